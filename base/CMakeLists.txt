@@ -1,0 +1,5 @@
+modrail_library(base
+  src/async.cpp src/clock.cpp src/codec.cpp src/digest.cpp src/json.cpp src/result.cpp src/text.cpp)
+target_link_libraries(modrail_base
+  PUBLIC Boost::headers nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE OpenSSL::Crypto)

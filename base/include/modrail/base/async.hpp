@@ -1,0 +1,63 @@
+#pragma once
+
+// Small tools for coroutines that share one thread or strand.
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include <boost/asio/any_io_executor.hpp>
+#include <boost/asio/cancellation_signal.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "modrail/base/task.hpp"
+
+namespace modrail {
+
+// Lets coroutines wait for a change: `while (!ready) co_await condition.Wait();`.
+class Condition {
+ public:
+  explicit Condition(const asio::any_io_executor& executor);
+
+  // Throws if the waiting task is cancelled.
+  Task<> Wait();
+  void NotifyAll();
+
+ private:
+  asio::steady_timer timer_;
+};
+
+// A task that runs beside the one that started it, and can be cancelled alone.
+class Job {
+ public:
+  // `on_done` is called as soon as the task ends, which may be before Start returns.
+  static std::shared_ptr<Job> Start(const asio::any_io_executor& executor, Task<> task,
+                                    std::function<void()> on_done = nullptr);
+
+  void Cancel();
+  bool done() const { return done_; }
+  const std::exception_ptr& exception() const { return exception_; }
+
+ private:
+  static Task<> Run(std::shared_ptr<Job> job, Task<> task, std::function<void()> on_done);
+
+  asio::cancellation_signal signal_;
+  std::exception_ptr exception_;
+  bool done_ = false;
+};
+
+// Runs `tasks` together and waits for all, even when cancelled or when one throws. Then it
+// rethrows the first exception in the order of `tasks`.
+Task<> WhenAll(std::vector<Task<>> tasks);
+
+// Suspends until the function given to `start` is called, once, on any thread. A
+// cancellation only calls `on_cancel`.
+Task<> AwaitCallback(std::function<void(std::function<void()> resume)> start,
+                     std::function<void()> on_cancel = nullptr);
+
+[[noreturn]] void ThrowCancelled();
+bool IsCancellation(const std::exception_ptr& exception);
+std::string ExceptionMessage(const std::exception_ptr& exception);
+
+}  // namespace modrail

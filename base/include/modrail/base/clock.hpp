@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include <boost/asio/any_io_executor.hpp>
+
+#include "modrail/base/task.hpp"
+
+namespace modrail {
+
+using Duration = std::chrono::nanoseconds;
+
+inline std::int64_t Milliseconds(Duration duration) {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(duration).count();
+}
+
+// The engine's only source of time, so that a test can supply its own.
+class Clock {
+ public:
+  // Dropping an alarm withdraws it.
+  using Alarm = std::shared_ptr<void>;
+
+  static std::shared_ptr<Clock> System();
+
+  virtual ~Clock() = default;
+
+  // Milliseconds since the Unix epoch.
+  virtual std::int64_t NowMs() = 0;
+  // Time since some fixed moment. It never goes back.
+  virtual Duration Elapsed() = 0;
+  // Calls `ring` on `executor` once `delay` has passed.
+  [[nodiscard]] virtual Alarm After(const asio::any_io_executor& executor, Duration delay,
+                                    std::function<void()> ring) = 0;
+
+  Task<> Sleep(Duration delay);
+};
+
+}  // namespace modrail

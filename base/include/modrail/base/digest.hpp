@@ -1,0 +1,15 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace modrail {
+
+// SHA-256 of the joined `parts`, as 64 hexadecimal digits.
+std::string Sha256(std::initializer_list<std::string_view> parts);
+
+// 16 hexadecimal digits over `parts` and their boundaries. It detects change, not forgery.
+std::string ShortDigest(std::initializer_list<std::string_view> parts);
+
+}  // namespace modrail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+#include "modrail/base/result.hpp"
+
+namespace modrail {
+
+// Objects keep their keys sorted, so equal values always give equal text.
+using Json = nlohmann::json;
+
+// The defaults bound all JSON that comes from a model, a mod or a file.
+struct JsonLimits {
+  std::size_t bytes_max = 32 * 1024 * 1024;
+  int depth_max = 100;
+};
+
+// Fails with kTooLarge before parsing, or with kInvalidArgument and the line and column.
+Result<Json> ParseJson(std::string_view text, JsonLimits limits = {});
+
+// Holds a value that was built in memory to the same limits.
+Result<void> CheckJson(const Json& value, JsonLimits limits = {});
+
+// Compact text. Bytes that are not UTF-8 become U+FFFD.
+std::string DumpJson(const Json& value);
+
+// For reading JSON of unknown shape: null, or empty, unless `value` is an object that has `key`
+// with a value of that kind.
+const Json& Member(const Json& value, std::string_view key);
+const std::string& StringMember(const Json& value, std::string_view key);
+
+}  // namespace modrail

@@ -1,0 +1,136 @@
+#include "modrail/base/async.hpp"
+
+#include <algorithm>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+namespace modrail {
+
+Condition::Condition(const asio::any_io_executor& executor)
+    : timer_(executor, asio::steady_timer::time_point::max()) {}
+
+Task<> Condition::Wait() {
+  boost::system::error_code always_aborted;
+  co_await timer_.async_wait(asio::redirect_error(asio::use_awaitable, always_aborted));
+  const asio::cancellation_state state = co_await asio::this_coro::cancellation_state;
+  if (state.cancelled() != asio::cancellation_type::none) ThrowCancelled();
+}
+
+void Condition::NotifyAll() { timer_.cancel(); }
+
+std::shared_ptr<Job> Job::Start(const asio::any_io_executor& executor, Task<> task,
+                                std::function<void()> on_done) {
+  auto job = std::make_shared<Job>();
+  asio::co_spawn(executor, Run(job, std::move(task), std::move(on_done)),
+                 // The capture keeps the signal alive for as long as its slot is in use.
+                 asio::bind_cancellation_slot(job->signal_.slot(), [job](std::exception_ptr) {}));
+  return job;
+}
+
+Task<> Job::Run(std::shared_ptr<Job> job, Task<> task, std::function<void()> on_done) {
+  try {
+    co_await std::move(task);
+  } catch (...) {
+    job->exception_ = std::current_exception();
+  }
+  job->done_ = true;
+  if (on_done) on_done();
+}
+
+void Job::Cancel() {
+  if (!done_) signal_.emit(asio::cancellation_type::terminal);
+}
+
+Task<> WhenAll(std::vector<Task<>> tasks) {
+  const auto executor = co_await asio::this_coro::executor;
+  const auto changed = std::make_shared<Condition>(executor);
+  std::vector<std::shared_ptr<Job>> jobs;
+  jobs.reserve(tasks.size());
+  for (Task<>& task : tasks) {
+    jobs.push_back(Job::Start(executor, std::move(task), [changed] { changed->NotifyAll(); }));
+  }
+  bool cancelled = false;
+  co_await asio::this_coro::throw_if_cancelled(false);
+  while (!std::ranges::all_of(jobs, &Job::done)) {
+    try {
+      co_await changed->Wait();
+    } catch (const boost::system::system_error&) {
+      if (std::exchange(cancelled, true)) continue;
+      for (const auto& job : jobs) job->Cancel();
+    }
+  }
+  co_await asio::this_coro::throw_if_cancelled(true);
+  if (cancelled) ThrowCancelled();
+  for (const auto& job : jobs) {
+    if (job->exception()) std::rethrow_exception(job->exception());
+  }
+}
+
+Task<> AwaitCallback(std::function<void(std::function<void()> resume)> start,
+                     std::function<void()> on_cancel) {
+  return asio::async_initiate<const asio::use_awaitable_t<>&, void()>(
+      [start = std::move(start), on_cancel = std::move(on_cancel)](auto handler) {
+        if (auto slot = asio::get_associated_cancellation_slot(handler);
+            on_cancel && slot.is_connected()) {
+          slot.assign([on_cancel](asio::cancellation_type) { on_cancel(); });
+        }
+        // Tracked work keeps the loop running while nothing else is pending on it.
+        asio::any_io_executor executor =
+            asio::prefer(handler.get_executor(), asio::execution::outstanding_work.tracked);
+        auto waiting = std::make_shared<std::pair<asio::any_io_executor, decltype(handler)>>(
+            std::move(executor), std::move(handler));
+        start([waiting] {
+          const asio::any_io_executor target = std::move(waiting->first);
+          asio::post(target, std::move(waiting->second));
+        });
+      },
+      asio::use_awaitable);
+}
+
+Task<> detail::RunOnWorker(std::function<void()> work, std::function<void()> on_cancel) {
+  constexpr int kWorkers = 4;
+  static asio::thread_pool pool(kWorkers);
+  std::exception_ptr exception;
+  co_await AwaitCallback(
+      [&](std::function<void()> resume) {
+        asio::post(pool, [&, resume = std::move(resume)] {
+          try {
+            work();
+          } catch (...) {
+            exception = std::current_exception();
+          }
+          resume();
+        });
+      },
+      std::move(on_cancel));
+  if (exception) std::rethrow_exception(exception);
+}
+
+void ThrowCancelled() { throw boost::system::system_error(asio::error::operation_aborted); }
+
+bool IsCancellation(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const boost::system::system_error& error) {
+    return error.code() == asio::error::operation_aborted;
+  } catch (...) {
+    return false;
+  }
+}
+
+std::string ExceptionMessage(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "threw something that is no std::exception";
+  }
+}
+
+}  // namespace modrail

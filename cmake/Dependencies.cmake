@@ -1,0 +1,11 @@
+# Everything comes from the system's packages; scripts/setup lists them.
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(absl REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(SQLite3 3.37 REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+find_path(VALIJSON_INCLUDE_DIR valijson/validator.hpp REQUIRED)

@@ -1,0 +1,38 @@
+# Settings shared by the project's own targets. None of them reaches an embedder's code.
+function(modrail_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE
+    -fPIC -pthread -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
+    $<$<BOOL:${MODRAIL_WARNINGS_AS_ERRORS}>:-Werror>
+    # Lets ccache reuse objects that were built against a precompiled header.
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  target_link_libraries(${target} PRIVATE Boost::headers nlohmann_json::nlohmann_json
+                        Threads::Threads absl::strings absl::str_format absl::time)
+endfunction()
+
+# Parses Asio and nlohmann_json once for the whole build.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+add_library(modrail_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+modrail_configure(modrail_precompiled)
+set(MODRAIL_PRECOMPILED_HEADERS
+  <any> <filesystem> <functional> <map> <optional> <variant>
+  <boost/asio/awaitable.hpp> <boost/asio/co_spawn.hpp> <boost/asio/io_context.hpp>
+  <boost/asio/steady_timer.hpp> <boost/asio/use_awaitable.hpp> <boost/describe.hpp>
+  <boost/outcome/basic_result.hpp> <nlohmann/json.hpp>)
+target_precompile_headers(modrail_precompiled PRIVATE ${MODRAIL_PRECOMPILED_HEADERS})
+
+# Adds the library modrail::NAME, with its public headers in include/.
+function(modrail_library name)
+  add_library(modrail_${name} STATIC ${ARGN})
+  add_library(modrail::${name} ALIAS modrail_${name})
+  modrail_configure(modrail_${name})
+  target_include_directories(modrail_${name} PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
+  target_precompile_headers(modrail_${name} REUSE_FROM modrail_precompiled)
+endfunction()
+
+function(modrail_executable target)
+  add_executable(${target} ${ARGN})
+  modrail_configure(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+endfunction()

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <any>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "modrail/base/clock.hpp"
+#include "modrail/base/result.hpp"
+#include "modrail/kernel/frame.hpp"
+#include "modrail/kernel/handler.hpp"
+#include "modrail/kernel/trace.hpp"
+
+namespace modrail::kernel {
+
+struct Chain;
+
+struct BusOptions {
+  std::shared_ptr<Clock> clock = Clock::System();
+  Duration handler_budget = std::chrono::seconds(10);
+  int depth_max = 16;  // Host calls within host calls.
+};
+
+// The handlers of one leg. A bus and all that is raised on it stay on one thread or strand.
+class Bus {
+ public:
+  // `types` must outlive the bus.
+  Bus(std::span<const EventType> types, BusOptions options);
+  Bus(const Bus&) = delete;
+  Bus& operator=(const Bus&) = delete;
+  virtual ~Bus();
+
+  // Puts `handler` beneath those added before; all are added before anything is raised. Fails
+  // with kMiswired for an unknown event or field, or a bad regex.
+  Result<void> Add(const std::shared_ptr<const Handler>& handler);
+  // Drops the handlers, and refuses whatever is raised from now on.
+  void Close();
+
+  // Told of each entry as it happens, before the dispatch goes on.
+  virtual void OnTrace(const Scope& /*scope*/, const TraceEntry& /*entry*/) {}
+
+  const BusOptions& options() const { return options_; }
+  bool closed() const { return closed_; }
+  const EventType& type(std::string_view event) const;
+  // Null if the event has no handler.
+  std::shared_ptr<const Chain> chain(std::string_view event) const;
+
+ private:
+  std::span<const EventType> types_;
+  BusOptions options_;
+  std::unordered_map<std::string_view, std::shared_ptr<Chain>> chains_;
+  bool closed_ = false;
+};
+
+template <class Answer>
+struct Raised {
+  Answer answer;
+  Trace trace;
+};
+
+using Bottom = std::function<Task<std::any>(Scope scope, Input input)>;
+
+Task<Raised<std::any>> Dispatch(Scope scope, std::shared_ptr<const Chain> chain, Input input,
+                                Bottom bottom);
+// The answer of an event that may not be raised under `scope`; otherwise empty.
+std::any RefusalAt(const Scope& scope, std::string_view event);
+
+// Puts `event` through its handlers and then to `bottom(Scope, const E&) -> Task<E::Answer>`,
+// which runs once for each `next` that reaches it. `bottom` must own what it captures, since a
+// cancelled dispatch returns without waiting for it. Throws only what `bottom` throws, or a
+// cancellation.
+template <class E, class BottomFunction>
+Task<Raised<typename E::Answer>> Raise(Scope scope, E event, BottomFunction bottom) {
+  using Answer = typename E::Answer;
+  if (std::any refusal = RefusalAt(scope, E::kName); refusal.has_value()) {
+    co_return Raised<Answer>{std::any_cast<Answer>(std::move(refusal))};
+  }
+  auto chain = scope.bus().chain(E::kName);
+  if (!chain) co_return Raised<Answer>{co_await bottom(std::move(scope), event)};
+  Raised<std::any> raised = co_await Dispatch(
+      std::move(scope), std::move(chain), std::make_shared<const E>(std::move(event)),
+      [bottom = std::move(bottom)](Scope beneath, Input input) -> Task<std::any> {
+        co_return co_await bottom(std::move(beneath), *static_cast<const E*>(input.get()));
+      });
+  co_return Raised<Answer>{std::any_cast<Answer>(std::move(raised.answer)),
+                           std::move(raised.trace)};
+}
+
+// Raises an event whose bottom gives `fallback`.
+template <class E>
+Task<Raised<typename E::Answer>> Ask(Scope scope, E event, typename E::Answer fallback = {}) {
+  return Raise(std::move(scope), std::move(event),
+               [fallback = std::move(fallback)](Scope, const E&) -> Task<typename E::Answer> {
+                 co_return fallback;
+               });
+}
+
+}  // namespace modrail::kernel

@@ -1,0 +1,193 @@
+#pragma once
+
+// What a handler is, and how a typed function becomes one.
+
+#include <any>
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <typeinfo>
+
+#include "modrail/base/json.hpp"
+#include "modrail/base/task.hpp"
+#include "modrail/kernel/matcher.hpp"
+
+namespace modrail {
+
+// Any event, as a handler on a pattern sees it. The answer must have that event's JSON form.
+struct JsonEvent {
+  std::string name;
+  Json fields;
+  using Answer = Json;
+};
+
+// Why a handler failed, as its Catch function is told.
+struct HandlerFailure {
+  std::string message;
+  bool timed_out = false;
+};
+
+namespace kernel {
+
+class Frame;
+struct EventType;
+
+// An event's fields. Shared, because a handler that is given up on may still be reading them.
+using Input = std::shared_ptr<const void>;
+
+struct Handler {
+  std::string mod;
+  std::string pattern;                   // An event's name, "noun.*" or "*".
+  const std::type_info* type = nullptr;  // The event's struct; null for a JsonEvent handler.
+  Matcher matcher;
+  bool fail_open = false;
+  // One of `plain` and `around` is set. An empty std::any passes.
+  std::function<std::any(const EventType&, const void* input)> plain;
+  std::function<Task<>(std::shared_ptr<Frame>)> around;
+  std::function<std::any(const EventType&, const void* input, const HandlerFailure&)> recover;
+};
+
+const EventType& TypeOf(const Frame& frame);
+const Input& InputOf(const Frame& frame);
+void SetAnswer(Frame& frame, std::any answer);
+// Runs the rest of the frame's chain.
+Task<std::any> Continue(std::shared_ptr<Frame> frame, Input input);
+
+// Converts between a handler's own types and the bus's erased ones.
+template <class E>
+struct Boxing {
+  using Answer = typename E::Answer;
+  static const E& OpenInput(const EventType&, const void* input) {
+    return *static_cast<const E*>(input);
+  }
+  static Input BoxInput(const Frame& frame, const E& event) {
+    return &event == InputOf(frame).get() ? InputOf(frame) : std::make_shared<const E>(event);
+  }
+  static Answer OpenAnswer(const EventType&, std::any answer) {
+    return std::any_cast<Answer>(std::move(answer));
+  }
+  static std::any BoxAnswer(const EventType&, Answer answer) { return answer; }
+};
+
+// The Box functions throw when the JSON has the wrong shape.
+template <>
+struct Boxing<JsonEvent> {
+  static JsonEvent OpenInput(const EventType& type, const void* input);
+  static Input BoxInput(const Frame& frame, const JsonEvent& event);
+  static Json OpenAnswer(const EventType& type, const std::any& answer);
+  static std::any BoxAnswer(const EventType& type, const Json& answer);
+};
+
+}  // namespace kernel
+
+// Everything beneath an around handler. Call it never, once, or again to retry. It throws, and so
+// fails the handler, if a pinned field was changed or the handler has ended.
+template <class E>
+class Next {
+ public:
+  explicit Next(std::shared_ptr<kernel::Frame> frame) : frame_(std::move(frame)) {}
+
+  Task<typename E::Answer> operator()(const E& event) const {
+    return Run(frame_, kernel::Boxing<E>::BoxInput(*frame_, event));
+  }
+
+ private:
+  static Task<typename E::Answer> Run(std::shared_ptr<kernel::Frame> frame, kernel::Input input) {
+    std::any answer = co_await kernel::Continue(frame, std::move(input));
+    co_return kernel::Boxing<E>::OpenAnswer(kernel::TypeOf(*frame), std::move(answer));
+  }
+
+  std::shared_ptr<kernel::Frame> frame_;
+};
+
+namespace kernel {
+
+template <class T, class E>
+concept AnswerOrPass = std::same_as<T, std::optional<typename E::Answer>> ||
+                       std::same_as<T, typename E::Answer> || std::same_as<T, std::nullopt_t>;
+
+template <class F, class E>
+concept PlainFunction = requires(F function, const E& event) {
+  { function(event) } -> AnswerOrPass<E>;
+};
+
+template <class F, class E, class Host>
+concept AroundFunction = requires(F function, Host& host, const E& event, Next<E> next) {
+  { function(host, event, next) } -> std::same_as<Task<typename E::Answer>>;
+};
+
+template <class E, class T>
+std::any BoxAnswerOrPass(const EventType& type, T returned) {
+  if constexpr (std::same_as<T, std::nullopt_t>) {
+    return {};
+  } else if constexpr (std::same_as<T, typename E::Answer>) {
+    return Boxing<E>::BoxAnswer(type, std::move(returned));
+  } else {
+    return returned ? Boxing<E>::BoxAnswer(type, std::move(*returned)) : std::any();
+  }
+}
+
+// `Host` is whatever the bus's owner offers its handlers; it is constructed from their frame.
+template <class E, class Host, class F>
+std::shared_ptr<Handler> MakeHandler(std::string mod, std::string pattern, Matcher matcher,
+                                     F function) {
+  static_assert(PlainFunction<F, E> || AroundFunction<F, E, Host>,
+                "a handler of E is (const E&) -> std::optional<E::Answer>, "
+                "or (Host&, const E&, Next<E>) -> Task<E::Answer>");
+  auto handler = std::make_shared<Handler>();
+  handler->mod = std::move(mod);
+  handler->pattern = std::move(pattern);
+  handler->type = std::same_as<E, JsonEvent> ? nullptr : &typeid(E);
+  handler->matcher = std::move(matcher);
+  if constexpr (PlainFunction<F, E>) {
+    handler->plain = [function = std::move(function)](const EventType& type,
+                                                      const void* input) mutable {
+      return BoxAnswerOrPass<E>(type, function(Boxing<E>::OpenInput(type, input)));
+    };
+  } else if constexpr (AroundFunction<F, E, Host>) {
+    handler->around = [function =
+                           std::move(function)](std::shared_ptr<Frame> frame) mutable -> Task<> {
+      const EventType& type = TypeOf(*frame);
+      const E& event = Boxing<E>::OpenInput(type, InputOf(*frame).get());
+      Host host(frame);
+      SetAnswer(*frame, Boxing<E>::BoxAnswer(type, co_await function(host, event, Next<E>(frame))));
+    };
+  }
+  return handler;
+}
+
+}  // namespace kernel
+
+// A handler that has just been registered. Use it only while its mod registers.
+template <class E>
+class Registration {
+ public:
+  explicit Registration(std::shared_ptr<kernel::Handler> handler) : handler_(std::move(handler)) {}
+
+  // `recover(const E&, const HandlerFailure&) -> std::optional<E::Answer>` answers in the place of
+  // a handler that failed before `next`. If it passes, the event goes on, even at a gate.
+  template <class F>
+    requires kernel::AnswerOrPass<std::invoke_result_t<F, const E&, const HandlerFailure&>, E>
+  Registration& Catch(F recover) {
+    handler_->recover = [recover = std::move(recover)](const kernel::EventType& type,
+                                                       const void* input,
+                                                       const HandlerFailure& failure) mutable {
+      return kernel::BoxAnswerOrPass<E>(
+          type, recover(kernel::Boxing<E>::OpenInput(type, input), failure));
+    };
+    return *this;
+  }
+
+  // Lets a gate go on when this handler fails. The failure is still recorded.
+  Registration& FailOpen() {
+    handler_->fail_open = true;
+    return *this;
+  }
+
+ private:
+  std::shared_ptr<kernel::Handler> handler_;
+};
+
+}  // namespace modrail

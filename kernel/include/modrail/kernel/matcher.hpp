@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "modrail/base/json.hpp"
+
+namespace modrail {
+
+// An RE2 pattern, searched for anywhere in a string.
+class Regex {
+ public:
+  explicit Regex(std::string pattern) : pattern_(std::move(pattern)) {}
+  const std::string& pattern() const { return pattern_; }
+
+ private:
+  std::string pattern_;
+};
+
+// A test of one field of an event. A dotted name reaches inside it, as in "input.command".
+struct FieldTest {
+  // Holds if the field equals `expected` or, where that is an array, one of its elements.
+  FieldTest(std::string name, Json expected) : field(std::move(name)), value(std::move(expected)) {}
+  FieldTest(std::string name, Regex pattern) : field(std::move(name)), regex(std::move(pattern)) {}
+
+  std::string field;
+  Json value;
+  std::optional<Regex> regex;
+};
+
+// Selects the events for which every test holds: `{{"tool", {"Edit", "Write"}}}`.
+using Matcher = std::vector<FieldTest>;
+
+}  // namespace modrail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernel/src/compiled_matcher.hpp"
+#include "modrail/kernel/event_type.hpp"
+
+namespace modrail::kernel {
+
+struct Link {
+  std::shared_ptr<const Handler> handler;
+  CompiledMatcher matcher;
+  std::string label;  // "EVENT:MOD#N", for the mod's Nth handler on this event. Part of keys.
+};
+
+// One event's handlers, outermost first.
+struct Chain {
+  const EventType* type;
+  std::vector<Link> links;
+};
+
+}  // namespace modrail::kernel

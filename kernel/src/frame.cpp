@@ -1,0 +1,100 @@
+#include "modrail/kernel/frame.hpp"
+
+#include "modrail/base/async.hpp"
+#include "modrail/base/text.hpp"
+#include "modrail/kernel/bus.hpp"
+
+namespace modrail::kernel {
+
+struct CallState {
+  std::string id;
+  std::shared_ptr<CallState> outer;
+  bool settled = false;
+  bool reported = false;
+};
+
+Scope::Scope(std::shared_ptr<Bus> bus, std::string key, int depth)
+    : bus_(std::move(bus)), key_(std::move(key)), depth_(depth) {}
+
+std::string_view Scope::origin() const {
+  return caller_ ? std::string_view(caller_->handler().mod) : kEngine;
+}
+
+bool Scope::IsUnder(const Handler& handler) const {
+  for (const Frame* frame = caller_.get(); frame != nullptr; frame = frame->scope().caller_.get()) {
+    if (&frame->handler() == &handler) return true;
+  }
+  return false;
+}
+
+Scope Scope::Extended(std::string_view suffix) const {
+  Scope extended = *this;
+  extended.key_ += suffix;
+  return extended;
+}
+
+Scope Scope::About(std::string subject) const {
+  Scope about = *this;
+  about.subject_ = std::move(subject);
+  return about;
+}
+
+std::optional<std::string> Scope::Refusal(std::string_view event) const {
+  if (bus_->closed()) return "the session is closed";
+  const auto report = [&](const std::string& reason) {
+    bus_->OnTrace(*this, {.key = key_ + "/refused",
+                          .event = event,
+                          .mod = std::string(kEngine),
+                          .action = Action::kFailed,
+                          .message = reason});
+  };
+  for (CallState* call = call_.get(); call != nullptr; call = call->outer.get()) {
+    if (!call->settled) continue;
+    std::string reason = Concat("mod \"", origin(), "\" acted under the call ", call->id,
+                                ", which has already ended");
+    if (!std::exchange(call->reported, true)) report(reason);
+    return reason;
+  }
+  if (depth_ <= bus_->options().depth_max) return std::nullopt;
+  std::string reason =
+      Concat("mod \"", origin(), "\" nested host calls deeper than ", bus_->options().depth_max);
+  report(reason);
+  return reason;
+}
+
+Call::Call(Scope scope, std::string id) : scope_(std::move(scope)) {
+  scope_.subject_ = id;
+  scope_.call_ = std::make_shared<CallState>(CallState{std::move(id), scope_.call_});
+}
+
+Call::~Call() { scope_.call_->settled = true; }
+
+Frame::Pause::Pause(Frame& frame) : frame_(frame) {
+  frame_.spent_ = frame_.OwnTime();
+  ++frame_.pauses_;
+}
+
+Frame::Pause::~Pause() {
+  if (--frame_.pauses_ == 0) frame_.running_since_ = frame_.scope_.bus().options().clock->Elapsed();
+}
+
+Frame::Frame(Scope scope, std::shared_ptr<const Handler> handler, std::string label)
+    : scope_(std::move(scope)),
+      handler_(std::move(handler)),
+      label_(std::move(label)),
+      running_since_(scope_.bus().options().clock->Elapsed()) {}
+
+Scope Frame::Enter() {
+  if (revoked_) ThrowCancelled();
+  Scope entered = scope_.Extended(Concat("/", label_, ".", ++host_calls_));
+  entered.caller_ = shared_from_this();
+  ++entered.depth_;
+  return entered;
+}
+
+Duration Frame::OwnTime() const {
+  if (pauses_ > 0) return spent_;
+  return spent_ + scope_.bus().options().clock->Elapsed() - running_since_;
+}
+
+}  // namespace modrail::kernel
