@@ -1,0 +1,258 @@
+#pragma once
+
+// The events that Claude Code's hooks know. In every answer, `context` is text for the model and
+// `halt` ends the run as blocked, for the reason given.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "modrail/events/message.hpp"
+
+namespace modrail {
+
+// The answer of an event that is only observed.
+struct Observed {
+  MODRAIL_NO_FIELDS(Observed)
+};
+
+// The answer of an event that cannot be blocked, but takes context.
+struct Briefing {
+  std::vector<std::string> context;
+  MODRAIL_FIELDS(Briefing, context)
+};
+
+// The answer of an event that can be objected to. Each event says what `block` does.
+struct Feedback {
+  std::optional<std::string> block;
+  std::vector<std::string> context;
+  std::optional<std::string> halt;
+  MODRAIL_FIELDS(Feedback, block, context, halt)
+};
+
+enum class Decision { kAllow, kAsk, kDefer, kDeny };
+BOOST_DESCRIBE_ENUM(Decision, kAllow, kAsk, kDefer, kDeny)
+
+// The place in a call's pipeline that refused it.
+enum class DenialSource { kToolCall, kPreToolUse, kToolCheck, kVeto, kApproval, kToolRun };
+BOOST_DESCRIBE_ENUM(DenialSource, kToolCall, kPreToolUse, kToolCheck, kVeto, kApproval, kToolRun)
+
+// A session was opened.
+struct SessionStart {
+  static constexpr std::string_view kName = "classic.SessionStart";
+  std::string source;  // "startup" or "resume".
+  std::string model;
+  MODRAIL_FIELDS(SessionStart, source, model)
+
+  using Answer = Briefing;
+};
+
+// A session is being closed.
+struct SessionEnd {
+  static constexpr std::string_view kName = "classic.SessionEnd";
+  std::string reason;
+  MODRAIL_FIELDS(SessionEnd, reason)
+
+  using Answer = Observed;
+};
+
+// Before the model sees a prompt. `block` keeps it out of the conversation.
+struct UserPromptSubmit {
+  static constexpr std::string_view kName = "classic.UserPromptSubmit";
+  static constexpr bool kGate = true;
+  std::string prompt;
+  MODRAIL_FIELDS(UserPromptSubmit, prompt)
+
+  using Answer = Feedback;
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Block(std::move(reason)); }
+};
+
+// After a call's input is validated, before its permission is checked.
+struct PreToolUse {
+  static constexpr std::string_view kName = "classic.PreToolUse";
+  static constexpr bool kGate = true;
+  static constexpr std::array kRewritable{"input"};
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  MODRAIL_FIELDS(PreToolUse, tool, tool_use_id, input)
+
+  struct Answer {
+    std::optional<Decision> decision;
+    std::optional<std::string> reason;
+    std::optional<Json> updated_input;  // The whole input, not a patch.
+    std::vector<std::string> context;
+    std::optional<std::string> halt;
+    MODRAIL_FIELDS(Answer, decision, reason, updated_input, context, halt)
+  };
+  static Answer Allow() { return {Decision::kAllow}; }
+  static Answer Ask(std::string reason) { return {Decision::kAsk, std::move(reason)}; }
+  static Answer Defer() { return {Decision::kDefer}; }
+  static Answer Deny(std::string reason) { return {Decision::kDeny, std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Deny(std::move(reason)); }
+  static void Carry(const PreToolUse& rewritten, Answer& answer) {
+    if (!answer.updated_input) answer.updated_input.emplace(rewritten.input);
+  }
+};
+
+// A person would be asked about a call. An answer with `allow` decides in their place.
+struct PermissionRequest {
+  static constexpr std::string_view kName = "classic.PermissionRequest";
+  static constexpr bool kGate = true;
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  std::string reason;  // Why the call needs approval.
+  MODRAIL_FIELDS(PermissionRequest, tool, tool_use_id, input, reason)
+
+  struct Answer {
+    std::optional<bool> allow;
+    std::optional<std::string> reason;
+    std::optional<Json> updated_input;
+    std::optional<std::string> halt;
+    MODRAIL_FIELDS(Answer, allow, reason, updated_input, halt)
+  };
+  static Answer Allow() { return {true}; }
+  static Answer Deny(std::string reason) { return {false, std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Deny(std::move(reason)); }
+};
+
+// A call ended refused, whoever refused it.
+struct PermissionDenied {
+  static constexpr std::string_view kName = "classic.PermissionDenied";
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  std::string reason;
+  DenialSource source = DenialSource::kToolCall;
+  std::string by;  // The mod, or "engine".
+  MODRAIL_FIELDS(PermissionDenied, tool, tool_use_id, input, reason, source, by)
+
+  using Answer = Observed;
+};
+
+// A tool succeeded. `block` undoes nothing: the model reads it beside the result.
+struct PostToolUse {
+  static constexpr std::string_view kName = "classic.PostToolUse";
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  ToolResult result;
+  std::int64_t duration_ms = 0;
+  MODRAIL_FIELDS(PostToolUse, tool, tool_use_id, input, result, duration_ms)
+
+  struct Answer {
+    std::optional<std::string> block;
+    std::vector<std::string> context;
+    std::optional<ToolResult> updated_output;
+    std::optional<std::string> halt;
+    MODRAIL_FIELDS(Answer, block, context, updated_output, halt)
+  };
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+};
+
+// A tool started and failed. The model reads `block` beside the error.
+struct PostToolUseFailure {
+  static constexpr std::string_view kName = "classic.PostToolUseFailure";
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  std::string error;
+  std::int64_t duration_ms = 0;
+  MODRAIL_FIELDS(PostToolUseFailure, tool, tool_use_id, input, error, duration_ms)
+
+  using Answer = Feedback;
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+};
+
+// Every call of a reply has its answer. `block` ends the run, and stays in the conversation.
+struct PostToolBatch {
+  static constexpr std::string_view kName = "classic.PostToolBatch";
+  struct Call {
+    std::string tool;
+    Json input;
+    ToolReply reply;
+    MODRAIL_FIELDS(Call, tool, input, reply)
+  };
+  std::vector<Call> tool_calls;
+  MODRAIL_FIELDS(PostToolBatch, tool_calls)
+
+  using Answer = Feedback;
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+};
+
+// The model has finished. `block` or `context` makes it go on, at most 8 times in a run.
+struct Stop {
+  static constexpr std::string_view kName = "classic.Stop";
+  bool stop_hook_active = false;  // Whether it is going on because of an earlier block.
+  std::string last_assistant_message;
+  MODRAIL_FIELDS(Stop, stop_hook_active, last_assistant_message)
+
+  using Answer = Feedback;
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+};
+
+// A model's error ends the run. Raised in the place of Stop.
+struct StopFailure {
+  static constexpr std::string_view kName = "classic.StopFailure";
+  ErrorCode error = ErrorCode::kInternal;
+  std::string error_details;
+  MODRAIL_FIELDS(StopFailure, error, error_details)
+
+  using Answer = Observed;
+};
+
+// A subagent was spawned.
+struct SubagentStart {
+  static constexpr std::string_view kName = "classic.SubagentStart";
+  std::string agent_id;
+  std::string agent_type;
+  MODRAIL_FIELDS(SubagentStart, agent_id, agent_type)
+
+  using Answer = Briefing;
+};
+
+// As Stop, for a subagent.
+struct SubagentStop {
+  static constexpr std::string_view kName = "classic.SubagentStop";
+  std::string agent_id;
+  std::string agent_type;
+  bool stop_hook_active = false;
+  std::string last_assistant_message;
+  MODRAIL_FIELDS(SubagentStop, agent_id, agent_type, stop_hook_active, last_assistant_message)
+
+  using Answer = Feedback;
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+};
+
+// Before the conversation is summarised. `block` prevents it.
+struct PreCompact {
+  static constexpr std::string_view kName = "classic.PreCompact";
+  std::string trigger;  // "manual" or "auto".
+  std::string custom_instructions;
+  MODRAIL_FIELDS(PreCompact, trigger, custom_instructions)
+
+  struct Answer {
+    std::optional<std::string> block;
+    std::vector<std::string> instructions;  // For the summary.
+    MODRAIL_FIELDS(Answer, block, instructions)
+  };
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
+};
+
+// The conversation was summarised.
+struct PostCompact {
+  static constexpr std::string_view kName = "classic.PostCompact";
+  std::string trigger;
+  std::string compact_summary;
+  MODRAIL_FIELDS(PostCompact, trigger, compact_summary)
+
+  using Answer = Observed;
+};
+
+}  // namespace modrail

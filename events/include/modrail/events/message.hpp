@@ -1,0 +1,159 @@
+#pragma once
+
+// A conversation, in a form that belongs to no provider. All of it is stored: names are permanent.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "modrail/base/fields.hpp"
+#include "modrail/base/json.hpp"
+#include "modrail/base/result.hpp"
+
+namespace modrail {
+
+struct Text {
+  static constexpr std::string_view kType = "text";
+  std::string text;
+  Json opaque;  // Here and below: what the provider must get back, and no one else reads.
+  MODRAIL_FIELDS(Text, text, opaque)
+};
+
+struct Image {
+  static constexpr std::string_view kType = "image";
+  std::string media_type;
+  std::string data;  // Base64.
+  MODRAIL_FIELDS(Image, media_type, data)
+};
+
+using Content = std::variant<Text, Image>;
+
+struct Thinking {
+  static constexpr std::string_view kType = "thinking";
+  std::string text;
+  Json opaque;
+  MODRAIL_FIELDS(Thinking, text, opaque)
+};
+
+// A block that only its provider understands, such as a tool that the provider ran itself.
+struct ProviderBlock {
+  static constexpr std::string_view kType = "provider";
+  Json opaque;
+  MODRAIL_FIELDS(ProviderBlock, opaque)
+};
+
+struct ToolUse {
+  static constexpr std::string_view kType = "tool_use";
+  std::string id;
+  std::string name;
+  Json input;
+  // Set instead of `input` when the arguments were cut short or are not JSON. The call never runs.
+  std::optional<std::string> broken_input;
+  Json opaque;
+  MODRAIL_FIELDS(ToolUse, id, name, input, broken_input, opaque)
+};
+
+// What the model is told of one call.
+struct ToolReply {
+  static constexpr std::string_view kType = "tool_result";
+  std::string tool_use_id;
+  std::vector<Content> content;
+  bool is_error = false;
+  MODRAIL_FIELDS(ToolReply, tool_use_id, content, is_error)
+};
+
+using Block = std::variant<Text, Image, Thinking, ProviderBlock, ToolUse, ToolReply>;
+
+enum class Role { kUser, kAssistant };
+BOOST_DESCRIBE_ENUM(Role, kUser, kAssistant)
+
+struct Message {
+  Role role = Role::kUser;
+  std::vector<Block> content;
+  std::string provider;  // Who wrote an assistant's message. Opaque data goes back to it alone.
+  MODRAIL_FIELDS(Message, role, content, provider)
+};
+
+// The four classes do not overlap: `input_tokens` leaves out the cached ones.
+struct Usage {
+  std::int64_t input_tokens = 0;
+  std::int64_t output_tokens = 0;
+  std::int64_t cache_read_input_tokens = 0;
+  std::int64_t cache_creation_input_tokens = 0;
+  MODRAIL_FIELDS(Usage, input_tokens, output_tokens, cache_read_input_tokens,
+                 cache_creation_input_tokens)
+
+  Usage& operator+=(const Usage& other);
+};
+
+enum class StopReason { kEndTurn, kToolUse, kMaxTokens, kContextFull, kPaused, kRefusal };
+BOOST_DESCRIBE_ENUM(StopReason, kEndTurn, kToolUse, kMaxTokens, kContextFull, kPaused, kRefusal)
+
+// One whole answer of a model.
+struct Reply {
+  std::vector<Block> content;
+  StopReason stop = StopReason::kEndTurn;
+  std::optional<std::string> provider_stop;  // The provider's own word for `stop`.
+  std::optional<std::string> refusal;        // Why, for kRefusal.
+  std::optional<Usage> usage;                // Some servers send none.
+  std::optional<std::string> id;
+  std::optional<std::string> model;  // As the provider names it.
+  MODRAIL_FIELDS(Reply, content, stop, provider_stop, refusal, usage, id, model)
+};
+
+// Why a model request gave no reply.
+struct ModelError {
+  ErrorCode code = ErrorCode::kInternal;
+  std::string message;
+  bool retryable = false;
+  std::optional<std::int64_t> retry_after_ms;
+  MODRAIL_FIELDS(ModelError, code, message, retryable, retry_after_ms)
+};
+
+// A tool as the model sees it.
+struct ToolDefinition {
+  std::string name;
+  std::string description;
+  Json input_schema;
+  bool read_only = false;
+  MODRAIL_FIELDS(ToolDefinition, name, description, input_schema, read_only)
+};
+
+struct ToolResult {
+  static constexpr JsonName kJsonName{"is_error", "isError"};
+  std::vector<Content> content;  // For the model.
+  bool is_error = false;
+  Json structured;  // For hooks and mods; the model does not see it.
+  MODRAIL_FIELDS(ToolResult, content, is_error, structured)
+
+  static ToolResult Success(std::string text, Json structured = nullptr);
+  static ToolResult Failure(std::string text);
+  std::string text() const;
+};
+
+// How a call ended: with a result or a refusal, never both.
+struct ToolOutcome {
+  std::optional<ToolResult> result;
+  std::optional<std::string> deny;
+  std::vector<std::string> context;  // Reaches the model after the batch's results.
+  std::optional<std::string> halt;   // Ends the run after this batch, for this reason.
+  MODRAIL_FIELDS(ToolOutcome, result, deny, context, halt)
+
+  // Whether the tool ran and succeeded.
+  bool ok() const { return result && !result->is_error; }
+  // The result's text, or the reason for the refusal.
+  std::string text() const { return result ? result->text() : deny.value_or(""); }
+  std::string_view Flaw() const {
+    return result.has_value() == deny.has_value() ? "it needs either a result or a deny" : "";
+  }
+};
+
+// The Text blocks, joined with nothing between.
+std::string TextOf(std::span<const Block> blocks);
+std::vector<ToolUse> ToolUsesOf(std::span<const Block> blocks);
+
+}  // namespace modrail

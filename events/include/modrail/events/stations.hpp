@@ -1,0 +1,154 @@
+#pragma once
+
+// The events of the loop that wrap the classic ones.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "modrail/events/classic.hpp"
+#include "modrail/events/message.hpp"
+
+namespace modrail {
+
+// The mods were registered afresh. Raised before SessionStart, at each opening.
+struct SessionOpen {
+  static constexpr std::string_view kName = "session.start";
+  std::string cwd;
+  MODRAIL_FIELDS(SessionOpen, cwd)
+
+  using Answer = Observed;
+};
+
+// Builds the system prompt: a handler adds to the sections that `next` gives it.
+struct PromptCompose {
+  static constexpr std::string_view kName = "prompt.compose";
+  std::string cwd;
+  MODRAIL_FIELDS(PromptCompose, cwd)
+
+  struct Answer {
+    std::vector<std::string> sections;
+    MODRAIL_FIELDS(Answer, sections)
+  };
+};
+
+// A prompt enters. Its bottom is UserPromptSubmit.
+struct PromptSubmit {
+  static constexpr std::string_view kName = "prompt.submit";
+  static constexpr bool kGate = true;
+  static constexpr std::array kRewritable{"text", "context"};
+  std::string text;
+  std::vector<std::string> context;
+  MODRAIL_FIELDS(PromptSubmit, text, context)
+
+  struct Answer {
+    std::optional<std::string> text;
+    std::vector<std::string> context;
+    std::optional<std::string> drop;
+    MODRAIL_FIELDS(Answer, text, context, drop)
+    std::string_view Flaw() const {
+      return text.has_value() == drop.has_value() ? "it needs either a text or a drop" : "";
+    }
+  };
+  static Answer Drop(std::string reason) { return {.drop = std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Drop(std::move(reason)); }
+};
+
+// One model request. A handler may change the model, retry, or answer without any request.
+struct TurnStep {
+  static constexpr std::string_view kName = "turn.step";
+  static constexpr std::array kRewritable{"model", "effort"};
+  std::string model;  // "PROVIDER/NAME".
+  std::optional<std::string> effort;
+  std::int64_t index = 0;  // Within the run, from 0.
+  std::int64_t message_count = 0;
+  MODRAIL_FIELDS(TurnStep, model, effort, index, message_count)
+
+  struct Answer {
+    std::optional<Reply> reply;
+    std::optional<ModelError> error;
+    MODRAIL_FIELDS(Answer, reply, error)
+    std::string_view Flaw() const {
+      return reply.has_value() == error.has_value() ? "it needs either a reply or an error" : "";
+    }
+  };
+  static Answer Refuse(std::string reason) {
+    return {.error = ModelError{ErrorCode::kRefused, std::move(reason)}};
+  }
+};
+
+// One whole call, the model's or a mod's. Its bottom runs from PreToolUse to PostToolUse.
+struct ToolCall {
+  static constexpr std::string_view kName = "tool.call";
+  static constexpr bool kGate = true;
+  static constexpr std::array kRewritable{"input"};
+  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  std::optional<std::string> requested_by;  // The mod, for an extension call.
+  MODRAIL_FIELDS(ToolCall, tool, tool_use_id, input, requested_by)
+
+  using Answer = ToolOutcome;
+  static Answer Deny(std::string reason) { return {.deny = std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Deny(std::move(reason)); }
+};
+
+// May this call run, with its final input? The bottom follows `hook`, and otherwise allows.
+struct ToolCheck {
+  static constexpr std::string_view kName = "tool.check";
+  static constexpr bool kGate = true;
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  bool read_only = false;
+  std::string cwd;
+  std::optional<Decision> hook;  // What PreToolUse decided. A deny never gets this far.
+  MODRAIL_FIELDS(ToolCheck, tool, tool_use_id, input, read_only, cwd, hook)
+
+  struct Answer {
+    Decision decision = Decision::kDeny;
+    std::optional<std::string> reason;
+    MODRAIL_FIELDS(Answer, decision, reason)
+  };
+  static Answer Allow() { return {Decision::kAllow}; }
+  static Answer Ask(std::string reason) { return {Decision::kAsk, std::move(reason)}; }
+  static Answer Deny(std::string reason) { return {Decision::kDeny, std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Deny(std::move(reason)); }
+};
+
+// An approved call, just before its tool runs. A handler may answer in the tool's place.
+struct ToolRun {
+  static constexpr std::string_view kName = "tool.run";
+  static constexpr bool kGate = true;
+  std::string tool;
+  std::string tool_use_id;
+  Json input;
+  MODRAIL_FIELDS(ToolRun, tool, tool_use_id, input)
+
+  using Answer = ToolOutcome;
+  static Answer Deny(std::string reason) { return {.deny = std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Deny(std::move(reason)); }
+};
+
+// A tool's raw output, before it is stored or seen. If a handler fails, the output is withheld.
+struct ToolOutput {
+  static constexpr std::string_view kName = "tool.output";
+  static constexpr bool kSealed = true;
+  static constexpr std::array kRewritable{"result"};
+  std::string tool;
+  std::string tool_use_id;
+  ToolResult result;
+  MODRAIL_FIELDS(ToolOutput, tool, tool_use_id, result)
+
+  using Answer = ToolResult;
+  static Answer Refuse(const std::string& reason) {
+    return ToolResult::Failure("The tool ran, but its output is withheld: " + reason);
+  }
+};
+
+}  // namespace modrail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <boost/mp11/list.hpp>
+
+#include "modrail/events/classic.hpp"
+#include "modrail/events/host_events.hpp"
+#include "modrail/events/stations.hpp"
+
+namespace modrail {
+
+// Every event. The bus, the JSON forms and docs/events.md follow from this list.
+using EventTable =
+    boost::mp11::mp_list<SessionStart, SessionEnd, UserPromptSubmit, PreToolUse, PermissionRequest,
+                         PermissionDenied, PostToolUse, PostToolUseFailure, PostToolBatch, Stop,
+                         StopFailure, SubagentStart, SubagentStop, PreCompact, PostCompact,
+                         SessionOpen, PromptCompose, PromptSubmit, TurnStep, ToolCall, ToolCheck,
+                         ToolRun, ToolOutput, ToolList, AgentList, StateGet, StateSet, ClockNow,
+                         ClockSleep, UiLog, SessionChangeDirectory>;
+
+}  // namespace modrail

@@ -1,0 +1,51 @@
+#include "modrail/events/message.hpp"
+
+namespace modrail {
+
+Usage& Usage::operator+=(const Usage& other) {
+  input_tokens += other.input_tokens;
+  output_tokens += other.output_tokens;
+  cache_read_input_tokens += other.cache_read_input_tokens;
+  cache_creation_input_tokens += other.cache_creation_input_tokens;
+  return *this;
+}
+
+ToolResult ToolResult::Success(std::string text, Json structured) {
+  ToolResult result{.structured = std::move(structured)};
+  result.content.emplace_back(Text{std::move(text)});
+  return result;
+}
+
+ToolResult ToolResult::Failure(std::string text) {
+  ToolResult result = Success(std::move(text));
+  result.is_error = true;
+  return result;
+}
+
+std::string ToolResult::text() const {
+  std::string joined;
+  for (const Content& part : content) {
+    if (const auto* piece = std::get_if<Text>(&part)) {
+      joined.append(joined.empty() ? "" : "\n").append(piece->text);
+    }
+  }
+  return joined;
+}
+
+std::string TextOf(std::span<const Block> blocks) {
+  std::string joined;
+  for (const Block& block : blocks) {
+    if (const auto* piece = std::get_if<Text>(&block)) joined += piece->text;
+  }
+  return joined;
+}
+
+std::vector<ToolUse> ToolUsesOf(std::span<const Block> blocks) {
+  std::vector<ToolUse> uses;
+  for (const Block& block : blocks) {
+    if (const auto* use = std::get_if<ToolUse>(&block)) uses.push_back(*use);
+  }
+  return uses;
+}
+
+}  // namespace modrail

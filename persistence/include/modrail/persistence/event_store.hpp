@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/base/json.hpp"
+#include "modrail/base/result.hpp"
+#include "modrail/base/task.hpp"
+#include "modrail/events/record.hpp"
+
+namespace modrail {
+
+// The right to append to one session.
+struct Hold {
+  std::string session_id;
+  std::int64_t epoch = 0;
+};
+
+struct RecordQuery {
+  std::int64_t after_seq = 0;
+  std::int64_t limit = 1000;
+  std::vector<std::string> types;  // Empty for all.
+  bool newest_first = false;
+};
+
+struct ForkPoint {
+  std::string session_id;
+  std::int64_t seq = 0;  // The last record that is shared.
+  bool operator==(const ForkPoint&) const = default;
+};
+
+struct SessionEntry {
+  std::string id;
+  std::int64_t last_seq = 0;
+  std::int64_t updated_ms = 0;  // The time of the last record.
+  bool held = false;            // By a process that is alive.
+  std::optional<ForkPoint> parent;
+};
+
+// A message to whichever process holds a session, now or next.
+struct InboxEntry {
+  std::int64_t id = 0;  // Grows in the order of posting.
+  std::string kind;
+  Json payload;
+};
+
+// Where sessions are kept. Any thread may call it; each task completes on its caller's executor,
+// never blocks it, and cannot be cancelled once begun. An unknown session is kNotFound.
+// Methods that later versions add will have defaults, so that other stores keep compiling.
+class EventStore {
+ public:
+  virtual ~EventStore() = default;
+
+  // Takes the session under a new epoch, creating it if need be. Fails with kBusy while it is
+  // held. A hold ends with Release, with this store, or with its process.
+  virtual Task<Result<Hold>> Acquire(std::string session_id) = 0;
+  virtual Task<Result<void>> Release(Hold hold) = 0;
+
+  // Stores all of `records` or none; they are numbered from `expected_seq` + 1. Fails with
+  // kStaleEpoch if the hold has ended, and with kConflict unless the last record is
+  // `expected_seq`. After any other failure the records may or may not be stored: stop writing.
+  virtual Task<Result<void>> Append(Hold hold, std::int64_t expected_seq,
+                                    std::vector<StoredRecord> records) = 0;
+
+  // Records with their checksums verified, a fork's inherited ones among them. It may give fewer
+  // than `limit` though more follow, but none only at the end. Reading stops before a damaged
+  // record, and fails with kLogDamaged if that is the first.
+  virtual Task<Result<std::vector<StoredRecord>>> Read(std::string session_id,
+                                                       RecordQuery query) = 0;
+
+  // Sessions that have a record, the most recently written first.
+  virtual Task<Result<std::vector<SessionEntry>>> List() = 0;
+
+  // Creates a session that shares the parent's records up to `parent.seq`, and copies none.
+  virtual Task<Result<void>> Fork(ForkPoint parent, std::string session_id) = 0;
+
+  // Neither needs a hold. Post gives the entry's id.
+  virtual Task<Result<std::int64_t>> Post(std::string session_id, std::string kind,
+                                          Json payload) = 0;
+  virtual Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string session_id,
+                                                          std::int64_t after_id) = 0;
+
+  // Files that no other code in this process may open: closing one drops SQLite's locks on it.
+  virtual std::vector<std::filesystem::path> Files() const { return {}; }
+};
+
+}  // namespace modrail

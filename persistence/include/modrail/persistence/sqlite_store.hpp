@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "modrail/base/result.hpp"
+#include "modrail/persistence/event_store.hpp"
+
+namespace modrail {
+
+enum class Durability {
+  kFull,     // A commit survives a loss of power.
+  kProcess,  // A commit survives the death of the process; the latest may be lost with the power.
+};
+
+struct SqliteOptions {
+  Durability durability = Durability::kFull;
+  bool create = true;  // Otherwise a missing log is kNotFound.
+};
+
+// Opens the log at `path`, or a private one in memory for ":memory:". This call blocks, as does
+// destroying the store; all else runs on the store's own thread. A new file gets mode 0600.
+// Fails with kNotALog or kLogTooNew, leaving the file as it was, or with kLogReadOnly or kLogFull.
+Result<std::shared_ptr<EventStore>> OpenSqliteStore(const std::filesystem::path& path,
+                                                    SqliteOptions options = {});
+
+}  // namespace modrail

@@ -1,0 +1,21 @@
+#pragma once
+
+// A long string in a record is stored once, under its digest. In the record's body it is replaced
+// by the byte 0x01, which JSON text cannot hold, and the digest's 64 hexadecimal digits. This form
+// is permanent, and the view `events` reads it too.
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace modrail::sqlite {
+
+// Gives `json` with its long strings taken out, each after a call of `store(digest, literal)`.
+std::string ExtractPayloads(std::string_view json,
+                            const std::function<void(const std::string&, std::string_view)>& store);
+
+// The reverse, with `load(digest)` giving each literal.
+std::string InlinePayloads(std::string_view body,
+                           const std::function<std::string(std::string_view)>& load);
+
+}  // namespace modrail::sqlite

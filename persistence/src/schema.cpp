@@ -1,0 +1,95 @@
+#include "persistence/src/schema.hpp"
+
+#include <array>
+
+#include "modrail/base/text.hpp"
+
+namespace modrail::sqlite {
+namespace {
+
+constexpr std::int64_t kApplicationId = 0x6D6F6472;  // "modr". Permanent.
+
+// Entry N takes the schema from version N to N + 1. An entry that was released never changes.
+constexpr std::array kMigrations{R"sql(
+CREATE TABLE sessions(
+  number INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  epoch INTEGER NOT NULL DEFAULT 0,
+  parent INTEGER REFERENCES sessions,
+  parent_seq INTEGER NOT NULL DEFAULT 0);
+
+-- A position is the session's number times 2^32, plus the record's seq. A session's records lie
+-- together, and an append touches one b-tree and no index.
+CREATE TABLE records(
+  position INTEGER PRIMARY KEY,
+  type TEXT NOT NULL,
+  version INTEGER NOT NULL,
+  time_ms INTEGER NOT NULL,
+  checksum INTEGER NOT NULL,
+  body TEXT NOT NULL);
+
+CREATE TABLE payloads(digest TEXT PRIMARY KEY, content TEXT NOT NULL);
+
+CREATE TABLE inbox(
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  session INTEGER NOT NULL REFERENCES sessions,
+  kind TEXT NOT NULL,
+  payload TEXT NOT NULL);
+CREATE INDEX inbox_by_session ON inbox(session, id);
+
+CREATE VIEW events(session_id, seq, type, time, payload) AS
+WITH RECURSIVE lineage(id, number, last_seq) AS (
+  SELECT id, number, 0xFFFFFFFF FROM sessions
+  UNION ALL
+  SELECT lineage.id, parent, min(last_seq, parent_seq)
+  FROM lineage JOIN sessions USING (number) WHERE parent IS NOT NULL)
+SELECT
+  id, position & 0xFFFFFFFF, type,
+  strftime('%Y-%m-%dT%H:%M:%fZ', time_ms / 1000.0, 'unixepoch'),
+  CASE WHEN instr(body, char(1)) = 0 THEN body ELSE (
+    WITH RECURSIVE splice(done, rest) AS (
+      SELECT '', body
+      UNION ALL
+      SELECT done || substr(rest, 1, instr(rest, char(1)) - 1) || coalesce(
+               (SELECT content FROM payloads
+                WHERE digest = substr(rest, instr(rest, char(1)) + 1, 64)), 'null'),
+             substr(rest, instr(rest, char(1)) + 65)
+      FROM splice WHERE instr(rest, char(1)) > 0)
+    SELECT done || rest FROM splice WHERE instr(rest, char(1)) = 0) END
+FROM lineage CROSS JOIN records ON position BETWEEN number << 32 AND (number << 32) + last_seq;
+)sql"};
+
+constexpr auto kSchemaVersion = static_cast<std::int64_t>(kMigrations.size());
+
+}  // namespace
+
+void CheckSchema(Database& database) {
+  const std::int64_t application = database.Integer("PRAGMA application_id");
+  const std::int64_t version = database.Integer("PRAGMA user_version");
+  const bool empty = application == 0 && version == 0 &&
+                     database.Integer("SELECT count(*) FROM sqlite_schema") == 0;
+  if (!empty && (application != kApplicationId || version < 0)) {
+    throw ResultError({ErrorCode::kNotALog,
+                       Concat(database.path(), " is not a modrail log but another program's ",
+                              "database; choose another file")});
+  }
+  if (version > kSchemaVersion) {
+    throw ResultError({ErrorCode::kLogTooNew,
+                       Concat("the log ", database.path(), " has format ", version,
+                              ", and this modrail reads up to ", kSchemaVersion, "; upgrade it")});
+  }
+}
+
+void Migrate(Database& database, Durability durability) {
+  database.RunScript(
+      Concat("PRAGMA synchronous = ", durability == Durability::kFull ? "FULL" : "NORMAL",
+             "; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216"));
+  for (auto version = database.Integer("PRAGMA user_version"); version < kSchemaVersion;
+       ++version) {
+    database.RunScript(Concat("BEGIN IMMEDIATE;", kMigrations.at(version),
+                              "PRAGMA application_id = ", kApplicationId,
+                              "; PRAGMA user_version = ", version + 1, "; COMMIT"));
+  }
+}
+
+}  // namespace modrail::sqlite

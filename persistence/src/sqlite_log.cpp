@@ -1,0 +1,316 @@
+#include "persistence/src/sqlite_log.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "persistence/src/payloads.hpp"
+#include "persistence/src/schema.hpp"
+
+namespace modrail::sqlite {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kSeqMax = 0xFFFFFFFF;
+constexpr std::size_t kPageBytesMax = 8 * 1024 * 1024;
+
+std::int64_t Position(std::int64_t number, std::int64_t seq) { return (number << 32) + seq; }
+
+// Over the body with its references, so that it still holds when a payload is erased. Permanent.
+std::int64_t Checksum(const StoredRecord& record, std::string_view body) {
+  const std::string header = Concat(record.seq, " ", record.time_ms, " ", record.version);
+  return static_cast<std::int64_t>(
+      std::stoull(ShortDigest({header, record.type, body}), nullptr, 16));
+}
+
+// Gives the one name of the file that all processes agree on, or nothing for a log in memory.
+std::string PrepareFile(const fs::path& given, bool create) {
+  if (given == ":memory:") return "";
+  if (given.empty()) throw ResultError({ErrorCode::kInvalidArgument, "the log's path is empty"});
+  std::error_code error;
+  const fs::path path = fs::weakly_canonical(fs::absolute(given), error);
+  if (error) throw ResultError(FileError(given, error.value()));
+  if (fs::is_regular_file(path, error)) return path;
+  if (fs::exists(path, error)) {
+    throw ResultError(
+        {ErrorCode::kNotALog,
+         Concat(path.string(), " is not a modrail log but a folder or a device; name a file")});
+  }
+  if (!create) throw ResultError({ErrorCode::kNotFound, "there is no log at " + path.string()});
+  fs::create_directories(path.parent_path(), error);
+  if (error) throw ResultError(FileError(path, error.value()));
+  // O_EXCL also means that this never opens a file on which SQLite holds locks.
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0 && errno != EEXIST) throw ResultError(FileError(path, errno));
+  if (descriptor >= 0) close(descriptor);
+  return path;
+}
+
+}  // namespace
+
+struct SqliteLog::Page {
+  std::vector<StoredRecord> records;
+  std::size_t bytes = 0;
+  std::optional<Error> damage;
+  bool full = false;
+};
+
+SqliteLog::SqliteLog(const fs::path& path, SqliteOptions options)
+    : path_(PrepareFile(path, options.create)), locks_(path_) {
+  const LockFile::Writer writer(locks_);
+  std::error_code ignored;
+  const bool had_wal = fs::exists(path_ + "-wal", ignored);
+  try {
+    // SQLite takes a file of one byte for an empty database, and would overwrite it.
+    if (fs::file_size(path_, ignored) == 1) {
+      throw ResultError(
+          {ErrorCode::kNotALog, path_ + " is not a modrail log; choose another file"});
+    }
+    database_.emplace(path_.empty() ? ":memory:" : path_);
+    database_->SetCheckpointOnClose(!had_wal);  // A file that is refused must not change.
+    CheckSchema(*database_);
+    database_->SetCheckpointOnClose(true);
+    Migrate(*database_, options.durability);
+  } catch (const ResultError& error) {
+    database_.reset();
+    if (error.code() == ErrorCode::kNotALog) locks_.RemoveIfNew();
+    throw;
+  }
+}
+
+SqliteLog::~SqliteLog() {
+  try {
+    const LockFile::Writer writer(locks_);  // The last connection to close runs a checkpoint.
+    database_.reset();
+  } catch (const ResultError&) {
+    database_->SetCheckpointOnClose(false);
+  }
+}
+
+void SqliteLog::Transact(const std::function<void()>& work) {
+  const LockFile::Writer writer(locks_);
+  try {
+    database_->Run("BEGIN IMMEDIATE");
+    work();
+    database_->Run("COMMIT");
+  } catch (...) {
+    database_->RollBack();
+    throw;
+  }
+}
+
+std::optional<SqliteLog::SessionRow> SqliteLog::Find(const std::string& session_id) {
+  Rows row = database_->Query("SELECT number, epoch, parent, parent_seq FROM sessions WHERE id = ?",
+                              session_id);
+  if (!row.Next()) return std::nullopt;
+  return SessionRow{row.Integer(0), row.Integer(1), row.Integer(2), row.Integer(3)};
+}
+
+SqliteLog::SessionRow SqliteLog::Get(const std::string& session_id) {
+  if (const auto session = Find(session_id)) return *session;
+  throw ResultError({ErrorCode::kNotFound, Concat("the log has no session \"", session_id, "\"")});
+}
+
+std::int64_t SqliteLog::LastSeq(const SessionRow& session) {
+  const std::int64_t position = database_->Integer(
+      "SELECT position FROM records WHERE position BETWEEN ? AND ? ORDER BY position DESC LIMIT 1",
+      Position(session.number, 0), Position(session.number, kSeqMax));
+  return std::max(position & kSeqMax, session.parent_seq);
+}
+
+Hold SqliteLog::Acquire(const std::string& session_id) {
+  Hold hold{session_id};
+  std::optional<std::int64_t> locked;
+  try {
+    Transact([&] {
+      if (!Find(session_id)) database_->Run("INSERT INTO sessions(id) VALUES (?)", session_id);
+      const SessionRow session = Get(session_id);
+      if (!locks_.TryLock(session.number)) {
+        throw ResultError(
+            {ErrorCode::kBusy,
+             Concat("the session \"", session_id, "\" is busy: it is open elsewhere. ",
+                    "Wait for that run to end, or use another session")});
+      }
+      locked = session.number;
+      hold.epoch = session.epoch + 1;
+      database_->Run("UPDATE sessions SET epoch = ? WHERE number = ?", hold.epoch, session.number);
+    });
+  } catch (...) {
+    if (locked) locks_.Unlock(*locked);
+    throw;
+  }
+  return hold;
+}
+
+void SqliteLog::Release(const Hold& hold) {
+  const SessionRow session = Get(hold.session_id);
+  if (session.epoch == hold.epoch) locks_.Unlock(session.number);
+}
+
+Result<void> SqliteLog::Append(const Hold& hold, std::int64_t expected_seq,
+                               const std::vector<StoredRecord>& records) {
+  const auto session = Find(hold.session_id);
+  if (!session || session->epoch != hold.epoch || !locks_.IsMine(session->number)) {
+    return Error{ErrorCode::kStaleEpoch,
+                 Concat("the hold on the session \"", hold.session_id, "\" has ended")};
+  }
+  if (const std::int64_t last = LastSeq(*session); last != expected_seq) {
+    return Error{ErrorCode::kConflict, Concat("the session \"", hold.session_id,
+                                              "\" ends at record ", last, ", not ", expected_seq)};
+  }
+  for (std::int64_t seq = expected_seq; const StoredRecord& record : records) {
+    if (record.seq != ++seq || seq > kSeqMax) {
+      return Error{ErrorCode::kInvalidArgument,
+                   Concat("record ", record.seq, " is out of sequence; expected ", seq)};
+    }
+  }
+  for (const StoredRecord& record : records) {
+    const std::string body =
+        ExtractPayloads(record.payload, [&](const std::string& digest, std::string_view literal) {
+          database_->Run("INSERT OR IGNORE INTO payloads VALUES (?, ?)", digest, literal);
+        });
+    database_->Run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)",
+                   Position(session->number, record.seq), record.type, record.version,
+                   record.time_ms, Checksum(record, body), body);
+  }
+  return Ok();
+}
+
+std::vector<SqliteLog::Stretch> SqliteLog::Lineage(const SessionRow& session) {
+  std::vector<Stretch> lineage;
+  std::int64_t last_seq = LastSeq(session);
+  for (SessionRow each = session;;) {
+    if (each.parent_seq < last_seq) lineage.push_back({each.number, each.parent_seq + 1, last_seq});
+    last_seq = std::min(last_seq, each.parent_seq);
+    if (each.parent == 0) return lineage;
+    // A parent is always older than its fork, which rules out a cycle in a damaged file.
+    Rows parent =
+        database_->Query("SELECT parent, parent_seq FROM sessions WHERE number = ? AND number < ?",
+                         each.parent, each.number);
+    if (!parent.Next()) throw ResultError({ErrorCode::kLogDamaged, "a fork's parent is missing"});
+    each = {each.parent, 0, parent.Integer(0), parent.Integer(1)};
+  }
+}
+
+Result<StoredRecord> SqliteLog::Restore(const Rows& row) {
+  StoredRecord record{row.Integer(0) & kSeqMax, row.Integer(3), std::string(row.Text(1)),
+                      static_cast<int>(row.Integer(2))};
+  const auto damaged = [&](std::string_view how) {
+    return Error{ErrorCode::kLogDamaged, Concat("record ", record.seq, " is damaged: ", how)};
+  };
+  if (Checksum(record, row.Text(5)) != row.Integer(4)) return damaged("its checksum does not hold");
+  bool whole = true;
+  record.payload = InlinePayloads(row.Text(5), [&](std::string_view digest) {
+    Rows payload = database_->Query("SELECT content FROM payloads WHERE digest = ?", digest);
+    whole = whole && payload.Next() && Sha256({payload.Text(0)}) == digest;
+    return whole ? std::string(payload.Text(0)) : "";
+  });
+  if (!whole) return damaged("a payload of it is missing or changed");
+  return record;
+}
+
+void SqliteLog::ReadStretch(const Stretch& stretch, const RecordQuery& query, Page& page) {
+  const std::int64_t first = std::max(stretch.first_seq, std::min(query.after_seq, kSeqMax) + 1);
+  if (first > stretch.last_seq) return;
+  Rows row = database_->Query(
+      query.newest_first
+          ? "SELECT * FROM records WHERE position BETWEEN ? AND ? ORDER BY position DESC"
+          : "SELECT * FROM records WHERE position BETWEEN ? AND ? ORDER BY position",
+      Position(stretch.number, first), Position(stretch.number, stretch.last_seq));
+  const std::int64_t step = query.newest_first ? -1 : 1;
+  for (std::int64_t seq = query.newest_first ? stretch.last_seq : first;
+       seq >= first && seq <= stretch.last_seq && !page.full && !page.damage; seq += step) {
+    if (!row.Next() || (row.Integer(0) & kSeqMax) != seq) {
+      page.damage = Error{ErrorCode::kLogDamaged, Concat("record ", seq, " is missing")};
+    } else if (query.types.empty() || std::ranges::count(query.types, row.Text(1)) != 0) {
+      auto record = Restore(row);
+      if (!record) {
+        page.damage = record.error();
+        return;
+      }
+      page.bytes += record.value().payload.size();
+      page.records.push_back(std::move(record).value());
+      page.full = std::ssize(page.records) >= query.limit || page.bytes >= kPageBytesMax;
+    }
+  }
+}
+
+std::vector<StoredRecord> SqliteLog::Read(const std::string& session_id, const RecordQuery& query) {
+  std::vector<Stretch> lineage = Lineage(Get(session_id));
+  if (!query.newest_first) std::ranges::reverse(lineage);
+  Page page;
+  for (const Stretch& stretch : lineage) ReadStretch(stretch, query, page);
+  if (page.damage && page.records.empty()) {
+    throw ResultError(
+        {page.damage->code, Concat("in the session \"", session_id, "\", ", page.damage->message)});
+  }
+  return std::move(page.records);
+}
+
+std::vector<SessionEntry> SqliteLog::List() {
+  std::vector<SessionEntry> entries;
+  Rows row = database_->Query(
+      "SELECT s.id, s.number, s.parent, s.parent_seq, p.id FROM sessions s "
+      "LEFT JOIN sessions p ON p.number = s.parent");
+  while (row.Next()) {
+    const std::vector<Stretch> lineage =
+        Lineage({row.Integer(1), 0, row.Integer(2), row.Integer(3)});
+    if (lineage.empty()) continue;
+    const Stretch& last = lineage.front();
+    entries.push_back({std::string(row.Text(0)), last.last_seq,
+                       database_->Integer("SELECT time_ms FROM records WHERE position = ?",
+                                          Position(last.number, last.last_seq)),
+                       locks_.IsLocked(row.Integer(1))});
+    if (!row.IsNull(4)) entries.back().parent = ForkPoint{std::string(row.Text(4)), row.Integer(3)};
+  }
+  std::ranges::sort(entries, std::greater(),
+                    [](const SessionEntry& entry) { return std::tie(entry.updated_ms, entry.id); });
+  return entries;
+}
+
+void SqliteLog::Fork(const ForkPoint& parent, const std::string& session_id) {
+  Transact([&] {
+    const SessionRow origin = Get(parent.session_id);
+    if (const std::int64_t last = LastSeq(origin); parent.seq < 1 || parent.seq > last) {
+      throw ResultError({ErrorCode::kInvalidArgument,
+                         Concat("the session \"", parent.session_id, "\" has the records 1 to ",
+                                last, ", not ", parent.seq)});
+    }
+    if (Find(session_id)) {
+      throw ResultError({ErrorCode::kAlreadyExists,
+                         Concat("the log already has a session \"", session_id, "\"")});
+    }
+    database_->Run("INSERT INTO sessions(id, parent, parent_seq) VALUES (?, ?, ?)", session_id,
+                   origin.number, parent.seq);
+  });
+}
+
+std::int64_t SqliteLog::Post(const std::string& session_id, const std::string& kind,
+                             const Json& payload) {
+  CheckJson(payload).value();
+  std::int64_t id = 0;
+  Transact([&] {
+    database_->Run("INSERT INTO inbox(session, kind, payload) VALUES (?, ?, ?)",
+                   Get(session_id).number, kind, DumpJson(payload));
+    id = database_->Integer("SELECT last_insert_rowid()");
+  });
+  return id;
+}
+
+std::vector<InboxEntry> SqliteLog::ReadInbox(const std::string& session_id, std::int64_t after_id) {
+  std::vector<InboxEntry> entries;
+  Rows row = database_->Query(
+      "SELECT id, kind, payload FROM inbox WHERE session = ? AND id > ? ORDER BY id",
+      Get(session_id).number, after_id);
+  while (row.Next()) {
+    entries.push_back({row.Integer(0), std::string(row.Text(1)), ParseJson(row.Text(2)).value()});
+  }
+  return entries;
+}
+
+}  // namespace modrail::sqlite

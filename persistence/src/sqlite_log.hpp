@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/persistence/sqlite_store.hpp"
+#include "persistence/src/database.hpp"
+#include "persistence/src/lock_file.hpp"
+
+namespace modrail::sqlite {
+
+// EventStore's operations as blocking calls for one thread. Failures throw ResultError.
+class SqliteLog {
+ public:
+  SqliteLog(const std::filesystem::path& path, SqliteOptions options);
+  SqliteLog(const SqliteLog&) = delete;
+  SqliteLog& operator=(const SqliteLog&) = delete;
+  ~SqliteLog();
+
+  // Runs `work` in one write transaction, which is rolled back if it or the commit throws.
+  void Transact(const std::function<void()>& work);
+
+  // Call it within Transact. A refusal is returned and writes nothing, so the transaction goes on.
+  Result<void> Append(const Hold& hold, std::int64_t expected_seq,
+                      const std::vector<StoredRecord>& records);
+
+  Hold Acquire(const std::string& session_id);
+  void Release(const Hold& hold);
+  std::vector<StoredRecord> Read(const std::string& session_id, const RecordQuery& query);
+  std::vector<SessionEntry> List();
+  void Fork(const ForkPoint& parent, const std::string& session_id);
+  std::int64_t Post(const std::string& session_id, const std::string& kind, const Json& payload);
+  std::vector<InboxEntry> ReadInbox(const std::string& session_id, std::int64_t after_id);
+
+  // Empty for a log in memory.
+  const std::string& path() const { return path_; }
+
+ private:
+  struct SessionRow {
+    std::int64_t number;
+    std::int64_t epoch;
+    std::int64_t parent;  // 0 for none.
+    std::int64_t parent_seq;
+  };
+  // The records from `first_seq` to `last_seq` that are stored under one session's number.
+  struct Stretch {
+    std::int64_t number;
+    std::int64_t first_seq;
+    std::int64_t last_seq;
+  };
+  struct Page;
+
+  std::optional<SessionRow> Find(const std::string& session_id);
+  SessionRow Get(const std::string& session_id);
+  std::int64_t LastSeq(const SessionRow& session);
+  // Newest first.
+  std::vector<Stretch> Lineage(const SessionRow& session);
+  void ReadStretch(const Stretch& stretch, const RecordQuery& query, Page& page);
+  Result<StoredRecord> Restore(const Rows& row);
+
+  std::string path_;
+  LockFile locks_;
+  std::optional<Database> database_;
+};
+
+}  // namespace modrail::sqlite

@@ -1,0 +1,169 @@
+// Runs a SqliteLog on a thread of its own, and commits the appends that wait for it together.
+
+#include "modrail/persistence/sqlite_store.hpp"
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "modrail/base/async.hpp"
+#include "persistence/src/sqlite_log.hpp"
+
+namespace modrail {
+namespace {
+
+using sqlite::SqliteLog;
+
+template <class Work>
+std::optional<Error> ErrorThrownBy(const Work& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const ResultError& error) {
+    return Error{error.code(), error.what()};
+  } catch (const std::exception& error) {
+    return Error{ErrorCode::kInternal, error.what()};
+  }
+}
+
+class SqliteStore final : public EventStore {
+ public:
+  SqliteStore(const std::filesystem::path& path, SqliteOptions options)
+      : log_(path, options), thread_([this] { Serve(); }) {}
+
+  ~SqliteStore() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    wake_.notify_one();
+    thread_.join();
+  }
+
+  Task<Result<Hold>> Acquire(std::string session_id) override {
+    return Call([this, id = std::move(session_id)] { return log_.Acquire(id); });
+  }
+
+  Task<Result<void>> Release(Hold hold) override {
+    return Submit([this, hold = std::move(hold)] { log_.Release(hold); });
+  }
+
+  Task<Result<void>> Append(Hold hold, std::int64_t expected_seq,
+                            std::vector<StoredRecord> records) override {
+    Result<void> verdict = Ok();
+    BOOST_OUTCOME_CO_TRY(co_await Submit(
+        [&] { verdict = log_.Append(hold, expected_seq, records); }, /*joins_group=*/true));
+    co_return verdict;
+  }
+
+  Task<Result<std::vector<StoredRecord>>> Read(std::string session_id, RecordQuery query) override {
+    return Call([this, id = std::move(session_id), query = std::move(query)] {
+      return log_.Read(id, query);
+    });
+  }
+
+  Task<Result<std::vector<SessionEntry>>> List() override {
+    return Call([this] { return log_.List(); });
+  }
+
+  Task<Result<void>> Fork(ForkPoint parent, std::string session_id) override {
+    co_return co_await Submit([&] { log_.Fork(parent, session_id); });
+  }
+
+  Task<Result<std::int64_t>> Post(std::string session_id, std::string kind, Json payload) override {
+    co_return co_await Call([&] { return log_.Post(session_id, kind, payload); });
+  }
+
+  Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string session_id,
+                                                  std::int64_t after_id) override {
+    co_return co_await Call([&] { return log_.ReadInbox(session_id, after_id); });
+  }
+
+  std::vector<std::filesystem::path> Files() const override {
+    const std::string& path = log_.path();
+    if (path.empty()) return {};
+    return {path, path + "-wal", path + "-shm", path + "-lock"};
+  }
+
+ private:
+  // Lives in the frame of the coroutine that waits for it.
+  struct Request {
+    std::function<void()> work;
+    bool joins_group;
+    std::function<void()> resume;
+    std::optional<Error> error;
+  };
+
+  Task<Result<void>> Submit(std::function<void()> work, bool joins_group = false) {
+    Request request{std::move(work), joins_group};
+    co_await AwaitCallback([&](std::function<void()> resume) {
+      request.resume = std::move(resume);
+      {
+        const std::lock_guard lock(mutex_);
+        queue_.push_back(&request);
+      }
+      wake_.notify_one();
+    });
+    if (request.error) co_return std::move(*request.error);
+    co_return Ok();
+  }
+
+  template <class Work>
+  Task<Result<std::invoke_result_t<Work>>> Call(Work work) {
+    std::invoke_result_t<Work> value{};
+    BOOST_OUTCOME_CO_TRY(co_await Submit([&] { value = work(); }));
+    co_return value;
+  }
+
+  void Serve() {
+    for (std::vector<Request*> requests;; requests.clear()) {
+      {
+        std::unique_lock lock(mutex_);
+        wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
+        if (queue_.empty()) return;
+        requests.swap(queue_);
+      }
+      std::vector<Request*> group;
+      std::vector<Request*> others;
+      for (Request* request : requests) (request->joins_group ? group : others).push_back(request);
+      CommitGroup(group);
+      for (Request* request : others) Finish(*request, ErrorThrownBy(request->work));
+    }
+  }
+
+  void CommitGroup(std::span<Request* const> group) {
+    if (group.empty()) return;
+    const std::optional<Error> error = ErrorThrownBy([&] {
+      log_.Transact([&] {
+        for (Request* request : group) request->work();
+      });
+    });
+    for (Request* request : group) Finish(*request, error);
+  }
+
+  static void Finish(Request& request, std::optional<Error> error) {
+    request.error = std::move(error);
+    // Moved out first, since resuming destroys the request.
+    std::exchange(request.resume, nullptr)();
+  }
+
+  SqliteLog log_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<Request*> queue_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<EventStore>> OpenSqliteStore(const std::filesystem::path& path,
+                                                    SqliteOptions options) {
+  std::shared_ptr<EventStore> store;
+  if (auto error = ErrorThrownBy([&] { store = std::make_shared<SqliteStore>(path, options); })) {
+    return std::move(*error);
+  }
+  return store;
+}
+
+}  // namespace modrail
