@@ -1,0 +1,35 @@
+#pragma once
+
+// Reading sessions. None of this needs a hold, loads a mod or writes anything.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/events/state.hpp"
+#include "modrail/persistence/event_store.hpp"
+
+namespace modrail {
+
+// Calls `visit` with each record after `after_seq`, in order, a page in memory at a time. On
+// damage it fails after visiting the records before it.
+Task<Result<void>> ForEachRecord(EventStore& store, std::string session_id, std::int64_t after_seq,
+                                 std::function<void(const Record&)> visit);
+
+Task<Result<SessionState>> LoadSession(EventStore& store, std::string session_id);
+
+// What the session was last opened with, without loading it.
+Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string session_id);
+
+struct SessionSummary {
+  SessionEntry entry;
+  std::optional<RunStatus> status;  // Of the latest run.
+  std::string prompt;               // The first.
+  std::optional<Error> damage;      // Why the two above could not be read.
+};
+
+// The most recently written first.
+Task<Result<std::vector<SessionSummary>>> ListSessions(EventStore& store);
+
+}  // namespace modrail

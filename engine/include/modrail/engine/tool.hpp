@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "modrail/base/task.hpp"
+#include "modrail/engine/host.hpp"
+#include "modrail/events/message.hpp"
+
+namespace modrail {
+
+struct ToolInvocation {
+  std::string tool_use_id;
+  Json input;  // It satisfies the tool's schema.
+  // The same whenever this attempt at this call is made, and different for every other.
+  std::string idempotency_key;
+};
+
+struct Tool {
+  std::string name;  // Up to 64 letters, digits, `_` and `-`.
+  std::string description;
+  Json input_schema = {{"type", "object"}};  // JSON Schema, draft 7.
+  // Read-only calls of one batch run together, and are safe to repeat.
+  bool read_only = false;
+  // Whether a call that a crash interrupted may run again. If not, its outcome is "unknown".
+  bool safe_to_repeat = false;
+  // Must not block: see RunBlocking. What it throws becomes an error result.
+  std::function<Task<ToolResult>(Host&, const ToolInvocation&)> run;
+  // Optional, pure. Puts valid input in the form that guards should judge, such as a full path.
+  std::function<void(Json& input, const std::filesystem::path& cwd)> normalize;
+};
+
+}  // namespace modrail

@@ -1,0 +1,12 @@
+#pragma once
+
+// All that a mod needs. See docs/writing-mods.md.
+
+#include "modrail/base/json.hpp"
+#include "modrail/base/result.hpp"
+#include "modrail/base/task.hpp"
+#include "modrail/engine/host.hpp"
+#include "modrail/engine/provider.hpp"
+#include "modrail/engine/registrar.hpp"
+#include "modrail/engine/tool.hpp"
+#include "modrail/events/table.hpp"

@@ -1,0 +1,119 @@
+#pragma once
+
+// All that a program needs to embed the engine. See docs/embedding.md.
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <boost/asio/any_io_executor.hpp>
+
+#include "modrail/base/clock.hpp"
+#include "modrail/engine/history.hpp"
+#include "modrail/events/state.hpp"
+#include "modrail/mod.hpp"
+#include "modrail/persistence/sqlite_store.hpp"
+
+namespace modrail {
+
+// Both are optional, and are called on the runner's executor. If one throws, the session stops.
+struct Subscriber {
+  std::function<void(const Record&)> on_record;  // In order, and only once it is committed.
+  TextSink on_text;
+};
+
+struct RunnerOptions {
+  std::shared_ptr<EventStore> store;
+  // Handlers wrap each other in this order: `mods`, a session's own, then `builtin_mods`.
+  std::vector<Mod> mods;
+  std::vector<Mod> builtin_mods;
+  // A handler's own time, outside `next` and host calls, for one event.
+  std::chrono::milliseconds handler_budget = std::chrono::seconds(10);
+  std::shared_ptr<Clock> clock = Clock::System();
+};
+
+struct SessionOptions {
+  // A session to continue or to create: up to 128 letters, digits, `_`, `-` and `.`, beginning
+  // with a letter or digit. If empty, one is made up.
+  std::string id;
+  // What is left unset is as at the last opening. A new session needs `model`; its `root`
+  // defaults to the process's directory.
+  SessionSettings settings;
+  std::vector<Mod> mods;
+  Subscriber subscriber;
+};
+
+struct RunResult {
+  std::string session_id;
+  RunStatus status = RunStatus::kCompleted;
+  std::string result;  // The last reply's text.
+  std::int64_t num_turns = 0;
+  Usage usage;
+  std::optional<Error> error;                        // Unless it completed.
+  std::map<std::string, std::int64_t> mod_failures;  // By mod, over the whole session.
+  MODRAIL_FIELDS(RunResult, session_id, status, result, num_turns, usage, error, mod_failures)
+};
+
+inline constexpr std::size_t kPromptBytesMax = 16 * 1024 * 1024;
+
+// Fails for a prompt that no run can start with: a blank one, or one past the limit.
+Result<void> CheckPrompt(std::string_view prompt);
+
+// An open session, which no one else can write to. Any thread may call it. It must not outlive
+// the runner's execution context.
+class Session {
+ public:
+  Session(Session&&) noexcept = default;
+  Session& operator=(Session&&) = delete;
+  // Closes it in the background, if Close was not called.
+  ~Session();
+
+  const std::string& id() const;
+  // Ahead of the log by what is not yet committed. Read it on the runner's executor, or while
+  // nothing is running.
+  const SessionState& state() const;
+
+  // Works `prompt` to an end. However the run ends, that is a RunResult. An Error means that it
+  // did not start, or that the log could not be written: then close the session, and open it
+  // again to resume. Cancelling the task has the effect of Cancel.
+  Task<Result<RunResult>> Run(std::string prompt);
+  // Goes on with a run that was interrupted. For one that has ended, gives its result again.
+  Task<Result<RunResult>> Resume();
+  // Ends the run in progress as cancelled, with every call answered. The session stays usable.
+  void Cancel();
+  // Cancels any run, raises SessionEnd and lets the session go.
+  Task<Result<void>> Close(std::string reason = "other");
+
+ private:
+  friend class Runner;
+  explicit Session(std::shared_ptr<engine::Leg> leg) : leg_(std::move(leg)) {}
+
+  std::shared_ptr<engine::Leg> leg_;
+  bool closed_ = false;
+};
+
+// Runs any number of sessions at once, all on one strand of the executor, so mods need no locks.
+// It never blocks that executor. Any thread may call it, and its sessions may outlive it.
+class Runner {
+ public:
+  Runner(const asio::any_io_executor& executor, RunnerOptions options);
+
+  // Loads the session, registers the mods and takes the hold. Fails with kBusy, kMiswired,
+  // kInvalidArgument, or what the store or the model's provider objects to.
+  Task<Result<Session>> Open(SessionOptions options) const;
+  // Opens, runs one prompt, and closes.
+  Task<Result<RunResult>> Run(SessionOptions options, std::string prompt) const;
+
+  const asio::any_io_executor& executor() const { return strand_; }
+
+ private:
+  asio::any_io_executor strand_;
+  std::shared_ptr<const RunnerOptions> options_;
+};
+
+}  // namespace modrail

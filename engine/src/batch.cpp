@@ -1,0 +1,79 @@
+#include "engine/src/pipeline.hpp"
+#include "engine/src/stations.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+constexpr std::size_t kParallelCallsMax = 16;
+
+const ToolOutcome* OutcomeOf(const SessionState& state, const ToolUse& use) {
+  const auto found = state.calls.find(use.id);
+  return found != state.calls.end() && found->second.outcome ? &*found->second.outcome : nullptr;
+}
+
+// The first reason, in call order, that a call gave to end the run.
+std::optional<std::string> HaltOf(const SessionState& state) {
+  for (const ToolUse& use : state.run->batch) {
+    if (const ToolOutcome* outcome = OutcomeOf(state, use); outcome != nullptr && outcome->halt) {
+      return outcome->halt;
+    }
+  }
+  return std::nullopt;
+}
+
+// The end of the calls that run together with the one at `first`.
+std::size_t EndOfGroup(const Leg& leg, std::size_t first) {
+  const std::vector<ToolUse>& batch = leg.state().run->batch;
+  std::size_t end = first;
+  for (; end < batch.size() && end - first < kParallelCallsMax; ++end) {
+    const auto registered = leg.wiring.FindTool(batch[end].name);
+    if (!registered || !registered->tool.read_only) break;
+  }
+  return std::max(end, first + 1);
+}
+
+Task<> RunCallAt(Leg& leg, std::size_t index) {
+  const ToolUse& use = leg.state().run->batch[index];
+  if (OutcomeOf(leg.state(), use) != nullptr) co_return;
+  co_await RunCall(leg.RunStation("call").Extended(Concat(".", index + 1)).About(use.id), use, {});
+}
+
+Task<> RunGroup(Leg& leg, std::size_t first, std::size_t end) {
+  if (end == first + 1) return RunCallAt(leg, first);
+  std::vector<Task<>> calls;
+  for (std::size_t index = first; index < end; ++index) calls.push_back(RunCallAt(leg, index));
+  return WhenAll(std::move(calls));
+}
+
+PostToolBatch BatchEvent(const SessionState& state) {
+  PostToolBatch event;
+  for (const ToolUse& use : state.run->batch) {
+    event.tool_calls.push_back({use.name, use.input, ReplyFor(use.id, *OutcomeOf(state, use))});
+  }
+  return event;
+}
+
+}  // namespace
+
+Task<> RunBatch(Leg& leg) {
+  const SessionState& state = leg.state();
+  for (std::size_t first = 0; first < state.run->batch.size() && !HaltOf(state);) {
+    const std::size_t end = EndOfGroup(leg, first);
+    co_await RunGroup(leg, first, end);
+    first = end;
+    if (leg.journal().failure()) co_return;
+  }
+  if (auto halt = HaltOf(state)) {
+    for (const ToolUse& use : state.run->batch)
+      AnswerInterrupted(leg, use.id, "a mod halted the run");
+    leg.journal().Write(BatchFinished{.halt = std::move(halt)});
+    co_return;
+  }
+  Feedback feedback = (co_await kernel::Ask(leg.RunStation("batch"), BatchEvent(state))).answer;
+  if (feedback.block) feedback.context.push_back(*feedback.block);
+  leg.journal().Write(
+      BatchFinished{std::move(feedback.context), feedback.halt ? feedback.halt : feedback.block});
+}
+
+}  // namespace modrail::engine

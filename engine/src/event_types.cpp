@@ -1,0 +1,14 @@
+#include "engine/src/event_types.hpp"
+
+#include "modrail/events/table.hpp"
+
+namespace modrail::engine {
+
+std::span<const kernel::EventType> EventTypes() {
+  static const auto types = []<class... Events>(boost::mp11::mp_list<Events...>) {
+    return std::vector<kernel::EventType>{kernel::Describe<Events>()...};
+  }(EventTable());
+  return types;
+}
+
+}  // namespace modrail::engine

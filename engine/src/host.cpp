@@ -1,0 +1,212 @@
+#include "modrail/engine/host.hpp"
+
+#include "engine/src/leg.hpp"
+#include "engine/src/pipeline.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail {
+namespace {
+
+using engine::Course;
+using engine::Journal;
+using engine::Leg;
+using kernel::Frame;
+using kernel::Scope;
+
+template <class T>
+Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task) {
+  const Frame::Pause pause(*frame);
+  co_return co_await std::move(task);
+}
+
+Result<Json> RecordedValue(const Journal& journal, const std::string& key) {
+  if (const auto* value = journal.Recorded<Json>(key)) return *value;
+  if (const auto* error = journal.Recorded<Error>(key)) return *error;
+  return journal.failure().value_or(Error{ErrorCode::kInternal, "the effect left no result"});
+}
+
+Task<Result<Json>> PerformEffect(Scope scope, Effect effect) {
+  Journal& journal = Leg::Of(scope).journal();
+  const std::string& key = scope.key();
+  const std::string mod(scope.origin());
+  const std::string digest = ShortDigest({effect.kind, DumpJson(effect.request)});
+  const Course course = journal.Consult(key, digest, effect.safe_to_repeat);
+  if (course == Course::kUseRecorded) co_return RecordedValue(journal, key);
+  if (course != Course::kPerform) {
+    co_return Error{ErrorCode::kOutcomeUnknown,
+                    Concat("outcome unknown: the run was interrupted during ", effect.kind)};
+  }
+  if (!effect.safe_to_repeat) {
+    journal.Write(EffectStarted{key, digest, effect.kind, mod});
+    BOOST_OUTCOME_CO_TRY(co_await journal.Commit());
+  }
+  Result<Json> result = co_await effect.perform();
+  EffectFinished finished{key, digest, effect.kind, mod};
+  if (const Result<void> fits = result ? CheckJson(result.value()) : result.error(); fits) {
+    finished.value = std::move(result).value();
+  } else {
+    finished.error = fits.error();
+  }
+  journal.Write(std::move(finished));
+  co_return RecordedValue(journal, key);
+}
+
+template <class T>
+HostAnswer<T> AnswerFrom(const Result<Json>& recorded) {
+  if (!recorded) return {.deny = recorded.error().message};
+  return {FromJson<T>(recorded.value()).value()};
+}
+
+// Answers `event` with `value`, or with what was answered here before a crash.
+template <class E, class T>
+Task<HostAnswer<T>> Remember(Scope scope, const E& event, T value) {
+  co_return AnswerFrom<T>(co_await PerformEffect(
+      std::move(scope), {std::string(E::kName), ToJson(event), true,
+                         [&value]() -> Task<Result<Json>> { co_return ToJson(value); }}));
+}
+
+// Each Serve is the bottom of one host event.
+
+Task<ToolList::Answer> Serve(Scope scope, const ToolList&) {
+  co_return ToolList::Answer{Leg::Of(scope).wiring.ToolDefinitions()};
+}
+
+Task<AgentList::Answer> Serve(Scope scope, const AgentList& event) {
+  const Leg& leg = Leg::Of(scope);
+  const AgentInfo main{leg.info.id, "main", leg.state().run_open() ? "running" : "idle",
+                       leg.state().settings.model};
+  return Remember(scope, event, std::vector{main});
+}
+
+StateValue ValueOf(const Scope& scope, const std::string& mod, const std::string& key) {
+  const auto& all = Leg::Of(scope).state().mod_state;
+  const auto found = all.find({mod, ValidUtf8(key)});
+  return found == all.end() ? StateValue{} : found->second;
+}
+
+Task<StateGet::Answer> Serve(Scope scope, const StateGet& event) {
+  return Remember(scope, event, ValueOf(scope, event.mod, event.key));
+}
+
+Task<StateSet::Answer> Serve(Scope scope, const StateSet& event) {
+  Journal& journal = Leg::Of(scope).journal();
+  const std::string digest = ShortDigest({StateSet::kName, DumpJson(ToJson(event))});
+  if (journal.Consult(scope.key(), digest, /*safe_to_repeat=*/true) == Course::kPerform) {
+    const std::int64_t version = ValueOf(scope, event.origin, event.key).version;
+    if (event.if_version.value_or(version) != version) {
+      co_return co_await Remember(scope, event, StateChange{false, version});
+    }
+    journal.Write(StateWritten{scope.key(), digest, event.origin, event.key, event.value});
+  }
+  co_return AnswerFrom<StateChange>(RecordedValue(journal, scope.key()));
+}
+
+Task<ClockNow::Answer> Serve(Scope scope, const ClockNow& event) {
+  return Remember(scope, event, Leg::Of(scope).clock().NowMs());
+}
+
+Task<ClockSleep::Answer> Serve(Scope scope, const ClockSleep& event) {
+  constexpr std::int64_t kYearMs = std::int64_t{365} * 24 * 3600 * 1000;  // Far from overflow.
+  const auto sleep = [&]() -> Task<Result<Json>> {
+    co_await Leg::Of(scope).clock().Sleep(
+        std::chrono::milliseconds(std::clamp<std::int64_t>(event.duration_ms, 0, kYearMs)));
+    co_return ToJson(Observed{});
+  };
+  co_return AnswerFrom<Observed>(
+      co_await PerformEffect(scope, {std::string(ClockSleep::kName), ToJson(event), true, sleep}));
+}
+
+Task<UiLog::Answer> Serve(Scope scope, const UiLog& event) {
+  Leg::Of(scope).journal().WriteOnce(
+      scope.key(), NoticeLogged{scope.key(), event.origin, event.severity, event.text});
+  co_return UiLog::Answer{Observed{}};
+}
+
+Task<SessionChangeDirectory::Answer> Serve(Scope scope, const SessionChangeDirectory& event) {
+  Leg::Of(scope).journal().WriteOnce(scope.key(), DirectoryChanged{scope.key(), event.cwd});
+  co_return SessionChangeDirectory::Answer{Observed{}};
+}
+
+template <class T, class E>
+Task<Result<T>> RaiseHostEvent(Scope scope, E event) {
+  event.origin = scope.origin();
+  auto raised = co_await kernel::Raise(
+      std::move(scope), std::move(event),
+      [](Scope beneath, const E& reached) { return Serve(std::move(beneath), reached); });
+  if (raised.answer.deny) co_return Error{ErrorCode::kRefused, std::move(*raised.answer.deny)};
+  if constexpr (std::is_void_v<T>) {
+    co_return Ok();
+  } else {
+    co_return std::move(*raised.answer.value);
+  }
+}
+
+// No coroutine itself, so the call's ordinal is taken when the handler asks, not when it awaits.
+template <class T, class E>
+Task<Result<T>> HostCall(const std::shared_ptr<Frame>& frame, E event) {
+  return WhilePaused(frame, RaiseHostEvent<T>(frame->Enter(), std::move(event)));
+}
+
+template <class T>
+Task<Result<T>> Refused(Error error) {
+  co_return error;
+}
+
+}  // namespace
+
+const SessionInfo& Host::session() const { return Leg::Of(frame_->scope()).info; }
+
+std::filesystem::path Host::cwd() const { return Leg::Of(frame_->scope()).state().cwd; }
+
+std::string_view Host::origin() const { return frame_->scope().origin(); }
+
+Task<ToolOutcome> Host::CallTool(std::string tool, Json input) {
+  return WhilePaused(frame_,
+                     engine::RunExtensionCall(frame_->Enter(), std::move(tool), std::move(input)));
+}
+
+Task<Result<std::vector<ToolDefinition>>> Host::ListTools() {
+  return HostCall<std::vector<ToolDefinition>>(frame_, ToolList{});
+}
+
+Task<Result<std::vector<AgentInfo>>> Host::ListAgents() {
+  return HostCall<std::vector<AgentInfo>>(frame_, AgentList{});
+}
+
+Task<Result<StateValue>> Host::GetState(std::string key, std::optional<std::string> mod) {
+  return HostCall<StateValue>(
+      frame_, StateGet{.mod = mod.value_or(frame_->handler().mod), .key = std::move(key)});
+}
+
+Task<Result<StateChange>> Host::SetState(std::string key, Json value,
+                                         std::optional<std::int64_t> if_version) {
+  if (const auto fits = CheckJson(value); !fits) return Refused<StateChange>(fits.error());
+  return HostCall<StateChange>(
+      frame_, StateSet{.key = std::move(key), .value = std::move(value), .if_version = if_version});
+}
+
+Task<Result<std::int64_t>> Host::Now() { return HostCall<std::int64_t>(frame_, ClockNow{}); }
+
+Task<Result<void>> Host::Sleep(std::chrono::milliseconds duration) {
+  return HostCall<void>(frame_, ClockSleep{.duration_ms = duration.count()});
+}
+
+Task<Result<void>> Host::Log(std::string text, Severity severity) {
+  return HostCall<void>(frame_, UiLog{.text = std::move(text), .severity = severity});
+}
+
+Task<Result<void>> Host::ChangeDirectory(const std::filesystem::path& directory) {
+  return HostCall<void>(frame_,
+                        SessionChangeDirectory{.cwd = (cwd() / directory).lexically_normal()});
+}
+
+Task<Result<Json>> Host::Perform(Effect effect) {
+  Scope scope = frame_->Enter();
+  if (auto reason = scope.Refusal("effect")) return Refused<Json>({ErrorCode::kRefused, *reason});
+  if (const auto fits = CheckJson(effect.request); !fits) return Refused<Json>(fits.error());
+  return WhilePaused(frame_, PerformEffect(std::move(scope), std::move(effect)));
+}
+
+}  // namespace modrail

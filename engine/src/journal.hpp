@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/base/async.hpp"
+#include "modrail/runner.hpp"
+
+namespace modrail::engine {
+
+// What to do about an effect, given what the journal holds under its key.
+enum class Course { kPerform, kUseRecorded, kOutcomeUnknown, kMismatch };
+
+// One session's records, and the state that they add up to. Records are written at once to the
+// state and in batches to the store; nothing outside may happen on their strength before Commit.
+// After the first failure it takes no more, since an uncertain write must not be built upon.
+class Journal : public std::enable_shared_from_this<Journal> {
+ public:
+  Journal(asio::any_io_executor executor, const RunnerOptions& options, std::string session_id,
+          std::function<void(const Record&)> on_record);
+
+  // Reads what the store has beyond the state. A session that does not exist has nothing.
+  Task<Result<void>> CatchUp();
+  // Takes the hold, and catches up with whoever had it before.
+  Task<Result<void>> Acquire();
+  // Commits and gives up the hold, if it was taken.
+  Task<Result<void>> Release();
+
+  // The record is committed soon even if no one asks.
+  void Write(RecordBody body);
+  // Writes it unless this key has its record already, from before a crash.
+  void WriteOnce(const std::string& key, RecordBody body);
+  // Waits until all that was written so far is durable.
+  Task<Result<void>> Commit();
+  void Stop(Error error);
+
+  Course Consult(const std::string& key, const std::string& digest, bool safe_to_repeat);
+  // The recorded result at `key` if it is a T, else null. The next record may invalidate it.
+  template <class T>
+  const T* Recorded(const std::string& key) const {
+    const auto found = state_.effects.find(key);
+    return found == state_.effects.end() ? nullptr : std::get_if<T>(&found->second.result);
+  }
+
+  void AddSecret(std::string secret) { secrets_.push_back(std::move(secret)); }
+  const SessionState& state() const { return state_; }
+  const std::optional<Error>& failure() const { return failure_; }
+
+ private:
+  void ScheduleFlush();
+  void StartFlush();
+  static Task<> Flush(std::shared_ptr<Journal> self);
+
+  asio::any_io_executor executor_;
+  std::shared_ptr<EventStore> store_;
+  std::shared_ptr<Clock> clock_;
+  std::string session_id_;
+  std::function<void(const Record&)> on_record_;
+  std::vector<std::string> secrets_;
+  std::optional<Hold> hold_;
+
+  SessionState state_;
+  std::int64_t committed_seq_ = 0;
+  std::vector<StoredRecord> unsent_;
+  std::vector<Record> unannounced_;
+  bool flushing_ = false;
+  Condition flushed_;
+  Clock::Alarm flush_alarm_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace modrail::engine

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/src/leg.hpp"
+
+namespace modrail::engine {
+
+// Opens a session. If it fails, or is cancelled, no hold is left.
+Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> runner,
+                                           SessionOptions options);
+
+// Closing again does nothing. A cancellation cuts SessionEnd short, and is not thrown on.
+Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason);
+
+}  // namespace modrail::engine

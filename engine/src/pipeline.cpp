@@ -1,0 +1,361 @@
+// One tool call: validation, then tool.call, whose bottom is PreToolUse, tool.check, the vetoes,
+// PermissionRequest, tool.run, the tool, tool.output, and PostToolUse or PostToolUseFailure.
+
+#include "engine/src/pipeline.hpp"
+
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+using kernel::Ask;
+using kernel::Raise;
+using kernel::Scope;
+
+struct Denial {
+  std::string reason;
+  DenialSource source;
+  std::string by;
+  Json input;
+};
+
+// What the stages of one call share.
+struct CallContext {
+  std::shared_ptr<const RegisteredTool> registered;
+  ToolUse use;
+  std::optional<std::string> requested_by;
+  std::optional<Denial> denial;  // The latest from within tool.call.
+  std::int64_t duration_ms = 0;  // Of the tool's latest run.
+
+  ToolOutcome Deny(Denial given) {
+    denial = std::move(given);
+    return {.deny = denial->reason};
+  }
+};
+using SharedCall = std::shared_ptr<CallContext>;
+
+ToolOutcome Failed(std::string text) { return {ToolResult::Failure(std::move(text))}; }
+
+void AppendAll(std::vector<std::string>& to, const std::vector<std::string>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+// Validates `input` and brings it to the form that guards judge. Gives what to tell the model.
+std::optional<std::string> Prepare(const Leg& leg, const RegisteredTool& registered, Json& input) {
+  try {
+    registered.schema.Validate(input).value();
+    if (registered.tool.normalize) registered.tool.normalize(input, leg.state().cwd);
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return Concat("Invalid input for ", registered.tool.name, ": ", error.what());
+  }
+}
+
+// Why the call cannot enter the pipeline, if so.
+std::optional<std::string> Reject(const Leg& leg, const CallContext& call, Json& input) {
+  if (!call.registered) {
+    std::string names;
+    for (const auto& [name, tool] : leg.wiring.tools) names += (names.empty() ? "" : ", ") + name;
+    return Concat("There is no tool called \"", Abbreviate(call.use.name, 100),
+                  "\". The tools are: ", names.empty() ? "none" : names, ".");
+  }
+  if (call.use.broken_input) {
+    const auto parsed = ParseJson(*call.use.broken_input);
+    return Concat("The call was not run: its arguments were cut short or are not valid JSON",
+                  parsed ? "" : " (" + parsed.error().message + ")",
+                  ". Send it again, in smaller parts if it was long.");
+  }
+  return Prepare(leg, *call.registered, input);
+}
+
+ToolCheck CheckOf(const Scope& scope, const CallContext& call, const Json& input) {
+  return {call.use.name, call.use.id, input, call.registered->tool.read_only,
+          Leg::Of(scope).state().cwd};
+}
+
+std::optional<Denial> AskVetoes(const Scope& scope, const CallContext& call, const Json& input) {
+  Leg& leg = Leg::Of(scope);
+  if (leg.wiring.vetoes.empty()) return std::nullopt;
+  const ToolCheck check = CheckOf(scope, call, input);
+  for (const RegisteredVeto& veto : leg.wiring.vetoes) {
+    std::optional<std::string> reason;
+    try {
+      reason = veto.function(check);
+    } catch (...) {
+      const std::string message = ExceptionMessage(std::current_exception());
+      leg.OnTrace(scope, {.key = scope.key() + "/veto:" + veto.mod,
+                          .event = "veto",
+                          .mod = veto.mod,
+                          .action = kernel::Action::kFailed,
+                          .message = message});
+      reason = Concat("mod \"", veto.mod, "\" failed: ", message);
+    }
+    if (reason) return Denial{std::move(*reason), DenialSource::kVeto, veto.mod, input};
+  }
+  return std::nullopt;
+}
+
+// Runs the tool itself, and has its output redacted before anything else sees it.
+Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input) {
+  Leg& leg = Leg::Of(scope);
+  const RegisteredTool& registered = *call->registered;
+  Host host(std::make_shared<kernel::Frame>(scope, registered.identity, "tool"));
+  const ToolInvocation invocation{call->use.id, std::move(input),
+                                  Sha256({leg.info.id, "/", scope.key()}).substr(0, 32)};
+  const Duration start = leg.clock().Elapsed();
+  ToolResult result;
+  try {
+    result = co_await registered.tool.run(host, invocation);
+    CheckJson(result.structured).value();
+  } catch (...) {
+    // If this is the run's cancellation, the co_await below throws it on.
+    result = ToolResult::Failure(ExceptionMessage(std::current_exception()));
+  }
+  call->duration_ms = Milliseconds(leg.clock().Elapsed() - start);
+  auto output = co_await Raise(
+      scope, ToolOutput{call->use.name, call->use.id, std::move(result)},
+      [](Scope, const ToolOutput& event) -> Task<ToolResult> { co_return event.result; });
+  co_return std::move(output.answer);
+}
+
+// The bottom of tool.run: the tool as an effect of the journal.
+Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
+  Journal& journal = Leg::Of(scope).journal();
+  const Tool& tool = call->registered->tool;
+  const std::string& key = scope.key();
+  const std::string digest = ShortDigest({tool.name, DumpJson(input)});
+  const bool safe = tool.read_only || tool.safe_to_repeat;
+  const Course course = journal.Consult(key, digest, safe);
+  if (course == Course::kPerform) {
+    if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
+    ToolStarted started{call->use.id, key, digest, tool.name, {}, safe, call->requested_by};
+    if (input != call->use.input) started.input.emplace(input);
+    journal.Write(std::move(started));
+    if (auto committed = co_await journal.Commit(); !committed) {
+      co_return ToolRun::Deny(committed.error().message);
+    }
+    ToolResult result = co_await Invoke(scope, call, std::move(input));
+    journal.Write(
+        ToolFinished{call->use.id, key, std::move(result), call->duration_ms, call->requested_by});
+  }
+  // A mod that now asks for something else must not be handed the old call's result.
+  const auto* recorded = journal.Recorded<ToolResult>(key);
+  if (recorded == nullptr || (course == Course::kMismatch && call->requested_by)) {
+    co_return Failed(
+        "Outcome unknown: the run was interrupted after this call had started, so it may or may "
+        "not have taken effect. Check before you repeat it.");
+  }
+  call->duration_ms = journal.state().effects.at(key).duration_ms;
+  co_return ToolOutcome{*recorded};
+}
+
+// Takes a hook's new input, if it gave one. Gives what to tell the model if that is invalid.
+std::optional<std::string> Replace(const Scope& scope, const CallContext& call, Json& input,
+                                   std::optional<Json>& updated) {
+  if (!updated) return std::nullopt;
+  input = std::move(*updated);
+  auto problem = Prepare(Leg::Of(scope), *call.registered, input);
+  return problem ? "A mod rewrote the call. " + *problem : problem;
+}
+
+// Puts the call to PermissionRequest. Gives its outcome if it may not run.
+Task<std::optional<ToolOutcome>> SeekApproval(Scope scope, SharedCall call, Json& input,
+                                              std::string reason) {
+  auto [answer, trace] =
+      co_await Ask(scope, PermissionRequest{call->use.name, call->use.id, input, reason});
+  if (answer.allow.value_or(false) && !answer.halt) {
+    if (auto problem = Replace(scope, *call, input, answer.updated_input))
+      co_return Failed(*problem);
+    if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
+    co_return std::nullopt;
+  }
+  const std::string fallback = answer.allow
+                                   ? "approval was refused"
+                                   : "it needs approval (" + reason + "), and none was given";
+  ToolOutcome outcome = call->Deny({answer.reason.value_or(answer.halt.value_or(fallback)),
+                                    DenialSource::kApproval, AnsweredBy(trace), input});
+  outcome.halt = answer.halt;
+  co_return outcome;
+}
+
+// Everything between PreToolUse and tool.run. Gives the call's outcome if it may not run.
+Task<std::optional<ToolOutcome>> Authorize(Scope scope, SharedCall call, Json& input,
+                                           kernel::Raised<PreToolUse::Answer>& hooks) {
+  PreToolUse::Answer& hook = hooks.answer;
+  if (hook.decision == Decision::kDeny || hook.halt) {
+    co_return call->Deny({hook.reason.value_or(hook.halt.value_or("a hook denied it")),
+                          DenialSource::kPreToolUse, AnsweredBy(hooks.trace), input});
+  }
+  if (auto problem = Replace(scope, *call, input, hook.updated_input)) co_return Failed(*problem);
+  ToolCheck check = CheckOf(scope, *call, input);
+  check.hook = hook.decision;
+  const auto [verdict, trace] = co_await Ask(
+      scope, std::move(check), {hook.decision.value_or(Decision::kAllow), hook.reason});
+  if (verdict.decision == Decision::kDeny) {
+    co_return call->Deny({verdict.reason.value_or("it is not permitted"), DenialSource::kToolCheck,
+                          AnsweredBy(trace), input});
+  }
+  if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
+  if (verdict.decision == Decision::kAllow) co_return std::nullopt;
+  co_return co_await SeekApproval(scope, call, input, verdict.reason.value_or("a mod asked"));
+}
+
+void TakeFeedback(ToolOutcome& outcome, const auto& feedback) {
+  if (feedback.block) outcome.context.push_back(*feedback.block);
+  AppendAll(outcome.context, feedback.context);
+  if (feedback.halt) outcome.halt = feedback.halt;
+}
+
+// From tool.run to PostToolUse.
+Task<ToolOutcome> Execute(Scope scope, SharedCall call, Json input) {
+  const ToolUse& use = call->use;
+  auto [outcome, trace] = co_await Raise(scope, ToolRun{use.name, use.id, input},
+                                         [call](Scope beneath, const ToolRun& event) {
+                                           return RunEffect(std::move(beneath), call, event.input);
+                                         });
+  if (outcome.deny) {
+    if (!call->denial || call->denial->reason != *outcome.deny) {
+      call->denial = Denial{*outcome.deny, DenialSource::kToolRun, AnsweredBy(trace), input};
+    }
+  } else if (outcome.ok()) {
+    auto post = co_await Ask(
+        scope, PostToolUse{use.name, use.id, std::move(input), *outcome.result, call->duration_ms});
+    if (post.answer.updated_output) outcome.result = std::move(post.answer.updated_output);
+    TakeFeedback(outcome, post.answer);
+  } else {
+    const auto post = co_await Ask(scope, PostToolUseFailure{use.name, use.id, std::move(input),
+                                                             outcome.text(), call->duration_ms});
+    TakeFeedback(outcome, post.answer);
+  }
+  co_return std::move(outcome);
+}
+
+// The bottom of tool.call.
+Task<ToolOutcome> RunBeneathToolCall(Scope scope, SharedCall call, Json input) {
+  if (input != call->use.input) {
+    std::optional<Json> rewritten(std::in_place, std::move(input));
+    if (auto problem = Replace(scope, *call, input, rewritten)) co_return Failed(*problem);
+  }
+  auto hooks = co_await Ask(scope, PreToolUse{call->use.name, call->use.id, input});
+  std::optional<ToolOutcome> outcome = co_await Authorize(scope, call, input, hooks);
+  if (!outcome) outcome = co_await Execute(scope, call, std::move(input));
+  outcome->context.insert(outcome->context.begin(), hooks.answer.context.begin(),
+                          hooks.answer.context.end());
+  if (hooks.answer.halt) outcome->halt = hooks.answer.halt;
+  co_return std::move(*outcome);
+}
+
+const CallState* FindCall(const Leg& leg, const std::string& id) {
+  const auto found = leg.state().calls.find(id);
+  return found == leg.state().calls.end() ? nullptr : &found->second;
+}
+
+// The result of the call's latest tool run, if that finished.
+const ToolResult* LastResult(const Leg& leg, const CallState* call) {
+  if (call == nullptr || !call->last_run) return nullptr;
+  return leg.journal().Recorded<ToolResult>(*call->last_run);
+}
+
+void WriteAnswer(Leg& leg, const CallContext& call, const ToolOutcome& outcome) {
+  CallAnswered answered{call.use.id, {}, {}, outcome.context, outcome.halt, call.requested_by};
+  const CallState* state = FindCall(leg, call.use.id);
+  if (const ToolResult* last = LastResult(leg, state); last != nullptr && *last == outcome.result) {
+    answered.from = state->last_run;
+  } else {
+    answered.result = outcome.result;
+  }
+  leg.journal().Write(std::move(answered));
+}
+
+Task<> WriteDenial(Scope scope, const CallContext& call, Denial denial, ToolOutcome& outcome) {
+  Leg& leg = Leg::Of(scope);
+  const ToolUse& use = call.use;
+  if (const CallState* state = FindCall(leg, use.id); state != nullptr && state->last_run) {
+    *outcome.deny += " (The tool had already run; its result is withheld.)";
+  }
+  co_await Ask(scope, PermissionDenied{use.name, use.id, std::move(denial.input), *outcome.deny,
+                                       denial.source, denial.by});
+  leg.journal().Write(CallDenied{use.id, use.name, *outcome.deny, denial.source, denial.by,
+                                 outcome.context, outcome.halt, call.requested_by});
+}
+
+Task<ToolOutcome> RunPipeline(Scope scope, SharedCall call) {
+  Leg& leg = Leg::Of(scope);
+  Json input = call->use.input;
+  if (auto problem = Reject(leg, *call, input)) {
+    ToolOutcome outcome = Failed(std::move(*problem));
+    WriteAnswer(leg, *call, outcome);
+    co_return outcome;
+  }
+  auto [outcome, trace] =
+      co_await Raise(scope, ToolCall{call->use.name, call->use.id, input, call->requested_by},
+                     [call](Scope beneath, const ToolCall& event) {
+                       return RunBeneathToolCall(std::move(beneath), call, event.input);
+                     });
+  if (!outcome.deny) {
+    WriteAnswer(leg, *call, outcome);
+  } else if (call->denial && call->denial->reason == *outcome.deny) {
+    co_await WriteDenial(scope, *call, *call->denial, outcome);
+  } else {
+    co_await WriteDenial(
+        scope, *call, {*outcome.deny, DenialSource::kToolCall, AnsweredBy(trace), input}, outcome);
+  }
+  co_return std::move(outcome);
+}
+
+}  // namespace
+
+Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> requested_by) {
+  Leg& leg = Leg::Of(scope);
+  const auto call = std::make_shared<CallContext>(
+      CallContext{leg.wiring.FindTool(use.name), std::move(use), std::move(requested_by)});
+  try {
+    co_return co_await RunPipeline(scope, call);
+  } catch (...) {
+    // The model's calls are answered by the run's end, and so are a mod's if that came first.
+    if (call->requested_by && FindCall(leg, call->use.id) != nullptr) {
+      AnswerInterrupted(leg, call->use.id, "the mod gave the call up");
+    }
+    throw;
+  }
+}
+
+Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
+  Leg& leg = Leg::Of(scope);
+  if (auto reason = scope.Refusal(ToolCall::kName)) co_return ToolCall::Deny(std::move(*reason));
+  if (const auto fits = CheckJson(input); !fits) co_return Failed(fits.error().message);
+  const std::string id = "ext_" + ShortDigest({scope.key()});
+  const std::string digest = ShortDigest({tool, DumpJson(input)});
+  const std::string mod(scope.origin());
+  const CallState* earlier = FindCall(leg, id);
+  if (earlier == nullptr || earlier->digest != digest) {
+    leg.journal().Write(CallRequested{id, scope.key(), digest, tool, input, mod});
+  } else if (earlier->outcome) {
+    co_return *earlier->outcome;
+  }
+  const kernel::Call live(scope, id);
+  ToolOutcome outcome =
+      co_await RunCall(live.scope(), {id, std::move(tool), std::move(input)}, mod);
+  // The recorded form has secrets masked, and is what a resumed handler will get.
+  const CallState* recorded = FindCall(leg, id);
+  co_return recorded != nullptr && recorded->outcome ? *recorded->outcome : outcome;
+}
+
+void AnswerInterrupted(Leg& leg, const std::string& id, std::string_view cause) {
+  const CallState* call = FindCall(leg, id);
+  if (call != nullptr && call->outcome) return;
+  std::string text = Concat("Not started: ", cause, ".");
+  if (LastResult(leg, call) != nullptr) {
+    // The mods that would have judged the result did not finish, so it is not passed on.
+    text = Concat("The tool ran, but ", cause, " before its result was delivered.");
+  } else if (call != nullptr && call->last_run) {
+    text = Concat("Interrupted: ", cause, " while the tool was running. It may have taken effect.");
+  }
+  leg.journal().Write(
+      CallAnswered{.tool_use_id = id,
+                   .result = ToolResult::Failure(std::move(text)),
+                   .requested_by = call != nullptr ? call->requested_by : std::nullopt});
+}
+
+}  // namespace modrail::engine

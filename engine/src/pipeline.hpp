@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/src/leg.hpp"
+
+namespace modrail::engine {
+
+// Takes one call from validation to its one closing record, and gives how it ended. `scope` is
+// about the call. Throws only a cancellation, after recording it.
+Task<ToolOutcome> RunCall(kernel::Scope scope, ToolUse use,
+                          std::optional<std::string> requested_by);
+
+// The same for a mod's call, whose id follows from the key of `scope`.
+Task<ToolOutcome> RunExtensionCall(kernel::Scope scope, std::string tool, Json input);
+
+// Answers a call that will not go on, with what is known of its tool.
+void AnswerInterrupted(Leg& leg, const std::string& id, std::string_view cause);
+
+}  // namespace modrail::engine

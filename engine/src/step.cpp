@@ -1,0 +1,114 @@
+#include <set>
+
+#include "engine/src/names.hpp"
+#include "engine/src/stations.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+// Gives each call an id that is unique in the session, and input within the limits.
+void MendCalls(const SessionState& state, Reply& reply) {
+  std::set<std::string> taken;
+  const auto is_free = [&](const std::string& id) {
+    return IsName(id, "_-.:", 128) && !id.starts_with("ext_") && !state.tool_use_ids.contains(id) &&
+           !taken.contains(id);
+  };
+  for (Block& block : reply.content) {
+    auto* use = std::get_if<ToolUse>(&block);
+    if (use == nullptr) continue;
+    for (auto n = taken.size() + 1; !is_free(use->id); ++n) {
+      use->id = Concat("call_", state.steps + 1, "_", n);
+    }
+    taken.insert(use->id);
+    if (!CheckJson(use->input)) {
+      use->input = nullptr;
+      use->broken_input = "";
+    }
+  }
+}
+
+Task<ModelResponse> CallProvider(Leg& leg, const TurnStep& step) {
+  const auto provider = leg.wiring.FindProvider(step.model);
+  if (!provider) co_return ModelError{ErrorCode::kModelNotFound, provider.error().message};
+  const SessionState& state = leg.state();
+  const ModelRequest request{.model = step.model.substr(step.model.find('/') + 1),
+                             .system = state.configuration.system,
+                             .tools = state.configuration.tools,
+                             .messages = state.messages,
+                             .configured_at = state.configured_at,
+                             .replies = state.replies,
+                             .effort = step.effort,
+                             .max_output_tokens = state.settings.max_output_tokens};
+  const TextSink sink = [&leg](const TextDelta& delta) { leg.StreamText(delta); };
+  std::exception_ptr exception;
+  try {
+    co_return co_await provider.value()->request(request, sink);
+  } catch (...) {
+    exception = std::current_exception();
+  }
+  const asio::cancellation_state cancellation = co_await asio::this_coro::cancellation_state;
+  if (cancellation.cancelled() != asio::cancellation_type::none) ThrowCancelled();
+  co_return ModelError{ErrorCode::kInternal, Concat("the provider \"", provider.value()->name,
+                                                    "\" threw: ", ExceptionMessage(exception))};
+}
+
+// The bottom of turn.step: one request as an effect of the journal.
+Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
+  Leg& leg = Leg::Of(scope);
+  Journal& journal = leg.journal();
+  const std::string& key = scope.key();
+  const std::string digest =
+      ShortDigest({leg.state().request_digest, step.model, step.effort.value_or(""),
+                   Concat(leg.state().settings.max_output_tokens.value_or(0))});
+  if (journal.Consult(key, digest, /*safe_to_repeat=*/true) == Course::kPerform) {
+    journal.Write(ModelRequested{key, digest, step.model, step.effort});
+    if (auto committed = co_await journal.Commit(); !committed) {
+      co_return TurnStep::Refuse(committed.error().message);
+    }
+    ModelResponse response = co_await CallProvider(leg, step);
+    if (auto* reply = std::get_if<Reply>(&response)) {
+      MendCalls(leg.state(), *reply);
+      journal.Write(ModelReplied{key, std::move(*reply)});
+    } else {
+      journal.Write(ModelFailed{key, std::get<ModelError>(std::move(response))});
+    }
+  }
+  if (const auto* reply = journal.Recorded<Reply>(key)) co_return TurnStep::Answer{*reply};
+  if (const auto* error = journal.Recorded<ModelError>(key)) co_return TurnStep::Answer{{}, *error};
+  co_return TurnStep::Refuse("the log takes no more records");
+}
+
+// Refers to the recorded reply, unless a mod changed it or gave its own.
+StepFinished FinishWith(const SessionState& state, Reply reply) {
+  StepFinished finished;
+  for (const auto& [key, effect] : state.effects) {
+    const auto* recorded = std::get_if<Reply>(&effect.result);
+    if (recorded == nullptr) continue;
+    finished.from = key;
+    if (*recorded == reply) return finished;
+  }
+  MendCalls(state, reply);
+  finished.reply = std::move(reply);
+  return finished;
+}
+
+}  // namespace
+
+Task<std::optional<ModelError>> AskModel(Leg& leg) {
+  const SessionState& state = leg.state();
+  auto raised = co_await kernel::Raise(leg.RunStation("step"),
+                                       TurnStep{state.settings.model, state.settings.effort,
+                                                state.run->steps, std::ssize(state.messages)},
+                                       RequestReply);
+  if (raised.answer.error) co_return std::move(raised.answer.error);
+  StepFinished finished = FinishWith(state, std::move(*raised.answer.reply));
+  const bool made_no_request = !finished.from;
+  leg.journal().Write(std::move(finished));
+  // Otherwise a mod that always answers by itself would never let other sessions run.
+  if (made_no_request) (void)co_await leg.journal().Commit();
+  co_return std::nullopt;
+}
+
+}  // namespace modrail::engine

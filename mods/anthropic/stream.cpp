@@ -1,0 +1,152 @@
+#include <map>
+
+#include "mods/anthropic/wire.hpp"
+#include "mods/support/model_errors.hpp"
+
+namespace modrail::mods::anthropic {
+namespace {
+
+struct OpenBlock {
+  Json block;        // As it started, with the deltas that are not text applied.
+  std::string text;  // Its text, thinking or arguments.
+  bool stopped = false;
+};
+
+StopReason StopOf(const std::string& reason) {
+  if (reason == "tool_use") return StopReason::kToolUse;
+  if (reason == "max_tokens") return StopReason::kMaxTokens;
+  if (reason == "model_context_window_exceeded") return StopReason::kContextFull;
+  if (reason == "pause_turn") return StopReason::kPaused;
+  if (reason == "refusal" || reason == "schema_enforcement_failed") return StopReason::kRefusal;
+  return StopReason::kEndTurn;
+}
+
+// `at_limit` says that the reply was cut within or just after this block.
+std::optional<Block> Close(OpenBlock& open, bool at_limit) {
+  const std::string type = StringMember(open.block, "type");
+  if (type == "text") {
+    const Json& citations = Member(open.block, "citations");
+    return Text{std::move(open.text), citations.empty() ? Json() : Json{{"citations", citations}}};
+  }
+  if (type == "thinking") {
+    const std::string& signature = StringMember(open.block, "signature");
+    return Thinking{std::move(open.text),
+                    signature.empty() ? Json() : Json{{"signature", signature}}};
+  }
+  ToolUse use{StringMember(open.block, "id"), StringMember(open.block, "name")};
+  // A gateway may put the whole input in the block's start, where the API has a placeholder.
+  const Json& whole = Member(open.block, "input");
+  SetArguments(use, open.text.empty() && !whole.empty() ? DumpJson(whole) : open.text, at_limit);
+  if (!open.stopped) {
+    use.input = nullptr;
+    use.broken_input = open.text;
+  }
+  if (type == "tool_use") return use;
+  if (use.broken_input && open.block.contains("input")) return std::nullopt;
+  if (!open.text.empty()) open.block["input"] = std::move(use.input);
+  return ProviderBlock{std::move(open.block)};
+}
+
+class Decoder final : public ReplyDecoder {
+ public:
+  explicit Decoder(TextSink on_text) : on_text_(std::move(on_text)) {}
+
+  std::optional<ModelResponse> Take(const SseEvent& sse) override {
+    const auto parsed = ParseJson(sse.data);
+    if (!parsed) return BrokenStream(parsed.error().message);
+    const Json& event = parsed.value();
+    const std::string& type = StringMember(event, "type");
+    if (type == "error" || sse.name == "error") return ErrorFromEvent(event);
+    if (type == "message_stop") return Complete();
+    if (type == "message_start") StartMessage(Member(event, "message"));
+    if (type == "message_delta") UpdateMessage(event);
+    if (type.starts_with("content_block_")) return UpdateBlock(type, event);
+    return std::nullopt;
+  }
+
+  ModelResponse End() override { return BrokenStream("it ended before message_stop"); }
+
+ private:
+  void StartMessage(const Json& message) {
+    reply_.id = NonEmpty(StringMember(message, "id"));
+    reply_.model = NonEmpty(StringMember(message, "model"));
+    TakeUsage(Member(message, "usage"));
+  }
+
+  void UpdateMessage(const Json& event) {
+    const Json& delta = Member(event, "delta");
+    if (const std::string& reason = StringMember(delta, "stop_reason"); !reason.empty()) {
+      reply_.provider_stop = reason;
+      reply_.stop = StopOf(reason);
+    }
+    if (reply_.stop == StopReason::kRefusal) {
+      reply_.refusal = NonEmpty(StringMember(Member(delta, "stop_details"), "explanation"))
+                           .value_or(*reply_.provider_stop);
+    }
+    TakeUsage(Member(event, "usage"));
+  }
+
+  // The counts are running totals.
+  void TakeUsage(const Json& counts) {
+    if (!counts.is_object()) return;
+    Usage usage = reply_.usage.value_or(Usage{});
+    TakeCount(counts, "input_tokens", usage.input_tokens);
+    TakeCount(counts, "output_tokens", usage.output_tokens);
+    TakeCount(counts, "cache_read_input_tokens", usage.cache_read_input_tokens);
+    TakeCount(counts, "cache_creation_input_tokens", usage.cache_creation_input_tokens);
+    reply_.usage = usage;
+  }
+
+  std::optional<ModelResponse> UpdateBlock(const std::string& type, const Json& event) {
+    std::int64_t index = 0;
+    TakeCount(event, "index", index);
+    if (const Json& block = Member(event, "content_block"); block.is_object()) {
+      OpenBlock& open = blocks_[index] = {block};
+      AddText(open, StringMember(block, "text"), false);
+      AddText(open, StringMember(block, "thinking"), true);
+    }
+    const auto found = blocks_.find(index);
+    if (found == blocks_.end()) return BrokenStream("it went on with a block that it never began");
+    if (type == "content_block_delta") ApplyDelta(found->second, Member(event, "delta"));
+    if (type == "content_block_stop") found->second.stopped = true;
+    return std::nullopt;
+  }
+
+  void ApplyDelta(OpenBlock& open, const Json& delta) {
+    const std::string& type = StringMember(delta, "type");
+    if (type == "text_delta") AddText(open, StringMember(delta, "text"), false);
+    if (type == "thinking_delta") AddText(open, StringMember(delta, "thinking"), true);
+    if (type == "input_json_delta") open.text += StringMember(delta, "partial_json");
+    if (type == "signature_delta") open.block["signature"] = Member(delta, "signature");
+    if (type == "citations_delta") open.block["citations"].push_back(Member(delta, "citation"));
+  }
+
+  void AddText(OpenBlock& open, const std::string& text, bool thinking) {
+    if (text.empty()) return;
+    open.text += text;
+    on_text_({text, thinking});
+  }
+
+  Reply Complete() {
+    const bool cut =
+        reply_.stop == StopReason::kMaxTokens || reply_.stop == StopReason::kContextFull;
+    for (auto& [index, open] : blocks_) {
+      if (auto block = Close(open, cut && index == blocks_.rbegin()->first)) {
+        reply_.content.push_back(std::move(*block));
+      }
+    }
+    return std::move(reply_);
+  }
+
+  TextSink on_text_;
+  Reply reply_;
+  std::map<std::int64_t, OpenBlock> blocks_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text) {
+  return std::make_unique<Decoder>(std::move(on_text));
+}
+
+}  // namespace modrail::mods::anthropic

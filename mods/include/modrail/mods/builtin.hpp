@@ -1,0 +1,33 @@
+#pragma once
+
+// The mods that come with modrail. docs/builtin-mods.md lists their options and limits.
+
+#include <vector>
+
+#include "modrail/mod.hpp"
+
+namespace modrail::mods {
+
+// Serves "anthropic/NAME" through the Messages API.
+Mod Anthropic(Json options = Json::object());
+
+// Serves "openai/NAME" through Chat Completions, at OpenAI or any compatible server.
+Mod OpenAi(Json options = Json::object());
+
+// Serves "script/FILE": a JSON array of replies, of which a session's Nth request gets the Nth.
+// With the option `replies`, that array serves every "script/NAME" instead.
+Mod Script(Json options = Json::object());
+
+// The tools Bash, Read, Write, Edit, Glob and Grep. They run with this process's rights.
+Mod Workspace();
+
+// The base of the system prompt, and the project's AGENTS.md or CLAUDE.md.
+Mod SystemPrompt();
+
+// Refuses each tool that is not read-only, unless the option `mode` is "bypassPermissions".
+Mod Permissions(Json options = Json::object());
+
+// Anthropic, OpenAi and Script, set up from the environment.
+std::vector<Mod> Providers();
+
+}  // namespace modrail::mods

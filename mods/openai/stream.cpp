@@ -1,0 +1,184 @@
+#include <algorithm>
+
+#include "mods/openai/wire.hpp"
+#include "mods/support/model_errors.hpp"
+
+namespace modrail::mods::openai {
+namespace {
+
+// Iterating over JSON that is no array would visit the value itself.
+const Json& ArrayMember(const Json& value, std::string_view key) {
+  static const Json empty = Json::array();
+  return Member(value, key).is_array() ? Member(value, key) : empty;
+}
+
+// Puts tool calls together from deltas that may lack an index, an id or both, or repeat them.
+class CallAssembler {
+ public:
+  void Take(const Json& delta) {
+    const Json& function = Member(delta, "function");
+    const std::string& id = StringMember(delta, "id");
+    const std::string& name = StringMember(function, "name");
+    Call& call = Find(Member(delta, "index"), id, name);
+    if (!id.empty()) call.use.id = id;
+    if (!name.empty()) call.use.name = name;
+    const Json& arguments = Member(function, "arguments");
+    call.arguments +=
+        arguments.is_structured() ? DumpJson(arguments) : StringMember(function, "arguments");
+    if (const Json& extra = Member(delta, "extra_content"); extra.is_object()) {
+      call.use.opaque["extra_content"].merge_patch(extra);
+    }
+  }
+
+  bool empty() const { return calls_.empty(); }
+
+  void MoveInto(std::vector<Block>& content, bool cut_short) {
+    for (Call& call : calls_) {
+      SetArguments(call.use, call.arguments, cut_short && &call == &calls_.back());
+      content.emplace_back(std::move(call.use));
+    }
+  }
+
+ private:
+  struct Call {
+    Json index;
+    ToolUse use;
+    std::string arguments;
+  };
+
+  Call& Find(const Json& index, const std::string& id, const std::string& name) {
+    for (auto call = calls_.rbegin(); call != calls_.rend(); ++call) {
+      if (!index.is_null() && call->index != index) continue;
+      if (!id.empty() && !call->use.id.empty() && id != call->use.id) continue;
+      const bool only_a_name =
+          index.is_null() && !name.empty() && (id.empty() || id != call->use.id);
+      if (!only_a_name) return *call;
+    }
+    return calls_.emplace_back(Call{index});
+  }
+
+  std::vector<Call> calls_;
+};
+
+// OpenRouter sends one detail in pieces that share a type and an index.
+void MergeDetail(Json& details, const Json& piece) {
+  if (!piece.is_object()) return;
+  const bool continues = !details.empty() && StringMember(piece, "type") != "reasoning.encrypted" &&
+                         Member(details.back(), "type") == Member(piece, "type") &&
+                         Member(details.back(), "index") == Member(piece, "index");
+  if (!continues) return details.push_back(piece);
+  for (const auto& [key, value] : piece.items()) {
+    Json& merged = details.back()[key];
+    if ((key == "text" || key == "summary") && merged.is_string() && value.is_string()) {
+      merged.get_ref<std::string&>() += value.get_ref<const std::string&>();
+    } else if (merged.is_null() || (!value.is_null() && value != "")) {
+      merged = value;
+    }
+  }
+}
+
+// Here cached tokens are counted within the prompt's.
+Usage UsageOf(const Json& counts) {
+  Usage usage;
+  const Json& details = Member(counts, "prompt_tokens_details");
+  TakeCount(counts, "prompt_tokens", usage.input_tokens);
+  TakeCount(counts, "completion_tokens", usage.output_tokens);
+  TakeCount(counts, "prompt_cache_hit_tokens", usage.cache_read_input_tokens);
+  TakeCount(details, "cached_tokens", usage.cache_read_input_tokens);
+  TakeCount(details, "cache_write_tokens", usage.cache_creation_input_tokens);
+  usage.input_tokens = std::max<std::int64_t>(
+      0, usage.input_tokens - usage.cache_read_input_tokens - usage.cache_creation_input_tokens);
+  return usage;
+}
+
+class Decoder final : public ReplyDecoder {
+ public:
+  explicit Decoder(TextSink on_text) : on_text_(std::move(on_text)) {}
+
+  std::optional<ModelResponse> Take(const SseEvent& sse) override {
+    if (sse.data.starts_with("[DONE]")) return Complete();
+    const auto parsed = ParseJson(sse.data);
+    if (!parsed) return BrokenStream(parsed.error().message);
+    const Json& chunk = parsed.value();
+    if (sse.name == "error" || !Member(chunk, "error").is_null()) return ErrorFromEvent(chunk);
+    if (!reply_.id) reply_.id = NonEmpty(StringMember(chunk, "id"));
+    if (!reply_.model) reply_.model = NonEmpty(StringMember(chunk, "model"));
+    if (const Json& counts = Member(chunk, "usage"); counts.is_object())
+      reply_.usage = UsageOf(counts);
+    for (const Json& choice : ArrayMember(chunk, "choices")) {
+      TakeDelta(Member(choice, "delta"));
+      if (auto reason = NonEmpty(StringMember(choice, "finish_reason")))
+        reply_.provider_stop = reason;
+    }
+    return std::nullopt;
+  }
+
+  ModelResponse End() override {
+    if (!reply_.provider_stop) return BrokenStream("it ended with no finish_reason and no [DONE]");
+    return Complete();
+  }
+
+ private:
+  void TakeDelta(const Json& delta) {
+    for (const char* field : {"reasoning_content", "reasoning"}) {
+      if (!Member(delta, field).is_string()) continue;
+      if (!thinking_.opaque.contains("field")) thinking_.opaque["field"] = field;
+      if (thinking_.opaque["field"] == field) AddThinking(StringMember(delta, field));
+    }
+    for (const Json& piece : ArrayMember(delta, "reasoning_details")) {
+      MergeDetail(thinking_.opaque["reasoning_details"], piece);
+    }
+    AddText(StringMember(delta, "content"));
+    for (const Json& part : ArrayMember(delta, "content")) {
+      if (StringMember(part, "type") == "text") AddText(StringMember(part, "text"));
+      for (const Json& inner : ArrayMember(part, "thinking"))
+        AddThinking(StringMember(inner, "text"));
+    }
+    refusal_ += StringMember(delta, "refusal");
+    for (const Json& call : ArrayMember(delta, "tool_calls")) calls_.Take(call);
+  }
+
+  void AddText(const std::string& text) {
+    text_ += text;
+    if (!text.empty()) on_text_({text});
+  }
+
+  void AddThinking(const std::string& text) {
+    thinking_.text += text;
+    if (!text.empty()) on_text_({text, true});
+  }
+
+  ModelResponse Complete() {
+    const std::string reason = reply_.provider_stop.value_or("");
+    if (reason == "error" || reason == "aborted" || reason == "insufficient_system_resource") {
+      return ModelError{ErrorCode::kServerError, "the server ended the reply with " + reason, true};
+    }
+    if (!refusal_.empty() || reason == "content_filter") {
+      reply_.stop = StopReason::kRefusal;
+      reply_.refusal = refusal_.empty() ? reason : refusal_;
+    } else if (reason == "length") {
+      reply_.stop = StopReason::kMaxTokens;
+    } else {
+      reply_.stop = calls_.empty() ? StopReason::kEndTurn : StopReason::kToolUse;
+    }
+    if (thinking_ != Thinking{}) reply_.content.emplace_back(std::move(thinking_));
+    if (!text_.empty()) reply_.content.emplace_back(Text{std::move(text_)});
+    calls_.MoveInto(reply_.content, reason == "length");
+    return std::move(reply_);
+  }
+
+  TextSink on_text_;
+  Reply reply_;
+  std::string text_;
+  std::string refusal_;
+  Thinking thinking_;
+  CallAssembler calls_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text) {
+  return std::make_unique<Decoder>(std::move(on_text));
+}
+
+}  // namespace modrail::mods::openai

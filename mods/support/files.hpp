@@ -1,0 +1,46 @@
+#pragma once
+
+// Blocking file access; call it through RunBlocking.
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "modrail/base/result.hpp"
+
+namespace modrail::mods {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.Release()) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+  int Release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+// Files that must not be opened, under any name.
+using ForbiddenFiles = std::span<const std::filesystem::path>;
+
+// Refuses what is no regular file, since a pipe or a device may never end.
+Result<std::string> ReadFile(const std::filesystem::path& path, std::size_t bytes_max,
+                             ForbiddenFiles forbidden);
+
+// Replaces the file at once and durably, or leaves it as it was; makes missing folders. It keeps
+// the mode, follows a symbolic link, and leaves other hard links with the old content.
+Result<void> ReplaceFile(const std::filesystem::path& path, std::string_view content,
+                         ForbiddenFiles forbidden);
+
+}  // namespace modrail::mods

@@ -1,0 +1,217 @@
+#include "mods/support/http.hpp"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/ascii.h>
+#include <curl/curl.h>
+#include <fcntl.h>
+
+#include <array>
+#include <optional>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "modrail/base/async.hpp"
+#include "modrail/base/clock.hpp"
+#include "modrail/base/text.hpp"
+#include "mods/support/options.hpp"
+
+namespace modrail::mods {
+namespace {
+
+// One request. libcurl's callbacks only store and notify, so nothing is thrown through C.
+struct Transfer {
+  explicit Transfer(const asio::any_io_executor& executor) : changed(executor) {}
+
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{curl_easy_init(), curl_easy_cleanup};
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr, curl_slist_free_all};
+  std::array<char, CURL_ERROR_SIZE> error_text{};
+  std::string unread;
+  std::optional<CURLcode> outcome;
+  Condition changed;
+};
+
+std::size_t StoreBody(char* bytes, std::size_t /*one*/, std::size_t count, void* context) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  transfer.unread.append(bytes, count);
+  transfer.changed.NotifyAll();
+  return count;
+}
+
+Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
+  curl_slist* headers = curl_slist_append(nullptr, "Expect:");
+  transfer.headers.reset(headers);
+  for (const auto& [name, value] : request.headers) {
+    const std::string line = Concat(name, ": ", value);
+    if (std::ranges::any_of(line, absl::ascii_iscntrl)) {
+      return Error{ErrorCode::kInvalidArgument,
+                   Concat("the value for the header ", name, " holds a control character")};
+    }
+    curl_slist_append(headers, line.c_str());
+  }
+  CURL* handle = transfer.handle.get();
+  curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+  curl_easy_setopt(handle, CURLOPT_USERAGENT, "modrail");
+  curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.data());
+  curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE,
+                   static_cast<curl_off_t>(request.body.size()));
+  curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, 30L);
+  curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer.error_text.data());
+  curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, StoreBody);
+  curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
+  curl_easy_setopt(handle, CURLOPT_PRIVATE, &transfer);
+  if (const std::string file = Environment("SSL_CERT_FILE"); !file.empty()) {
+    curl_easy_setopt(handle, CURLOPT_CAINFO, file.c_str());
+  }
+  return Ok();
+}
+
+HttpResponse ResponseOf(CURL* handle) {
+  HttpResponse response;
+  curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &response.status);
+  for (curl_header* each = nullptr;
+       (each = curl_easy_nextheader(handle, CURLH_HEADER, -1, each)) != nullptr;) {
+    response.headers[absl::AsciiStrToLower(each->name)] = each->value;
+  }
+  return response;
+}
+
+Error FailureOf(const Transfer& transfer) {
+  const CURLcode code = *transfer.outcome;
+  const std::string text =
+      transfer.error_text[0] != '\0' ? transfer.error_text.data() : curl_easy_strerror(code);
+  if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+    return {ErrorCode::kInvalidArgument, text + "; SSL_CERT_FILE names the authorities to trust"};
+  }
+  const bool lasting = code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
+  return {lasting ? ErrorCode::kInvalidArgument : ErrorCode::kNetwork, text};
+}
+
+}  // namespace
+
+// A libcurl multi handle, driven by the executor's sockets and timers.
+class HttpClient::Pool : public std::enable_shared_from_this<Pool> {
+ public:
+  explicit Pool(asio::any_io_executor executor) : executor_(std::move(executor)) {
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, OnSocket);
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, OnTimer);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+  }
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() { curl_multi_cleanup(multi_); }
+
+  void Add(Transfer& transfer) { curl_multi_add_handle(multi_, transfer.handle.get()); }
+  void Remove(Transfer& transfer) { curl_multi_remove_handle(multi_, transfer.handle.get()); }
+
+ private:
+  using Stream = asio::posix::stream_descriptor;
+
+  struct Socket {
+    curl_socket_t number;
+    Stream copy;  // Of our own, since libcurl closes the original when it likes.
+    int wanted = 0;
+    int awaited = 0;
+  };
+
+  static int OnSocket(CURL*, curl_socket_t number, int what, void* context, void*) {
+    auto& pool = *static_cast<Pool*>(context);
+    if (what == CURL_POLL_REMOVE) {
+      pool.sockets_.erase(number);
+      return 0;
+    }
+    if (!pool.sockets_.contains(number)) {
+      const int copy = fcntl(number, F_DUPFD_CLOEXEC, 0);
+      if (copy < 0) return -1;
+      pool.sockets_[number] =
+          std::make_shared<Socket>(Socket{number, Stream(pool.executor_, copy)});
+    }
+    pool.sockets_[number]->wanted = what;
+    pool.Watch(pool.sockets_[number]);
+    return 0;
+  }
+
+  static int OnTimer(CURLM*, long delay_ms, void* context) {
+    auto& pool = *static_cast<Pool*>(context);
+    pool.alarm_.reset();
+    if (delay_ms >= 0) {
+      pool.alarm_ = Clock::System()->After(pool.executor_, std::chrono::milliseconds(delay_ms),
+                                           [&pool] { pool.Act(CURL_SOCKET_TIMEOUT, 0); });
+    }
+    return 0;
+  }
+
+  void Watch(const std::shared_ptr<Socket>& socket) {
+    for (const int direction : {CURL_POLL_IN, CURL_POLL_OUT}) {
+      if ((socket->wanted & ~socket->awaited & direction) == 0) continue;
+      socket->awaited |= direction;
+      socket->copy.async_wait(direction == CURL_POLL_IN ? Stream::wait_read : Stream::wait_write,
+                              [this, weak = std::weak_ptr(socket), direction](auto error) {
+                                if (!error) OnReady(weak, direction);
+                              });
+    }
+  }
+
+  // The pool owns its sockets, so one that is alive vouches for `this`.
+  void OnReady(const std::weak_ptr<Socket>& weak, int direction) {
+    auto socket = weak.lock();
+    if (!socket) return;
+    socket->awaited &= ~direction;
+    const curl_socket_t number = socket->number;
+    socket.reset();
+    Act(number, direction == CURL_POLL_IN ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
+    if (const auto still_open = weak.lock()) Watch(still_open);
+  }
+
+  void Act(curl_socket_t number, int events) {
+    int count = 0;
+    curl_multi_socket_action(multi_, number, events, &count);
+    while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+      Transfer* transfer = nullptr;
+      curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+      transfer->outcome = message->data.result;
+      transfer->changed.NotifyAll();
+    }
+  }
+
+  asio::any_io_executor executor_;
+  std::map<curl_socket_t, std::shared_ptr<Socket>> sockets_;
+  Clock::Alarm alarm_;
+  CURLM* multi_ = curl_multi_init();
+};
+
+Task<Result<HttpResponse>> HttpClient::Post(HttpRequest request, BodySink on_body) {
+  [[maybe_unused]] static const CURLcode initialized = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const auto executor = co_await asio::this_coro::executor;
+  if (!pool_) pool_ = std::make_shared<Pool>(executor);
+  Transfer transfer(executor);
+  BOOST_OUTCOME_CO_TRY(Configure(transfer, request));
+  pool_->Add(transfer);
+  const absl::Cleanup remove = [pool = pool_, &transfer] { pool->Remove(transfer); };
+
+  std::optional<HttpResponse> response;
+  for (std::size_t received = 0; !transfer.outcome;) {
+    const Clock::Alarm silence = Clock::System()->After(executor, request.silence_max,
+                                                        [&] { transfer.changed.NotifyAll(); });
+    co_await transfer.changed.Wait();
+    if (transfer.unread.empty() && !transfer.outcome) {
+      co_return Error{ErrorCode::kTimeout,
+                      Concat("the server sent nothing for ", request.silence_max.count(), " s")};
+    }
+    received += transfer.unread.size();
+    if (received > request.response_bytes_max) {
+      co_return Error{ErrorCode::kTooLarge, Concat("the response is larger than the limit of ",
+                                                   request.response_bytes_max, " bytes")};
+    }
+    if (!response) response = ResponseOf(transfer.handle.get());
+    if (!on_body(*response, std::exchange(transfer.unread, {}))) co_return *response;
+  }
+  if (*transfer.outcome != CURLE_OK) co_return FailureOf(transfer);
+  co_return *response;
+}
+
+}  // namespace modrail::mods

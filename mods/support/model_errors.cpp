@@ -1,0 +1,115 @@
+#include "mods/support/model_errors.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "modrail/base/text.hpp"
+
+namespace modrail::mods {
+namespace {
+
+constexpr std::array kOverflowPhrases{
+    "prompt is too long",      "prompt too long",     "maximum context length",
+    "context_length_exceeded", "exceeds the context", "exceed_context_size_error",
+    "longer than the context", "input token count",   "request_too_large"};
+
+constexpr std::array<std::pair<std::string_view, long>, 10> kStatusOfType{{
+    {"invalid_request_error", 400},
+    {"authentication_error", 401},
+    {"billing_error", 402},
+    {"permission_error", 403},
+    {"not_found_error", 404},
+    {"request_too_large", 413},
+    {"rate_limit_error", 429},
+    {"api_error", 500},
+    {"timeout_error", 504},
+    {"overloaded_error", 529},
+}};
+
+// The innermost value that describes the failure.
+const Json& Unwrap(const Json& body) {
+  if (body.is_array() && !body.empty()) return Unwrap(body.front());
+  for (const char* key : {"error", "detail"}) {
+    if (const Json& inner = Member(body, key); !inner.is_null()) return Unwrap(inner);
+  }
+  return body;
+}
+
+ErrorCode CodeOf(long status, const std::string& whole_text) {
+  const auto mentions = [&](const char* phrase) {
+    return whole_text.find(phrase) != std::string::npos;
+  };
+  if (status == 413 || (status != 429 && std::ranges::any_of(kOverflowPhrases, mentions))) {
+    return ErrorCode::kContextOverflow;
+  }
+  if (status == 402 || mentions("insufficient_quota")) return ErrorCode::kBillingError;
+  if (status == 401 || status == 403) return ErrorCode::kAuthenticationFailed;
+  if (status == 404) return ErrorCode::kModelNotFound;
+  if (status == 429) return ErrorCode::kRateLimit;
+  if (status == 503 || status == 529) return ErrorCode::kOverloaded;
+  if (status == 408 || status == 409 || status >= 500) return ErrorCode::kServerError;
+  return ErrorCode::kInvalidRequest;
+}
+
+ModelError Classify(long status, const Json& body) {
+  const Json& detail = Unwrap(body);
+  std::string message =
+      detail.is_string() ? detail.get<std::string>() : StringMember(detail, "message");
+  if (message.empty() && !detail.is_string()) message = DumpJson(detail);
+  const ErrorCode code = CodeOf(status, absl::AsciiStrToLower(DumpJson(body)));
+  return {code, Abbreviate(message, 1000),
+          code == ErrorCode::kRateLimit || code == ErrorCode::kOverloaded ||
+              code == ErrorCode::kServerError};
+}
+
+std::optional<std::int64_t> RequestedDelayMs(const HttpResponse& response) {
+  const auto bounded = [](double ms) -> std::int64_t {
+    return ms > 0 ? static_cast<std::int64_t>(std::min(ms, 1e12)) : 0;
+  };
+  double number = 0;
+  if (absl::SimpleAtod(response.header("retry-after-ms"), &number)) return bounded(number);
+  const std::string after = response.header("retry-after");
+  if (absl::SimpleAtod(after, &number)) return bounded(number * 1000);
+  const std::time_t date = curl_getdate(after.c_str(), nullptr);
+  if (date < 0) return std::nullopt;
+  return bounded(std::difftime(date, std::time(nullptr)) * 1000);
+}
+
+}  // namespace
+
+ModelError ErrorFromResponse(const HttpResponse& response, std::string_view body) {
+  const auto parsed = ParseJson(body);
+  ModelError error = Classify(response.status, parsed ? parsed.value() : Json(body));
+  if (const std::string location = response.header("location"); !location.empty()) {
+    error.message = "redirected to " + location + "; make that the base URL";
+  }
+  error.message = Concat("HTTP ", response.status, ": ", error.message);
+  error.retry_after_ms = RequestedDelayMs(response);
+  if (const std::string advice = response.header("x-should-retry"); !advice.empty()) {
+    error.retryable = advice == "true";
+  }
+  return error;
+}
+
+ModelError ErrorFromEvent(const Json& event) {
+  const Json& detail = Unwrap(event);
+  long status = 500;
+  for (const auto& [type, its_status] : kStatusOfType) {
+    if (StringMember(detail, "type") == type) status = its_status;
+  }
+  for (const char* key : {"code", "status_code"}) {
+    if (Member(detail, key).is_number_integer()) status = detail[key].get<long>();
+  }
+  return Classify(status, event);
+}
+
+ModelError BrokenStream(std::string_view how) {
+  return {ErrorCode::kBrokenStream, Concat("the reply's stream is broken: ", how), true};
+}
+
+}  // namespace modrail::mods

@@ -1,0 +1,189 @@
+#include "mods/support/process.hpp"
+
+#include <absl/cleanup/cleanup.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include <boost/asio/use_awaitable.hpp>
+
+#include "modrail/base/clock.hpp"
+#include "modrail/base/text.hpp"
+#include "mods/support/files.hpp"
+
+namespace modrail::mods {
+namespace {
+
+using Stream = asio::posix::stream_descriptor;
+
+// Gives 0, or the errno value.
+int SpawnChild(const Command& command, const std::vector<int>& descriptors, pid_t& id) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  const absl::Cleanup destroy = [&] {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  };
+  int number = 0;
+  for (const int descriptor : descriptors) {
+    if (descriptor < 0) {
+      posix_spawn_file_actions_addopen(&actions, number++, "/dev/null", O_RDWR, 0);
+    } else {
+      posix_spawn_file_actions_adddup2(&actions, descriptor, number++);
+    }
+  }
+  posix_spawn_file_actions_addclosefrom_np(&actions, number);
+  posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());
+
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  std::vector<char*> arguments;
+  arguments.reserve(command.arguments.size() + 1);
+  for (const std::string& each : command.arguments)
+    arguments.push_back(const_cast<char*>(each.c_str()));
+  arguments.push_back(nullptr);
+  return posix_spawnp(&id, arguments[0], &actions, &attributes, arguments.data(), environ);
+}
+
+// Collects what a child writes to one pipe, for as long as it lives.
+class Capture : public std::enable_shared_from_this<Capture> {
+ public:
+  Capture(const asio::any_io_executor& executor, std::size_t bytes_max)
+      : pipe_(executor), text_(bytes_max) {}
+
+  // Gives the end for the child.
+  Result<Descriptor> Open() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe", errno);
+    pipe_.assign(ends[0]);
+    pipe_.non_blocking(true);
+    Watch();
+    return Descriptor(ends[1]);
+  }
+
+  // Takes what the pipe holds now. The bound is for a descendant that keeps on writing.
+  std::string Finish() {
+    constexpr int kReadsMax = 32;
+    for (int reads = 0; reads < kReadsMax && !ReadSome();) ++reads;
+    return text_.Text();
+  }
+
+ private:
+  boost::system::error_code ReadSome() {
+    std::array<char, 65536> buffer;
+    boost::system::error_code error;
+    const std::size_t count = pipe_.read_some(asio::buffer(buffer), error);
+    text_.Append({buffer.data(), count});
+    return error;
+  }
+
+  void Watch() {
+    pipe_.async_wait(Stream::wait_read, [weak = weak_from_this()](boost::system::error_code error) {
+      const auto self = weak.lock();
+      if (!self || error) return;
+      error = self->ReadSome();
+      if (!error || error == asio::error::would_block) self->Watch();
+    });
+  }
+
+  Stream pipe_;
+  BoundedText text_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Process>> Process::Spawn(const asio::any_io_executor& executor,
+                                                const Command& command,
+                                                const std::vector<int>& descriptors) {
+  const std::string action = "cannot start " + command.arguments.at(0);
+  for (const std::string& argument : command.arguments) {
+    if (argument.find('\0') != std::string::npos) {
+      return Error{ErrorCode::kInvalidArgument, action + ": the command holds a NUL character"};
+    }
+  }
+  pid_t id = 0;
+  if (const int number = SpawnChild(command, descriptors, id)) return SystemError(action, number);
+  std::unique_ptr<Process> process(new Process(executor, id));
+  const auto watch = static_cast<int>(syscall(SYS_pidfd_open, id, 0));
+  if (watch < 0) return SystemError(action + ": pidfd_open", errno);
+  process->exit_watch_.assign(watch);
+  return process;
+}
+
+Process::~Process() {
+  if (id_ == 0) return;
+  KillGroup();
+  Reap();
+}
+
+Task<int> Process::Wait() {
+  co_await exit_watch_.async_wait(Stream::wait_read, asio::use_awaitable);
+  co_return Reap();
+}
+
+// Until the child is reaped its id cannot be reused, so this never hits a stranger.
+void Process::KillGroup() const {
+  if (id_ != 0) kill(-id_, SIGKILL);
+}
+
+int Process::Reap() {
+  int status = 0;
+  while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
+  id_ = 0;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void BoundedText::Append(std::string_view bytes) {
+  total_ += bytes.size();
+  const std::size_t room = std::min(half_ - head_.size(), bytes.size());
+  head_ += bytes.substr(0, room);
+  tail_ += bytes.substr(room);
+  if (tail_.size() > 4 * half_) tail_.erase(0, tail_.size() - 2 * half_);
+}
+
+std::string BoundedText::Text() const {
+  if (total_ <= 2 * half_) return head_ + tail_;
+  const std::string_view head = Head(head_, half_ - 1);
+  const std::string_view tail = Tail(tail_, half_);
+  return Concat(head, "\n[", total_ - head.size() - tail.size(), " bytes left out]\n", tail);
+}
+
+Task<Result<ProcessResult>> RunProcess(Command command, std::chrono::milliseconds timeout,
+                                       std::size_t output_bytes_max) {
+  constexpr std::size_t kReportBytesMax = 16 * 1024;
+  const auto executor = co_await asio::this_coro::executor;
+  const auto output = std::make_shared<Capture>(executor, output_bytes_max);
+  const auto report = std::make_shared<Capture>(executor, kReportBytesMax);
+  std::unique_ptr<Process> process;
+  {
+    BOOST_OUTCOME_CO_TRY(const Descriptor output_end, output->Open());
+    BOOST_OUTCOME_CO_TRY(const Descriptor report_end, report->Open());
+    BOOST_OUTCOME_CO_TRY(
+        process, Process::Spawn(executor, command,
+                                {-1, output_end.get(), output_end.get(), report_end.get()}));
+  }
+  ProcessResult result;
+  const Clock::Alarm deadline = Clock::System()->After(executor, timeout, [&] {
+    result.timed_out = true;
+    process->KillGroup();
+  });
+  result.status = co_await process->Wait();
+  result.output = output->Finish();
+  result.report = report->Finish();
+  co_return result;
+}
+
+}  // namespace modrail::mods

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "modrail/base/result.hpp"
+#include "modrail/base/task.hpp"
+
+namespace modrail::mods {
+
+struct Command {
+  std::vector<std::string> arguments;  // The first is looked up on PATH.
+  std::filesystem::path directory;
+};
+
+// A child in a session and process group of its own, with no descriptors but those given.
+class Process {
+ public:
+  // `descriptors[i]` becomes the child's descriptor i; -1 stands for /dev/null.
+  static Result<std::unique_ptr<Process>> Spawn(const asio::any_io_executor& executor,
+                                                const Command& command,
+                                                const std::vector<int>& descriptors);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  // Kills the group, unless Wait has returned.
+  ~Process();
+
+  // The exit status, or 128 plus the signal that ended it. Call it once.
+  Task<int> Wait();
+  void KillGroup() const;
+
+ private:
+  Process(const asio::any_io_executor& executor, pid_t id) : id_(id), exit_watch_(executor) {}
+  int Reap();
+
+  pid_t id_;
+  asio::posix::stream_descriptor exit_watch_;
+};
+
+// Keeps the start and the end of a stream, and counts what lay between.
+class BoundedText {
+ public:
+  explicit BoundedText(std::size_t bytes_max) : half_(bytes_max / 2) {}
+
+  void Append(std::string_view bytes);
+  std::string Text() const;
+
+ private:
+  std::size_t half_;
+  std::string head_;
+  std::string tail_;
+  std::size_t total_ = 0;
+};
+
+struct ProcessResult {
+  int status = 0;
+  bool timed_out = false;
+  std::string output;  // Of descriptors 1 and 2, interleaved.
+  std::string report;  // Of descriptor 3.
+};
+
+// Runs `command` until it exits, without waiting for descendants that still hold its pipes. A
+// timeout or a cancellation kills the whole group.
+Task<Result<ProcessResult>> RunProcess(Command command, std::chrono::milliseconds timeout,
+                                       std::size_t output_bytes_max);
+
+}  // namespace modrail::mods

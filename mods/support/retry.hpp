@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "modrail/mod.hpp"
+
+namespace modrail::mods {
+
+// Retries the failed requests to `provider`'s models. It is a handler, not a loop in the client,
+// so each attempt is in the log and a resumed run goes on counting where it was.
+void RegisterRetries(Registrar& on, const std::string& provider,
+                     std::optional<std::int64_t> retries);
+
+}  // namespace modrail::mods

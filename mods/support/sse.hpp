@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace modrail::mods {
+
+struct SseEvent {
+  std::string name;  // Empty if it has none.
+  std::string data;
+  bool operator==(const SseEvent&) const = default;
+};
+
+// Parses server-sent events from bytes that may be split anywhere. The caller bounds their sum.
+class SseParser {
+ public:
+  std::vector<SseEvent> Feed(std::string_view bytes);
+  // Gives a last event that lacked its blank line, as some servers send it.
+  std::vector<SseEvent> Finish() { return Feed("\n\n\n"); }
+
+ private:
+  void TakeLine(std::string_view line, std::vector<SseEvent>& events);
+
+  std::string line_;
+  SseEvent event_;
+  bool has_data_ = false;
+  bool after_carriage_return_ = false;
+  bool first_line_ = true;
+};
+
+}  // namespace modrail::mods

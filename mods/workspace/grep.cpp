@@ -1,0 +1,263 @@
+#include <algorithm>
+#include <map>
+
+#include <re2/re2.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/support/glob.hpp"
+#include "mods/workspace/text_edit.hpp"
+#include "mods/workspace/tools.hpp"
+#include "mods/workspace/walk.hpp"
+
+namespace modrail::mods::workspace {
+namespace {
+
+constexpr std::size_t kDefaultEntries = 250;
+constexpr std::size_t kShownLineBytesMax = 500;
+
+// A type that is not listed stands for its own ending.
+std::string GlobOfType(const std::string& type) {
+  static const std::map<std::string, std::string> endings{{"c", "c,h"},
+                                                          {"cpp", "cpp,cc,cxx,hpp,hh,hxx,h,inl"},
+                                                          {"csharp", "cs"},
+                                                          {"html", "html,htm"},
+                                                          {"js", "js,jsx,mjs,cjs"},
+                                                          {"javascript", "js,jsx,mjs,cjs"},
+                                                          {"kotlin", "kt,kts"},
+                                                          {"markdown", "md,markdown,mdx"},
+                                                          {"md", "md,markdown,mdx"},
+                                                          {"py", "py,pyi"},
+                                                          {"python", "py,pyi"},
+                                                          {"ruby", "rb"},
+                                                          {"rust", "rs"},
+                                                          {"sh", "sh,bash,zsh"},
+                                                          {"ts", "ts,tsx,mts,cts"},
+                                                          {"typescript", "ts,tsx,mts,cts"},
+                                                          {"yaml", "yaml,yml"}};
+  return "*.{" + (endings.contains(type) ? endings.at(type) : type) + "}";
+}
+
+// Which files to search, by the inputs `glob` and `type`.
+class FileFilter {
+ public:
+  Result<void> Add(std::string_view pattern) {
+    const bool wanted = !pattern.starts_with('!');
+    if (!wanted) pattern.remove_prefix(1);
+    const bool anchored = pattern.find('/') != std::string_view::npos;
+    if (pattern.starts_with("./")) pattern.remove_prefix(2);
+    BOOST_OUTCOME_TRY(Glob glob, Glob::Compile(Concat(anchored ? "" : "**/", pattern),
+                                               Glob::Braces::kAlternatives));
+    globs_.emplace_back(std::move(glob), wanted);
+    return Ok();
+  }
+
+  bool Admits(const std::string& relative) const {
+    return std::ranges::all_of(
+        globs_, [&](const auto& each) { return each.first.Matches(relative) == each.second; });
+  }
+
+ private:
+  std::vector<std::pair<Glob, bool>> globs_;
+};
+
+// One search: it takes files, and keeps the page of entries that was asked for.
+class Search {
+ public:
+  Search(const FileCall& call, const RE2& regex)
+      : call_(call),
+        regex_(regex),
+        mode_(call.input.value("output_mode", "files_with_matches")),
+        to_skip_(call.CountAt("offset", 0)),
+        limit_(call.CountAt("head_limit", kDefaultEntries)) {}
+
+  // Says whether there is room for more.
+  bool Take(const std::string& name, std::string_view content) {
+    if (content.find('\0') != std::string_view::npos) return true;
+    const auto lines = SplitLines(WithoutBom(content));
+    const std::vector<bool> matching = MatchingLines(lines);
+    const auto count = static_cast<std::size_t>(std::count(matching.begin(), matching.end(), true));
+    if (count == 0) return true;
+    const std::size_t before = entries_;
+    if (mode_ == "content") {
+      AddLines(name, lines, matching);
+    } else {
+      Add(mode_ == "count" ? Concat(name, ":", count) : name);
+    }
+    if (entries_ > before) {
+      files_.push_back(name);
+      matches_ += count;
+    }
+    return !full_;
+  }
+
+  void Skip(const Error& why) {
+    if (why.code != ErrorCode::kRefused && ++unread_ == 1) first_unread_ = why.message;
+  }
+
+  ToolResult Finish() const {
+    Json structured{{"mode", mode_}, {"numFiles", files_.size()}, {"filenames", files_}};
+    if (mode_ != "files_with_matches") structured["content"] = text_;
+    if (mode_ == "content") structured["numLines"] = entries_;
+    if (mode_ == "count") structured["numMatches"] = matches_;
+    std::string text = text_.empty() ? "No matches found\n" : text_;
+    if (full_)
+      text += Concat("(there is more; go on with offset ", call_.CountAt("offset", 0) + entries_,
+                     ")\n");
+    if (unread_ > 0) text += Concat("(files not searched: ", unread_, "; ", first_unread_, ")\n");
+    return ToolResult::Success(std::move(text), std::move(structured));
+  }
+
+ private:
+  std::vector<std::string_view> MatchesIn(std::string_view text) const {
+    std::vector<std::string_view> matches;
+    re2::StringPiece match;
+    for (std::size_t from = 0;
+         from < text.size() &&
+         regex_.Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED, &match, 1);) {
+      if (!match.empty()) matches.emplace_back(match.data(), match.size());
+      from = (match.data() - text.data()) + std::max<std::size_t>(match.size(), 1);
+    }
+    return matches;
+  }
+
+  std::vector<bool> MatchingLines(const std::vector<std::string_view>& lines) const {
+    std::vector<bool> matching(lines.size());
+    if (!call_.input.value("multiline", false)) {
+      for (std::size_t i = 0; i < lines.size(); ++i) {
+        matching[i] = RE2::PartialMatch({lines[i].data(), lines[i].size()}, regex_);
+      }
+      return matching;
+    }
+    std::string joined;
+    std::vector<std::size_t> ends;
+    ends.reserve(lines.size());
+    for (const std::string_view line : lines)
+      ends.push_back(joined.append(line).append("\n").size());
+    const auto line_of = [&](const char* at) {
+      return std::ranges::upper_bound(ends, static_cast<std::size_t>(at - joined.data())) -
+             ends.begin();
+    };
+    for (const std::string_view match : MatchesIn(joined)) {
+      std::fill(matching.begin() + line_of(&match.front()),
+                matching.begin() + line_of(&match.back()) + 1, true);
+    }
+    return matching;
+  }
+
+  // In grep's form: "name:number:text" for a match, with dashes for context.
+  void AddLine(const std::string& name, std::size_t index, std::string_view text,
+               const char* mark) {
+    const std::string number = call_.input.value("-n", true) ? Concat(index + 1, mark) : "";
+    Add(Concat(name, mark, number, Abbreviate(text, kShownLineBytesMax)));
+  }
+
+  void AddLines(const std::string& name, const std::vector<std::string_view>& lines,
+                const std::vector<bool>& matching) {
+    const std::size_t around = call_.CountAt("context", call_.CountAt("-C", 0));
+    const std::size_t before = call_.CountAt("-B", around);
+    const std::size_t after = call_.CountAt("-A", around);
+    const bool only_matches =
+        call_.input.value("-o", false) && !call_.input.value("multiline", false);
+    std::size_t next = 0;  // The first line not yet shown.
+    for (std::size_t i = 0; i < lines.size() && !full_; ++i) {
+      if (!matching[i]) continue;
+      if (only_matches) {
+        for (const std::string_view match : MatchesIn(lines[i])) AddLine(name, i, match, ":");
+        continue;
+      }
+      const std::size_t first = std::max(next, i - std::min(i, before));
+      if (before + after > 0 && next > 0 && first > next) Add("--");
+      for (next = first; next < std::min(i + after + 1, lines.size()); ++next) {
+        AddLine(name, next, lines[next], matching[next] ? ":" : "-");
+      }
+    }
+  }
+
+  void Add(const std::string& entry) {
+    if (to_skip_ > 0) {
+      --to_skip_;
+    } else if ((limit_ != 0 && entries_ == limit_) || text_.size() >= kOutputBytesMax) {
+      full_ = true;
+    } else {
+      text_.append(entry).append("\n");
+      ++entries_;
+    }
+  }
+
+  const FileCall& call_;
+  const RE2& regex_;
+  std::string mode_;
+  std::size_t to_skip_;
+  std::size_t limit_;
+  std::string text_;
+  std::vector<std::string> files_;
+  std::size_t entries_ = 0;
+  std::size_t matches_ = 0;
+  std::size_t unread_ = 0;
+  std::string first_unread_;
+  bool full_ = false;
+};
+
+Result<void> SearchTree(const FileCall& call, Search& search) {
+  FileFilter filter;
+  if (const std::string& glob = StringMember(call.input, "glob"); !glob.empty()) {
+    BOOST_OUTCOME_TRY(filter.Add(glob));
+  }
+  if (const std::string& type = StringMember(call.input, "type"); !type.empty()) {
+    BOOST_OUTCOME_TRY(filter.Add(GlobOfType(type)));
+  }
+  return WalkFiles(call.PathAt("path"), call.log_files, call.stop,
+                   [&](const std::filesystem::path& path, const std::string& relative) {
+                     if (!filter.Admits(relative)) return true;
+                     const auto content = ReadFile(path, kFileBytesMax, call.log_files);
+                     if (!content) search.Skip(content.error());
+                     return !content || search.Take(DisplayPath(path, call.cwd), content.value());
+                   });
+}
+
+Result<ToolResult> FindByContent(const FileCall& call) {
+  const RE2 regex(Concat(call.input.value("-i", false) ? "(?i)" : "",
+                         call.input.value("multiline", false) ? "(?ms)" : "",
+                         StringMember(call.input, "pattern")),
+                  RE2::Quiet);
+  if (!regex.ok()) return ToolResult::Failure("The pattern is not valid RE2: " + regex.error());
+  Search search(call, regex);
+  const std::filesystem::path path = call.PathAt("path");
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    BOOST_OUTCOME_TRY(SearchTree(call, search));
+  } else {
+    BOOST_OUTCOME_TRY(const std::string content, ReadFile(path, kFileBytesMax, call.log_files));
+    search.Take(DisplayPath(path, call.cwd), content);
+  }
+  return search.Finish();
+}
+
+}  // namespace
+
+Tool GrepTool() {
+  return FileTool({.name = "Grep",
+                   .description = "Searches the text of files with an RE2 regular expression. It "
+                                  "leaves out binary files and what .gitignore ignores.",
+                   .input_schema = ObjectSchema(R"json({
+                     "pattern": {"type": "string", "minLength": 1},
+                     "path": {"type": "string", "description": "A file or folder; by default the current directory."},
+                     "glob": {"type": "string", "description": "Only files like this, as in *.{ts,tsx}; ! negates."},
+                     "type": {"type": "string", "description": "Only this language, as in py, cpp or rust."},
+                     "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"],
+                                     "description": "The first by default."},
+                     "-i": {"type": "boolean", "description": "Ignore case."},
+                     "-n": {"type": "boolean", "description": "Number the lines; on by default."},
+                     "-o": {"type": "boolean", "description": "Show only the parts that match."},
+                     "-A": {"type": "integer", "minimum": 0, "description": "Lines after each match."},
+                     "-B": {"type": "integer", "minimum": 0, "description": "Lines before each match."},
+                     "-C": {"type": "integer", "minimum": 0, "description": "Lines on both sides."},
+                     "context": {"type": "integer", "minimum": 0, "description": "The same as -C."},
+                     "head_limit": {"type": "integer", "minimum": 0, "description": "Entries to show; 250 by default."},
+                     "offset": {"type": "integer", "minimum": 0, "description": "Entries to skip."},
+                     "multiline": {"type": "boolean", "description": "Let a match span lines."}})json",
+                                                {"pattern"}),
+                   .read_only = true},
+                  "path", FindByContent);
+}
+
+}  // namespace modrail::mods::workspace

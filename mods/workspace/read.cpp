@@ -1,0 +1,96 @@
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_format.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/workspace/text_edit.hpp"
+#include "mods/workspace/tools.hpp"
+
+namespace modrail::mods::workspace {
+namespace {
+
+constexpr std::size_t kDefaultLines = 2000;
+constexpr std::size_t kLineBytesMax = 2000;
+constexpr std::size_t kReadBytesMax = 100'000;
+constexpr std::size_t kImageBytesMax = 3'750'000;  // 5 MB in base64, which every provider takes.
+
+std::string_view ImageType(std::string_view content) {
+  if (content.starts_with("\x89PNG\r\n")) return "image/png";
+  if (content.starts_with("\xFF\xD8\xFF")) return "image/jpeg";
+  if (content.starts_with("GIF87a") || content.starts_with("GIF89a")) return "image/gif";
+  if (content.starts_with("RIFF") && content.size() > 12 && content.substr(8, 4) == "WEBP") {
+    return "image/webp";
+  }
+  return {};
+}
+
+ToolResult ShowImage(const std::string& path, const std::string& content, std::string_view type) {
+  if (content.size() > kImageBytesMax) {
+    return ToolResult::Failure(
+        Concat(path, " is larger than the limit of ", kImageBytesMax, " bytes for an image"));
+  }
+  const Image image{std::string(type), absl::Base64Escape(content)};
+  return {
+      .content = {image},
+      .structured = {
+          {"type", "image"},
+          {"file", {{"base64", image.data}, {"type", type}, {"originalSize", content.size()}}}}};
+}
+
+ToolResult ShowLines(const FileCall& call, const std::string& path, std::string_view content) {
+  const auto lines = SplitLines(WithoutBom(content));
+  const std::size_t first = std::max<std::size_t>(call.CountAt("offset", 1), 1);
+  const std::size_t last = std::min(first - 1 + call.CountAt("limit", kDefaultLines), lines.size());
+  std::string numbered;
+  std::string plain;
+  std::size_t number = first;
+  for (; number <= last && numbered.size() < kReadBytesMax; ++number) {
+    const std::string line = Abbreviate(lines[number - 1], kLineBytesMax);
+    numbered += absl::StrFormat("%6d\t%s\n", number, line);
+    plain.append(number == first ? "" : "\n").append(line);
+  }
+  if (number == first) {
+    numbered = lines.empty() ? "(the file is empty)"
+                             : Concat("(the file ends at line ", lines.size(), ")");
+  } else if (number <= lines.size()) {
+    numbered += Concat("(the file has ", lines.size(), " lines; go on with offset ", number, ")");
+  }
+  return ToolResult::Success(std::move(numbered), {{"type", "text"},
+                                                   {"file",
+                                                    {{"filePath", path},
+                                                     {"content", std::move(plain)},
+                                                     {"numLines", number - first},
+                                                     {"startLine", first},
+                                                     {"totalLines", lines.size()}}}});
+}
+
+Result<ToolResult> ReadForModel(const FileCall& call) {
+  const std::string path = call.PathAt("file_path");
+  BOOST_OUTCOME_TRY(const std::string content, ReadFile(path, kFileBytesMax, call.log_files));
+  if (const auto type = ImageType(content); !type.empty()) return ShowImage(path, content, type);
+  if (content.starts_with("%PDF-")) {
+    return ToolResult::Failure(path +
+                               " is a PDF, which Read cannot show; try pdftotext through Bash");
+  }
+  if (content.find('\0') != std::string::npos) {
+    return ToolResult::Failure(path + " is binary, or UTF-16; Read shows UTF-8 text and images");
+  }
+  return ShowLines(call, path, content);
+}
+
+}  // namespace
+
+Tool ReadTool() {
+  return FileTool({.name = "Read",
+                   .description = "Shows a text file with line numbers, 2000 lines at a time, or "
+                                  "an image (PNG, JPEG, GIF, WebP).",
+                   .input_schema = ObjectSchema(R"json({
+                     "file_path": {"type": "string", "minLength": 1},
+                     "offset": {"type": "integer", "minimum": 0, "description": "The first line, from 1."},
+                     "limit": {"type": "integer", "minimum": 1, "description": "How many lines."},
+                     "pages": {"type": "string", "description": "Ignored."}})json",
+                                                {"file_path"}),
+                   .read_only = true},
+                  "file_path", ReadForModel);
+}
+
+}  // namespace modrail::mods::workspace

@@ -1,0 +1,48 @@
+#pragma once
+
+// The workspace's tools, and what they share. Their inputs and structured results are those of
+// Claude Code's tools of the same names, so that hooks written for it can read them.
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "modrail/mod.hpp"
+#include "mods/support/files.hpp"
+
+namespace modrail::mods::workspace {
+
+inline constexpr std::size_t kOutputBytesMax = 30'000;
+inline constexpr std::size_t kFileBytesMax = 64 * 1024 * 1024;
+
+Tool BashTool();
+Tool ReadTool();
+Tool WriteTool();
+Tool EditTool();
+Tool GlobTool();
+Tool GrepTool();
+
+// One call of a tool that works on files.
+struct FileCall {
+  const Json& input;
+  std::filesystem::path cwd;
+  ForbiddenFiles log_files;
+  std::stop_token stop;  // Requested when the call is cancelled.
+
+  // The absolute path at `key`, or the current directory if there is none.
+  std::filesystem::path PathAt(std::string_view key) const;
+  // A whole number that the schema has vouched for, or `fallback`.
+  std::size_t CountAt(std::string_view key, std::size_t fallback) const;
+};
+
+// Completes `tool` with a function that runs `work` off the loop, and with one that makes the
+// path at `path_key` absolute before any guard sees it.
+Tool FileTool(Tool tool, std::string path_key,
+              std::function<Result<ToolResult>(const FileCall&)> work);
+
+// An object schema, from the JSON text of its properties.
+Json ObjectSchema(std::string_view properties, std::vector<std::string> required);
+
+}  // namespace modrail::mods::workspace

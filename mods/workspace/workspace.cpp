@@ -1,0 +1,69 @@
+#include "modrail/mods/builtin.hpp"
+#include "mods/support/options.hpp"
+#include "mods/workspace/tools.hpp"
+
+namespace modrail::mods {
+namespace workspace {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path Absolute(const std::string& path, const fs::path& cwd) {
+  if (path.find('\0') != std::string::npos)
+    throw std::invalid_argument("the path holds a NUL character");
+  const std::string home = Environment("HOME");
+  const bool from_home = !home.empty() && (path == "~" || path.starts_with("~/"));
+  return (from_home ? fs::path(home + path.substr(1)) : cwd / path).lexically_normal();
+}
+
+using FileWork = std::function<Result<ToolResult>(const FileCall&)>;
+
+Task<ToolResult> RunFileWork(const FileWork& work, Host& host, const ToolInvocation& invocation) {
+  std::stop_source stop;
+  const FileCall call{invocation.input, host.cwd(), host.session().log_files, stop.get_token()};
+  Result<ToolResult> result =
+      co_await RunBlocking([&] { return work(call); }, [&stop] { stop.request_stop(); });
+  co_return result ? std::move(result).value() : ToolResult::Failure(result.error().message);
+}
+
+}  // namespace
+
+fs::path FileCall::PathAt(std::string_view key) const {
+  const std::string& path = StringMember(input, key);
+  return path.empty() ? cwd : fs::path(path);
+}
+
+std::size_t FileCall::CountAt(std::string_view key, std::size_t fallback) const {
+  constexpr double kCountMax = 1e12;  // Keeps sums far from overflow.
+  const Json& value = Member(input, key);
+  return value.is_number() ? static_cast<std::size_t>(std::min(value.get<double>(), kCountMax))
+                           : fallback;
+}
+
+Tool FileTool(Tool tool, std::string path_key, FileWork work) {
+  tool.run = std::bind_front(RunFileWork, std::move(work));
+  tool.normalize = [key = std::move(path_key)](Json& input, const fs::path& cwd) {
+    if (input.contains(key)) input[key] = Absolute(StringMember(input, key), cwd).string();
+  };
+  return tool;
+}
+
+Json ObjectSchema(std::string_view properties, std::vector<std::string> required) {
+  return {{"type", "object"},
+          {"properties", Json::parse(properties)},
+          {"required", std::move(required)},
+          {"additionalProperties", false}};
+}
+
+}  // namespace workspace
+
+Mod Workspace() {
+  using namespace workspace;
+  return {"workspace", [](Registrar& on, const Json&) {
+            for (const auto make : {BashTool, ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
+              on.Tool(make());
+            }
+          }};
+}
+
+}  // namespace modrail::mods
