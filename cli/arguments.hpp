@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "modrail/persistence/sqlite_store.hpp"
+
+namespace modrail::cli {
+
+enum class OutputFormat { kText, kJson, kStreamJson };
+
+// The command line, parsed. Each command reads the fields that it has flags for.
+struct Arguments {
+  std::string command;
+  std::optional<std::string> log;
+  bool json = false;
+  std::string session_id;
+  std::optional<std::string> prompt;
+  SessionSettings settings;
+  std::optional<std::string> permission_mode;
+  OutputFormat output_format = OutputFormat::kText;
+  Durability durability = Durability::kFull;
+};
+
+// Gives the exit status instead once it has printed help, the version or an error.
+std::variant<Arguments, int> ParseArguments(int count, const char* const* words);
+
+}  // namespace modrail::cli

@@ -1,0 +1,51 @@
+#include "cli/command.hpp"
+
+#include <cstdlib>
+
+#include "cli/terminal.hpp"
+
+namespace modrail::cli {
+namespace {
+
+std::filesystem::path PathFrom(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? "" : value;
+}
+
+Result<std::filesystem::path> LogPath(const Arguments& arguments) {
+  if (arguments.log) return std::filesystem::path(*arguments.log);
+  if (auto path = PathFrom("MODRAIL_LOG"); !path.empty()) return path;
+  if (const auto state = PathFrom("XDG_STATE_HOME"); state.is_absolute())
+    return state / "modrail/log.db";
+  if (const auto home = PathFrom("HOME"); !home.empty())
+    return home / ".local/state/modrail/log.db";
+  return Error{ErrorCode::kInvalidArgument, "HOME is not set, so name a log with --log FILE"};
+}
+
+}  // namespace
+
+Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool create) {
+  BOOST_OUTCOME_TRY(const auto path, LogPath(arguments));
+  return OpenSqliteStore(path, {arguments.durability, create});
+}
+
+int Report(const Error& error) {
+  PrintDiagnostic("modrail: " + Printable(error.message) + "\n");
+  switch (error.code) {
+    case ErrorCode::kCancelled:
+      return kExitInterrupted;
+    case ErrorCode::kInvalidArgument:
+    case ErrorCode::kNotFound:
+    case ErrorCode::kTooLarge:
+    case ErrorCode::kMiswired:
+    case ErrorCode::kMissingKey:
+    case ErrorCode::kNotALog:
+    case ErrorCode::kLogTooNew:
+    case ErrorCode::kLogReadOnly:
+      return kExitUsage;
+    default:
+      return kExitFailed;
+  }
+}
+
+}  // namespace modrail::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+// The commands, and what they share.
+
+#include <memory>
+
+#include "cli/arguments.hpp"
+#include "modrail/base/task.hpp"
+
+namespace modrail::cli {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
+inline constexpr int kExitInterrupted = 130;
+
+// Each gives the exit status, or an error for main to report.
+Task<Result<int>> RunCommand(Arguments arguments);  // Also `resume`.
+Task<Result<int>> SessionsCommand(Arguments arguments);
+Task<Result<int>> ShowCommand(Arguments arguments);
+
+// Opens the log that the flag, the environment or the default names.
+Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool create);
+
+// Prints `error`, and gives the exit status for it.
+int Report(const Error& error);
+
+}  // namespace modrail::cli

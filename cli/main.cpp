@@ -1,0 +1,53 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+
+#include "cli/command.hpp"
+#include "modrail/base/async.hpp"
+
+namespace modrail::cli {
+namespace {
+
+Task<int> Perform(Arguments arguments) {
+  const auto command = arguments.command == "sessions" ? SessionsCommand
+                       : arguments.command == "show"   ? ShowCommand
+                                                       : RunCommand;
+  const Result<int> status = co_await command(std::move(arguments));
+  if (!status) co_return Report(status.error());
+  if (std::ferror(stdout) != 0)
+    co_return Report({ErrorCode::kIo, "the output could not be written"});
+  co_return status.value();
+}
+
+// Otherwise the log's lock file could be given a closed stream's number, and be printed to.
+void FillClosedStandardStreams() {
+  int number = 0;
+  while ((number = open("/dev/null", O_RDWR)) >= 0 && number <= STDERR_FILENO) continue;
+  close(number);
+}
+
+int Main(int count, const char* const* words) {
+  FillClosedStandardStreams();
+  std::signal(SIGXFSZ, SIG_IGN);  // Lets a limit on file size be reported as a full disk is.
+  auto parsed = ParseArguments(count, words);
+  if (const int* status = std::get_if<int>(&parsed)) return *status;
+  asio::io_context loop(1);
+  int status = kExitFailed;
+  asio::co_spawn(loop, Perform(std::get<Arguments>(std::move(parsed))),
+                 [&status](const std::exception_ptr& exception, int returned) {
+                   status = exception ? Report({ErrorCode::kInternal, ExceptionMessage(exception)})
+                                      : returned;
+                 });
+  loop.run();
+  return status;
+}
+
+}  // namespace
+}  // namespace modrail::cli
+
+int main(int argc, char** argv) { return modrail::cli::Main(argc, argv); }

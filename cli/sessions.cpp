@@ -1,0 +1,69 @@
+#include <absl/strings/str_format.h>
+#include <absl/time/time.h>
+
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/engine/history.hpp"
+
+namespace modrail::cli {
+namespace {
+
+Json SummaryToJson(const SessionSummary& summary) {
+  Json json{{"session_id", summary.entry.id},    {"status", ToJson(summary.status)},
+            {"live", summary.entry.held},        {"updated", FormatTime(summary.entry.updated_ms)},
+            {"records", summary.entry.last_seq}, {"prompt", summary.prompt}};
+  if (summary.damage) json["error"] = ToJson(*summary.damage);
+  return json;
+}
+
+std::string StatusInWords(const SessionSummary& summary) {
+  if (summary.damage) return "damaged";
+  if (!summary.status) return "new";
+  if (summary.status == RunStatus::kRunning && !summary.entry.held) return "interrupted";
+  return std::string(EnumName(*summary.status));
+}
+
+void PrintTable(const std::vector<SessionSummary>& summaries) {
+  int width = 7;
+  for (const SessionSummary& summary : summaries) {
+    width = std::max(width, static_cast<int>(summary.entry.id.size()));
+  }
+  const auto row = [width](const std::string& id, const std::string& status,
+                           const std::string& updated, const std::string& prompt) {
+    PrintResult(absl::StrFormat("%-*s  %-11s  %-16s  %s\n", width, id, status, updated, prompt));
+  };
+  row("SESSION", "STATUS", "UPDATED", "FIRST PROMPT");
+  for (const SessionSummary& summary : summaries) {
+    row(OneLine(summary.entry.id, 200), StatusInWords(summary),
+        absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixMillis(summary.entry.updated_ms),
+                         absl::LocalTimeZone()),
+        OneLine(summary.prompt, 60));
+  }
+}
+
+}  // namespace
+
+Task<Result<int>> SessionsCommand(Arguments arguments) {
+  std::vector<SessionSummary> summaries;
+  const auto store = OpenLog(arguments, /*create=*/false);
+  if (store) {
+    BOOST_OUTCOME_CO_TRY(summaries, co_await ListSessions(*store.value()));
+  } else if (store.error().code != ErrorCode::kNotFound) {
+    co_return store.error();
+  }
+  if (summaries.empty()) {
+    const std::string why = store ? "" : " (" + Printable(store.error().message) + ")";
+    PrintDiagnostic("No sessions yet" + why + ". Start one with modrail run.\n");
+  }
+  if (arguments.json) {
+    Json all = Json::array();
+    for (const SessionSummary& summary : summaries) all.push_back(SummaryToJson(summary));
+    PrintJson(all);
+  } else if (!summaries.empty()) {
+    PrintTable(summaries);
+  }
+  co_return kExitDone;
+}
+
+}  // namespace modrail::cli

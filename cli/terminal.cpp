@@ -1,0 +1,88 @@
+#include "cli/terminal.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_format.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+// Writes C0 and C1 controls and DEL as \u escapes, which JSON text may hold too.
+std::string EscapeControls(const std::string& text) {
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if (byte == 0xC2 && static_cast<unsigned char>(text[i + 1]) < 0xA0) {
+      escaped += absl::StrFormat("\\u%04x", static_cast<unsigned char>(text[++i]));
+    } else if (absl::ascii_iscntrl(byte) && byte != '\n' && byte != '\t') {
+      escaped += absl::StrFormat("\\u%04x", byte);
+    } else {
+      escaped += text[i];
+    }
+  }
+  return escaped;
+}
+
+void Write(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace
+
+std::string Printable(std::string_view text) {
+  return EscapeControls(ValidUtf8(std::string(text)));
+}
+
+std::string OneLine(std::string_view text, std::size_t bytes_max) {
+  std::string line(Head(text, 8 * bytes_max));
+  std::ranges::replace_if(line, absl::ascii_isspace, ' ');
+  absl::RemoveExtraAsciiWhitespace(&line);
+  return Printable(Abbreviate(line, bytes_max));
+}
+
+void PrintResult(std::string_view text) { Write(stdout, text); }
+
+void PrintDiagnostic(std::string_view text) { Write(stderr, text); }
+
+void PrintJson(const Json& value) { PrintResult(EscapeControls(DumpJson(value)) + "\n"); }
+
+bool OutputsAreOne() {
+  struct stat out{};
+  struct stat error{};
+  return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
+         out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+}
+
+Task<std::optional<std::string>> ReadTerminalLine() {
+  // Waiting makes a descriptor non-blocking, which must not spread to stdout or to the shell.
+  const char* name = ttyname(STDIN_FILENO);
+  int own = name == nullptr ? -1 : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+  if (own < 0) own = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+  if (own < 0) throw ResultError(SystemError("cannot read the terminal", errno));
+  asio::posix::stream_descriptor terminal(co_await asio::this_coro::executor, own);
+  std::string line;
+  for (std::array<char, 4096> buffer; !line.ends_with('\n');) {
+    co_await terminal.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
+    const ssize_t count = read(own, buffer.data(), buffer.size());
+    if (count > 0) {
+      line.append(buffer.data(), count);
+    } else if (count == 0 || errno != EAGAIN) {
+      co_return std::nullopt;
+    }
+  }
+  line.pop_back();
+  co_return line;
+}
+
+}  // namespace modrail::cli

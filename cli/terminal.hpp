@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "modrail/base/json.hpp"
+#include "modrail/base/task.hpp"
+
+namespace modrail::cli {
+
+// `text` with each control character but line feed and tab spelled out, so that what a model, a
+// tool or a log says cannot drive the terminal.
+std::string Printable(std::string_view text);
+
+// The same on one line, with runs of white space as one space, cut to `bytes_max`.
+std::string OneLine(std::string_view text, std::size_t bytes_max);
+
+// To stdout and to stderr, as given and at once.
+void PrintResult(std::string_view text);
+void PrintDiagnostic(std::string_view text);
+// As one line of stdout.
+void PrintJson(const Json& value);
+
+// Whether stdout and stderr lead to the same terminal, pipe or file.
+bool OutputsAreOne();
+
+// A line from the terminal on stdin, or nothing at its end. Unlike a read, it can be cancelled.
+Task<std::optional<std::string>> ReadTerminalLine();
+
+}  // namespace modrail::cli

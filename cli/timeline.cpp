@@ -1,0 +1,163 @@
+#include "cli/timeline.hpp"
+
+#include <absl/strings/str_join.h>
+
+#include "cli/terminal.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
+#include "modrail/events/stations.hpp"
+
+namespace modrail::cli {
+namespace {
+
+constexpr std::size_t kMomentBytesMax = 300;
+constexpr std::size_t kExcerptBytesMax = 90;
+
+std::string Excerpt(const ToolResult& result) {
+  const std::string text = result.text();
+  return text.empty() && !result.content.empty() ? "(no text)" : OneLine(text, kExcerptBytesMax);
+}
+
+std::string SequelInWords(const std::string& sequel) {
+  if (sequel == "refused") return "so it was refused";
+  if (sequel == "caught") return "its catch answered";
+  return sequel == "kept" ? "the answer from beneath stands" : "the event went on";
+}
+
+}  // namespace
+
+std::vector<Moment> Timeline::Describe(const Record& record) {
+  std::visit([this](const auto& body) { Tell(body); }, record.body);
+  return std::exchange(moments_, {});
+}
+
+void Timeline::Add(std::string label, std::string_view text) {
+  moments_.push_back({std::move(label), OneLine(text, kMomentBytesMax)});
+}
+
+void Timeline::AddReply(const Reply& reply, const std::string& label) {
+  std::vector<std::string> tools;
+  for (const ToolUse& use : ToolUsesOf(reply.content)) {
+    calls_[use.id] = DescribeCall(use.name, use.input);
+    tools.push_back(use.name);
+  }
+  std::string text = OneLine(TextOf(reply.content), 2 * kExcerptBytesMax);
+  if (!tools.empty()) text += " [calls " + absl::StrJoin(tools, ", ") + "]";
+  Add(label, text.empty() ? "(nothing)" : text);
+}
+
+void Timeline::AddContext(const std::vector<std::string>& context) {
+  for (const std::string& text : context) Add("context", text);
+}
+
+std::string Timeline::DescribeCall(const std::string& tool, const Json& input) const {
+  for (const char* key : {"command", "pattern", "file_path"}) {
+    std::string_view main = StringMember(input, key);
+    if (key == std::string_view("file_path") && main.starts_with(root_))
+      main.remove_prefix(root_.size());
+    if (!main.empty()) return tool + " " + OneLine(main, kExcerptBytesMax);
+  }
+  return input.empty() ? tool : tool + " " + OneLine(DumpJson(input), kExcerptBytesMax);
+}
+
+std::string Timeline::CallCalled(const std::string& id) const {
+  return calls_.contains(id) ? calls_.at(id) : "the call " + id;
+}
+
+void Timeline::Tell(const SessionOpened& opened) {
+  root_ = opened.settings.root + "/";
+  Add("opened", Concat(opened.settings.model, " in ", opened.settings.root));
+  Add("mods", absl::StrJoin(opened.mods, ", "));
+}
+
+void Timeline::Tell(const SessionStarted& started) { AddContext(started.context); }
+
+void Timeline::Tell(const RunStarted& started) { Add("prompt", started.prompt); }
+
+void Timeline::Tell(const PromptAccepted& accepted) { AddContext(accepted.context); }
+
+void Timeline::Tell(const ModelReplied& replied) { AddReply(replied.reply, "model"); }
+
+void Timeline::Tell(const ModelFailed& failed) { Add("error", failed.error.message); }
+
+void Timeline::Tell(const StepFinished& finished) {
+  if (finished.reply) AddReply(*finished.reply, "instead");
+}
+
+void Timeline::Tell(const CallRequested& requested) {
+  calls_[requested.tool_use_id] =
+      DescribeCall(requested.tool, requested.input) + " (for " + requested.requested_by + ")";
+}
+
+void Timeline::Tell(const ToolStarted& started) {
+  if (started.input) {
+    calls_[started.tool_use_id] =
+        DescribeCall(started.tool, *started.input) +
+        (started.requested_by ? " (for " + *started.requested_by + ")" : "");
+  }
+  Add("tool", CallCalled(started.tool_use_id));
+}
+
+void Timeline::Tell(const ToolFinished& finished) {
+  const std::string call = CallCalled(finished.tool_use_id);
+  Add(finished.result.is_error ? "failed" : "result",
+      Concat(call.substr(0, call.find(' ')), ", ", finished.duration_ms,
+             " ms: ", Excerpt(finished.result)));
+}
+
+void Timeline::Tell(const CallAnswered& answered) {
+  if (answered.result) {
+    Add(answered.result->is_error ? "failed" : "answer",
+        CallCalled(answered.tool_use_id) + ": " + answered.result->text());
+  }
+  AddContext(answered.context);
+  calls_.erase(answered.tool_use_id);
+}
+
+void Timeline::Tell(const CallDenied& denied) {
+  Add("refused", Concat(CallCalled(denied.tool_use_id), ", by ", denied.by, ": ", denied.reason));
+  AddContext(denied.context);
+  calls_.erase(denied.tool_use_id);
+}
+
+void Timeline::Tell(const BatchFinished& finished) { AddContext(finished.context); }
+
+void Timeline::Tell(const StopBlocked& blocked) {
+  Add("goes on", absl::StrJoin(blocked.context, " "));
+}
+
+void Timeline::Tell(const RunEnded& ended) {
+  Add("ended", Concat(EnumName(ended.status), ended.error ? ": " + ended.error->message : ""));
+}
+
+void Timeline::Tell(const HandlerActed& acted) {
+  if (acted.event == PromptCompose::kName)
+    return Add("mod", acted.mod + " wrote to the system prompt");
+  const std::string change = acted.after.empty() ? "" : ": " + DumpJson(acted.after);
+  Add("mod", Concat(acted.mod, " ", acted.action, " ", acted.event,
+                    OneLine(change, 2 * kExcerptBytesMax)));
+}
+
+void Timeline::Tell(const HandlerFailed& failed) {
+  Add("warning", Concat("mod ", failed.mod, failed.timed_out ? " timed out on " : " failed on ",
+                        failed.event, " (", SequelInWords(failed.sequel), "): ", failed.message));
+}
+
+void Timeline::Tell(const EffectMismatched& mismatched) {
+  Add("warning", "the mods now ask for something other than what had started at " + mismatched.key);
+}
+
+void Timeline::Tell(const StateWritten& written) {
+  Add("state", Concat(written.mod, " set ", written.name, " to ", DumpJson(written.value)));
+}
+
+void Timeline::Tell(const NoticeLogged& notice) {
+  const bool plain = notice.severity == Severity::kInfo;
+  Add(plain ? "note" : std::string(EnumName(notice.severity)), notice.mod + ": " + notice.text);
+}
+
+void Timeline::Tell(const UnknownRecord& unknown) {
+  Add("record", unknown.type + " " + DumpJson(unknown.payload));
+}
+
+}  // namespace modrail::cli

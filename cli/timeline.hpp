@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "modrail/events/record.hpp"
+
+namespace modrail::cli {
+
+// One thing that happened, safe to print.
+struct Moment {
+  std::string label;  // One word.
+  std::string text;   // One line.
+};
+
+// Puts a session's records into words. Give it all of them, in order: a call's input is in an
+// earlier record than its result. Records that only keep the books give nothing.
+class Timeline {
+ public:
+  std::vector<Moment> Describe(const Record& record);
+
+ private:
+  void Tell(const SessionOpened& opened);
+  void Tell(const SessionStarted& started);
+  void Tell(const RunStarted& started);
+  void Tell(const PromptAccepted& accepted);
+  void Tell(const ModelReplied& replied);
+  void Tell(const ModelFailed& failed);
+  void Tell(const StepFinished& finished);
+  void Tell(const CallRequested& requested);
+  void Tell(const ToolStarted& started);
+  void Tell(const ToolFinished& finished);
+  void Tell(const CallAnswered& answered);
+  void Tell(const CallDenied& denied);
+  void Tell(const BatchFinished& finished);
+  void Tell(const StopBlocked& blocked);
+  void Tell(const RunEnded& ended);
+  void Tell(const HandlerActed& acted);
+  void Tell(const HandlerFailed& failed);
+  void Tell(const EffectMismatched& mismatched);
+  void Tell(const StateWritten& written);
+  void Tell(const NoticeLogged& notice);
+  void Tell(const UnknownRecord& unknown);
+  void Tell(const auto& /*bookkeeping*/) {}
+
+  void Add(std::string label, std::string_view text);
+  void AddReply(const Reply& reply, const std::string& label);
+  void AddContext(const std::vector<std::string>& context);
+  std::string DescribeCall(const std::string& tool, const Json& input) const;
+  std::string CallCalled(const std::string& id) const;
+
+  std::string root_;
+  std::map<std::string, std::string> calls_;  // Those without an answer, in words, by id.
+  std::vector<Moment> moments_;
+};
+
+}  // namespace modrail::cli

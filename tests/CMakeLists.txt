@@ -1,0 +1,46 @@
+find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
+include(GoogleTest)
+
+modrail_executable(modrail_tests
+  support/loopback_server.cpp support/program.cpp support/rig.cpp support/scratch.cpp
+  base/base_test.cpp
+  kernel/chain_test.cpp kernel/failure_test.cpp kernel/frame_test.cpp
+  events/record_test.cpp events/table_test.cpp
+  persistence/sqlite_file_test.cpp persistence/store_test.cpp
+  engine/host_test.cpp engine/loop_test.cpp engine/pipeline_test.cpp engine/property_test.cpp
+  engine/recovery_test.cpp engine/runner_test.cpp
+  mods/bash_test.cpp mods/files_test.cpp mods/model_client_test.cpp mods/search_test.cpp
+  mods/small_mods_test.cpp mods/streams_test.cpp
+  cli/bad_input_test.cpp cli/run_test.cpp
+  examples_test.cpp layout_test.cpp)
+target_link_libraries(modrail_tests PRIVATE
+  example_mods modrail::mods GTest::gmock GTest::gtest_main OpenSSL::SSL PkgConfig::RE2
+  SQLite::SQLite3)
+target_precompile_headers(modrail_tests PRIVATE ${MODRAIL_PRECOMPILED_HEADERS} <gmock/gmock.h>)
+target_compile_definitions(modrail_tests PRIVATE
+  MODRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MODRAIL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+# Optimising the tests' own code would cost far more time than it saves.
+target_compile_options(modrail_tests PRIVATE -O0)
+add_dependencies(modrail_tests modrail example_demo example_embed)
+gtest_discover_tests(modrail_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+# The same file must compile as it is, and fail with the handler's own message for each mistake.
+function(modrail_compile_test name)
+  add_test(NAME Compile.${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${name}
+    "-I$<JOIN:$<TARGET_PROPERTY:modrail_engine,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
+    ${CMAKE_CURRENT_SOURCE_DIR}/compile/answer_type.cpp COMMAND_EXPAND_LISTS)
+  if(ARGN)
+    set_tests_properties(Compile.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${ARGN}")
+  endif()
+endfunction()
+modrail_compile_test(RIGHT_ANSWERS)
+modrail_compile_test(WRONG_PLAIN_ANSWER "static assertion failed.*a handler of E is")
+modrail_compile_test(WRONG_AROUND_ANSWER "static assertion failed.*a handler of E is")
+
+foreach(name loop bus)
+  modrail_executable(bench_${name} bench/${name}.cpp)
+  target_precompile_headers(bench_${name} REUSE_FROM modrail_precompiled)
+endforeach()
+target_link_libraries(bench_loop PRIVATE modrail::engine SQLite::SQLite3)
+target_link_libraries(bench_bus PRIVATE modrail::kernel benchmark::benchmark)

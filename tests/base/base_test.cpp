@@ -1,0 +1,93 @@
+#include "modrail/base/async.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "modrail/events/message.hpp"
+#include "tests/support/await.hpp"
+
+namespace modrail::test {
+namespace {
+
+TEST(Json, RefusesTextPastItsLimits) {
+  EXPECT_EQ(Failure(ParseJson(std::string(100, '[') + std::string(100, ']'))), "ok");
+  EXPECT_THAT(Failure(ParseJson(std::string(5'000'000, '['))),
+              HasSubstr("too_large: JSON is nested deeper than the limit of 100"));
+  EXPECT_THAT(Failure(ParseJson("[1, 2]", {.bytes_max = 5})),
+              HasSubstr("larger than the limit of 5 bytes"));
+  EXPECT_EQ(Failure(ParseJson(R"("\")" + std::string(500, '[') + "\"")), "ok");
+}
+
+TEST(Json, HoldsValuesInMemoryToTheSameLimits) {
+  Json value = Json::array();
+  for (int i = 1; i < 100; ++i) value = Json::array({value});
+  EXPECT_EQ(Failure(CheckJson(value)), "ok");
+  EXPECT_THAT(Failure(CheckJson(Json::array({value}))), StartsWith("too_large"));
+  EXPECT_THAT(Failure(CheckJson("abcdef", {.bytes_max = 5})), StartsWith("too_large"));
+}
+
+TEST(Json, NamesThePlaceOfASyntaxError) {
+  EXPECT_THAT(Failure(ParseJson("{\n  \"a\": oops}")), HasSubstr("line 2, column 8"));
+}
+
+TEST(Codec, NamesThePathOfAFieldThatDoesNotFit) {
+  EXPECT_THAT(Failure(FromJson<Reply>(R"({"content": [{"type": "text", "text": 5}]})"_json)),
+              HasSubstr("/content/0/text: expected a string, found 5"));
+  EXPECT_THAT(Failure(FromJson<Reply>(R"({"stop": "later"})"_json)),
+              HasSubstr("one of end_turn, tool_use"));
+}
+
+TEST(Codec, IsStrictOnlyWhenAsked) {
+  const Json extra = R"({"media_type": "a", "data": "b", "size": 1})"_json;
+  EXPECT_EQ(FromJson<Image>(extra).value(), (Image{"a", "b"}));
+  EXPECT_THAT(Failure(FromJson<Image>(extra, Strictness::kStrict)),
+              HasSubstr("/size: no such field"));
+  EXPECT_THAT(Failure(FromJson<Image>(Json::object(), Strictness::kStrict)),
+              HasSubstr("/media_type: missing"));
+}
+
+TEST(Text, NeverSplitsACharacter) {
+  EXPECT_EQ(Head("aé", 2), "a");
+  EXPECT_EQ(Tail("éa", 2), "a");
+  EXPECT_EQ(Abbreviate("a😀b", 4), "a…");
+  EXPECT_EQ(ValidUtf8(std::string("é\xFF\0z", 5)), std::string("é\xEF\xBF\xBD\0z", 7));
+}
+
+TEST(Digest, IsSha256AndTellsBoundariesApart) {
+  EXPECT_EQ(Sha256({"a", "bc"}),
+            "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  EXPECT_NE(ShortDigest({"a", "bc"}), ShortDigest({"ab", "c"}));
+}
+
+TEST(WhenAll, WaitsForEveryTaskBeforeItThrows) {
+  asio::io_context loop;
+  bool finished = false;
+  const auto slow = [&]() -> Task<> {
+    co_await Delay(5ms);
+    finished = true;
+  };
+  const auto broken = []() -> Task<> {
+    throw std::runtime_error("broken");
+    co_return;
+  };
+  std::vector<Task<>> tasks;
+  tasks.push_back(broken());
+  tasks.push_back(slow());
+  EXPECT_THROW(Await(loop, WhenAll(std::move(tasks))), std::runtime_error);
+  EXPECT_TRUE(finished);
+}
+
+TEST(RunBlocking, TellsItsWorkOfACancellation) {
+  asio::io_context loop;
+  std::atomic<bool> stop = false;
+  const auto work = [&]() -> Task<> {
+    co_await RunBlocking([&] { return stop.wait(false), 0; },
+                         [&] { stop = true, stop.notify_all(); });
+  };
+  const auto job = Job::Start(loop.get_executor(), work());
+  loop.poll();
+  job->Cancel();
+  loop.run();
+  EXPECT_TRUE(job->done());
+}
+
+}  // namespace
+}  // namespace modrail::test

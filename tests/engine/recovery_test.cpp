@@ -1,0 +1,185 @@
+// The effect journal: a run is taken up from every prefix of its log, and after each failed write.
+
+#include "tests/support/rig.hpp"
+
+namespace modrail::test {
+namespace {
+
+// Fails the Nth append, before or after it has reached the real store.
+class FaultyStore : public EventStore {
+ public:
+  FaultyStore(std::shared_ptr<EventStore> real, int failing, bool lands)
+      : real_(std::move(real)), failing_(failing), lands_(lands) {}
+
+  Task<Result<void>> Append(Hold hold, std::int64_t seq,
+                            std::vector<StoredRecord> records) override {
+    const bool fails = ++appends == failing_;
+    if (!fails || lands_) {
+      BOOST_OUTCOME_CO_TRY(co_await real_->Append(hold, seq, std::move(records)));
+    }
+    co_return fails ? Error{ErrorCode::kLogFull, "full"} : Ok();
+  }
+  Task<Result<Hold>> Acquire(std::string id) override { return real_->Acquire(id); }
+  Task<Result<void>> Release(Hold hold) override { return real_->Release(hold); }
+  Task<Result<std::vector<StoredRecord>>> Read(std::string id, RecordQuery query) override {
+    return real_->Read(id, query);
+  }
+  Task<Result<std::vector<SessionEntry>>> List() override { return real_->List(); }
+  Task<Result<void>> Fork(ForkPoint parent, std::string id) override {
+    return real_->Fork(parent, id);
+  }
+  Task<Result<std::int64_t>> Post(std::string id, std::string kind, Json payload) override {
+    return real_->Post(id, kind, payload);
+  }
+  Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string id, std::int64_t after) override {
+    return real_->ReadInbox(id, after);
+  }
+
+  int appends = 0;
+
+ private:
+  std::shared_ptr<EventStore> real_;
+  int failing_;
+  bool lands_;
+};
+
+class Recovery : public Rig {
+ public:
+  Recovery() {
+    AddMod("nested", [this](Registrar& on) {
+      on.Event<Stop>([this](Host& host, const Stop& e, Next<Stop> next) -> Task<Feedback> {
+        const StateValue count = (co_await host.GetState("count")).value();
+        (co_await host.SetState("count", count.version + 1)).value();
+        nested = co_await host.CallTool("change", {{"text", nested_text}});
+        const auto perform = [this]() -> Task<Result<Json>> {
+          co_return ran.emplace_back("effect"), Json(1);
+        };
+        (void)co_await host.Perform({"charge", nullptr, false, perform});
+        (co_await host.Log("checked")).value();
+        co_return co_await next(e);
+      });
+    });
+    replies = {Calls({Use("a", "change", {{"text", "a"}}), Use("b", "look"),
+                      Use("c", "change", {{"text", "c"}})})};
+  }
+
+  // The unsafe effects whose start is among `records`, as they appear in `ran`.
+  static Strings Started(std::span<const Record> records) {
+    Strings started;
+    for (const Record& record : records) {
+      if (record.As<EffectStarted>() != nullptr) started.emplace_back("effect");
+      if (const auto* tool = record.As<ToolStarted>(); tool != nullptr && !tool->safe) {
+        started.push_back(tool->requested_by ? "nested" : tool->tool_use_id);
+      }
+    }
+    return started;
+  }
+
+  // Makes a session of the first `seq` records of "s" the present one, as a crash would leave it.
+  void CutAt(std::int64_t seq) {
+    session_options.id = "cut" + std::to_string(seq);
+    Await(loop, runner_options.store->Fork({"s", seq}, session_options.id)).value();
+    ran.clear();
+  }
+
+  template <class T>
+  std::int64_t LastSeqOf() {
+    std::int64_t seq = 0;
+    for (const Record& record : Log()) seq = record.As<T>() != nullptr ? record.seq : seq;
+    return seq;
+  }
+
+  std::string nested_text = "nested";
+  ToolOutcome nested;
+};
+
+TEST_F(Recovery, FromEveryPrefixEachUnsafeEffectStartsExactlyOnce) {
+  Run();
+  const std::vector<Record> whole = Log();
+  for (std::int64_t seq = LastSeqOf<RunStarted>(); seq <= std::ssize(whole); ++seq) {
+    SCOPED_TRACE(seq);
+    CutAt(seq);
+    ran = Started(std::span(whole).first(seq));
+    const RunResult result = Resume().value();
+    std::erase(ran, "ok");
+    EXPECT_EQ(result.status, RunStatus::kCompleted);
+    EXPECT_THAT(result.mod_failures, IsEmpty());
+    EXPECT_THAT(ran, ElementsAre("a", "c", "nested", "effect"));
+    EXPECT_EQ(Told("b"), "ok");
+    EXPECT_EQ(Logged<ModelReplied>().size(), 2);
+    EXPECT_EQ(Logged<CallAnswered>().size(), 4);
+    EXPECT_EQ(Logged<StateWritten>().size(), 1);
+    EXPECT_EQ(Logged<NoticeLogged>().size(), 1);
+    const auto* last = whole[seq - 1].As<ToolStarted>();
+    EXPECT_EQ(Told("a").starts_with("error: Outcome unknown"),
+              last != nullptr && last->tool_use_id == "a");
+  }
+}
+
+TEST_F(Recovery, AfterAFailedWriteNothingStartsAndTheRunCanBeResumed) {
+  const auto real = runner_options.store;
+  for (const bool lands : {false, true}) {
+    int failing = 1;
+    for (;; ++failing) {
+      SCOPED_TRACE(session_options.id = std::to_string(failing) + (lands ? "lands" : "lost"));
+      ran.clear();
+      const auto faulty = std::make_shared<FaultyStore>(real, failing, lands);
+      runner_options.store = faulty;
+      const Result<RunResult> first = TryRun();
+      runner_options.store = real;
+      if (faulty->appends < failing) break;
+      EXPECT_EQ(Failure(first), "log_full: full");
+      EXPECT_EQ(faulty->appends, failing);
+      std::erase(ran, "ok");
+      EXPECT_THAT(ran, testing::IsSubsetOf(Started(Log())));
+      EXPECT_EQ((Load().run ? Resume() : TryRun()).value().status, RunStatus::kCompleted);
+      std::erase(ran, "ok");
+      EXPECT_THAT(ran, testing::IsSubsetOf({"a", "c", "nested", "effect"}));
+    }
+    EXPECT_GT(failing, 8);
+  }
+}
+
+TEST_F(Recovery, AChangedModNeverMakesAStartedCallRunAgain) {
+  Run();
+  CutAt(LastSeqOf<ToolFinished>());
+  nested_text = "something else";
+  Resume().value();
+  EXPECT_THAT(ran, ElementsAre("effect"));
+  EXPECT_THAT(nested.text(), StartsWith("Outcome unknown"));
+  EXPECT_EQ(Logged<EffectMismatched>().size(), 1);
+}
+
+TEST_F(Recovery, AnInterruptedRunMustBeResumedBeforeAnother) {
+  Run();
+  CutAt(LastSeqOf<ToolStarted>());
+  EXPECT_THAT(Failure(TryRun()), HasSubstr("resume it first"));
+}
+
+TEST_F(Recovery, AToolThatIsSafeToRepeatGetsTheSameKeyAgain) {
+  Strings keys;
+  runner_options.mods.clear();
+  AddMod("m", [&](Registrar& on) {
+    on.Tool({.name = "put",
+             .safe_to_repeat = true,
+             .run = [&](Host&, const ToolInvocation& call) -> Task<ToolResult> {
+               co_return keys.push_back(call.idempotency_key), ToolResult();
+             }});
+  });
+  replies = {Calls({Use("a", "put"), Use("b", "put")})};
+  const auto real = runner_options.store;
+  // Loses the write that holds the first call's result, whichever write that is.
+  for (int failing = 1; keys.empty(); ++failing) {
+    session_options.id = std::to_string(failing);
+    runner_options.store = std::make_shared<FaultyStore>(real, failing, false);
+    (void)TryRun();
+  }
+  runner_options.store = real;
+  Resume().value();
+  ASSERT_EQ(keys.size(), 3);
+  EXPECT_EQ(keys[1], keys[0]);
+  EXPECT_NE(keys[2], keys[0]);
+}
+
+}  // namespace
+}  // namespace modrail::test

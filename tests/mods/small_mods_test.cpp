@@ -1,0 +1,63 @@
+#include "tests/support/rig.hpp"
+
+namespace modrail::test {
+namespace {
+
+using SmallMods = Rig;
+
+TEST_F(SmallMods, TheSystemPromptTakesTheProjectsInstructionsOncePerSession) {
+  runner_options.mods = {mods::SystemPrompt()};
+  scratch.Write("CLAUDE.md", "\xEF\xBB\xBFUse tabs.\r\nBe kind.");
+  Run();
+  scratch.Write("AGENTS.md", "Use spaces.");
+  Run();
+  EXPECT_THAT(Load().configuration.system,
+              testing::EndsWith("from CLAUDE.md:\n\nUse tabs.\nBe kind."));
+  session_options.id = "new";
+  Run();
+  EXPECT_THAT(Load().configuration.system, AllOf(HasSubstr("Use spaces."), Not(HasSubstr("tabs"))));
+}
+
+TEST_F(SmallMods, InstructionsThatCannotBeReadAreNotLeftOutInSilence) {
+  runner_options.mods = {mods::SystemPrompt()};
+  scratch.Write("AGENTS.md", std::string("\xFF\xFEU\0s\0", 6));
+  Run();
+  EXPECT_THAT(Logged<NoticeLogged>().at(0).text, HasSubstr("AGENTS.md is not UTF-8"));
+}
+
+TEST_F(SmallMods, AScriptPlaysItsRepliesAcrossOpeningsHoweverItWasSaved) {
+  runner_options.mods = {mods::Script()};
+  scratch.Write("my script.json",
+                "\xEF\xBB\xBF[\r\n\r\n{\"tool_calls\": [{\"name\": \"look\"}]},\r\n{\"text\": "
+                "\"é\"}, {\"text\": \"two\"}]\r\n");
+  session_options.settings.model = "script/my script.json";
+  EXPECT_EQ(Run().result, "é");
+  EXPECT_EQ(ran.size(), 1);
+  EXPECT_EQ(Run().result, "two");
+  EXPECT_THAT(Run().error.value().message, HasSubstr("has no reply 4"));
+}
+
+TEST_F(SmallMods, ABadScriptIsNamedWithThePlace) {
+  runner_options.mods = {mods::Script()};
+  session_options.settings.model = "script/s.json";
+  EXPECT_THAT(Failure(TryRun()), HasSubstr("s.json: No such file"));
+  scratch.Write("s.json", R"([{"text": "a"}, {"tool_call": []}])");
+  EXPECT_THAT(Failure(TryRun()), HasSubstr("s.json: /1/tool_call: no such field"));
+  scratch.Write("s.json", "[\n{\"text\": \"a\"},]");
+  EXPECT_THAT(Failure(TryRun()), HasSubstr("line 2"));
+}
+
+TEST_F(SmallMods, PermissionsRefuseWhatIsNotReadOnlyWhateverOtherModsSay) {
+  AddMod("lax", [](Registrar& on) {
+    on.Event<ToolCheck>([](const ToolCheck&) { return ToolCheck::Allow(); });
+  });
+  runner_options.mods.push_back(mods::Permissions());
+  EXPECT_EQ(Call("look", Json::object()).text(), "ok");
+  EXPECT_THAT(Call("change", Json::object()).text(),
+              HasSubstr("needs --permission-mode bypassPermissions"));
+  runner_options.mods = {mods::Permissions({{"mode", "bypassPermissions"}})};
+  EXPECT_EQ(Call("change", Json::object()).text(), "ok");
+}
+
+}  // namespace
+}  // namespace modrail::test

@@ -1,0 +1,107 @@
+#include <thread>
+
+#include "tests/persistence/store_fixture.hpp"
+
+namespace modrail::test {
+namespace {
+
+class SqliteFile : public StoreFixture {
+ public:
+  SqliteFile() { store = OpenSqliteStore(path).value(); }
+};
+
+TEST_F(SqliteFile, IsPrivateAndInWalMode) {
+  Append(Acquire("s"), 0, {"a"});
+  for (const fs::path& file : store->Files()) {
+    EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write)
+        << file;
+  }
+  EXPECT_THAT(Sql(path, "PRAGMA journal_mode"), ElementsAre("wal"));
+}
+
+TEST_F(SqliteFile, ALongStringIsStoredOnceAndTheViewPutsItBack) {
+  const std::string big = "é\\\"\x01" + std::string(5000, 'x');
+  const std::string payload = DumpJson({{"one", big}, {"small", "\x01"}, {"two", big + "2"}});
+  const Hold hold = Acquire("s");
+  Await(loop, store->Append(hold, 0, {{1, 1500, "t", 1, payload}, {2, 0, "t", 1, payload}}))
+      .value();
+  Await(loop, store->Fork({"s", 1}, "fork")).value();
+  EXPECT_THAT(Sql(path, "SELECT count(*) FROM payloads; SELECT count(*) FROM records"),
+              ElementsAre("2", "2"));
+  EXPECT_EQ(Await(loop, store->Read("s", {})).value().at(1).payload, payload);
+  EXPECT_THAT(Sql(path, "SELECT * FROM events WHERE session_id = 'fork'"),
+              ElementsAre("fork|1|t|1970-01-01T00:00:01.500Z|" + payload));
+}
+
+TEST_F(SqliteFile, ReadingStopsBeforeDamageAndNamesIt) {
+  for (const char* id : {"changed", "missing", "payload", "whole"}) {
+    Append(Acquire(id), 0, {"a", id + std::string(3000, 'x'), "c"});
+  }
+  Sql(path,
+      "UPDATE records SET time_ms = 5 WHERE position = (1 << 32) + 2;"
+      "DELETE FROM records WHERE position = (2 << 32) + 2;"
+      "UPDATE payloads SET content = '\"\"' WHERE content LIKE '\"payload%'");
+  for (const char* id : {"changed", "missing", "payload"}) {
+    EXPECT_THAT(Read(id), ElementsAre("a"));
+    EXPECT_THAT(Read(id, {.after_seq = 1}),
+                ElementsAre(AllOf(StartsWith("log_damaged"), HasSubstr("record 2"))));
+  }
+  EXPECT_EQ(Read("whole").size(), 3);
+}
+
+TEST_F(SqliteFile, AHoldBindsOtherStoresUnderAnyNameAndEndsWithItsStore) {
+  Append(Acquire("s"), 0, {"a"});
+  fs::create_symlink(path, scratch / "link.db");
+  const auto other = OpenSqliteStore(scratch / "link.db").value();
+  EXPECT_THAT(Failure(Await(loop, other->Acquire("s"))), StartsWith("busy"));
+  EXPECT_TRUE(Await(loop, other->List()).value().at(0).held);
+  store = other;
+  EXPECT_EQ(Append(Acquire("s"), 1, {"b"}), "ok");
+}
+
+TEST_F(SqliteFile, SeveralStoresCreateAndWriteOneFileAtOnce) {
+  const std::string shared = scratch / "shared.db";
+  std::vector<std::jthread> writers;
+  writers.reserve(4);
+  for (int i = 0; i < 4; ++i) {
+    writers.emplace_back([&shared, i] {
+      asio::io_context own_loop;
+      const auto own = OpenSqliteStore(shared, {Durability::kProcess}).value();
+      const Hold hold = Await(own_loop, own->Acquire(std::to_string(i))).value();
+      for (int seq = 0; seq < 100; ++seq) {
+        EXPECT_EQ(Failure(Await(own_loop, own->Append(hold, seq, {{seq + 1, 0, "t", 1, "1"}}))),
+                  "ok");
+      }
+    });
+  }
+  writers.clear();
+  EXPECT_THAT(Sql(shared, "SELECT count(*) FROM events; PRAGMA integrity_check"),
+              ElementsAre("400", "ok"));
+}
+
+TEST_F(SqliteFile, ANewerFileIsRefusedUntouched) {
+  store.reset();
+  Sql(path, "PRAGMA user_version = 99");
+  const std::string before = ReadWhole(path);
+  EXPECT_THAT(Failure(OpenSqliteStore(path)),
+              AllOf(StartsWith("log_too_new"), HasSubstr("format 99")));
+  EXPECT_EQ(ReadWhole(path), before);
+}
+
+TEST_F(SqliteFile, WhatIsNoLogIsRefusedAndNothingIsLeftBesideIt) {
+  scratch.Write("other/notes.txt", std::string(500, 'x'));
+  scratch.Write("other/byte", "\n");
+  Sql(scratch / "other/app.db", "PRAGMA journal_mode = WAL; CREATE TABLE t(a)");
+  for (const char* name : {"other/notes.txt", "other/byte", "other/app.db"}) {
+    const std::string before = scratch.Read(name);
+    EXPECT_THAT(Failure(OpenSqliteStore(scratch / name)), StartsWith("not_a_log")) << name;
+    EXPECT_EQ(scratch.Read(name), before);
+  }
+  EXPECT_EQ(std::ranges::distance(fs::directory_iterator(scratch / "other")), 3);
+  EXPECT_THAT(Failure(OpenSqliteStore(scratch / "other")), HasSubstr("but a folder"));
+  EXPECT_THAT(Failure(OpenSqliteStore(scratch / "none.db", {.create = false})),
+              StartsWith("not_found"));
+}
+
+}  // namespace
+}  // namespace modrail::test

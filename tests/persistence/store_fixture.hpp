@@ -1,0 +1,38 @@
+#pragma once
+
+#include "modrail/persistence/sqlite_store.hpp"
+#include "tests/support/await.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace modrail::test {
+
+class StoreFixture : public testing::Test {
+ public:
+  Hold Acquire(const std::string& id) { return Await(loop, store->Acquire(id)).value(); }
+
+  // Appends a record for each of `texts`, whose payload is that text as a JSON string.
+  std::string Append(const Hold& hold, std::int64_t expected, const Strings& texts) {
+    std::vector<StoredRecord> records;
+    records.reserve(texts.size());
+    for (const std::string& text : texts) {
+      records.push_back({expected + std::ssize(records) + 1, 1000, "note." + text.substr(0, 1), 1,
+                         DumpJson(text)});
+    }
+    return Failure(Await(loop, store->Append(hold, expected, std::move(records))));
+  }
+
+  Strings Read(const std::string& id, RecordQuery query = {}) {
+    const auto records = Await(loop, store->Read(id, std::move(query)));
+    if (!records) return {Failure(records)};
+    Strings texts;
+    for (const StoredRecord& record : records.value()) texts.push_back(Json::parse(record.payload));
+    return texts;
+  }
+
+  Scratch scratch;
+  std::string path = scratch / "new folder/log.db";
+  asio::io_context loop;
+  std::shared_ptr<EventStore> store;
+};
+
+}  // namespace modrail::test
