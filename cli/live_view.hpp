@@ -11,6 +11,7 @@ namespace modrail::cli {
 class LiveView {
  public:
   explicit LiveView(OutputFormat format);
+  ~LiveView() { EndLine(); }
 
   // It must not outlive this view.
   Subscriber subscriber();

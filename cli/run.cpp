@@ -32,7 +32,7 @@ class Interrupts {
   template <class T>
   Task<std::optional<T>> Guard(Task<T> task) {
     std::optional<T> result;
-    job_ = Job::Start(signals_.get_executor(), Store(std::move(task), result),
+    job_ = Job::Start(signals_.get_executor(), StoreResult(std::move(task), result),
                       [this] { changed_.NotifyAll(); });
     while (!job_->done()) co_await changed_.Wait();
     if (job_->exception() && !IsCancellation(job_->exception()))
@@ -44,11 +44,6 @@ class Interrupts {
   bool must_exit() const { return must_exit_; }
 
  private:
-  template <class T>
-  static Task<> Store(Task<T> task, std::optional<T>& result) {
-    result.emplace(co_await std::move(task));
-  }
-
   void Listen() {
     signals_.async_wait([this, alive = std::weak_ptr(alive_)](auto error, int number) {
       if (error || alive.expired()) return;
@@ -113,6 +108,37 @@ std::vector<Mod> BuiltinMods(const SessionSettings& settings) {
   return all;
 }
 
+int ExitStatusOf(const RunResult& result) {
+  if (result.status == RunStatus::kCancelled) return kExitInterrupted;
+  return result.status == RunStatus::kCompleted ? kExitDone : kExitFailed;
+}
+
+// Gives the exit status if the command ends without opening the session, which would need a key
+// and would record this command's flags.
+Task<Result<std::optional<int>>> SettleUnopened(EventStore& store, const Arguments& arguments,
+                                                LiveView& view) {
+  const std::string& id = arguments.session_id;
+  const auto status = co_await LoadStatus(store, id);
+  if (!status || !status.value()) co_return std::optional<int>();
+  if (arguments.command == "resume" && status.value() != RunStatus::kRunning) {
+    BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(store, id));
+    const RunResult result = ResultOf(id, state);
+    view.ShowResult(result);
+    co_return std::optional(ExitStatusOf(result));
+  }
+  if (arguments.command == "run" && status.value() == RunStatus::kRunning) {
+    BOOST_OUTCOME_CO_TRY(const auto entries, co_await store.List());
+    if (std::ranges::none_of(
+            entries, [&](const SessionEntry& each) { return each.id == id && each.held; })) {
+      co_return Error{
+          ErrorCode::kConflict,
+          Concat("the session's last run was interrupted; first finish it with: modrail resume ",
+                 id)};
+    }
+  }
+  co_return std::optional<int>();
+}
+
 // One open session, driven from the command line.
 struct Conversation {
   Session& session;
@@ -127,12 +153,8 @@ struct Conversation {
   Task<Result<int>> Work(Task<Result<RunResult>> run) {
     auto result = co_await interrupts.Guard(std::move(run));
     if (!result) co_return kExitInterrupted;
-    if (!*result && result->error().code == ErrorCode::kConflict && session.state().run_open()) {
-      result->error().message += ": modrail resume " + session.id();
-    }
     BOOST_OUTCOME_CO_TRY(unshown, std::move(*result));
-    if (unshown->status == RunStatus::kCancelled) co_return kExitInterrupted;
-    co_return unshown->status == RunStatus::kCompleted ? kExitDone : kExitFailed;
+    co_return ExitStatusOf(*unshown);
   }
 
   Task<Result<int>> PromptLoop() {
@@ -165,10 +187,13 @@ Task<Result<int>> RunCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, arguments.command == "run"));
   BOOST_OUTCOME_CO_TRY(co_await ResolveSettings(*store, arguments));
 
+  LiveView view(arguments.output_format);
+  BOOST_OUTCOME_CO_TRY(const auto settled, co_await SettleUnopened(*store, arguments, view));
+  if (settled) co_return *settled;
+
   const auto executor = co_await asio::this_coro::executor;
   const Runner runner(executor, {.store = store, .builtin_mods = BuiltinMods(arguments.settings)});
   Interrupts interrupts(executor);
-  LiveView view(arguments.output_format);
   auto opened = co_await interrupts.Guard(runner.Open({.id = arguments.session_id,
                                                        .settings = arguments.settings,
                                                        .subscriber = view.subscriber()}));

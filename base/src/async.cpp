@@ -39,6 +39,7 @@ Task<> Job::Run(std::shared_ptr<Job> job, Task<> task, std::function<void()> on_
     job->exception_ = std::current_exception();
   }
   job->done_ = true;
+  if (job->waiter_) job->waiter_->NotifyAll();
   if (on_done) on_done();
 }
 
@@ -48,12 +49,15 @@ void Job::Cancel() {
 
 Task<> WhenAll(std::vector<Task<>> tasks) {
   const auto executor = co_await asio::this_coro::executor;
-  const auto changed = std::make_shared<Condition>(executor);
   std::vector<std::shared_ptr<Job>> jobs;
   jobs.reserve(tasks.size());
-  for (Task<>& task : tasks) {
-    jobs.push_back(Job::Start(executor, std::move(task), [changed] { changed->NotifyAll(); }));
-  }
+  for (Task<>& task : tasks) jobs.push_back(Job::Start(executor, std::move(task)));
+  co_await Job::Join(std::move(jobs));
+}
+
+Task<> Job::Join(std::vector<std::shared_ptr<Job>> jobs) {
+  const auto changed = std::make_shared<Condition>(co_await asio::this_coro::executor);
+  for (const auto& job : jobs) job->waiter_ = changed;
   bool cancelled = false;
   co_await asio::this_coro::throw_if_cancelled(false);
   while (!std::ranges::all_of(jobs, &Job::done)) {

@@ -35,8 +35,9 @@ std::size_t EndOfGroup(const Leg& leg, std::size_t first) {
 
 Task<> RunCallAt(Leg& leg, std::size_t index) {
   const ToolUse& use = leg.state().run->batch[index];
-  if (OutcomeOf(leg.state(), use) != nullptr) co_return;
-  co_await RunCall(leg.RunStation("call").Extended(Concat(".", index + 1)).About(use.id), use, {});
+  const kernel::Scope scope = leg.RunStation("call").Extended(Concat(".", index + 1)).About(use.id);
+  if (OutcomeOf(leg.state(), use) != nullptr) co_return leg.journal().Claim(scope.key());
+  co_await RunCall(scope, use, {});
 }
 
 Task<> RunGroup(Leg& leg, std::size_t first, std::size_t end) {
@@ -67,13 +68,13 @@ Task<> RunBatch(Leg& leg) {
   if (auto halt = HaltOf(state)) {
     for (const ToolUse& use : state.run->batch)
       AnswerInterrupted(leg, use.id, "a mod halted the run");
-    leg.journal().Write(BatchFinished{.halt = std::move(halt)});
+    CloseStation(leg, BatchFinished{.halt = std::move(halt)});
     co_return;
   }
   Feedback feedback = (co_await kernel::Ask(leg.RunStation("batch"), BatchEvent(state))).answer;
   if (feedback.block) feedback.context.push_back(*feedback.block);
-  leg.journal().Write(
-      BatchFinished{std::move(feedback.context), feedback.halt ? feedback.halt : feedback.block});
+  CloseStation(leg, BatchFinished{std::move(feedback.context),
+                                  feedback.halt ? feedback.halt : feedback.block});
 }
 
 }  // namespace modrail::engine

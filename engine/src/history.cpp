@@ -15,16 +15,11 @@ Task<Result<std::optional<Record>>> FindRecord(EventStore& store, std::string se
 }
 
 Task<Result<void>> Summarize(EventStore& store, SessionSummary& summary) {
-  const std::string started(RunStarted::kType);
-  const std::string ended(RunEnded::kType);
-  BOOST_OUTCOME_CO_TRY(const auto first,
-                       co_await FindRecord(store, summary.entry.id, {started}, false));
-  if (!first) co_return Ok();
-  summary.prompt = first->As<RunStarted>()->prompt;
-  BOOST_OUTCOME_CO_TRY(const auto last,
-                       co_await FindRecord(store, summary.entry.id, {started, ended}, true));
-  const RunEnded* end = last ? last->As<RunEnded>() : nullptr;
-  summary.status = end != nullptr ? end->status : RunStatus::kRunning;
+  BOOST_OUTCOME_CO_TRY(
+      const auto first,
+      co_await FindRecord(store, summary.entry.id, {std::string(RunStarted::kType)}, false));
+  if (first) summary.prompt = first->As<RunStarted>()->prompt;
+  BOOST_OUTCOME_CO_TRY(summary.status, co_await LoadStatus(store, summary.entry.id));
   co_return Ok();
 }
 
@@ -57,6 +52,16 @@ Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string sessio
       const auto opened,
       co_await FindRecord(store, std::move(session_id), {std::string(SessionOpened::kType)}, true));
   co_return opened ? opened->As<SessionOpened>()->settings : SessionSettings{};
+}
+
+Task<Result<std::optional<RunStatus>>> LoadStatus(EventStore& store, std::string session_id) {
+  BOOST_OUTCOME_CO_TRY(
+      const auto last,
+      co_await FindRecord(store, std::move(session_id),
+                          {std::string(RunStarted::kType), std::string(RunEnded::kType)}, true));
+  if (!last) co_return std::optional<RunStatus>();
+  const auto* end = last->As<RunEnded>();
+  co_return std::optional(end != nullptr ? end->status : RunStatus::kRunning);
 }
 
 Task<Result<std::vector<SessionSummary>>> ListSessions(EventStore& store) {

@@ -18,7 +18,7 @@ using kernel::Scope;
 template <class T>
 Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task) {
   const Frame::Pause pause(*frame);
-  co_return co_await std::move(task);
+  co_return co_await Leg::Of(frame->scope()).Supervise(std::move(task));
 }
 
 Result<Json> RecordedValue(const Journal& journal, const std::string& key) {
@@ -32,8 +32,8 @@ Task<Result<Json>> PerformEffect(Scope scope, Effect effect) {
   const std::string& key = scope.key();
   const std::string mod(scope.origin());
   const std::string digest = ShortDigest({effect.kind, DumpJson(effect.request)});
-  const Course course = journal.Consult(key, digest, effect.safe_to_repeat);
-  if (course == Course::kUseRecorded) co_return RecordedValue(journal, key);
+  const auto [course, recorded_at] = journal.Consult(key, digest, effect.safe_to_repeat);
+  if (course == Course::kUseRecorded) co_return RecordedValue(journal, recorded_at);
   if (course != Course::kPerform) {
     co_return Error{ErrorCode::kOutcomeUnknown,
                     Concat("outcome unknown: the run was interrupted during ", effect.kind)};
@@ -93,7 +93,7 @@ Task<StateGet::Answer> Serve(Scope scope, const StateGet& event) {
 Task<StateSet::Answer> Serve(Scope scope, const StateSet& event) {
   Journal& journal = Leg::Of(scope).journal();
   const std::string digest = ShortDigest({StateSet::kName, DumpJson(ToJson(event))});
-  if (journal.Consult(scope.key(), digest, /*safe_to_repeat=*/true) == Course::kPerform) {
+  if (journal.Consult(scope.key(), digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
     const std::int64_t version = ValueOf(scope, event.origin, event.key).version;
     if (event.if_version.value_or(version) != version) {
       co_return co_await Remember(scope, event, StateChange{false, version});

@@ -24,11 +24,24 @@ Result<InputSchema> InputSchema::Compile(const Json& schema) {
   }
   InputSchema compiled;
   compiled.schema_ = std::move(parsed);
+  if (Member(schema, "additionalProperties") == false && !schema.contains("patternProperties")) {
+    compiled.only_properties_.emplace(schema.value("properties", Json::object()));
+  }
   return compiled;
 }
 
 Result<void> InputSchema::Validate(const Json& input) const {
   BOOST_OUTCOME_TRY(CheckJson(input));
+  for (auto item = input.begin(); only_properties_ && input.is_object() && item != input.end();
+       ++item) {
+    if (only_properties_->contains(item.key())) continue;
+    std::string known;
+    for (const auto& each : only_properties_->items())
+      known += (known.empty() ? "" : ", ") + each.key();
+    return Error{
+        ErrorCode::kInvalidArgument,
+        Concat("there is no argument \"", Abbreviate(item.key(), 100), "\"; there are: ", known)};
+  }
   valijson::ValidationResults results;
   if (valijson::Validator().validate(*schema_, NlohmannJsonAdapter(input), &results)) return Ok();
   std::string message;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "modrail/base/json.hpp"
 
@@ -20,6 +21,7 @@ class InputSchema {
 
  private:
   std::shared_ptr<const valijson::Schema> schema_;
+  std::optional<Json> only_properties_;  // If the schema allows no others.
 };
 
 }  // namespace modrail::engine

@@ -6,6 +6,11 @@ namespace {
 // Long enough for a step's records to share the commit that its next effect needs anyway.
 constexpr std::chrono::milliseconds kFlushDelay{10};
 
+// The station's instance: the first two parts of a key.
+std::string_view StationOf(std::string_view key) {
+  return key.substr(0, key.find('/', key.find('/') + 1));
+}
+
 }  // namespace
 
 Journal::Journal(asio::any_io_executor executor, const RunnerOptions& options,
@@ -27,7 +32,11 @@ Task<Result<void>> Journal::CatchUp() {
 
 Task<Result<void>> Journal::Acquire() {
   BOOST_OUTCOME_CO_TRY(hold_, co_await store_->Acquire(session_id_));
-  co_return co_await CatchUp();
+  BOOST_OUTCOME_CO_TRY(co_await CatchUp());
+  for (const auto& [key, effect] : state_.effects) {
+    if (!effect.safe) inherited_[key] = false;
+  }
+  co_return Ok();
 }
 
 Task<Result<void>> Journal::Release() {
@@ -106,17 +115,49 @@ Task<> Journal::Flush(std::shared_ptr<Journal> self) {
   self->flushed_.NotifyAll();
 }
 
-Course Journal::Consult(const std::string& key, const std::string& digest, bool safe_to_repeat) {
-  const auto found = state_.effects.find(key);
-  if (found == state_.effects.end()) return Course::kPerform;
-  const EffectState& effect = found->second;
-  if (effect.digest != digest) {
-    if (effect.safe) return Course::kPerform;
-    Write(EffectMismatched{key, effect.digest, digest});
-    return Course::kMismatch;
+Advice Journal::Consult(const std::string& key, const std::string& digest, bool safe_to_repeat,
+                        const std::string& subject) {
+  auto found = state_.effects.find(key);
+  const auto is_new = [&] {
+    return found == state_.effects.end() || (found->second.safe && found->second.digest != digest);
+  };
+  for (auto each = inherited_.begin(); is_new() && each != inherited_.end(); ++each) {
+    const auto earlier = state_.effects.find(each->first);
+    if (earlier == state_.effects.end() || StationOf(each->first) != StationOf(key)) continue;
+    const EffectState& effect = earlier->second;
+    // A result is given back once, so that a retry does run. An unknown outcome is never retried.
+    const bool same = effect.digest == digest || (!subject.empty() && effect.subject == subject);
+    if (same && (!each->second || !effect.finished())) found = earlier;
   }
-  if (effect.finished()) return Course::kUseRecorded;
-  return effect.safe && safe_to_repeat ? Course::kPerform : Course::kOutcomeUnknown;
+  if (is_new()) return {Course::kPerform, key};
+
+  const std::string at = found->first;
+  const bool finished = found->second.finished();
+  const bool repeatable = found->second.safe && safe_to_repeat;
+  const std::string recorded_digest = found->second.digest;
+  if (!finished && repeatable) return {Course::kPerform, key};
+  Claim(at);
+  if (recorded_digest != digest || at != key) Write(EffectMismatched{at, recorded_digest, digest});
+  if (recorded_digest != digest) return {Course::kMismatch, at};
+  return {finished ? Course::kUseRecorded : Course::kOutcomeUnknown, at};
+}
+
+void Journal::Claim(const std::string& key) {
+  for (auto& [each, claimed] : inherited_)
+    claimed = claimed || each == key || each.starts_with(key + "/");
+}
+
+bool Journal::ReportUnclaimed(const std::string& subject) {
+  bool any = false;
+  for (auto& [key, claimed] : inherited_) {
+    const auto effect = state_.effects.find(key);
+    if (claimed || effect == state_.effects.end()) continue;
+    if (!subject.empty() && effect->second.subject != subject) continue;
+    any = claimed = true;
+    Write(EffectMismatched{key, effect->second.digest});
+  }
+  if (subject.empty()) inherited_.clear();
+  return any;
 }
 
 }  // namespace modrail::engine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,11 @@ namespace modrail::engine {
 
 // What to do about an effect, given what the journal holds under its key.
 enum class Course { kPerform, kUseRecorded, kOutcomeUnknown, kMismatch };
+
+struct Advice {
+  Course course;
+  std::string key;  // Where the earlier attempt is recorded.
+};
 
 // One session's records, and the state that they add up to. Records are written at once to the
 // state and in batches to the store; nothing outside may happen on their strength before Commit.
@@ -36,7 +42,15 @@ class Journal : public std::enable_shared_from_this<Journal> {
   Task<Result<void>> Commit();
   void Stop(Error error);
 
-  Course Consult(const std::string& key, const std::string& digest, bool safe_to_repeat);
+  // `subject` is the id of the call, for a tool. An unsafe effect that an earlier leg started is
+  // recognised under another key too, since changed mods may ask for it from another place.
+  Advice Consult(const std::string& key, const std::string& digest, bool safe_to_repeat,
+                 const std::string& subject = "");
+  // Notes that what an earlier leg started at or beneath `key` is accounted for.
+  void Claim(const std::string& key);
+  // Records a mismatch for each unsafe effect of an earlier leg that nobody asked for again: of
+  // the call `subject`, or of all if that is empty. Says whether there was one.
+  bool ReportUnclaimed(const std::string& subject = "");
   // The recorded result at `key` if it is a T, else null. The next record may invalidate it.
   template <class T>
   const T* Recorded(const std::string& key) const {
@@ -62,6 +76,7 @@ class Journal : public std::enable_shared_from_this<Journal> {
   std::optional<Hold> hold_;
 
   SessionState state_;
+  std::map<std::string, bool> inherited_;  // Unsafe starts of earlier legs: key to "claimed".
   std::int64_t committed_seq_ = 0;
   std::vector<StoredRecord> unsent_;
   std::vector<Record> unannounced_;

@@ -1,5 +1,7 @@
 #include "engine/src/leg.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "engine/src/event_types.hpp"
 #include "modrail/base/text.hpp"
 
@@ -16,7 +18,7 @@ Result<std::shared_ptr<const Provider>> Wiring::FindProvider(std::string_view mo
   if (found != providers.end() && slash < model.size() - 1) return found->second;
   std::string forms;
   for (const auto& [name, provider] : providers)
-    forms += (forms.empty() ? "" : ", ") + name + "/NAME";
+    forms += (forms.empty() ? "" : ", ") + name + "/...";
   return Error{ErrorCode::kInvalidArgument,
                Concat("no provider serves the model \"", model, "\"; ",
                       forms.empty() ? "add a mod that registers one" : "use one of " + forms)};
@@ -37,6 +39,7 @@ Leg::Leg(asio::any_io_executor executor, const RunnerOptions& options, std::stri
     : Bus(EventTypes(), {options.clock, options.handler_budget}),
       info{.id = std::move(session_id), .log_files = options.store->Files()},
       run_changed(executor),
+      work_ended_(executor),
       executor_(std::move(executor)),
       journal_(
           std::make_shared<Journal>(executor_, options, info.id, std::move(subscriber.on_record))),
@@ -44,6 +47,27 @@ Leg::Leg(asio::any_io_executor executor, const RunnerOptions& options, std::stri
 
 kernel::Scope Leg::RunStation(std::string_view name) {
   return Station(Concat("r", state().runs, "/", name, state().run->steps));
+}
+
+Task<> Leg::SuperviseJob(Task<> work) {
+  const auto job = Job::Start(executor_, std::move(work));
+  work_.insert(job);
+  const absl::Cleanup forget = [self = shared_from_this(), job] {
+    self->work_.erase(job);
+    if (job->done()) self->work_ended_.NotifyAll();
+  };
+  co_await Job::Join({job});
+}
+
+Task<> Leg::StopWork() {
+  if (work_.empty()) co_return;
+  for (const auto& job : std::set(work_)) job->Cancel();
+  bool overdue = false;
+  const Clock::Alarm alarm = clock().After(executor_, options().handler_budget, [&] {
+    overdue = true;
+    work_ended_.NotifyAll();
+  });
+  while (!work_.empty() && !overdue) co_await work_ended_.Wait();
 }
 
 void Leg::Warn(const kernel::Scope& scope, std::string text) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,6 +53,17 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   // The same within the latest run, where `step` says which instance it is.
   kernel::Scope RunStation(std::string_view name);
 
+  // Runs `work` (a host call, a tool or a model request) so that StopWork knows of it.
+  template <class T>
+  Task<T> Supervise(Task<T> work) {
+    std::optional<T> result;
+    co_await SuperviseJob(StoreResult(std::move(work), result));
+    co_return std::move(*result);
+  }
+  // Cancels all such work and waits for it, for a handler's budget at most. A handler that is given
+  // up on leaves it running, and so may a mod that has kept its Host.
+  Task<> StopWork();
+
   // Tells the user something in the engine's name.
   void Warn(const kernel::Scope& scope, std::string text);
   void StreamText(const TextDelta& delta);
@@ -65,9 +78,15 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Wiring wiring;
   std::shared_ptr<Job> run_job;  // While a run is in progress.
   Condition run_changed;
+  std::set<std::string> live_extension_calls;
   bool closing = false;
+  std::atomic<bool> released = false;
 
  private:
+  Task<> SuperviseJob(Task<> work);
+
+  std::set<std::shared_ptr<Job>> work_;
+  Condition work_ended_;
   asio::any_io_executor executor_;
   std::shared_ptr<Journal> journal_;
   TextSink on_text_;

@@ -12,13 +12,13 @@ namespace {
 constexpr int kStopBlocksMax = 8;
 
 void EndBlocked(Leg& leg, std::string reason) {
-  leg.journal().Write(RunEnded{RunStatus::kBlocked, Error{ErrorCode::kRefused, std::move(reason)}});
+  CloseStation(leg, RunEnded{RunStatus::kBlocked, Error{ErrorCode::kRefused, std::move(reason)}});
 }
 
 Task<> EndFailed(Leg& leg, Error error) {
   if (leg.journal().failure()) co_return;
   co_await kernel::Ask(leg.RunStation("failure"), StopFailure{error.code, error.message});
-  leg.journal().Write(RunEnded{RunStatus::kFailed, std::move(error)});
+  CloseStation(leg, RunEnded{RunStatus::kFailed, std::move(error)});
 }
 
 // The bottom of prompt.submit.
@@ -38,7 +38,7 @@ Task<> SubmitPrompt(Leg& leg) {
           .answer;
   if (answer.drop) co_return EndBlocked(leg, std::move(*answer.drop));
   if (answer.text == prompt) answer.text.reset();
-  leg.journal().Write(PromptAccepted{std::move(answer.text), std::move(answer.context)});
+  CloseStation(leg, PromptAccepted{std::move(answer.text), std::move(answer.context)});
 }
 
 Task<> TryToStop(Leg& leg) {
@@ -50,12 +50,12 @@ Task<> TryToStop(Leg& leg) {
   if (feedback.block) feedback.context.insert(feedback.context.begin(), *feedback.block);
   if (!feedback.context.empty()) {
     if (run.stop_blocks < kStopBlocksMax) {
-      co_return leg.journal().Write(StopBlocked{std::move(feedback.context)});
+      co_return CloseStation(leg, StopBlocked{std::move(feedback.context)});
     }
     leg.Warn(scope,
              Concat("Stop was blocked ", kStopBlocksMax, " times in a row, so the run ends"));
   }
-  leg.journal().Write(RunEnded{RunStatus::kCompleted});
+  CloseStation(leg, RunEnded{RunStatus::kCompleted});
 }
 
 Task<> Loop(std::shared_ptr<Leg> leg) {
@@ -87,15 +87,10 @@ Task<> Loop(std::shared_ptr<Leg> leg) {
 void EndAbruptly(Leg& leg, const std::exception_ptr& exception) {
   const bool cancelled = IsCancellation(exception);
   const std::string cause = cancelled ? "the run was cancelled" : ExceptionMessage(exception);
-  std::vector<std::string> ids;
-  for (const auto& [id, call] : leg.state().calls) {
-    if (call.requested_by) ids.push_back(id);
-  }
-  for (const ToolUse& use : leg.state().run->batch) ids.push_back(use.id);
-  for (const std::string& id : ids) AnswerInterrupted(leg, id, cause);
-  leg.journal().Write(
-      RunEnded{cancelled ? RunStatus::kCancelled : RunStatus::kFailed,
-               Error{cancelled ? ErrorCode::kCancelled : ErrorCode::kInternal, cause}});
+  for (const ToolUse& use : leg.state().run->batch) AnswerInterrupted(leg, use.id, cause);
+  CloseStation(leg,
+               RunEnded{cancelled ? RunStatus::kCancelled : RunStatus::kFailed,
+                        Error{cancelled ? ErrorCode::kCancelled : ErrorCode::kInternal, cause}});
 }
 
 Result<void> CheckCanRun(const Leg& leg, const std::optional<std::string>& prompt) {
@@ -113,11 +108,15 @@ Result<void> CheckCanRun(const Leg& leg, const std::optional<std::string>& promp
 }
 
 Task<> RunToEnd(std::shared_ptr<Leg> leg) {
+  std::exception_ptr exception;
   try {
-    co_await Loop(leg);
+    co_return co_await Loop(leg);
   } catch (...) {
-    EndAbruptly(*leg, std::current_exception());
+    exception = std::current_exception();
   }
+  co_await asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
+  co_await leg->StopWork();
+  EndAbruptly(*leg, exception);
 }
 
 }  // namespace
@@ -139,14 +138,7 @@ Task<Result<RunResult>> RunLeg(std::shared_ptr<Leg> leg, std::optional<std::stri
   leg->run_job.reset();
   leg->run_changed.NotifyAll();
   BOOST_OUTCOME_CO_TRY(committed);
-  const RunState& run = *leg->state().run;
-  co_return RunResult{leg->info.id,
-                      run.status,
-                      run.text,
-                      run.steps,
-                      run.usage,
-                      run.error,
-                      leg->state().mod_failures};
+  co_return ResultOf(leg->info.id, leg->state());
 }
 
 }  // namespace modrail::engine

@@ -120,7 +120,10 @@ Task<Result<void>> Open(Leg& leg, const RunnerOptions& runner, SessionOptions op
 Task<Result<void>> LetGo(Leg& leg) {
   leg.Close();
   leg.wiring = {};
-  return leg.journal().Release();
+  Result<void> released = co_await leg.journal().Release();
+  leg.released = true;
+  leg.run_changed.NotifyAll();
+  co_return released;
 }
 
 }  // namespace
@@ -141,12 +144,16 @@ Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> 
   }
   if (opened) co_return leg;
   co_await asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
+  co_await leg->StopWork();
   (void)co_await LetGo(*leg);
   co_return opened.error();
 }
 
 Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason) {
-  if (std::exchange(leg->closing, true)) co_return Ok();
+  if (std::exchange(leg->closing, true)) {
+    while (!leg->released) co_await leg->run_changed.Wait();
+    co_return Ok();
+  }
   if (leg->run_job) leg->run_job->Cancel();
   try {
     while (leg->run_job) co_await leg->run_changed.Wait();
@@ -159,6 +166,7 @@ Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason) {
   }
   co_await asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
   while (leg->run_job) co_await leg->run_changed.Wait();
+  co_await leg->StopWork();
   leg->journal().Write(SessionClosed{std::move(reason)});
   co_return co_await LetGo(*leg);
 }

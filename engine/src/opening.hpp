@@ -11,7 +11,8 @@ namespace modrail::engine {
 Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> runner,
                                            SessionOptions options);
 
-// Closing again does nothing. A cancellation cuts SessionEnd short, and is not thrown on.
+// Closing again only waits for the first. A cancellation cuts SessionEnd short, and is not thrown
+// on.
 Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason);
 
 }  // namespace modrail::engine

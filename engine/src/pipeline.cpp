@@ -3,6 +3,8 @@
 
 #include "engine/src/pipeline.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -37,6 +39,12 @@ using SharedCall = std::shared_ptr<CallContext>;
 
 ToolOutcome Failed(std::string text) { return {ToolResult::Failure(std::move(text))}; }
 
+ToolOutcome OutcomeUnknown() {
+  return Failed(
+      "Outcome unknown: the run was interrupted after this call had started, so it may or may "
+      "not have taken effect. Check before you repeat it.");
+}
+
 void AppendAll(std::vector<std::string>& to, const std::vector<std::string>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
@@ -70,8 +78,13 @@ std::optional<std::string> Reject(const Leg& leg, const CallContext& call, Json&
 }
 
 ToolCheck CheckOf(const Scope& scope, const CallContext& call, const Json& input) {
-  return {call.use.name, call.use.id, input, call.registered->tool.read_only,
-          Leg::Of(scope).state().cwd};
+  return {call.use.name,
+          call.use.id,
+          input,
+          call.registered->tool.read_only,
+          Leg::Of(scope).state().cwd,
+          {},
+          call.requested_by};
 }
 
 std::optional<Denial> AskVetoes(const Scope& scope, const CallContext& call, const Json& input) {
@@ -126,7 +139,7 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
   const std::string& key = scope.key();
   const std::string digest = ShortDigest({tool.name, DumpJson(input)});
   const bool safe = tool.read_only || tool.safe_to_repeat;
-  const Course course = journal.Consult(key, digest, safe);
+  const auto [course, recorded_at] = journal.Consult(key, digest, safe, call->use.id);
   if (course == Course::kPerform) {
     if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
     ToolStarted started{call->use.id, key, digest, tool.name, {}, safe, call->requested_by};
@@ -135,18 +148,16 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return ToolRun::Deny(committed.error().message);
     }
-    ToolResult result = co_await Invoke(scope, call, std::move(input));
+    ToolResult result = co_await Leg::Of(scope).Supervise(Invoke(scope, call, std::move(input)));
     journal.Write(
         ToolFinished{call->use.id, key, std::move(result), call->duration_ms, call->requested_by});
   }
   // A mod that now asks for something else must not be handed the old call's result.
-  const auto* recorded = journal.Recorded<ToolResult>(key);
+  const auto* recorded = journal.Recorded<ToolResult>(recorded_at);
   if (recorded == nullptr || (course == Course::kMismatch && call->requested_by)) {
-    co_return Failed(
-        "Outcome unknown: the run was interrupted after this call had started, so it may or may "
-        "not have taken effect. Check before you repeat it.");
+    co_return OutcomeUnknown();
   }
-  call->duration_ms = journal.state().effects.at(key).duration_ms;
+  call->duration_ms = journal.state().effects.at(recorded_at).duration_ms;
   co_return ToolOutcome{*recorded};
 }
 
@@ -283,23 +294,29 @@ Task<> WriteDenial(Scope scope, const CallContext& call, Denial denial, ToolOutc
 Task<ToolOutcome> RunPipeline(Scope scope, SharedCall call) {
   Leg& leg = Leg::Of(scope);
   Json input = call->use.input;
+  kernel::Raised<ToolOutcome> raised;
   if (auto problem = Reject(leg, *call, input)) {
-    ToolOutcome outcome = Failed(std::move(*problem));
-    WriteAnswer(leg, *call, outcome);
-    co_return outcome;
+    raised.answer = Failed(std::move(*problem));
+  } else {
+    raised =
+        co_await Raise(scope, ToolCall{call->use.name, call->use.id, input, call->requested_by},
+                       [call](Scope beneath, const ToolCall& event) {
+                         return RunBeneathToolCall(std::move(beneath), call, event.input);
+                       });
   }
-  auto [outcome, trace] =
-      co_await Raise(scope, ToolCall{call->use.name, call->use.id, input, call->requested_by},
-                     [call](Scope beneath, const ToolCall& event) {
-                       return RunBeneathToolCall(std::move(beneath), call, event.input);
-                     });
+  ToolOutcome& outcome = raised.answer;
+  // Whatever the mods say now, a tool that had started before a crash did start.
+  if (!call->requested_by && leg.journal().ReportUnclaimed(call->use.id)) {
+    const ToolResult* last = LastResult(leg, FindCall(leg, call->use.id));
+    outcome = last != nullptr ? ToolOutcome{*last} : OutcomeUnknown();
+  }
   if (!outcome.deny) {
     WriteAnswer(leg, *call, outcome);
   } else if (call->denial && call->denial->reason == *outcome.deny) {
     co_await WriteDenial(scope, *call, *call->denial, outcome);
   } else {
-    co_await WriteDenial(
-        scope, *call, {*outcome.deny, DenialSource::kToolCall, AnsweredBy(trace), input}, outcome);
+    const Denial denial{*outcome.deny, DenialSource::kToolCall, AnsweredBy(raised.trace), input};
+    co_await WriteDenial(scope, *call, denial, outcome);
   }
   co_return std::move(outcome);
 }
@@ -313,9 +330,9 @@ Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> r
   try {
     co_return co_await RunPipeline(scope, call);
   } catch (...) {
-    // The model's calls are answered by the run's end, and so are a mod's if that came first.
+    // The model's calls are answered at the run's end.
     if (call->requested_by && FindCall(leg, call->use.id) != nullptr) {
-      AnswerInterrupted(leg, call->use.id, "the mod gave the call up");
+      AnswerInterrupted(leg, call->use.id, "the call was cancelled");
     }
     throw;
   }
@@ -332,9 +349,12 @@ Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
   if (earlier == nullptr || earlier->digest != digest) {
     leg.journal().Write(CallRequested{id, scope.key(), digest, tool, input, mod});
   } else if (earlier->outcome) {
+    leg.journal().Claim(scope.key());
     co_return *earlier->outcome;
   }
   const kernel::Call live(scope, id);
+  leg.live_extension_calls.insert(id);
+  const absl::Cleanup forget = [&] { leg.live_extension_calls.erase(id); };
   ToolOutcome outcome =
       co_await RunCall(live.scope(), {id, std::move(tool), std::move(input)}, mod);
   // The recorded form has secrets masked, and is what a resumed handler will get.
@@ -356,6 +376,16 @@ void AnswerInterrupted(Leg& leg, const std::string& id, std::string_view cause) 
       CallAnswered{.tool_use_id = id,
                    .result = ToolResult::Failure(std::move(text)),
                    .requested_by = call != nullptr ? call->requested_by : std::nullopt});
+}
+
+void CloseStation(Leg& leg, RecordBody closing) {
+  leg.journal().ReportUnclaimed();
+  std::vector<std::string> orphans;
+  for (const auto& [id, call] : leg.state().calls) {
+    if (call.requested_by && !leg.live_extension_calls.contains(id)) orphans.push_back(id);
+  }
+  for (const std::string& id : orphans) AnswerInterrupted(leg, id, "the run was interrupted");
+  leg.journal().Write(std::move(closing));
 }
 
 }  // namespace modrail::engine

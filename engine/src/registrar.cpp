@@ -9,7 +9,11 @@
 namespace modrail {
 namespace {
 
-constexpr std::size_t kSecretBytesMin = 8;
+bool IsPlaceholder(std::string_view secret) {
+  const bool word =
+      std::ranges::all_of(secret, [](char c) { return absl::ascii_isalpha(c) || c == '_'; });
+  return secret.size() < (word ? 16 : 8);
+}
 
 void Require(bool holds, std::string_view kind, std::string_view name, std::string_view problem) {
   if (!holds) throw std::invalid_argument(Concat(kind, " \"", name, "\" ", problem));
@@ -57,7 +61,7 @@ void Registrar::Veto(VetoFunction veto) {
 }
 
 void Registrar::Secret(std::string value) {
-  if (value.size() >= kSecretBytesMin) leg_.journal().AddSecret(std::move(value));
+  if (!IsPlaceholder(value)) leg_.journal().AddSecret(std::move(value));
 }
 
 }  // namespace modrail

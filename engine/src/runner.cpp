@@ -10,16 +10,11 @@
 
 #include "engine/src/loop.hpp"
 #include "engine/src/opening.hpp"
+#include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail {
 namespace {
-
-// co_spawn needs a result that has a default constructor.
-template <class T>
-Task<> StoreResult(Task<T> task, std::optional<T>& result) {
-  result.emplace(co_await std::move(task));
-}
 
 template <class T>
 Task<T> RunOn(asio::any_io_executor strand, Task<T> task) {
@@ -49,6 +44,12 @@ Task<> CloseUnattended(std::shared_ptr<engine::Leg> leg) {
 
 }  // namespace
 
+RunResult ResultOf(std::string session_id, const SessionState& state) {
+  const RunState& run = state.run.value();
+  return {std::move(session_id), run.status, run.text, run.steps, run.usage, run.error,
+          state.mod_failures};
+}
+
 Result<void> CheckPrompt(std::string_view prompt) {
   if (prompt.find_first_not_of(" \t\r\n") == std::string_view::npos) {
     return Error{ErrorCode::kInvalidArgument, "the prompt is empty"};
@@ -59,7 +60,7 @@ Result<void> CheckPrompt(std::string_view prompt) {
 }
 
 Session::~Session() {
-  if (leg_ && !closed_) {
+  if (leg_ && !leg_->released) {
     const asio::any_io_executor strand = leg_->executor();
     asio::co_spawn(strand, CloseUnattended(std::move(leg_)), asio::detached);
   }
@@ -84,9 +85,7 @@ void Session::Cancel() {
 }
 
 Task<Result<void>> Session::Close(std::string reason) {
-  Result<void> closed = co_await RunOn(leg_->executor(), engine::CloseLeg(leg_, std::move(reason)));
-  closed_ = true;
-  co_return closed;
+  return RunOn(leg_->executor(), engine::CloseLeg(leg_, std::move(reason)));
 }
 
 Runner::Runner(const asio::any_io_executor& executor, RunnerOptions options)

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "engine/src/names.hpp"
+#include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -40,7 +41,8 @@ Task<ModelResponse> CallProvider(Leg& leg, const TurnStep& step) {
                              .configured_at = state.configured_at,
                              .replies = state.replies,
                              .effort = step.effort,
-                             .max_output_tokens = state.settings.max_output_tokens};
+                             .max_output_tokens = state.settings.max_output_tokens,
+                             .session_id = leg.info.id};
   const TextSink sink = [&leg](const TextDelta& delta) { leg.StreamText(delta); };
   std::exception_ptr exception;
   try {
@@ -62,12 +64,12 @@ Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
   const std::string digest =
       ShortDigest({leg.state().request_digest, step.model, step.effort.value_or(""),
                    Concat(leg.state().settings.max_output_tokens.value_or(0))});
-  if (journal.Consult(key, digest, /*safe_to_repeat=*/true) == Course::kPerform) {
+  if (journal.Consult(key, digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
     journal.Write(ModelRequested{key, digest, step.model, step.effort});
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return TurnStep::Refuse(committed.error().message);
     }
-    ModelResponse response = co_await CallProvider(leg, step);
+    ModelResponse response = co_await leg.Supervise(CallProvider(leg, step));
     if (auto* reply = std::get_if<Reply>(&response)) {
       MendCalls(leg.state(), *reply);
       journal.Write(ModelReplied{key, std::move(*reply)});
@@ -105,7 +107,7 @@ Task<std::optional<ModelError>> AskModel(Leg& leg) {
   if (raised.answer.error) co_return std::move(raised.answer.error);
   StepFinished finished = FinishWith(state, std::move(*raised.answer.reply));
   const bool made_no_request = !finished.from;
-  leg.journal().Write(std::move(finished));
+  CloseStation(leg, std::move(finished));
   // Otherwise a mod that always answers by itself would never let other sessions run.
   if (made_no_request) (void)co_await leg.journal().Commit();
   co_return std::nullopt;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "modrail/base/text.hpp"
+#include "modrail/events/message.hpp"
 
 namespace modrail {
 namespace {
@@ -13,7 +14,7 @@ bool ScrubText(std::string& text, std::span<const std::string> secrets) {
   bool changed = false;
   for (const std::string& secret : secrets) {
     if (text.find(secret) == std::string::npos) continue;
-    absl::StrReplaceAll({{secret, "[masked]"}}, &text);
+    absl::StrReplaceAll({{secret, kSecretMask}}, &text);
     changed = true;
   }
   if (IsAscii(text)) return changed;

@@ -10,6 +10,9 @@
 namespace modrail {
 namespace {
 
+using engine::EffectState;
+using engine::Phase;
+
 // Context is fenced so that the model can tell it from what the user wrote.
 void AddContext(std::vector<Block>& blocks, const std::vector<std::string>& context) {
   for (const std::string& text : context) {
@@ -33,8 +36,11 @@ void AddUserMessage(SessionState& state, std::vector<Block> blocks,
 }
 
 void FinishStation(SessionState& state, Phase next) {
-  state.effects.clear();
-  state.calls.clear();
+  // An extension call that a mod runs in the background outlasts the station.
+  std::erase_if(state.calls,
+                [](const auto& call) { return !call.second.requested_by || call.second.outcome; });
+  std::erase_if(state.effects,
+                [&](const auto& effect) { return !state.calls.contains(effect.second.subject); });
   state.run->phase = next;
 }
 

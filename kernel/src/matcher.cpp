@@ -14,8 +14,8 @@ Result<CompiledMatcher> CompiledMatcher::Compile(const Matcher& matcher, const E
   for (const FieldTest& given : matcher) {
     std::vector<std::string> path = absl::StrSplit(given.field, '.');
     const auto field = std::ranges::find(type.fields, path.front(), &EventType::Field::name);
-    if (field == type.fields.end()) {
-      return Error{ErrorCode::kNotFound, Concat("the matcher names the field \"", path.front(),
+    if (field == type.fields.end() || (field->scalar && path.size() > 1)) {
+      return Error{ErrorCode::kNotFound, Concat("the matcher names the field \"", given.field,
                                                 "\", which the event does not have")};
     }
     path.erase(path.begin());

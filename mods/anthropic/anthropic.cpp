@@ -51,7 +51,8 @@ class Client {
       http.headers.emplace_back("x-api-key", *options_.api_key);
     }
     if (options_.betas) http.headers.emplace_back("anthropic-beta", *options_.betas);
-    co_return co_await Exchange(http_, std::move(http), *MakeDecoder(on_text));
+    co_return co_await Exchange(http_, std::move(http), *MakeDecoder(on_text),
+                                options_.auth_token ? "ANTHROPIC_AUTH_TOKEN" : "ANTHROPIC_API_KEY");
   }
 
  private:

@@ -41,13 +41,14 @@ class Client {
   Task<ModelResponse> Request(const ModelRequest& request, const TextSink& on_text) {
     if (const auto ready = Check(); !ready)
       co_return ModelError{ready.error().code, ready.error().message};
-    ModelResponse response = co_await Exchange(http_, Build(request), *MakeDecoder(on_text));
+    ModelResponse response =
+        co_await Exchange(http_, Build(request), *MakeDecoder(on_text), "OPENAI_API_KEY");
     // Some models take tools on this endpoint only if reasoning is expressly switched off.
     const auto* error = std::get_if<ModelError>(&response);
     if (error != nullptr && error->code == ErrorCode::kInvalidRequest && !request.effort &&
         error->message.find("reasoning_effort") != std::string::npos &&
         without_reasoning_.insert(request.model).second) {
-      response = co_await Exchange(http_, Build(request), *MakeDecoder(on_text));
+      response = co_await Exchange(http_, Build(request), *MakeDecoder(on_text), "OPENAI_API_KEY");
     }
     co_return response;
   }

@@ -71,7 +71,7 @@ void MergeDetail(Json& details, const Json& piece) {
     Json& merged = details.back()[key];
     if ((key == "text" || key == "summary") && merged.is_string() && value.is_string()) {
       merged.get_ref<std::string&>() += value.get_ref<const std::string&>();
-    } else if (merged.is_null() || (!value.is_null() && value != "")) {
+    } else if (merged.is_null() || !StringMember(piece, key).empty()) {
       merged = value;
     }
   }
@@ -106,6 +106,7 @@ class Decoder final : public ReplyDecoder {
     if (const Json& counts = Member(chunk, "usage"); counts.is_object())
       reply_.usage = UsageOf(counts);
     for (const Json& choice : ArrayMember(chunk, "choices")) {
+      saw_choice_ = true;
       TakeDelta(Member(choice, "delta"));
       if (auto reason = NonEmpty(StringMember(choice, "finish_reason")))
         reply_.provider_stop = reason;
@@ -149,6 +150,7 @@ class Decoder final : public ReplyDecoder {
   }
 
   ModelResponse Complete() {
+    if (!saw_choice_) return BrokenStream("it held no reply");
     const std::string reason = reply_.provider_stop.value_or("");
     if (reason == "error" || reason == "aborted" || reason == "insufficient_system_resource") {
       return ModelError{ErrorCode::kServerError, "the server ended the reply with " + reason, true};
@@ -173,6 +175,7 @@ class Decoder final : public ReplyDecoder {
   std::string refusal_;
   Thinking thinking_;
   CallAssembler calls_;
+  bool saw_choice_ = false;
 };
 
 }  // namespace

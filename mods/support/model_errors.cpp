@@ -32,7 +32,7 @@ constexpr std::array<std::pair<std::string_view, long>, 10> kStatusOfType{{
 }};
 
 // The innermost value that describes the failure.
-const Json& Unwrap(const Json& body) {
+Json Unwrap(const Json& body) {
   if (body.is_array() && !body.empty()) return Unwrap(body.front());
   for (const char* key : {"error", "detail"}) {
     if (const Json& inner = Member(body, key); !inner.is_null()) return Unwrap(inner);
@@ -57,7 +57,7 @@ ErrorCode CodeOf(long status, const std::string& whole_text) {
 }
 
 ModelError Classify(long status, const Json& body) {
-  const Json& detail = Unwrap(body);
+  const Json detail = Unwrap(body);
   std::string message =
       detail.is_string() ? detail.get<std::string>() : StringMember(detail, "message");
   if (message.empty() && !detail.is_string()) message = DumpJson(detail);
@@ -97,7 +97,7 @@ ModelError ErrorFromResponse(const HttpResponse& response, std::string_view body
 }
 
 ModelError ErrorFromEvent(const Json& event) {
-  const Json& detail = Unwrap(event);
+  const Json detail = Unwrap(event);
   long status = 500;
   for (const auto& [type, its_status] : kStatusOfType) {
     if (StringMember(detail, "type") == type) status = its_status;

@@ -66,13 +66,17 @@ std::string WithoutCredentials(std::string url) {
 
 }  // namespace
 
-Task<ModelResponse> Exchange(HttpClient& client, HttpRequest request, ReplyDecoder& decoder) {
+Task<ModelResponse> Exchange(HttpClient& client, HttpRequest request, ReplyDecoder& decoder,
+                             std::string key_name) {
   const std::string url = WithoutCredentials(request.url);
   request.headers.emplace_back("content-type", "application/json");
   ResponseReader reader(decoder);
   ModelResponse response = reader.Finish(
       co_await client.Post(std::move(request), std::bind_front(&ResponseReader::Read, &reader)));
-  if (auto* error = std::get_if<ModelError>(&response)) error->message += " (at " + url + ")";
+  if (auto* error = std::get_if<ModelError>(&response)) {
+    error->message += " (at " + url + ")";
+    if (error->code == ErrorCode::kAuthenticationFailed) error->message += "; check " + key_name;
+  }
   co_return response;
 }
 

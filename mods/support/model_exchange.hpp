@@ -22,8 +22,9 @@ class ReplyDecoder {
   virtual ModelResponse End() = 0;
 };
 
-// Sends `request` and decodes what comes back. Errors name the URL.
-Task<ModelResponse> Exchange(HttpClient& client, HttpRequest request, ReplyDecoder& decoder);
+// Sends `request` and decodes what comes back. Errors name the URL, and a refused key `key_name`.
+Task<ModelResponse> Exchange(HttpClient& client, HttpRequest request, ReplyDecoder& decoder,
+                             std::string key_name);
 
 // Sets the input of `use` from the text of its arguments; none at all mean an empty object.
 // `cut_short` says that the reply ended within this call.

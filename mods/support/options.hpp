@@ -19,6 +19,10 @@ Options ReadOptions(const Json& json) {
   return std::move(options).value();
 }
 
+struct NoOptions {
+  MODRAIL_NO_FIELDS(NoOptions)
+};
+
 // Trimmed, since a value from a file often ends in a line break. Empty if unset.
 inline std::string Environment(const char* name) {
   const char* value = std::getenv(name);

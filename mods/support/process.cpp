@@ -1,6 +1,7 @@
 #include "mods/support/process.hpp"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/numbers.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/syscall.h>
@@ -125,7 +126,7 @@ Result<std::unique_ptr<Process>> Process::Spawn(const asio::any_io_executor& exe
 
 Process::~Process() {
   if (id_ == 0) return;
-  KillGroup();
+  KillAll();
   Reap();
 }
 
@@ -135,8 +136,18 @@ Task<int> Process::Wait() {
 }
 
 // Until the child is reaped its id cannot be reused, so this never hits a stranger.
-void Process::KillGroup() const {
-  if (id_ != 0) kill(-id_, SIGKILL);
+void Process::KillAll() const {
+  if (id_ == 0) return;
+  kill(-id_, SIGKILL);
+  // Programs such as `timeout` move to a group of their own, but stay in the session.
+  std::error_code ignored;
+  for (std::filesystem::directory_iterator each("/proc", ignored), end; each != end;
+       each.increment(ignored)) {
+    pid_t other = 0;
+    if (absl::SimpleAtoi(each->path().filename().string(), &other) && getsid(other) == id_) {
+      if (const pid_t group = getpgid(other); group > 1) kill(-group, SIGKILL);
+    }
+  }
 }
 
 int Process::Reap() {
@@ -178,7 +189,7 @@ Task<Result<ProcessResult>> RunProcess(Command command, std::chrono::millisecond
   ProcessResult result;
   const Clock::Alarm deadline = Clock::System()->After(executor, timeout, [&] {
     result.timed_out = true;
-    process->KillGroup();
+    process->KillAll();
   });
   result.status = co_await process->Wait();
   result.output = output->Finish();

@@ -32,12 +32,12 @@ class Process {
                                                 const std::vector<int>& descriptors);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
-  // Kills the group, unless Wait has returned.
+  // Kills its whole session, unless Wait has returned.
   ~Process();
 
   // The exit status, or 128 plus the signal that ended it. Call it once.
   Task<int> Wait();
-  void KillGroup() const;
+  void KillAll() const;
 
  private:
   Process(const asio::any_io_executor& executor, pid_t id) : id_(id), exit_watch_(executor) {}
@@ -70,7 +70,7 @@ struct ProcessResult {
 };
 
 // Runs `command` until it exits, without waiting for descendants that still hold its pipes. A
-// timeout or a cancellation kills the whole group.
+// timeout or a cancellation kills its whole session.
 Task<Result<ProcessResult>> RunProcess(Command command, std::chrono::milliseconds timeout,
                                        std::size_t output_bytes_max);
 

@@ -3,6 +3,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/support/files.hpp"
+#include "mods/support/options.hpp"
 
 namespace modrail::mods {
 namespace system_prompt {
@@ -63,8 +64,10 @@ Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
 }  // namespace system_prompt
 
 Mod SystemPrompt() {
-  return {"system-prompt",
-          [](Registrar& on, const Json&) { on.Event<PromptCompose>(system_prompt::Compose); }};
+  return {"system-prompt", [](Registrar& on, const Json& options) {
+            ReadOptions<NoOptions>(options);
+            on.Event<PromptCompose>(system_prompt::Compose);
+          }};
 }
 
 }  // namespace modrail::mods

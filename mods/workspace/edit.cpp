@@ -30,6 +30,14 @@ Result<ToolResult> WriteWhole(const FileCall& call) {
   const std::string path = call.PathAt("file_path");
   BOOST_OUTCOME_TRY(const auto original, ReadOriginal(call));
   const std::string content = InStyleOf(original.value_or(""), StringMember(call.input, "content"));
+  const auto has_mask = [](const std::string& text) {
+    return text.find(kSecretMask) != std::string::npos;
+  };
+  if (original && has_mask(content) && !has_mask(*original)) {
+    return ToolResult::Failure(Concat("Nothing was changed: ", kSecretMask,
+                                      " may stand for a key in ", path,
+                                      ", which this would destroy. Use Edit on the other parts."));
+  }
   BOOST_OUTCOME_TRY(Store(call, content));
   return ToolResult::Success(
       Concat(original ? "Replaced " : "Created ", path),

@@ -11,12 +11,25 @@ namespace {
 
 constexpr std::size_t kGlobFilesMax = 200;
 
+// The length of the folders before the first wildcard, which say where to look.
+std::size_t FixedLength(const std::string& pattern) {
+  return pattern.rfind('/', pattern.find_first_of("*?[{\\")) + 1;
+}
+
+// A pattern that leads out of `path` has that part moved there, where guards look for it.
+void MoveEscapeToPath(Json& input) {
+  const std::string pattern = input["pattern"];
+  const std::string fixed = pattern.substr(0, FixedLength(pattern));
+  if (!fixed.starts_with('/') && fixed.find("..") == std::string::npos) return;
+  input["path"] = (std::filesystem::path(StringMember(input, "path")) / fixed).string();
+  input["pattern"] = fixed == pattern ? "*" : pattern.substr(fixed.size());
+}
+
 Result<ToolResult> FindByName(const FileCall& call) {
   namespace fs = std::filesystem;
   const auto start = std::chrono::steady_clock::now();
-  // The folders before the first wildcard say where to look, and may be absolute or hold "..".
   const std::string& pattern = StringMember(call.input, "pattern");
-  const std::size_t fixed = pattern.rfind('/', pattern.find_first_of("*?[{\\")) + 1;
+  const std::size_t fixed = FixedLength(pattern);
   const fs::path root = (call.PathAt("path") / pattern.substr(0, fixed)).lexically_normal();
   BOOST_OUTCOME_TRY(const Glob glob,
                     Glob::Compile(pattern.substr(fixed), Glob::Braces::kAlternatives));
@@ -51,15 +64,21 @@ Result<ToolResult> FindByName(const FileCall& call) {
 }  // namespace
 
 Tool GlobTool() {
-  return FileTool({.name = "Glob",
-                   .description = "Finds files by a pattern such as src/**/*.{cpp,hpp}, the newest "
-                                  "first. It leaves out what .gitignore ignores.",
-                   .input_schema = ObjectSchema(R"json({
+  Tool tool =
+      FileTool({.name = "Glob",
+                .description = "Finds files by a pattern such as src/**/*.{cpp,hpp}, the newest "
+                               "first. It leaves out what .gitignore ignores.",
+                .input_schema = ObjectSchema(R"json({
                      "pattern": {"type": "string", "minLength": 1},
                      "path": {"type": "string", "description": "Where to look; by default the current directory."}})json",
-                                                {"pattern"}),
-                   .read_only = true},
-                  "path", FindByName);
+                                             {"pattern"}),
+                .read_only = true},
+               "path", FindByName);
+  tool.normalize = [make_absolute = tool.normalize](Json& input, const std::filesystem::path& cwd) {
+    MoveEscapeToPath(input);
+    make_absolute(input, cwd);
+  };
+  return tool;
 }
 
 }  // namespace modrail::mods::workspace

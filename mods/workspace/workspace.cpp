@@ -59,7 +59,8 @@ Json ObjectSchema(std::string_view properties, std::vector<std::string> required
 
 Mod Workspace() {
   using namespace workspace;
-  return {"workspace", [](Registrar& on, const Json&) {
+  return {"workspace", [](Registrar& on, const Json& options) {
+            ReadOptions<NoOptions>(options);
             for (const auto make : {BashTool, ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
               on.Tool(make());
             }

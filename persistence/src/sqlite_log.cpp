@@ -164,7 +164,8 @@ Result<void> SqliteLog::Append(const Hold& hold, std::int64_t expected_seq,
                                               "\" ends at record ", last, ", not ", expected_seq)};
   }
   for (std::int64_t seq = expected_seq; const StoredRecord& record : records) {
-    if (record.seq != ++seq || seq > kSeqMax) {
+    ++seq;
+    if (record.seq != seq || seq > kSeqMax) {
       return Error{ErrorCode::kInvalidArgument,
                    Concat("record ", record.seq, " is out of sequence; expected ", seq)};
     }

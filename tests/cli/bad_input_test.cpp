@@ -24,7 +24,7 @@ TEST_F(BadInput, BadUsageIsNamed) {
   EXPECT_THAT(Refusal("modrail runn"), AllOf(StartsWith("2 "), HasSubstr("runn")));
   EXPECT_THAT(Refusal("modrail run go"), StartsWith("2 modrail: a new session needs --model"));
   EXPECT_THAT(Refusal("modrail run --model gpt go"),
-              HasSubstr("use one of anthropic/NAME, openai/NAME, script/NAME"));
+              HasSubstr("use one of anthropic/..., openai/..., script/..."));
   EXPECT_THAT(Refusal(run + "--output-format xml go"), AllOf(StartsWith("2 "), HasSubstr("xml")));
   EXPECT_THAT(Refusal(run), StartsWith("2 modrail: the prompt is empty"));
   EXPECT_THAT(Refusal("yes | " + run),

@@ -101,7 +101,8 @@ TEST_F(Cli, StreamJsonGivesEveryRecordAndEndsWithTheResult) {
   std::vector<Json> records;
   Json last;
   for (std::string line; std::getline(lines, line);) {
-    if ((last = Json::parse(line)).contains("seq")) records.push_back(last);
+    last = Json::parse(line);
+    if (last.contains("seq")) records.push_back(last);
   }
   EXPECT_EQ(last["type"], "result");
   EXPECT_EQ(last["result"], "done");

@@ -175,6 +175,20 @@ TEST_F(HostCalls, DoNotCountAgainstTheHandlersBudget) {
   RunCleanly();
 }
 
+TEST_F(HostCalls, ACallInTheBackgroundOutlastsItsStationButNotTheSession) {
+  AtStop([this](Host& host) -> Task<> {
+    const auto call = [](Host kept) -> Task<> {
+      co_await kept.CallTool("change", {{"ms", 3'600'000}});
+    };
+    Job::Start(co_await asio::this_coro::executor, call(host));
+    while (ran.empty()) co_await Delay(1ms);
+  });
+  RunCleanly();
+  const std::vector<Record> log = Log();
+  ASSERT_EQ(log.end()[-3].type(), "run.ended");
+  EXPECT_THAT(log.end()[-2].As<CallAnswered>()->result->text(), StartsWith("Interrupted"));
+}
+
 TEST_F(HostCalls, AnExtensionCallThatItsModGivesUpIsAnswered) {
   AtStop([this](Host& host) -> Task<> {
     const auto call = [&]() -> Task<> { co_await host.CallTool("change", {{"ms", 3'600'000}}); };
@@ -185,7 +199,7 @@ TEST_F(HostCalls, AnExtensionCallThatItsModGivesUpIsAnswered) {
   });
   RunCleanly();
   EXPECT_THAT(Logged<CallAnswered>().at(0).result->text(),
-              StartsWith("Interrupted: the mod gave the call up"));
+              StartsWith("Interrupted: the call was cancelled"));
 }
 
 }  // namespace

@@ -247,6 +247,12 @@ TEST_F(Redaction, ARedactorThatFailsWithholdsTheOutput) {
   EXPECT_TRUE(Disk().find("hunter2") == std::string::npos);
 }
 
+TEST_F(Redaction, APlaceholderKeyIsNoSecret) {
+  AddMod("provider", [](Registrar& on) { on.Secret("completed"); });
+  EXPECT_EQ(Run("is it completed?").status, RunStatus::kCompleted);
+  EXPECT_EQ(UserText(), "is it completed?");
+}
+
 TEST_F(Redaction, ARegisteredSecretIsMaskedInEveryRecord) {
   AddMod("provider", [](Registrar& on) { on.Secret("hunter2hunter2"); });
   Run("my key is hunter2hunter2");

@@ -77,7 +77,7 @@ class Recovery : public Rig {
 
   // Makes a session of the first `seq` records of "s" the present one, as a crash would leave it.
   void CutAt(std::int64_t seq) {
-    session_options.id = "cut" + std::to_string(seq);
+    session_options.id = "cut" + std::to_string(++cuts);
     Await(loop, runner_options.store->Fork({"s", seq}, session_options.id)).value();
     ran.clear();
   }
@@ -91,6 +91,7 @@ class Recovery : public Rig {
 
   std::string nested_text = "nested";
   ToolOutcome nested;
+  int cuts = 0;
 };
 
 TEST_F(Recovery, FromEveryPrefixEachUnsafeEffectStartsExactlyOnce) {
@@ -110,6 +111,7 @@ TEST_F(Recovery, FromEveryPrefixEachUnsafeEffectStartsExactlyOnce) {
     EXPECT_EQ(Logged<CallAnswered>().size(), 4);
     EXPECT_EQ(Logged<StateWritten>().size(), 1);
     EXPECT_EQ(Logged<NoticeLogged>().size(), 1);
+    EXPECT_THAT(Logged<EffectMismatched>(), IsEmpty());
     const auto* last = whole[seq - 1].As<ToolStarted>();
     EXPECT_EQ(Told("a").starts_with("error: Outcome unknown"),
               last != nullptr && last->tool_use_id == "a");
@@ -148,6 +150,51 @@ TEST_F(Recovery, AChangedModNeverMakesAStartedCallRunAgain) {
   EXPECT_THAT(ran, ElementsAre("effect"));
   EXPECT_THAT(nested.text(), StartsWith("Outcome unknown"));
   EXPECT_EQ(Logged<EffectMismatched>().size(), 1);
+}
+
+TEST_F(Recovery, NorDoesOneThatAsksForItFromAnotherPlace) {
+  Run();
+  CutAt(LastSeqOf<ToolStarted>());
+  runner_options.mods[0].name = "renamed";
+  Resume().value();
+  EXPECT_THAT(ran, ElementsAre("effect"));
+  EXPECT_THAT(nested.text(), StartsWith("Outcome unknown"));
+  EXPECT_EQ(Logged<CallAnswered>().size(), 3 + Logged<CallRequested>().size());
+}
+
+TEST_F(Recovery, AStartedCallThatNoModAsksForAnyMoreIsAccountedFor) {
+  Run();
+  CutAt(LastSeqOf<ToolStarted>());
+  runner_options.mods.clear();
+  Resume().value();
+  EXPECT_EQ(Logged<EffectMismatched>().size(), 1);
+  EXPECT_THAT(Logged<CallAnswered>().back().result->text(), StartsWith("Interrupted"));
+}
+
+TEST_F(Recovery, NeitherARetryNorANewGuardChangesAnUnknownOutcome) {
+  replies = {Calls({Use("a", "change")})};
+  runner_options.mods.clear();
+  Run();
+  const std::int64_t started = LastSeqOf<ToolStarted>();
+  const std::vector<std::function<void(Registrar&)>> changes{
+      [](Registrar& on) {
+        on.Event<PreToolUse>([](const PreToolUse&) { return PreToolUse::Deny("no"); });
+      },
+      [](Registrar& on) {
+        on.Event<ToolRun>([](Host&, const ToolRun& e, Next<ToolRun> next) -> Task<ToolOutcome> {
+          co_await next(e);
+          co_return co_await next(e);
+        });
+      }};
+  for (const auto& change : changes) {
+    CutAt(started);
+    runner_options.mods.clear();
+    AddMod("new", change);
+    Resume().value();
+    EXPECT_THAT(ran, IsEmpty());
+    EXPECT_THAT(Told("a"), StartsWith("error: Outcome unknown"));
+    EXPECT_EQ(Logged<EffectMismatched>().size(), 1);
+  }
 }
 
 TEST_F(Recovery, AnInterruptedRunMustBeResumedBeforeAnother) {

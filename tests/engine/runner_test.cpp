@@ -57,7 +57,7 @@ TEST_F(Running, MiswiringNamesTheModAndLeavesNoSession) {
 TEST_F(Running, RefusesWhatCannotStart) {
   EXPECT_EQ(Failure(TryRun(" \n")), "invalid_argument: the prompt is empty");
   session_options.settings.model = "other/model";
-  EXPECT_THAT(Failure(TryRun()), HasSubstr("use one of rig/NAME"));
+  EXPECT_THAT(Failure(TryRun()), HasSubstr("use one of rig/..."));
   session_options.settings.root = scratch / "gone";
   EXPECT_THAT(Failure(TryRun()), HasSubstr("does not exist"));
   session_options.id = "../up";
@@ -127,6 +127,32 @@ TEST_F(Running, CancelAnswersEveryCallAndLeavesTheSessionUsable) {
   EXPECT_EQ(Await(loop, session.Run("again")).value().status, RunStatus::kCompleted);
   Await(loop, session.Close()).value();
   EXPECT_THAT(Failure(Await(loop, session.Run("more"))), HasSubstr("is closed"));
+}
+
+TEST_F(Running, ACancelledRunEndsOnlyAfterItsToolHasEvenBeneathAHandler) {
+  std::atomic<bool> told = false;
+  std::atomic<bool> finished = false;
+  std::function<void()> cancel;
+  AddMod("m", [&](Registrar& on) {
+    on.Event<ToolCall>([](Host&, const ToolCall& e, Next<ToolCall> next) { return next(e); });
+    on.Tool({.name = "write", .run = [&](Host&, const ToolInvocation&) {
+               cancel();
+               return RunBlocking(
+                   [&] {
+                     told.wait(false);
+                     std::this_thread::sleep_for(50ms);
+                     finished = true;
+                     return ToolResult();
+                   },
+                   [&] { told = true, told.notify_all(); });
+             }});
+  });
+  replies = {Calls({Use("a", "write")})};
+  Session session = Open();
+  cancel = [&] { session.Cancel(); };
+  EXPECT_EQ(Await(loop, session.Run("go")).value().status, RunStatus::kCancelled);
+  EXPECT_TRUE(finished);
+  Await(loop, session.Close()).value();
 }
 
 TEST_F(Running, CancellingTheTaskEndsTheRunAndFreesTheSession) {

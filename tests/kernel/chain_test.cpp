@@ -97,6 +97,7 @@ TEST_F(Kernel, MiswiringIsRefused) {
   EXPECT_EQ(add("toy.dor", {}), R"(miswired: unknown event "toy.dor")");
   EXPECT_EQ(add("none.*", {}), R"(miswired: unknown event "none.*")");
   EXPECT_THAT(add("toy.door", {{"txet", "a"}}), HasSubstr(R"(the field "txet")"));
+  EXPECT_THAT(add("toy.door", {{"text.name", "a"}}), HasSubstr(R"(the field "text.name")"));
   EXPECT_THAT(add("*", {{"text", Regex("(")}}), HasSubstr("bad regex"));
 }
 

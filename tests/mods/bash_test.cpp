@@ -51,9 +51,10 @@ TEST_F(BashTool, OutputIsBoundedAndKeepsBothEnds) {
   EXPECT_LT(Bash("seq 100000; exit 1").size(), 10'100);
 }
 
-TEST_F(BashTool, ATimeoutEndsTheWholeGroup) {
+TEST_F(BashTool, ATimeoutEndsEveryDescendantEvenInAnotherGroup) {
   const ToolResult result =
-      Call("Bash", {{"command", "trap '' TERM; sleep 600 & echo $!; wait"}, {"timeout", 1000}});
+      Call("Bash",
+           {{"command", "trap '' TERM; timeout 600 sleep 600 & echo $!; wait"}, {"timeout", 1000}});
   EXPECT_THAT(result.text(), HasSubstr("Timed out after 1000 ms"));
   EXPECT_EQ(result.structured["interrupted"], true);
   EXPECT_TRUE(ProcessEnds(std::stoi(StringMember(result.structured, "stdout"))));

@@ -65,6 +65,18 @@ TEST_F(FileTools, GuardsSeeTheAbsolutePath) {
   EXPECT_EQ(seen, scratch / "b");
 }
 
+TEST_F(FileTools, AnUnknownArgumentIsNamedWithTheRightOnes) {
+  EXPECT_THAT(Use("Write", {{"path", "f"}}),
+              HasSubstr(R"(no argument "path"; there are: content, file_path)"));
+}
+
+TEST_F(FileTools, WriteDoesNotPutTheMaskInAKeysPlace) {
+  scratch.Write(".env", "KEY=real");
+  EXPECT_THAT(Use("Write", {{"file_path", ".env"}, {"content", "KEY=[masked]\nA=1"}}),
+              StartsWith("error: Nothing was changed"));
+  EXPECT_EQ(scratch.Read(".env"), "KEY=real");
+}
+
 TEST_F(FileTools, EditKeepsLineEndsTheMarkAndForeignBytes) {
   EXPECT_EQ(Edited("\xEF\xBB\xBF"
                    "a\r\nb\r\nc",

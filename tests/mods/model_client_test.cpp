@@ -186,6 +186,8 @@ TEST_F(ModelClient, NamesEachFailureAndRetriesOnlyWhereThatMayHelp) {
       {Refusing(503, "down"), "3 overloaded HTTP 503: down"},
       {Refusing(307, "x", "location: /elsewhere\r\n"),
        "1 invalid_request HTTP 307: redirected to /elsewhere"},
+      {Refusing(200, "data: [DONE]\n\n"),
+       "3 broken_stream the reply's stream is broken: it held no reply"},
       {Refusing(200, "<html>"), "1 broken_stream the answer is no event stream"}};
   for (const auto& [served, expected] : cases) {
     const LoopbackServer server({served});

@@ -27,6 +27,9 @@ TEST_F(SearchTools, GlobMatchesSegmentsAndGivesTheNewestFirst) {
   EXPECT_THAT(Find("*.cpp"), ElementsAre("a.cpp"));
   EXPECT_THAT(Find("?.[a-d]pp", "src"), ElementsAre("src/é.cpp"));
   EXPECT_THAT(Find(scratch / "src/deep/*"), ElementsAre("src/deep/b.hpp"));
+  EXPECT_THAT(Find("../*.txt", "src"), ElementsAre("c.txt"));
+  EXPECT_EQ(*Logged<ToolStarted>().back().input,
+            (Json{{"path", scratch / ""}, {"pattern", "*.txt"}}));
   EXPECT_THAT(Use("Glob", {{"pattern", "{a"}}), HasSubstr("open brace"));
   EXPECT_THAT(Use("Glob", {{"pattern", "*"}, {"path", "none"}}), HasSubstr("No such file"));
 }

@@ -59,6 +59,9 @@ struct RunResult {
   MODRAIL_FIELDS(RunResult, session_id, status, result, num_turns, usage, error, mod_failures)
 };
 
+// The result of the latest run in `state`, which must have one.
+RunResult ResultOf(std::string session_id, const SessionState& state);
+
 inline constexpr std::size_t kPromptBytesMax = 16 * 1024 * 1024;
 
 // Fails for a prompt that no run can start with: a blank one, or one past the limit.
@@ -94,7 +97,6 @@ class Session {
   explicit Session(std::shared_ptr<engine::Leg> leg) : leg_(std::move(leg)) {}
 
   std::shared_ptr<engine::Leg> leg_;
-  bool closed_ = false;
 };
 
 // Runs any number of sessions at once, all on one strand of the executor, so mods need no locks.

@@ -5,6 +5,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <boost/asio/any_io_executor.hpp>
@@ -35,6 +36,10 @@ class Job {
   static std::shared_ptr<Job> Start(const asio::any_io_executor& executor, Task<> task,
                                     std::function<void()> on_done = nullptr);
 
+  // Waits for all of `jobs`, even when cancelled (which it passes on to them) or when one throws.
+  // Then it rethrows the first exception in their order. A job has one waiter at most.
+  static Task<> Join(std::vector<std::shared_ptr<Job>> jobs);
+
   void Cancel();
   bool done() const { return done_; }
   const std::exception_ptr& exception() const { return exception_; }
@@ -43,13 +48,19 @@ class Job {
   static Task<> Run(std::shared_ptr<Job> job, Task<> task, std::function<void()> on_done);
 
   asio::cancellation_signal signal_;
+  std::shared_ptr<Condition> waiter_;
   std::exception_ptr exception_;
   bool done_ = false;
 };
 
-// Runs `tasks` together and waits for all, even when cancelled or when one throws. Then it
-// rethrows the first exception in the order of `tasks`.
+// Starts `tasks` as jobs, and joins them.
 Task<> WhenAll(std::vector<Task<>> tasks);
+
+// Lets a task with a result run where only a Task<> can.
+template <class T>
+Task<> StoreResult(Task<T> task, std::optional<T>& result) {
+  result.emplace(co_await std::move(task));
+}
 
 // Suspends until the function given to `start` is called, once, on any thread. A
 // cancellation only calls `on_cancel`.

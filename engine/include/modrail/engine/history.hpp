@@ -22,6 +22,9 @@ Task<Result<SessionState>> LoadSession(EventStore& store, std::string session_id
 // What the session was last opened with, without loading it.
 Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string session_id);
 
+// The status of its latest run, if it has one, without loading it.
+Task<Result<std::optional<RunStatus>>> LoadStatus(EventStore& store, std::string session_id);
+
 struct SessionSummary {
   SessionEntry entry;
   std::optional<RunStatus> status;  // Of the latest run.

@@ -24,6 +24,7 @@ struct ModelRequest {
   std::int64_t replies = 0;  // How many the session has had.
   std::optional<std::string> effort;
   std::optional<std::int64_t> max_output_tokens;
+  std::string session_id;
 };
 
 // A piece of a reply as it arrives. If the request then fails, its pieces are void.

@@ -27,6 +27,9 @@ class Registrar {
  public:
   Registrar(engine::Leg& leg, std::string mod) : leg_(leg), mod_(std::move(mod)) {}
 
+  Registrar(const Registrar&) = delete;
+  Registrar& operator=(const Registrar&) = delete;
+
   const SessionInfo& session() const;
 
   // Adds a handler beneath this mod's earlier ones. It has one of two forms:
@@ -59,8 +62,8 @@ class Registrar {
   // the tool runs. No answer and no frame skips it, and a throw refuses.
   void Veto(VetoFunction veto);
 
-  // Masks `value` in all that the session records from now on. One shorter than 8 bytes is taken
-  // for a placeholder, since masking it would garble ordinary text.
+  // Masks `value` in all that the session records from now on. One shorter than 8 bytes, or a
+  // word shorter than 16, is taken for a placeholder, since masking it would garble ordinary text.
   void Secret(std::string value);
 
  private:

@@ -16,6 +16,9 @@
 
 namespace modrail {
 
+// What stands in a record, and so before the model, in the place of a secret.
+inline constexpr const char* kSecretMask = "[masked]";
+
 struct Text {
   static constexpr std::string_view kType = "text";
   std::string text;

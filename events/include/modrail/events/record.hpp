@@ -240,7 +240,8 @@ struct EffectFinished {
   MODRAIL_FIELDS(EffectFinished, key, digest, kind, mod, value, error)
 };
 
-// On resume, changed mods asked for something other than the unsafe effect that had started here.
+// On resume, changed mods asked for the unsafe effect that had started here with another digest,
+// from another place, or (with no `digest`) not at all.
 struct EffectMismatched {
   static constexpr std::string_view kType = "effect.mismatched";
   std::string key;

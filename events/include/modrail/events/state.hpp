@@ -15,24 +15,11 @@
 
 namespace modrail {
 
+// The engine's own books. Fields of these types are not part of the public interface.
+namespace engine {
+
 // The station that an open run comes to next.
 enum class Phase { kPrompt, kModel, kTools, kStop, kHalt };
-
-struct RunState {
-  RunStatus status = RunStatus::kRunning;
-  Phase phase = Phase::kPrompt;
-  std::string prompt;
-  std::int64_t steps = 0;
-  int stop_blocks = 0;
-  std::vector<ToolUse> batch;  // The calls of the last reply, until the batch has finished.
-  std::string text;            // Of the last reply.
-  StopReason stop = StopReason::kEndTurn;
-  std::optional<Error> error;  // Why it is ending, or ended, other than by completing.
-  Usage usage;
-  bool operator==(const RunState&) const = default;
-
-  bool open() const { return status == RunStatus::kRunning || status == RunStatus::kSuspended; }
-};
 
 // An entry of the effect journal.
 struct EffectState {
@@ -55,6 +42,24 @@ struct CallState {
   bool operator==(const CallState&) const = default;
 };
 
+}  // namespace engine
+
+struct RunState {
+  RunStatus status = RunStatus::kRunning;
+  engine::Phase phase = engine::Phase::kPrompt;
+  std::string prompt;
+  std::int64_t steps = 0;
+  int stop_blocks = 0;
+  std::vector<ToolUse> batch;  // The calls of the last reply, until the batch has finished.
+  std::string text;            // Of the last reply.
+  StopReason stop = StopReason::kEndTurn;
+  std::optional<Error> error;  // Why it is ending, or ended, other than by completing.
+  Usage usage;
+  bool operator==(const RunState&) const = default;
+
+  bool open() const { return status == RunStatus::kRunning || status == RunStatus::kSuspended; }
+};
+
 struct SessionState {
   std::int64_t seq = 0;
   SessionSettings settings;
@@ -75,8 +80,8 @@ struct SessionState {
   std::optional<RunState> run;  // The latest.
 
   // Of the open station alone: a finished one is never raised again.
-  std::map<std::string, EffectState> effects;
-  std::map<std::string, CallState> calls;
+  std::map<std::string, engine::EffectState> effects;
+  std::map<std::string, engine::CallState> calls;
 
   std::map<std::pair<std::string, std::string>, StateValue> mod_state;  // By mod and name.
   std::map<std::string, std::int64_t> mod_failures;

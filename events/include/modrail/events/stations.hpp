@@ -102,13 +102,15 @@ struct ToolCall {
 struct ToolCheck {
   static constexpr std::string_view kName = "tool.check";
   static constexpr bool kGate = true;
+  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
   std::string tool;
   std::string tool_use_id;
   Json input;
   bool read_only = false;
   std::string cwd;
   std::optional<Decision> hook;  // What PreToolUse decided. A deny never gets this far.
-  MODRAIL_FIELDS(ToolCheck, tool, tool_use_id, input, read_only, cwd, hook)
+  std::optional<std::string> requested_by;
+  MODRAIL_FIELDS(ToolCheck, tool, tool_use_id, input, read_only, cwd, hook, requested_by)
 
   struct Answer {
     Decision decision = Decision::kDeny;

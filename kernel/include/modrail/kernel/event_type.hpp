@@ -29,6 +29,7 @@ struct EventType {
   struct Field {
     std::string_view name;
     bool pinned;
+    bool scalar;  // Nothing lies within it.
     std::function<FieldValue(const void* input)> read;
     std::function<bool(const void* left, const void* right)> equal;
   };
@@ -50,13 +51,13 @@ struct EventType {
 
 template <class E>
 EventType::Field DescribeField(std::string_view name, auto member) {
+  using Value = std::remove_cvref_t<decltype(std::declval<E>().*member)>;
   bool pinned = true;
   if constexpr (requires { E::kRewritable; }) {
     pinned = std::ranges::find(E::kRewritable, name) == std::ranges::end(E::kRewritable);
   }
   const auto read = [member](const void* input) -> FieldValue {
     const auto& value = static_cast<const E*>(input)->*member;
-    using Value = std::remove_cvref_t<decltype(value)>;
     if constexpr (std::is_same_v<Value, std::string>) {
       return FieldValue(std::in_place_index<0>, value);
     } else if constexpr (std::is_same_v<Value, Json>) {
@@ -68,7 +69,9 @@ EventType::Field DescribeField(std::string_view name, auto member) {
   const auto equal = [member](const void* left, const void* right) {
     return static_cast<const E*>(left)->*member == static_cast<const E*>(right)->*member;
   };
-  return {name, pinned, read, equal};
+  const bool scalar = std::is_scalar_v<Value> || std::is_same_v<Value, std::string> ||
+                      std::is_same_v<Value, std::optional<std::string>>;
+  return {name, pinned, scalar, read, equal};
 }
 
 template <class E>
