@@ -28,6 +28,21 @@ class SystemClock final : public Clock {
 
 std::shared_ptr<Clock> Clock::System() { return std::make_shared<SystemClock>(); }
 
+Task<> Clock::RunWithin(Duration limit, Task<> task) {
+  const auto executor = co_await asio::this_coro::executor;
+  const auto job = Job::Start(executor, std::move(task));
+  bool expired = false;
+  const Alarm alarm = After(executor, limit, [&] {
+    expired = true;
+    job->Cancel();
+  });
+  try {
+    co_await Job::Join({job});
+  } catch (...) {
+    if (!expired || !IsCancellation(std::current_exception())) throw;
+  }
+}
+
 Task<> Clock::Sleep(Duration delay) {
   const auto executor = co_await asio::this_coro::executor;
   Condition rung(executor);

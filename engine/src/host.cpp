@@ -2,6 +2,7 @@
 
 #include "engine/src/leg.hpp"
 #include "engine/src/pipeline.hpp"
+#include "engine/src/stations.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -129,6 +130,10 @@ Task<SessionChangeDirectory::Answer> Serve(Scope scope, const SessionChangeDirec
   co_return SessionChangeDirectory::Answer{Observed{}};
 }
 
+Task<ModelComplete::Answer> Serve(Scope scope, const ModelComplete& event) {
+  return engine::CompleteAside(std::move(scope), event);
+}
+
 template <class T, class E>
 Task<Result<T>> RaiseHostEvent(Scope scope, E event) {
   event.origin = scope.origin();
@@ -158,6 +163,8 @@ Task<Result<T>> Refused(Error error) {
 
 const SessionInfo& Host::session() const { return Leg::Of(frame_->scope()).info; }
 
+const std::string& Host::model() const { return Leg::Of(frame_->scope()).state().settings.model; }
+
 std::filesystem::path Host::cwd() const { return Leg::Of(frame_->scope()).state().cwd; }
 
 std::string_view Host::origin() const { return frame_->scope().origin(); }
@@ -173,6 +180,47 @@ Task<Result<std::vector<ToolDefinition>>> Host::ListTools() {
 
 Task<Result<std::vector<AgentInfo>>> Host::ListAgents() {
   return HostCall<std::vector<AgentInfo>>(frame_, AgentList{});
+}
+
+Result<void> Host::SetTools(std::vector<Tool> tools) {
+  const Scope& scope = frame_->scope();
+  if (auto reason = scope.Refusal("tools")) return Error{ErrorCode::kRefused, std::move(*reason)};
+  engine::Wiring& live = Leg::Of(scope).wiring;
+  engine::Wiring wiring{.tools = live.tools, .late_tools = live.late_tools};  // All or none.
+  const std::string& mod = frame_->handler().mod;
+  for (const std::string& name : std::exchange(wiring.late_tools[mod], {}))
+    wiring.tools.erase(name);
+  for (Tool& tool : tools) {
+    wiring.late_tools[mod].push_back(tool.name);
+    BOOST_OUTCOME_TRY(wiring.AddTool(mod, std::move(tool)));
+  }
+  live.tools = std::move(wiring.tools);
+  live.late_tools = std::move(wiring.late_tools);
+  live.tools_changed = true;
+  return Ok();
+}
+
+Task<Result<Reply>> Host::Complete(std::string prompt, std::string system, std::string model) {
+  return HostCall<Reply>(frame_,
+                         ModelComplete{.model = model.empty() ? this->model() : std::move(model),
+                                       .system = std::move(system),
+                                       .prompt = std::move(prompt)});
+}
+
+Task<Result<std::vector<Record>>> Host::ReadRecords(std::int64_t after_seq) {
+  return WhilePaused(frame_, Leg::Of(frame_->scope()).journal().Read(after_seq));
+}
+
+void Host::ReportFailure(std::string_view event, std::string message, bool refused,
+                         bool timed_out) {
+  const Scope scope = frame_->Enter();
+  scope.bus().OnTrace(scope,
+                      {.key = scope.key(),
+                       .event = event,
+                       .mod = frame_->handler().mod,
+                       .action = timed_out ? kernel::Action::kTimedOut : kernel::Action::kFailed,
+                       .message = std::move(message),
+                       .sequel = refused ? kernel::Sequel::kRefused : kernel::Sequel::kWentOn});
 }
 
 Task<Result<StateValue>> Host::GetState(std::string key, std::optional<std::string> mod) {

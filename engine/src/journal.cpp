@@ -72,6 +72,18 @@ Task<Result<void>> Journal::Commit() {
   co_return Ok();
 }
 
+Task<Result<std::vector<Record>>> Journal::Read(std::int64_t after_seq) {
+  std::vector<Record> records;
+  if (after_seq >= state_.seq) co_return records;
+  BOOST_OUTCOME_CO_TRY(co_await Commit());
+  BOOST_OUTCOME_CO_TRY(const auto page,
+                       co_await store_->Read(session_id_, {.after_seq = after_seq}));
+  for (const StoredRecord& stored : page) {
+    BOOST_OUTCOME_CO_TRY(records.emplace_back(), DecodeRecord(stored));
+  }
+  co_return records;
+}
+
 void Journal::Stop(Error error) {
   if (!failure_) failure_ = std::move(error);
   flush_alarm_.reset();

@@ -41,6 +41,8 @@ class Journal : public std::enable_shared_from_this<Journal> {
   // Waits until all that was written so far is durable.
   Task<Result<void>> Commit();
   void Stop(Error error);
+  // One page of the session's records, with all that was written so far committed first.
+  Task<Result<std::vector<Record>>> Read(std::int64_t after_seq);
 
   // `subject` is the id of the call, for a tool. An unsafe effect that an earlier leg started is
   // recognised under another key too, since changed mods may ask for it from another place.

@@ -3,9 +3,30 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "engine/src/event_types.hpp"
+#include "engine/src/names.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
+
+Result<void> Wiring::AddTool(const std::string& mod, Tool tool) {
+  const std::string name = tool.name;
+  const auto miswired = [&](std::string_view problem) {
+    return Error{ErrorCode::kMiswired, Concat("tool \"", name, "\" ", problem)};
+  };
+  if (!IsName(name, "_-", 64)) return miswired("needs a name of 1 to 64 letters, digits, _ and -");
+  if (!tool.run) return miswired("has no run function");
+  if (const auto other = FindTool(name)) {
+    return miswired(Concat("is registered already, by mod \"", other->identity->mod, "\""));
+  }
+  auto schema =
+      InputSchema::Compile(tool.checks_own_input ? Tool().input_schema : tool.input_schema);
+  if (!schema) return miswired("has a bad input schema: " + schema.error().message);
+  tools[name] = std::make_shared<const RegisteredTool>(
+      RegisteredTool{std::move(tool), std::move(schema).value(),
+                     std::make_shared<const kernel::Handler>(kernel::Handler{mod})});
+  tools_changed = true;
+  return Ok();
+}
 
 std::shared_ptr<const RegisteredTool> Wiring::FindTool(std::string_view name) const {
   const auto found = tools.find(name);

@@ -31,7 +31,10 @@ struct Wiring {
   std::map<std::string, std::shared_ptr<const RegisteredTool>, std::less<>> tools;
   std::map<std::string, std::shared_ptr<const Provider>, std::less<>> providers;
   std::vector<RegisteredVeto> vetoes;
+  std::map<std::string, std::vector<std::string>> late_tools;  // By the mod that set them.
+  bool tools_changed = true;  // Since the model was last told of them.
 
+  Result<void> AddTool(const std::string& mod, Tool tool);
   std::shared_ptr<const RegisteredTool> FindTool(std::string_view name) const;
   // The provider of "PROVIDER/NAME".
   Result<std::shared_ptr<const Provider>> FindProvider(std::string_view model) const;

@@ -4,6 +4,7 @@
 #include <boost/uuid/uuid_io.hpp>
 
 #include "engine/src/names.hpp"
+#include "engine/src/stations.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -69,7 +70,7 @@ Result<void> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string>& nam
 Task<> Configure(Leg& leg, const kernel::Scope& scope, const std::vector<std::string>& mods) {
   const SessionSettings& settings = leg.state().settings;
   SessionConfigured configured{
-      leg.state().configuration.system, leg.wiring.ToolDefinitions(),
+      leg.state().configuration.system, co_await OfferTools(scope),
       ShortDigest({settings.root, settings.system_prompt.value_or(""), DumpJson(mods)})};
   if (configured.digest != leg.state().configuration.digest) {
     auto sections = (co_await kernel::Ask(scope, PromptCompose{settings.root})).answer.sections;

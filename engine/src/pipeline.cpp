@@ -172,9 +172,10 @@ std::optional<std::string> Replace(const Scope& scope, const CallContext& call, 
 
 // Puts the call to PermissionRequest. Gives its outcome if it may not run.
 Task<std::optional<ToolOutcome>> SeekApproval(Scope scope, SharedCall call, Json& input,
-                                              std::string reason) {
+                                              std::string reason, std::string asked_by) {
   auto [answer, trace] =
-      co_await Ask(scope, PermissionRequest{call->use.name, call->use.id, input, reason});
+      co_await Ask(scope, PermissionRequest{call->use.name, call->use.id, input, reason,
+                                            std::move(asked_by), call->requested_by});
   if (answer.allow.value_or(false) && !answer.halt) {
     if (auto problem = Replace(scope, *call, input, answer.updated_input))
       co_return Failed(*problem);
@@ -209,7 +210,9 @@ Task<std::optional<ToolOutcome>> Authorize(Scope scope, SharedCall call, Json& i
   }
   if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
   if (verdict.decision == Decision::kAllow) co_return std::nullopt;
-  co_return co_await SeekApproval(scope, call, input, verdict.reason.value_or("a mod asked"));
+  const bool hook_asked = hook.decision.value_or(Decision::kAllow) != Decision::kAllow;
+  co_return co_await SeekApproval(scope, call, input, verdict.reason.value_or("a mod asked"),
+                                  AnsweredBy(hook_asked ? hooks.trace : trace));
 }
 
 void TakeFeedback(ToolOutcome& outcome, const auto& feedback) {

@@ -30,20 +30,16 @@ void MendCalls(const SessionState& state, Reply& reply) {
   }
 }
 
-Task<ModelResponse> CallProvider(Leg& leg, const TurnStep& step) {
-  const auto provider = leg.wiring.FindProvider(step.model);
+// `request.model` is still "PROVIDER/NAME".
+Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
+  const auto provider = leg.wiring.FindProvider(request.model);
   if (!provider) co_return ModelError{ErrorCode::kModelNotFound, provider.error().message};
-  const SessionState& state = leg.state();
-  const ModelRequest request{.model = step.model.substr(step.model.find('/') + 1),
-                             .system = state.configuration.system,
-                             .tools = state.configuration.tools,
-                             .messages = state.messages,
-                             .configured_at = state.configured_at,
-                             .replies = state.replies,
-                             .effort = step.effort,
-                             .max_output_tokens = state.settings.max_output_tokens,
-                             .session_id = leg.info.id};
-  const TextSink sink = [&leg](const TextDelta& delta) { leg.StreamText(delta); };
+  request.model.erase(0, request.model.find('/') + 1);
+  request.replies = leg.state().replies;
+  request.session_id = leg.info.id;
+  const TextSink sink = [&](const TextDelta& delta) {
+    if (streams) leg.StreamText(delta);
+  };
   std::exception_ptr exception;
   try {
     co_return co_await provider.value()->request(request, sink);
@@ -56,20 +52,17 @@ Task<ModelResponse> CallProvider(Leg& leg, const TurnStep& step) {
                                                     "\" threw: ", ExceptionMessage(exception))};
 }
 
-// The bottom of turn.step: one request as an effect of the journal.
-Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
-  Leg& leg = Leg::Of(scope);
+// One request as an effect of the journal.
+Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest request) {
   Journal& journal = leg.journal();
-  const std::string& key = scope.key();
-  const std::string digest =
-      ShortDigest({leg.state().request_digest, step.model, step.effort.value_or(""),
-                   Concat(leg.state().settings.max_output_tokens.value_or(0))});
-  if (journal.Consult(key, digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
-    journal.Write(ModelRequested{key, digest, step.model, step.effort});
+  const std::string key = requested.key;
+  if (journal.Consult(key, requested.digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
+    const bool streams = !requested.requested_by;
+    journal.Write(std::move(requested));
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return TurnStep::Refuse(committed.error().message);
     }
-    ModelResponse response = co_await leg.Supervise(CallProvider(leg, step));
+    ModelResponse response = co_await leg.Supervise(CallProvider(leg, std::move(request), streams));
     if (auto* reply = std::get_if<Reply>(&response)) {
       MendCalls(leg.state(), *reply);
       journal.Write(ModelReplied{key, std::move(*reply)});
@@ -82,12 +75,29 @@ Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
   co_return TurnStep::Refuse("the log takes no more records");
 }
 
+// The bottom of turn.step.
+Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
+  Leg& leg = Leg::Of(scope);
+  const SessionState& state = leg.state();
+  const std::string digest =
+      ShortDigest({state.request_digest, step.model, step.effort.value_or(""),
+                   Concat(state.settings.max_output_tokens.value_or(0))});
+  co_return co_await Request(leg, {scope.key(), digest, step.model, step.effort},
+                             {.model = step.model,
+                              .system = state.configuration.system,
+                              .tools = state.configuration.tools,
+                              .messages = state.messages,
+                              .configured_at = state.configured_at,
+                              .effort = step.effort,
+                              .max_output_tokens = state.settings.max_output_tokens});
+}
+
 // Refers to the recorded reply, unless a mod changed it or gave its own.
 StepFinished FinishWith(const SessionState& state, Reply reply) {
   StepFinished finished;
   for (const auto& [key, effect] : state.effects) {
     const auto* recorded = std::get_if<Reply>(&effect.result);
-    if (recorded == nullptr) continue;
+    if (recorded == nullptr || effect.subject.empty()) continue;
     finished.from = key;
     if (*recorded == reply) return finished;
   }
@@ -98,8 +108,37 @@ StepFinished FinishWith(const SessionState& state, Reply reply) {
 
 }  // namespace
 
+Task<ModelComplete::Answer> CompleteAside(kernel::Scope scope, const ModelComplete& event) {
+  const std::vector<ToolDefinition> no_tools;
+  const std::vector<Message> messages{{Role::kUser, {Text{event.prompt}}}};
+  const std::string digest = ShortDigest({event.model, event.system, event.prompt});
+  auto answer = co_await Request(
+      Leg::Of(scope),
+      {scope.key(), digest, event.model, {}, event.origin, event.system, event.prompt},
+      {event.model, event.system, no_tools, messages});
+  if (answer.error) co_return ModelComplete::Deny(std::move(answer.error->message));
+  co_return ModelComplete::Answer{std::move(answer.reply)};
+}
+
+Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
+  Wiring& wiring = Leg::Of(scope).wiring;
+  wiring.tools_changed = false;
+  std::vector<ToolDefinition> offered;
+  for (ToolDefinition& tool : wiring.ToolDefinitions()) {
+    const auto offer =
+        co_await kernel::Ask(scope.Extended("/offer:" + tool.name), ToolOffer{tool.name});
+    if (offer.answer.is_offered) offered.push_back(std::move(tool));
+  }
+  co_return offered;
+}
+
 Task<std::optional<ModelError>> AskModel(Leg& leg) {
   const SessionState& state = leg.state();
+  if (leg.wiring.tools_changed) {
+    SessionConfigured configured = state.configuration;
+    configured.tools = co_await OfferTools(leg.RunStation("step"));
+    if (configured != state.configuration) leg.journal().Write(std::move(configured));
+  }
   auto raised = co_await kernel::Raise(leg.RunStation("step"),
                                        TurnStep{state.settings.model, state.settings.effort,
                                                 state.run->steps, std::ssize(state.messages)},

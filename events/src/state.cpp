@@ -141,7 +141,8 @@ void Apply(SessionState& state, const PromptAccepted& accepted) {
 }
 
 void Apply(SessionState& state, const ModelRequested& requested) {
-  state.effects[requested.key] = {.digest = requested.digest, .subject = requested.model};
+  state.effects[requested.key] = {.digest = requested.digest,
+                                  .subject = requested.requested_by ? "" : requested.model};
 }
 
 void Apply(SessionState& state, const ModelReplied& replied) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include <boost/asio/any_io_executor.hpp>
 
@@ -36,6 +37,19 @@ class Clock {
                                     std::function<void()> ring) = 0;
 
   Task<> Sleep(Duration delay);
+
+  // Gives nothing if `task` had to be cancelled because `limit` had passed.
+  template <class T>
+  Task<std::optional<T>> Within(Duration limit, Task<T> task) {
+    std::optional<T> result;
+    co_await RunWithin(limit, [](Task<T> work, std::optional<T>& into) -> Task<> {
+      into.emplace(co_await std::move(work));
+    }(std::move(task), result));
+    co_return result;
+  }
+
+ private:
+  Task<> RunWithin(Duration limit, Task<> task);
 };
 
 }  // namespace modrail

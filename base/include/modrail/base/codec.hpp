@@ -58,8 +58,8 @@ void ForEachField(const Visit& visit) {
   using Fields = boost::describe::describe_members<T, boost::describe::mod_public>;
   boost::mp11::mp_for_each<Fields>([&](auto field) {
     std::string_view name = field.name;
-    if constexpr (requires { T::kJsonName; }) {
-      if (name == T::kJsonName.field) name = T::kJsonName.json;
+    if constexpr (requires { T::kJsonNames; }) {
+      for (const JsonName& other : T::kJsonNames) name = name == other.field ? other.json : name;
     }
     visit(name, field.pointer);
   });
@@ -176,6 +176,9 @@ std::optional<Error> Decode(const Json& json, Strictness strictness, T& value) {
     value = json.get<bool>();
   } else if constexpr (std::is_integral_v<T>) {
     if (!json.is_number_integer()) return WrongType("a whole number", json);
+    value = json.get<T>();
+  } else if constexpr (std::is_floating_point_v<T>) {
+    if (!json.is_number()) return WrongType("a number", json);
     value = json.get<T>();
   } else if constexpr (std::is_enum_v<T>) {
     return DecodeEnum(json, value);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include <boost/describe/class.hpp>
@@ -17,8 +18,7 @@
 
 namespace modrail {
 
-// A struct declares `static constexpr JsonName kJsonName` when one field is spelled differently
-// in JSON.
+// A struct lists in `kJsonNames` the fields that are spelled differently in JSON.
 struct JsonName {
   std::string_view field;
   std::string_view json;

@@ -13,12 +13,15 @@
 #include "modrail/base/task.hpp"
 #include "modrail/events/host_events.hpp"
 #include "modrail/events/message.hpp"
+#include "modrail/events/record.hpp"
 
 namespace modrail {
 
 namespace kernel {
 class Frame;
 }  // namespace kernel
+
+struct Tool;
 
 // What does not change while a session is open.
 struct SessionInfo {
@@ -50,6 +53,8 @@ class Host {
   explicit Host(std::shared_ptr<kernel::Frame> frame) : frame_(std::move(frame)) {}
 
   const SessionInfo& session() const;
+  // The session's model, as "PROVIDER/NAME".
+  const std::string& model() const;
   // The agent's current directory.
   std::filesystem::path cwd() const;
   // The mod whose host call the present event was raised under, or "engine".
@@ -60,6 +65,21 @@ class Host {
   Task<ToolOutcome> CallTool(std::string tool, Json input);
   Task<Result<std::vector<ToolDefinition>>> ListTools();
   Task<Result<std::vector<AgentInfo>>> ListAgents();
+
+  // Replaces the tools that this mod added this way before. The model is told of them from its next
+  // request. Unlike the others this is no event, and is not recorded: do it at each opening.
+  Result<void> SetTools(std::vector<Tool> tools);
+
+  // Asks `model`, or else the session's, one question outside the conversation.
+  Task<Result<Reply>> Complete(std::string prompt, std::string system = {}, std::string model = {});
+
+  // The session's records after `after_seq`, a page at a time; none at the end.
+  Task<Result<std::vector<Record>>> ReadRecords(std::int64_t after_seq);
+
+  // Records and counts a failure of something that the handler ran and has dealt with itself, such
+  // as a script. `refused` says whether that made it refuse the event.
+  void ReportFailure(std::string_view event, std::string message, bool refused,
+                     bool timed_out = false);
 
   // State lasts as long as the session. A mod may read any mod's, and writes its own.
   Task<Result<StateValue>> GetState(std::string key, std::optional<std::string> mod = {});

@@ -29,6 +29,8 @@ struct Tool {
   std::function<Task<ToolResult>(Host&, const ToolInvocation&)> run;
   // Optional, pure. Puts valid input in the form that guards should judge, such as a full path.
   std::function<void(Json& input, const std::filesystem::path& cwd)> normalize;
+  // Whether `run` checks its input itself, so that the schema is only shown to the model.
+  bool checks_own_input = false;
 };
 
 }  // namespace modrail

@@ -104,18 +104,22 @@ struct PreToolUse {
 struct PermissionRequest {
   static constexpr std::string_view kName = "classic.PermissionRequest";
   static constexpr bool kGate = true;
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool;
   std::string tool_use_id;
   Json input;
-  std::string reason;  // Why the call needs approval.
-  MODRAIL_FIELDS(PermissionRequest, tool, tool_use_id, input, reason)
+  std::string reason;    // Why the call needs approval.
+  std::string asked_by;  // The mod.
+  std::optional<std::string> requested_by;
+  MODRAIL_FIELDS(PermissionRequest, tool, tool_use_id, input, reason, asked_by, requested_by)
 
   struct Answer {
     std::optional<bool> allow;
     std::optional<std::string> reason;
     std::optional<Json> updated_input;
     std::optional<std::string> halt;
-    MODRAIL_FIELDS(Answer, allow, reason, updated_input, halt)
+    std::vector<Json> updated_permissions;  // In the form of Claude Code's hooks.
+    MODRAIL_FIELDS(Answer, allow, reason, updated_input, halt, updated_permissions)
   };
   static Answer Allow() { return {true}; }
   static Answer Deny(std::string reason) { return {false, std::move(reason)}; }

@@ -111,6 +111,16 @@ struct SessionChangeDirectory {
   MODRAIL_FIELDS(SessionChangeDirectory, origin, cwd)
 };
 
+// One question to a model, outside the conversation and without tools.
+struct ModelComplete {
+  MODRAIL_HOST_EVENT("model.complete", Reply);
+  static constexpr std::array kRewritable{"model", "system", "prompt"};
+  std::string model;
+  std::string system;
+  std::string prompt;
+  MODRAIL_FIELDS(ModelComplete, origin, model, system, prompt)
+};
+
 #undef MODRAIL_HOST_EVENT
 
 }  // namespace modrail

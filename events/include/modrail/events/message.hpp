@@ -127,11 +127,13 @@ struct ToolDefinition {
 };
 
 struct ToolResult {
-  static constexpr JsonName kJsonName{"is_error", "isError"};
+  static constexpr std::array kJsonNames{JsonName{"is_error", "isError"},
+                                         JsonName{"content_origin", "contentOrigin"}};
   std::vector<Content> content;  // For the model.
   bool is_error = false;
-  Json structured;  // For hooks and mods; the model does not see it.
-  MODRAIL_FIELDS(ToolResult, content, is_error, structured)
+  Json structured;                            // For hooks and mods; the model does not see it.
+  std::optional<std::string> content_origin;  // "local", "execution" or "external", if known.
+  MODRAIL_FIELDS(ToolResult, content, is_error, structured, content_origin)
 
   static ToolResult Success(std::string text, Json structured = nullptr);
   static ToolResult Failure(std::string text);

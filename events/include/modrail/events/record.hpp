@@ -72,11 +72,16 @@ struct PromptAccepted {
 
 struct ModelRequested {
   static constexpr std::string_view kType = "model.requested";
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string key;
   std::string digest;
   std::string model;
   std::optional<std::string> effort;
-  MODRAIL_FIELDS(ModelRequested, key, digest, model, effort)
+  // These three are for a mod's own question, which is no part of the conversation.
+  std::optional<std::string> requested_by;
+  std::optional<std::string> system;
+  std::optional<std::string> prompt;
+  MODRAIL_FIELDS(ModelRequested, key, digest, model, effort, requested_by, system, prompt)
 };
 
 struct ModelReplied {
@@ -104,7 +109,7 @@ struct StepFinished {
 // A mod made an extension call. The model's calls are in its reply.
 struct CallRequested {
   static constexpr std::string_view kType = "call.requested";
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool_use_id;
   std::string key;
   std::string digest;
@@ -116,7 +121,7 @@ struct CallRequested {
 
 struct ToolStarted {
   static constexpr std::string_view kType = "tool.started";
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool_use_id;
   std::string key;
   std::string digest;
@@ -129,7 +134,7 @@ struct ToolStarted {
 
 struct ToolFinished {
   static constexpr std::string_view kType = "tool.finished";
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool_use_id;
   std::string key;
   ToolResult result;
@@ -141,7 +146,7 @@ struct ToolFinished {
 // A call ended with the result of the tool run `from`, or else with `result`.
 struct CallAnswered {
   static constexpr std::string_view kType = "call.answered";
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool_use_id;
   std::optional<std::string> from;
   std::optional<ToolResult> result;
@@ -154,7 +159,7 @@ struct CallAnswered {
 // A call ended refused. Each call has exactly one of this and CallAnswered.
 struct CallDenied {
   static constexpr std::string_view kType = "call.denied";
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool_use_id;
   std::string tool;
   std::string reason;

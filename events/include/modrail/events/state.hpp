@@ -25,7 +25,7 @@ enum class Phase { kPrompt, kModel, kTools, kStop, kHalt };
 struct EffectState {
   std::string digest;
   bool safe = true;
-  std::string subject;  // The model of a request, or the call that a tool ran for.
+  std::string subject;  // The model of a step's request, or the call that a tool ran for.
   std::int64_t duration_ms = 0;
   // Empty while only its start is known.
   std::variant<std::monostate, Reply, ModelError, ToolResult, Json, Error> result;

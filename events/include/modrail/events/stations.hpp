@@ -36,6 +36,18 @@ struct PromptCompose {
   };
 };
 
+// Is the model told of this tool? One that is not offered can still be called, under all guards.
+struct ToolOffer {
+  static constexpr std::string_view kName = "tool.offer";
+  std::string tool;
+  MODRAIL_FIELDS(ToolOffer, tool)
+
+  struct Answer {
+    bool is_offered = true;
+    MODRAIL_FIELDS(Answer, is_offered)
+  };
+};
+
 // A prompt enters. Its bottom is UserPromptSubmit.
 struct PromptSubmit {
   static constexpr std::string_view kName = "prompt.submit";
@@ -86,7 +98,7 @@ struct ToolCall {
   static constexpr std::string_view kName = "tool.call";
   static constexpr bool kGate = true;
   static constexpr std::array kRewritable{"input"};
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool;
   std::string tool_use_id;
   Json input;
@@ -102,7 +114,7 @@ struct ToolCall {
 struct ToolCheck {
   static constexpr std::string_view kName = "tool.check";
   static constexpr bool kGate = true;
-  static constexpr JsonName kJsonName{"requested_by", "requestedBy"};
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
   std::string tool;
   std::string tool_use_id;
   Json input;

@@ -13,8 +13,8 @@ using EventTable =
     boost::mp11::mp_list<SessionStart, SessionEnd, UserPromptSubmit, PreToolUse, PermissionRequest,
                          PermissionDenied, PostToolUse, PostToolUseFailure, PostToolBatch, Stop,
                          StopFailure, SubagentStart, SubagentStop, PreCompact, PostCompact,
-                         SessionOpen, PromptCompose, PromptSubmit, TurnStep, ToolCall, ToolCheck,
-                         ToolRun, ToolOutput, ToolList, AgentList, StateGet, StateSet, ClockNow,
-                         ClockSleep, UiLog, SessionChangeDirectory>;
+                         SessionOpen, PromptCompose, ToolOffer, PromptSubmit, TurnStep, ToolCall,
+                         ToolCheck, ToolRun, ToolOutput, ToolList, AgentList, StateGet, StateSet,
+                         ClockNow, ClockSleep, UiLog, SessionChangeDirectory, ModelComplete>;
 
 }  // namespace modrail
