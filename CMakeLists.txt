@@ -11,6 +11,7 @@ endif()
 
 option(MODRAIL_BUILD_PROGRAM "Build the modrail program" ${PROJECT_IS_TOP_LEVEL})
 option(MODRAIL_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(MODRAIL_BUILD_FUZZERS "Build the libFuzzer targets with the tests" OFF)
 option(MODRAIL_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char* kMainFooter = R"(Examples:
   modrail run --model anthropic/claude-sonnet-4-5 "What does this project do?"
+  modrail check
   modrail sessions
   modrail show SESSION
 
@@ -52,14 +53,46 @@ void AddChoice(CLI::App& command, const std::string& flag, Enum& target,
       ->type_name("");
 }
 
+void AddConfigurationFlags(CLI::App& command, Arguments& arguments) {
+  mods::ConfigurationFlags& flags = arguments.flags;
+  // Taken a value at a time: as a list, CLI11 would split "[a,b]" and swallow the prompt.
+  const auto repeatable = [&](const char* flag, std::vector<std::string>& values, const char* type,
+                              const char* description) {
+    const auto take = [&values](const CLI::results_t& given) {
+      values = given;
+      return true;
+    };
+    command.add_option(flag, take, description)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->type_name(type);
+  };
+  repeatable("--settings", flags.settings, "FILE", "More settings, or their JSON text; repeatable");
+  repeatable("--plugin-dir", flags.plugin_dirs, "DIR", "A plugin's folder; repeatable");
+  repeatable("--mcp-config", flags.mcp_configs, "FILE", "MCP servers, as in .mcp.json; repeatable");
+  repeatable("--allowedTools,--allowed-tools", flags.allowed_tools, "RULES",
+             "Allow rules, as in \"Edit,Bash(make *)\"");
+  repeatable("--disallowedTools,--disallowed-tools", flags.disallowed_tools, "RULES", "Deny rules");
+  command
+      .add_option("--permission-mode", flags.permission_mode,
+                  "default, acceptEdits, plan, dontAsk or bypassPermissions")
+      ->type_name("MODE");
+  command.add_flag("--fail-closed", flags.fail_closed,
+                   "A guarding hook that fails blocks, unless it says otherwise");
+  command.add_flag("--trust", arguments.trust,
+                   "Use the project's own hooks, plugins, MCP servers and allow rules");
+}
+
 void AddRunFlags(CLI::App& command, Arguments& arguments) {
   SessionSettings& settings = arguments.settings;
   command.add_option("--model", settings.model, "The model; a session remembers it")
       ->type_name("PROVIDER/NAME");
+  AddConfigurationFlags(command, arguments);
   command
-      .add_option("--permission-mode", arguments.permission_mode,
-                  "Tools that are not read-only need bypassPermissions; a session remembers it")
-      ->check(CLI::IsMember({"default", "bypassPermissions"}))
+      .add_option_function<std::string>(
+          "--on-ask",
+          [&arguments](const std::string& way) { arguments.may_prompt = way == "prompt"; },
+          "Ask on the terminal if there is one (the default), or refuse")
+      ->check(CLI::IsMember({"prompt", "deny"}))
       ->type_name("");
   command
       .add_option("--effort", settings.effort, "How hard the model thinks: low, medium, high, ...")
@@ -87,6 +120,13 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
                                 "Example:\n  modrail resume fix");
   resume.add_option("session", arguments.session_id, "The session's id")->required();
   AddRunFlags(resume, arguments);
+
+  CLI::App& check =
+      AddCommand(app, arguments, "check",
+                 "List the hooks, rules and servers in force here, and what can never work",
+                 "Example:\n  modrail check --plugin-dir my-plugin");
+  AddConfigurationFlags(check, arguments);
+  check.add_flag("--json", arguments.json, "Print one JSON object");
 
   CLI::App& sessions = AddCommand(app, arguments, "sessions", "List the sessions, the latest first",
                                   "Example:\n  modrail sessions --json | jq -r '.[0].session_id'");

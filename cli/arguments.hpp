@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "modrail/mods/configuration.hpp"
 #include "modrail/persistence/sqlite_store.hpp"
 
 namespace modrail::cli {
@@ -19,7 +20,9 @@ struct Arguments {
   std::string session_id;
   std::optional<std::string> prompt;
   SessionSettings settings;
-  std::optional<std::string> permission_mode;
+  mods::ConfigurationFlags flags;
+  bool trust = false;
+  bool may_prompt = true;
   OutputFormat output_format = OutputFormat::kText;
   Durability durability = Durability::kFull;
 };

@@ -15,14 +15,17 @@ std::filesystem::path PathFrom(const char* variable) {
 Result<std::filesystem::path> LogPath(const Arguments& arguments) {
   if (arguments.log) return std::filesystem::path(*arguments.log);
   if (auto path = PathFrom("MODRAIL_LOG"); !path.empty()) return path;
-  if (const auto state = PathFrom("XDG_STATE_HOME"); state.is_absolute())
-    return state / "modrail/log.db";
-  if (const auto home = PathFrom("HOME"); !home.empty())
-    return home / ".local/state/modrail/log.db";
+  if (const auto state = StateFolder(); !state.empty()) return state / "log.db";
   return Error{ErrorCode::kInvalidArgument, "HOME is not set, so name a log with --log FILE"};
 }
 
 }  // namespace
+
+std::filesystem::path StateFolder() {
+  if (const auto state = PathFrom("XDG_STATE_HOME"); state.is_absolute()) return state / "modrail";
+  const auto home = PathFrom("HOME");
+  return home.empty() ? home : home / ".local/state/modrail";
+}
 
 Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool create) {
   BOOST_OUTCOME_TRY(const auto path, LogPath(arguments));

@@ -16,8 +16,12 @@ inline constexpr int kExitInterrupted = 130;
 
 // Each gives the exit status, or an error for main to report.
 Task<Result<int>> RunCommand(Arguments arguments);  // Also `resume`.
+Task<Result<int>> CheckCommand(Arguments arguments);
 Task<Result<int>> SessionsCommand(Arguments arguments);
 Task<Result<int>> ShowCommand(Arguments arguments);
+
+// modrail's folder under XDG_STATE_HOME; empty if neither that nor HOME is set.
+std::filesystem::path StateFolder();
 
 // Opens the log that the flag, the environment or the default names.
 Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool create);

@@ -26,9 +26,24 @@ Subscriber LiveView::subscriber() {
   return {std::bind_front(&LiveView::OnRecord, this), std::bind_front(&LiveView::OnText, this)};
 }
 
+void LiveView::CountCost(const Record& record) {
+  if (record.As<RunStarted>() != nullptr) cost_ = 0;
+  if (const auto* requested = record.As<ModelRequested>())
+    models_[requested->key] = requested->model;
+  const auto* replied = record.As<ModelReplied>();
+  if (replied == nullptr || !cost_) return;
+  const auto& usage = replied->reply.usage;
+  const auto cost =
+      prices_ && usage ? prices_->CostOf(models_[replied->key], *usage) : std::nullopt;
+  cost_ = cost ? std::optional(*cost_ + *cost) : std::nullopt;
+  models_.erase(replied->key);
+}
+
 void LiveView::OnRecord(const Record& record) {
+  CountCost(record);
   if (format_ == OutputFormat::kStreamJson) PrintJson(RecordToJson(record));
-  if (record.As<ModelRequested>() != nullptr || record.As<RunStarted>() != nullptr) {
+  const auto* requested = record.As<ModelRequested>();
+  if ((requested != nullptr && !requested->requested_by) || record.As<RunStarted>() != nullptr) {
     EndLine();
     streamed_.clear();
   }
@@ -60,6 +75,7 @@ void LiveView::ShowResult(const RunResult& result) {
   EndLine();
   if (format_ != OutputFormat::kText) {
     Json json = ToJson(result);
+    if (cost_ > 0) json["total_cost_usd"] = *cost_;
     if (format_ == OutputFormat::kStreamJson) json["type"] = "result";
     PrintJson(json);
   } else if (!result.result.empty() && !(outputs_are_one_ && streamed_ == result.result)) {
@@ -77,6 +93,7 @@ void LiveView::ShowResult(const RunResult& result) {
   std::string summary = Concat("session ", result.session_id, ", ", result.num_turns,
                                result.num_turns == 1 ? " turn" : " turns");
   if (input > 0) summary += Concat(", ", input, " tokens in, ", usage.output_tokens, " out");
+  if (cost_ > 0) summary += absl::StrFormat(", $%.4f", *cost_);
   for (const auto& [mod, count] : result.mod_failures)
     summary += Concat(", failures of ", mod, ": ", count);
   PrintDiagnostic("[" + Printable(summary) + "]\n");

@@ -15,6 +15,7 @@ namespace {
 
 Task<int> Perform(Arguments arguments) {
   const auto command = arguments.command == "sessions" ? SessionsCommand
+                       : arguments.command == "check"  ? CheckCommand
                        : arguments.command == "show"   ? ShowCommand
                                                        : RunCommand;
   const Result<int> status = co_await command(std::move(arguments));

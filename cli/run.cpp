@@ -7,12 +7,14 @@
 
 #include <boost/asio/signal_set.hpp>
 
+#include "cli/approver.hpp"
 #include "cli/command.hpp"
 #include "cli/live_view.hpp"
+#include "cli/project.hpp"
 #include "cli/terminal.hpp"
 #include "modrail/base/async.hpp"
+#include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
-#include "modrail/mods/builtin.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -76,36 +78,50 @@ Result<void> ResolvePrompt(Arguments& arguments) {
   return arguments.prompt ? CheckPrompt(*arguments.prompt) : Ok();
 }
 
-// Fills in what the session last ran with. The engine does so for all but the program's own flags.
-Task<Result<void>> ResolveSettings(EventStore& store, Arguments& arguments) {
+// Fills in what the session last ran with, and loads the configuration that that means.
+Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& arguments) {
   SessionSettings& settings = arguments.settings;
-  auto last = co_await LoadSettings(store, arguments.session_id);
-  if (last) {
-    settings.embedder = last.value().embedder;
-  } else if (last.error().code != ErrorCode::kNotFound || arguments.command == "resume") {
-    co_return last.error();
-  } else if (settings.model.empty()) {
-    co_return Error{ErrorCode::kInvalidArgument,
-                    "a new session needs --model: anthropic/NAME, openai/NAME or script/FILE"};
-  }
-  if (arguments.permission_mode) {
-    if (!settings.embedder.is_object()) settings.embedder = Json::object();
-    settings.embedder["permission_mode"] = *arguments.permission_mode;
-  }
+  const auto loaded = co_await LoadSettings(store, arguments.session_id);
+  if (!loaded && (loaded.error().code != ErrorCode::kNotFound || arguments.command == "resume"))
+    co_return loaded.error();
+  const SessionSettings last = loaded ? loaded.value() : SessionSettings();
+  BOOST_OUTCOME_CO_TRY(
+      Remembered kept,
+      FromJson<Remembered>(last.embedder.is_null() ? Json::object() : last.embedder));
+  kept = Override(std::move(kept), arguments);
+  arguments.trust = kept.trust;
+  settings.embedder = ToJson(kept);
+  settings.root = last.root.empty() ? std::filesystem::current_path().string() : last.root;
   constexpr std::string_view kScript = "script/";
   if (settings.model.starts_with(kScript) && settings.model != kScript) {
     settings.model =
         Concat(kScript, std::filesystem::absolute(settings.model.substr(kScript.size())).string());
   }
-  co_return Ok();
+  auto configuration =
+      mods::Configuration::Load(settings.root, kept.flags, mods::Places::FromEnvironment());
+  for (const mods::Problem& problem : configuration.problems())
+    PrintDiagnostic(ProblemInWords(problem));
+  if (last.model.empty()) configuration.ApplyDefaults(settings);
+  if (last.model.empty() && settings.model.empty()) {
+    co_return Error{ErrorCode::kInvalidArgument,
+                    "a new session needs --model (anthropic/NAME, openai/NAME or script/FILE), or "
+                    "\"model\" in modrail's settings"};
+  }
+  co_return configuration;
 }
 
-std::vector<Mod> BuiltinMods(const SessionSettings& settings) {
-  const Json& mode = Member(settings.embedder, "permission_mode");
-  std::vector<Mod> all{mods::Permissions({{"mode", mode}}), mods::Workspace(),
-                       mods::SystemPrompt()};
-  for (Mod& provider : mods::Providers()) all.push_back(std::move(provider));
-  return all;
+Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
+                                          const mods::Configuration& configuration,
+                                          LiveView& view) {
+  const std::string& root = arguments.settings.root;
+  bool trusted = arguments.trust || configuration.needs_trust().empty() || WasTrusted(root);
+  if (!trusted && HasTerminal() && configuration.Mods(true))
+    trusted = co_await AskForTrust(root, configuration);
+  mods::Approver approver;
+  if (arguments.may_prompt && HasTerminal()) {
+    approver = TerminalApprover(co_await asio::this_coro::executor, [&view] { view.EndLine(); });
+  }
+  co_return configuration.Mods(trusted, std::move(approver));
 }
 
 int ExitStatusOf(const RunResult& result) {
@@ -185,14 +201,17 @@ Task<Result<int>> RunCommand(Arguments arguments) {
   std::signal(SIGPIPE, SIG_IGN);  // A reader that leaves must not kill a run halfway.
   BOOST_OUTCOME_CO_TRY(ResolvePrompt(arguments));
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, arguments.command == "run"));
-  BOOST_OUTCOME_CO_TRY(co_await ResolveSettings(*store, arguments));
 
   LiveView view(arguments.output_format);
   BOOST_OUTCOME_CO_TRY(const auto settled, co_await SettleUnopened(*store, arguments, view));
   if (settled) co_return *settled;
 
+  BOOST_OUTCOME_CO_TRY(const auto configuration, co_await Configure(*store, arguments));
+  BOOST_OUTCOME_CO_TRY(auto all_mods, co_await ChooseMods(arguments, configuration, view));
+  view.SetPrices(configuration);
+
   const auto executor = co_await asio::this_coro::executor;
-  const Runner runner(executor, {.store = store, .builtin_mods = BuiltinMods(arguments.settings)});
+  const Runner runner(executor, {.store = store, .builtin_mods = std::move(all_mods)});
   Interrupts interrupts(executor);
   auto opened = co_await interrupts.Guard(runner.Open({.id = arguments.session_id,
                                                        .settings = arguments.settings,

@@ -85,4 +85,20 @@ Task<std::optional<std::string>> ReadTerminalLine() {
   co_return line;
 }
 
+bool HasTerminal() { return isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0; }
+
+Task<char> ReadChoice(std::string_view choices) {
+  while (const auto line = co_await ReadTerminalLine()) {
+    const std::string typed = absl::AsciiStrToLower(absl::StripAsciiWhitespace(*line));
+    for (const std::string_view word : {"yes", "no", "always"}) {
+      if ((typed == word || typed == word.substr(0, 1)) &&
+          choices.find(word[0]) != std::string_view::npos)
+        co_return word[0];
+    }
+    PrintDiagnostic(Concat("  Type one of the letters ", choices, ": "));
+  }
+  PrintDiagnostic("\n");
+  co_return 'n';
+}
+
 }  // namespace modrail::cli

@@ -29,4 +29,11 @@ bool OutputsAreOne();
 // A line from the terminal on stdin, or nothing at its end. Unlike a read, it can be cancelled.
 Task<std::optional<std::string>> ReadTerminalLine();
 
+// Whether there is a person to ask: stdin and stderr are both terminals.
+bool HasTerminal();
+
+// Reads lines until one is "yes", "no" or "always", or its first letter, and among `choices`. Gives
+// that letter, or 'n' at the end of input.
+Task<char> ReadChoice(std::string_view choices);
+
 }  // namespace modrail::cli

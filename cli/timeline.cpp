@@ -76,7 +76,13 @@ void Timeline::Tell(const RunStarted& started) { Add("prompt", started.prompt); 
 
 void Timeline::Tell(const PromptAccepted& accepted) { AddContext(accepted.context); }
 
-void Timeline::Tell(const ModelReplied& replied) { AddReply(replied.reply, "model"); }
+void Timeline::Tell(const ModelReplied& replied) {
+  AddReply(replied.reply, asides_.erase(replied.key) != 0 ? "aside" : "model");
+}
+
+void Timeline::Tell(const ModelRequested& requested) {
+  if (requested.requested_by) asides_.insert(requested.key);
+}
 
 void Timeline::Tell(const ModelFailed& failed) { Add("error", failed.error.message); }
 
@@ -141,6 +147,17 @@ void Timeline::Tell(const HandlerActed& acted) {
 void Timeline::Tell(const HandlerFailed& failed) {
   Add("warning", Concat("mod ", failed.mod, failed.timed_out ? " timed out on " : " failed on ",
                         failed.event, " (", SequelInWords(failed.sequel), "): ", failed.message));
+}
+
+void Timeline::Tell(const EffectFinished& finished) {
+  const Json& value = finished.value;
+  if (finished.kind == "approval") Add("user", "answered " + DumpJson(value));
+  if (finished.kind != "hook" || finished.error) return;
+  Add("hook", Concat(OneLine(StringMember(value, "hook"), kExcerptBytesMax), ": exit ",
+                     DumpJson(Member(value, "exit_code")), ", ",
+                     DumpJson(Member(value, "duration_ms")), " ms ",
+                     OneLine(StringMember(value, "stdout") + " " + StringMember(value, "stderr"),
+                             kExcerptBytesMax)));
 }
 
 void Timeline::Tell(const EffectMismatched& mismatched) {

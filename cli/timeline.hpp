@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ class Timeline {
   void Tell(const SessionStarted& started);
   void Tell(const RunStarted& started);
   void Tell(const PromptAccepted& accepted);
+  void Tell(const ModelRequested& requested);
   void Tell(const ModelReplied& replied);
   void Tell(const ModelFailed& failed);
   void Tell(const StepFinished& finished);
@@ -38,6 +40,7 @@ class Timeline {
   void Tell(const RunEnded& ended);
   void Tell(const HandlerActed& acted);
   void Tell(const HandlerFailed& failed);
+  void Tell(const EffectFinished& finished);
   void Tell(const EffectMismatched& mismatched);
   void Tell(const StateWritten& written);
   void Tell(const NoticeLogged& notice);
@@ -52,6 +55,7 @@ class Timeline {
 
   std::string root_;
   std::map<std::string, std::string> calls_;  // Those without an answer, in words, by id.
+  std::set<std::string> asides_;              // The keys of mods' own questions to a model.
   std::vector<Moment> moments_;
 };
 

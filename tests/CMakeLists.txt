@@ -12,7 +12,9 @@ modrail_executable(modrail_tests
   engine/recovery_test.cpp engine/runner_test.cpp
   mods/bash_test.cpp mods/files_test.cpp mods/model_client_test.cpp mods/search_test.cpp
   mods/small_mods_test.cpp mods/streams_test.cpp
-  cli/bad_input_test.cpp cli/run_test.cpp
+  mods/configuration_test.cpp mods/hook_cases_test.cpp mods/hooks_test.cpp mods/mcp_test.cpp
+  mods/rules_test.cpp mods/shell_test.cpp
+  cli/bad_input_test.cpp cli/check_test.cpp cli/run_test.cpp
   examples_test.cpp layout_test.cpp)
 target_link_libraries(modrail_tests PRIVATE
   example_mods modrail::mods GTest::gmock GTest::gtest_main OpenSSL::SSL PkgConfig::RE2
@@ -22,7 +24,7 @@ target_compile_definitions(modrail_tests PRIVATE
   MODRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MODRAIL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 # Optimising the tests' own code would cost far more time than it saves.
 target_compile_options(modrail_tests PRIVATE -O0)
-add_dependencies(modrail_tests modrail example_demo example_embed)
+add_dependencies(modrail_tests modrail example_demo example_embed mcp_conformance_client)
 gtest_discover_tests(modrail_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 # The same file must compile as it is, and fail with the handler's own message for each mistake.
@@ -37,6 +39,26 @@ endfunction()
 modrail_compile_test(RIGHT_ANSWERS)
 modrail_compile_test(WRONG_PLAIN_ANSWER "static assertion failed.*a handler of E is")
 modrail_compile_test(WRONG_AROUND_ANSWER "static assertion failed.*a handler of E is")
+
+modrail_executable(mcp_conformance_client mcp/conformance_client.cpp)
+target_link_libraries(mcp_conformance_client PRIVATE modrail::mods)
+target_precompile_headers(mcp_conformance_client REUSE_FROM modrail_precompiled)
+
+# Each compiles its parser again, with libFuzzer's instrumentation. As tests they make a short,
+# seeded run; start one by hand for a long one.
+function(modrail_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  modrail_executable(fuzz_${name} fuzz/${name}.cpp ${ARGN})
+  target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_${name} PRIVATE modrail::base PkgConfig::RE2)
+  add_test(NAME Fuzz.${name} COMMAND fuzz_${name} -seed=1 -runs=40000 -max_len=200
+           -dict=${CMAKE_CURRENT_SOURCE_DIR}/fuzz/words.dict)
+endfunction()
+if(MODRAIL_BUILD_FUZZERS)
+  modrail_fuzzer(shell mods/shell/grammar.cpp mods/shell/words.cpp mods/shell/wrappers.cpp)
+  modrail_fuzzer(sse mods/support/sse.cpp)
+endif()
 
 foreach(name loop bus)
   modrail_executable(bench_${name} bench/${name}.cpp)

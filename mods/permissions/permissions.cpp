@@ -1,31 +1,178 @@
-#include "modrail/mods/builtin.hpp"
-#include "mods/support/options.hpp"
+#include "mods/permissions/permissions.hpp"
 
-namespace modrail::mods {
-namespace permissions {
+#include <sstream>
+
+#include "modrail/base/codec.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "mods/commands/commands.hpp"
+#include "mods/hooks/hook.hpp"
+
+namespace modrail::mods::permissions {
 namespace {
 
-struct Options {
-  std::optional<std::string> mode;
-  MODRAIL_FIELDS(Options, mode)
-};
-
-void Register(Registrar& on, const Json& options) {
-  const std::string mode = ReadOptions<Options>(options).mode.value_or("default");
-  if (mode == "bypassPermissions") return;
-  if (mode != "default") {
-    throw std::invalid_argument("the mode \"" + mode +
-                                "\" is neither default nor bypassPermissions");
-  }
-  on.Veto([](const ToolCheck& call) -> std::optional<std::string> {
-    if (call.read_only) return std::nullopt;
-    return call.tool + " is not read-only, so it needs --permission-mode bypassPermissions";
-  });
+// What "always" holds for: the same command, the same file, or else the same tool.
+std::string AlwaysKey(const PermissionRequest& request) {
+  const std::string& subject =
+      request.tool == "Bash"
+          ? StringMember(request.input, "command")
+          : StringMember(request.input, request.input.contains("file_path") ? "file_path" : "path");
+  return "always:" + Sha256({request.tool, "\n", request.asked_by, "\n", subject});
 }
 
+class Guard {
+ public:
+  Guard(Policy policy, Approver approver)
+      : policy_(std::move(policy)), approver_(std::move(approver)) {}
+
+  std::optional<std::string> Veto(const ToolCheck& call) const { return policy_.Forbids(call); }
+
+  std::optional<ToolOffer::Answer> Offer(const ToolOffer& offer) const {
+    const bool hidden = std::ranges::any_of(policy_.deny, [&](const Rule& rule) {
+      return rule.is_bare() && rule.MatchesCall(offer.tool, {});
+    });
+    return hidden ? std::optional(ToolOffer::Answer{false}) : std::nullopt;
+  }
+
+  Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
+    updates_ = (co_await host.GetState(kUpdatesKey)).value().value;
+    for (const Json& update : updates_) (void)policy_.Update(update);
+    co_return co_await next(event);
+  }
+
+  Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
+    ToolCheck judged = call;
+    // Whoever configured a hook that calls a tool has approved that call.
+    if (call.requested_by == hooks::kModName) judged.hook = Decision::kAllow;
+    ToolCheck::Answer verdict = policy_.Judge(judged);
+    if (verdict.decision == Decision::kAsk)
+      verdict = (co_await WithCommandGrants(host)).Judge(judged);
+    if (verdict.decision == Decision::kDeny) co_return verdict;
+    // Beneath are a hook's ask, and whatever other mods have to say.
+    const ToolCheck::Answer beneath = co_await next(call);
+    if (beneath.decision != Decision::kAllow || verdict.decision == Decision::kAllow)
+      verdict = beneath;
+    if (policy_.mode == Mode::kDontAsk && verdict.decision != Decision::kAllow &&
+        verdict.decision != Decision::kDeny) {
+      co_return ToolCheck::Deny(Concat("it needs approval (",
+                                       verdict.reason.value_or("a hook asked"),
+                                       "), and the mode is dontAsk"));
+    }
+    co_return verdict;
+  }
+
+  Task<PermissionRequest::Answer> Request(Host& host, const PermissionRequest& request,
+                                          Next<PermissionRequest> next) {
+    PermissionRequest::Answer answer = co_await next(request);
+    if (answer.allow == true) co_await Update(host, answer.updated_permissions);
+    if (answer.allow == true && answer.updated_input) {
+      // What was approved is not what was asked about, so ask rules get another look.
+      const ToolCheck changed{request.tool, request.tool_use_id, *answer.updated_input,
+                              false,        host.cwd(),          Decision::kAllow};
+      const ToolCheck::Answer verdict = policy_.Judge(changed);
+      if (verdict.decision == Decision::kAsk && *answer.updated_input != request.input) {
+        co_return PermissionRequest::Deny("a hook changed the input, and then " +
+                                          verdict.reason.value_or(""));
+      }
+    }
+    if (answer.allow || answer.halt) co_return answer;
+    co_return co_await AskPerson(host, request);
+  }
+
+  // Grep reads whole folders, so what it found in denied files is taken out afterwards.
+  Task<ToolResult> FilterSearch(Host& host, const ToolOutput& output, Next<ToolOutput> next) const {
+    std::vector<std::string> denied;
+    ToolOutput filtered = output;
+    for (const Json& name : Member(output.result.structured, "filenames")) {
+      if (policy_.Forbids({"Read", output.tool_use_id, {{"file_path", name}}, true, host.cwd()}))
+        denied.push_back(name);
+    }
+    if (!denied.empty()) filtered.result = WithoutFiles(output.result, denied);
+    co_return co_await next(filtered);
+  }
+
+ private:
+  static ToolResult WithoutFiles(const ToolResult& result, const std::vector<std::string>& names) {
+    std::istringstream lines(result.text());
+    std::string text;
+    for (std::string line; std::getline(lines, line);) {
+      const auto is_from = [&](const std::string& name) {
+        return line == name || line.starts_with(name + ":") || line.starts_with(name + "-");
+      };
+      if (std::ranges::none_of(names, is_from)) text += line + "\n";
+    }
+    Json structured = result.structured;
+    std::erase_if(structured["filenames"].get_ref<Json::array_t&>(), [&](const Json& name) {
+      return std::ranges::count(names, name.get<std::string>()) != 0;
+    });
+    structured["numFiles"] = structured["filenames"].size();
+    if (structured.contains("content")) structured["content"] = text;
+    return ToolResult::Success(Concat(text, "(files left out by deny rules: ", names.size(), ")\n"),
+                               std::move(structured));
+  }
+
+  // The policy, with the tools that the running slash command allows.
+  Task<Policy> WithCommandGrants(Host& host) const {
+    Policy granted = policy_;
+    const StateValue grants =
+        (co_await host.GetState(commands::kGrantsKey, commands::kModName)).value();
+    for (const Json& text : grants.value) {
+      auto rule = Rule::Parse(text, Stance::kPermits, {policy_.root, policy_.root, policy_.home},
+                              "the slash command");
+      if (rule && !policy_.rules_locked) granted.allow.push_back(std::move(rule).value());
+    }
+    co_return granted;
+  }
+
+  Task<> Update(Host& host, const std::vector<Json>& updates) {
+    for (const Json& update : updates) {
+      if (const auto applied = policy_.Update(update); applied) {
+        updates_.push_back(update);
+      } else {
+        host.ReportFailure(PermissionRequest::kName,
+                           "a hook's updatedPermissions is ignored: " + applied.error().message,
+                           false);
+      }
+    }
+    if (!updates.empty()) (co_await host.SetState(kUpdatesKey, updates_)).value();
+  }
+
+  Task<PermissionRequest::Answer> AskPerson(Host& host, const PermissionRequest& request) const {
+    const std::string always = AlwaysKey(request);
+    if ((co_await host.GetState(always)).value().value == true)
+      co_return PermissionRequest::Allow();
+    if (!approver_) {
+      co_return PermissionRequest::Deny(
+          Concat("it needs approval (", request.reason, "), and there is nobody to ask. ",
+                 "The user can add an allow rule, or choose a --permission-mode"));
+    }
+    const auto ask = [&]() -> Task<Result<Json>> { co_return ToJson(co_await approver_(request)); };
+    const Json given = (co_await host.Perform({"approval", ToJson(request), true, ask})).value();
+    const Approval approval = FromJson<Approval>(given).value();
+    if (approval == Approval::kAlways) (co_await host.SetState(always, true)).value();
+    co_return approval == Approval::kNo ? PermissionRequest::Deny("the user said no")
+                                        : PermissionRequest::Allow();
+  }
+
+  Policy policy_;
+  Approver approver_;
+  Json updates_;
+};
+
 }  // namespace
-}  // namespace permissions
 
-Mod Permissions(Json options) { return {"permissions", permissions::Register, std::move(options)}; }
+Mod MakeMod(Policy policy, Approver approver) {
+  return {kModName,
+          [policy = std::move(policy), approver = std::move(approver)](Registrar& on, const Json&) {
+            const auto guard = std::make_shared<Guard>(policy, approver);
+            on.Veto(std::bind_front(&Guard::Veto, guard));
+            on.Event<ToolOffer>(std::bind_front(&Guard::Offer, guard));
+            on.Event<SessionOpen>(std::bind_front(&Guard::Open, guard));
+            on.Event<ToolCheck>(std::bind_front(&Guard::Check, guard));
+            on.Event<PermissionRequest>(std::bind_front(&Guard::Request, guard));
+            on.Event<ToolOutput>({{"tool", {"Grep", "Glob"}}},
+                                 std::bind_front(&Guard::FilterSearch, guard));
+          }};
+}
 
-}  // namespace modrail::mods
+}  // namespace modrail::mods::permissions

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <deque>
 #include <tuple>
 
 #include "modrail/base/text.hpp"
@@ -35,15 +36,6 @@ Result<void> CheckOpenable(const fs::path& path, const struct stat& status,
   return Ok();
 }
 
-// weakly_canonical stops at a link whose target does not exist yet.
-fs::path FollowLinks(fs::path path) {
-  std::error_code error;
-  for (int hops = 0; hops < 40 && fs::is_symlink(path, error); ++hops) {
-    path = path.parent_path() / fs::read_symlink(path, error);
-  }
-  return path;
-}
-
 bool WriteAll(int descriptor, std::string_view content) {
   while (!content.empty()) {
     const ssize_t written = write(descriptor, content.data(), content.size());
@@ -60,6 +52,32 @@ bool CopyOwnership(int descriptor, const struct stat& original) {
 }
 
 }  // namespace
+
+fs::path RealPath(const fs::path& path) {
+  fs::path real = path.root_path();
+  const fs::path relative = path.relative_path();
+  std::deque<fs::path> rest(relative.begin(), relative.end());
+  std::error_code error;
+  for (int hops = 0; !rest.empty();) {
+    const fs::path name = std::move(rest.front());
+    rest.pop_front();
+    if (name.empty() || name == ".") continue;
+    if (name == "..") {
+      real = real.parent_path();
+    } else if (hops < 40 && fs::is_symlink(real / name, error)) {
+      ++hops;
+      const fs::path target = fs::read_symlink(real / name, error);
+      rest.insert(rest.begin(), target.begin(), target.end());
+    } else {
+      real /= name;  // The "/" that begins an absolute target starts afresh.
+    }
+  }
+  return real;
+}
+
+bool IsWithin(const fs::path& path, const fs::path& directory) {
+  return (path / "").native().starts_with((directory / "").native());
+}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
@@ -91,7 +109,7 @@ Result<std::string> ReadFile(const fs::path& path, std::size_t bytes_max,
 
 Result<void> ReplaceFile(const fs::path& path, std::string_view content, ForbiddenFiles forbidden) {
   const std::string action = "cannot write " + path.string();
-  const fs::path target = FollowLinks(path);
+  const fs::path target = RealPath(path);
   struct stat original{};
   const bool exists = stat(target.c_str(), &original) == 0;
   if (exists) {

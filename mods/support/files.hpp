@@ -31,6 +31,13 @@ class Descriptor {
   int number_;
 };
 
+// `path` after `..` and symbolic links, as the kernel would follow it, even where it does not
+// exist.
+std::filesystem::path RealPath(const std::filesystem::path& path);
+
+// Whether `path` is `directory` or lies beneath it, judged by their names alone.
+bool IsWithin(const std::filesystem::path& path, const std::filesystem::path& directory);
+
 // Files that must not be opened, under any name.
 using ForbiddenFiles = std::span<const std::filesystem::path>;
 

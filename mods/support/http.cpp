@@ -41,7 +41,8 @@ Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
   curl_slist* headers = curl_slist_append(nullptr, "Expect:");
   transfer.headers.reset(headers);
   for (const auto& [name, value] : request.headers) {
-    const std::string line = Concat(name, ": ", value);
+    // To libcurl, "name:" means no such header, and "name;" an empty one.
+    const std::string line = value.empty() ? name + ";" : Concat(name, ": ", value);
     if (std::ranges::any_of(line, absl::ascii_iscntrl)) {
       return Error{ErrorCode::kInvalidArgument,
                    Concat("the value for the header ", name, " holds a control character")};
@@ -53,9 +54,13 @@ Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "modrail");
-  curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.data());
-  curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE,
-                   static_cast<curl_off_t>(request.body.size()));
+  if (request.method == "POST") {
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.data());
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE,
+                     static_cast<curl_off_t>(request.body.size()));
+  } else {
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  }
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, 30L);
   curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -184,7 +189,7 @@ class HttpClient::Pool : public std::enable_shared_from_this<Pool> {
   CURLM* multi_ = curl_multi_init();
 };
 
-Task<Result<HttpResponse>> HttpClient::Post(HttpRequest request, BodySink on_body) {
+Task<Result<HttpResponse>> HttpClient::Send(HttpRequest request, BodySink on_body) {
   [[maybe_unused]] static const CURLcode initialized = curl_global_init(CURL_GLOBAL_DEFAULT);
   const auto executor = co_await asio::this_coro::executor;
   if (!pool_) pool_ = std::make_shared<Pool>(executor);

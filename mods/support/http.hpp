@@ -19,6 +19,7 @@ struct HttpRequest {
   std::string url;
   std::vector<std::pair<std::string, std::string>> headers;
   std::string body;
+  std::string method = "POST";  // The others send no body.
   std::chrono::seconds silence_max{600};
   std::size_t response_bytes_max = 256 * 1024 * 1024;
 };
@@ -42,7 +43,7 @@ using BodySink = std::function<bool(const HttpResponse&, std::string_view bytes)
 class HttpClient {
  public:
   // Fails with kNetwork or kTimeout where trying again may help.
-  Task<Result<HttpResponse>> Post(HttpRequest request, BodySink on_body);
+  Task<Result<HttpResponse>> Send(HttpRequest request, BodySink on_body);
 
  private:
   class Pool;

@@ -72,7 +72,7 @@ Task<ModelResponse> Exchange(HttpClient& client, HttpRequest request, ReplyDecod
   request.headers.emplace_back("content-type", "application/json");
   ResponseReader reader(decoder);
   ModelResponse response = reader.Finish(
-      co_await client.Post(std::move(request), std::bind_front(&ResponseReader::Read, &reader)));
+      co_await client.Send(std::move(request), std::bind_front(&ResponseReader::Read, &reader)));
   if (auto* error = std::get_if<ModelError>(&response)) {
     error->message += " (at " + url + ")";
     if (error->code == ErrorCode::kAuthenticationFailed) error->message += "; check " + key_name;

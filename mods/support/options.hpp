@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -18,6 +19,8 @@ Options ReadOptions(const Json& json) {
   if (!options) throw std::invalid_argument("bad options: " + options.error().message);
   return std::move(options).value();
 }
+
+using Variables = std::map<std::string, std::string>;
 
 struct NoOptions {
   MODRAIL_NO_FIELDS(NoOptions)

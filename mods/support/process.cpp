@@ -13,14 +13,52 @@
 
 #include <boost/asio/use_awaitable.hpp>
 
+#include "modrail/base/async.hpp"
 #include "modrail/base/clock.hpp"
 #include "modrail/base/text.hpp"
-#include "mods/support/files.hpp"
 
 namespace modrail::mods {
 namespace {
 
 using Stream = asio::posix::stream_descriptor;
+
+std::vector<std::string> EnvironmentOf(const Command& command) {
+  std::vector<std::string> variables;
+  for (char** each = environ; *each != nullptr; ++each) {
+    const std::string variable = *each;
+    const std::string name = variable.substr(0, variable.find('='));
+    if (!name.starts_with("OTEL_") && !command.environment.contains(name))
+      variables.push_back(variable);
+  }
+  for (const auto& [name, value] : command.environment)
+    variables.push_back(Concat(name, "=", value));
+  return variables;
+}
+
+std::vector<char*> Pointers(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& each) { return each.data(); });
+  return pointers;
+}
+
+// The process's own way with SIGPIPE is the embedder's business, so it is held back for this write.
+ssize_t WriteWithoutSignal(int descriptor, std::string_view bytes) {
+  sigset_t broken_pipe;
+  sigset_t before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+  const int number = errno;
+  const timespec at_once{};
+  // A write that is cut short raises the signal too.
+  if (std::cmp_less(count, bytes.size())) sigtimedwait(&broken_pipe, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = number;
+  return count;
+}
+
+Task<> Feed(Stream pipe, std::string input) { co_await WriteToPipe(pipe, input); }
 
 // Gives 0, or the errno value.
 int SpawnChild(const Command& command, const std::vector<int>& descriptors, pid_t& id) {
@@ -51,12 +89,17 @@ int SpawnChild(const Command& command, const std::vector<int>& descriptors, pid_
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<char*> arguments;
-  arguments.reserve(command.arguments.size() + 1);
-  for (const std::string& each : command.arguments)
-    arguments.push_back(const_cast<char*>(each.c_str()));
-  arguments.push_back(nullptr);
-  return posix_spawnp(&id, arguments[0], &actions, &attributes, arguments.data(), environ);
+  std::vector<std::string> variables = EnvironmentOf(command);
+  std::vector<std::string> arguments = command.arguments;
+  const auto spawn = [&] {
+    return posix_spawnp(&id, arguments[0].c_str(), &actions, &attributes,
+                        Pointers(arguments).data(), Pointers(variables).data());
+  };
+  const int failure = spawn();
+  if (failure != ENOEXEC) return failure;
+  // As a shell does, take a file without a #! line for a script.
+  arguments.insert(arguments.begin(), {"sh", "-c", R"(exec "$0" "$@")"});
+  return spawn();
 }
 
 // Collects what a child writes to one pipe, for as long as it lives.
@@ -67,12 +110,10 @@ class Capture : public std::enable_shared_from_this<Capture> {
 
   // Gives the end for the child.
   Result<Descriptor> Open() {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe", errno);
-    pipe_.assign(ends[0]);
-    pipe_.non_blocking(true);
+    BOOST_OUTCOME_TRY(Pipe pipe, Pipe::Open(pipe_.get_executor(), Pipe::Direction::kFromChild));
+    pipe_ = std::move(pipe.near);
     Watch();
-    return Descriptor(ends[1]);
+    return std::move(pipe.far);
   }
 
   // Takes what the pipe holds now. The bound is for a descendant that keeps on writing.
@@ -150,6 +191,10 @@ void Process::KillAll() const {
   }
 }
 
+void Process::Terminate() const {
+  if (id_ != 0) kill(-id_, SIGTERM);
+}
+
 int Process::Reap() {
   int status = 0;
   while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
@@ -172,28 +217,58 @@ std::string BoundedText::Text() const {
   return Concat(head, "\n[", total_ - head.size() - tail.size(), " bytes left out]\n", tail);
 }
 
-Task<Result<ProcessResult>> RunProcess(Command command, std::chrono::milliseconds timeout,
-                                       std::size_t output_bytes_max) {
-  constexpr std::size_t kReportBytesMax = 16 * 1024;
+Result<Pipe> Pipe::Open(const asio::any_io_executor& executor, Direction direction) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe", errno);
+  const int near = direction == Direction::kFromChild ? 0 : 1;
+  Pipe pipe{Stream(executor, ends.at(near)), Descriptor(ends.at(1 - near))};
+  pipe.near.non_blocking(true);
+  return pipe;
+}
+
+Task<bool> WriteToPipe(Stream& pipe, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = WriteWithoutSignal(pipe.native_handle(), bytes);
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      co_await pipe.async_wait(Stream::wait_write, asio::use_awaitable);
+    } else if (errno != EINTR) {
+      co_return false;
+    }
+  }
+  co_return true;
+}
+
+Task<Result<ProcessResult>> RunProcess(Command command, ProcessOptions options) {
+  constexpr std::size_t kSideBytesMax = 64 * 1024;
   const auto executor = co_await asio::this_coro::executor;
-  const auto output = std::make_shared<Capture>(executor, output_bytes_max);
-  const auto report = std::make_shared<Capture>(executor, kReportBytesMax);
+  const auto output = std::make_shared<Capture>(executor, options.output_bytes_max);
+  const auto side = std::make_shared<Capture>(executor, kSideBytesMax);
   std::unique_ptr<Process> process;
+  std::shared_ptr<Job> feeder;
+  const absl::Cleanup stop_feeding = [&feeder] {
+    if (feeder) feeder->Cancel();
+  };
   {
+    BOOST_OUTCOME_CO_TRY(Pipe input, Pipe::Open(executor, Pipe::Direction::kToChild));
     BOOST_OUTCOME_CO_TRY(const Descriptor output_end, output->Open());
-    BOOST_OUTCOME_CO_TRY(const Descriptor report_end, report->Open());
-    BOOST_OUTCOME_CO_TRY(
-        process, Process::Spawn(executor, command,
-                                {-1, output_end.get(), output_end.get(), report_end.get()}));
+    BOOST_OUTCOME_CO_TRY(const Descriptor side_end, side->Open());
+    std::vector<int> descriptors{options.input ? input.far.get() : -1, output_end.get(),
+                                 side_end.get()};
+    if (options.interleave) descriptors.insert(descriptors.begin() + 1, output_end.get());
+    BOOST_OUTCOME_CO_TRY(process, Process::Spawn(executor, command, descriptors));
+    if (options.input)
+      feeder = Job::Start(executor, Feed(std::move(input.near), std::move(*options.input)));
   }
   ProcessResult result;
-  const Clock::Alarm deadline = Clock::System()->After(executor, timeout, [&] {
+  const Clock::Alarm deadline = Clock::System()->After(executor, options.timeout, [&] {
     result.timed_out = true;
     process->KillAll();
   });
   result.status = co_await process->Wait();
   result.output = output->Finish();
-  result.report = report->Finish();
+  result.side = side->Finish();
   co_return result;
 }
 

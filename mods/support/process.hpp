@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,12 +16,15 @@
 
 #include "modrail/base/result.hpp"
 #include "modrail/base/task.hpp"
+#include "mods/support/files.hpp"
 
 namespace modrail::mods {
 
 struct Command {
   std::vector<std::string> arguments;  // The first is looked up on PATH.
   std::filesystem::path directory;
+  // Set on top of this process's own, from which OTEL_* is left out.
+  std::map<std::string, std::string> environment;
 };
 
 // A child in a session and process group of its own, with no descriptors but those given.
@@ -38,6 +42,7 @@ class Process {
   // The exit status, or 128 plus the signal that ended it. Call it once.
   Task<int> Wait();
   void KillAll() const;
+  void Terminate() const;
 
  private:
   Process(const asio::any_io_executor& executor, pid_t id) : id_(id), exit_watch_(executor) {}
@@ -62,16 +67,35 @@ class BoundedText {
   std::size_t total_ = 0;
 };
 
+// A pipe whose near end does not block.
+struct Pipe {
+  enum class Direction { kToChild, kFromChild };
+  static Result<Pipe> Open(const asio::any_io_executor& executor, Direction direction);
+
+  asio::posix::stream_descriptor near;
+  Descriptor far;  // For the child. Close it once the child has started.
+};
+
+// Writes all of `bytes`, or gives false once the reader is gone. It raises no SIGPIPE.
+Task<bool> WriteToPipe(asio::posix::stream_descriptor& pipe, std::string_view bytes);
+
+struct ProcessOptions {
+  std::chrono::milliseconds timeout;
+  std::size_t output_bytes_max;
+  std::optional<std::string> input;  // The child need not read it.
+  // Whether descriptor 2 joins `output`, and descriptor 3 takes its place as `side`.
+  bool interleave = false;
+};
+
 struct ProcessResult {
   int status = 0;
   bool timed_out = false;
-  std::string output;  // Of descriptors 1 and 2, interleaved.
-  std::string report;  // Of descriptor 3.
+  std::string output;
+  std::string side;
 };
 
 // Runs `command` until it exits, without waiting for descendants that still hold its pipes. A
 // timeout or a cancellation kills its whole session.
-Task<Result<ProcessResult>> RunProcess(Command command, std::chrono::milliseconds timeout,
-                                       std::size_t output_bytes_max);
+Task<Result<ProcessResult>> RunProcess(Command command, ProcessOptions options);
 
 }  // namespace modrail::mods

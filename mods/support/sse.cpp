@@ -31,6 +31,8 @@ void SseParser::TakeLine(std::string_view line, std::vector<SseEvent>& events) {
   const std::string_view field = line.substr(0, line.find(':'));
   std::string_view value = line.substr(std::min(field.size() + 1, line.size()));
   if (value.starts_with(' ')) value.remove_prefix(1);
+  if (field == "id") last_id_ = value;
+  if (field == "retry") retry_ = value;
   // Old builds of llama.cpp send a failure in a field of its own.
   if (field == "event" || field == "error") event_.name = field == "event" ? value : field;
   if (field == "data" || field == "error") {

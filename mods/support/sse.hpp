@@ -20,9 +20,15 @@ class SseParser {
   // Gives a last event that lacked its blank line, as some servers send it.
   std::vector<SseEvent> Finish() { return Feed("\n\n\n"); }
 
+  // The last `id` and `retry` fields, for taking a broken stream up again. Empty if there was none.
+  const std::string& last_id() const { return last_id_; }
+  const std::string& retry() const { return retry_; }
+
  private:
   void TakeLine(std::string_view line, std::vector<SseEvent>& events);
 
+  std::string last_id_;
+  std::string retry_;
   std::string line_;
   SseEvent event_;
   bool has_data_ = false;

@@ -16,10 +16,11 @@ constexpr double kTimeoutMaxMs = 600'000;
 constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr std::size_t kBackgroundTasksMax = 64;
 
-// Runs its argument, and on the way out reports the directory on what was descriptor 3.
+// Runs its two arguments, and on the way out reports the directory on what was descriptor 3.
 constexpr const char* kWrapper =
-    R"(exec {__modrail_report}>&3 3>&-; __modrail_command=$1; shift; )"
-    R"(trap '{ set +x; } 2>/dev/null; builtin pwd >&$__modrail_report' EXIT; eval "$__modrail_command")";
+    R"(exec {__modrail_report}>&3 3>&-; __modrail_prelude=$1; __modrail_command=$2; shift 2; )"
+    R"(trap '{ set +x; } 2>/dev/null; builtin pwd >&$__modrail_report' EXIT; )"
+    R"(eval "$__modrail_prelude"; eval "$__modrail_command")";
 
 // For these programs the status 1 is an answer: no match, a difference, false.
 bool StatusOneIsAnAnswer(const std::string& command) {
@@ -66,6 +67,8 @@ struct BackgroundTask {
 
 class Shell {
  public:
+  explicit Shell(Options options) : options_(std::move(options)) {}
+
   Task<ToolResult> Run(Host& host, const ToolInvocation& call) {
     const std::string& text = StringMember(call.input, "command");
     std::error_code ignored;
@@ -75,17 +78,18 @@ class Shell {
       co_return ToolResult::Failure(Concat("Not run: the current directory ", gone,
                                            " is gone. It is now ", host.cwd().string(), "."));
     }
+    const Command command = co_await CommandFor(host, text);
     if (call.input.value("run_in_background", false)) {
-      co_return StartInBackground(co_await asio::this_coro::executor,
-                                  {{"bash", "-c", text}, host.cwd()});
+      co_return StartInBackground(co_await asio::this_coro::executor, command);
     }
     const auto timeout_ms = static_cast<std::int64_t>(
         std::min(call.input.value("timeout", kDefaultTimeoutMs), kTimeoutMaxMs));
     const ProcessResult process =
-        (co_await RunProcess({{"bash", "-c", kWrapper, "bash", text}, host.cwd()},
-                             std::chrono::milliseconds(timeout_ms), kOutputBytesMax))
+        (co_await RunProcess(
+             command,
+             {std::chrono::milliseconds(timeout_ms), kOutputBytesMax, {}, /*interleave=*/true}))
             .value();
-    const std::string directory = process.report.substr(0, process.report.rfind('\n'));
+    const std::string directory = process.side.substr(0, process.side.rfind('\n'));
     if (directory.starts_with('/') &&
         !std::filesystem::equivalent(directory, host.cwd(), ignored)) {
       (void)co_await host.ChangeDirectory(directory);
@@ -94,6 +98,21 @@ class Shell {
   }
 
  private:
+  Task<Command> CommandFor(Host& host, const std::string& text) const {
+    std::string prelude;
+    if (options_.prelude_from) {
+      const Json value =
+          (co_await host.GetState("shell_prelude", options_.prelude_from)).value().value;
+      if (value.is_string()) prelude = value;
+    }
+    // Without --norc, Debian's bash reads ~/.bashrc whenever it thinks that sshd started it.
+    Command command{{"bash", "--norc", "-c", kWrapper, "bash", prelude, text}, host.cwd()};
+    if (options_.env.is_object()) command.environment = options_.env;
+    command.environment["CLAUDECODE"] = "1";
+    command.environment["CLAUDE_CODE_SESSION_ID"] = host.session().id;
+    co_return command;
+  }
+
   ToolResult StartInBackground(const asio::any_io_executor& executor, const Command& command) {
     if (tasks_.size() >= kBackgroundTasksMax) {
       return ToolResult::Failure(
@@ -105,7 +124,7 @@ class Shell {
       return ToolResult::Failure(SystemError("cannot create " + path, errno).message);
     auto task = std::make_unique<BackgroundTask>();
     task->output = path;
-    task->process = Process::Spawn(executor, command, {-1, file.get(), file.get()}).value();
+    task->process = Process::Spawn(executor, command, {-1, file.get(), file.get(), -1}).value();
     const std::string id = task->output.filename();
     tasks_.push_back(std::move(task));
     return ToolResult::Success(
@@ -113,12 +132,13 @@ class Shell {
         {{"stdout", ""}, {"stderr", ""}, {"interrupted", false}, {"backgroundTaskId", id}});
   }
 
+  Options options_;
   std::vector<std::unique_ptr<BackgroundTask>> tasks_;
 };
 
 }  // namespace
 
-Tool BashTool() {
+Tool BashTool(Options options) {
   return {.name = "Bash",
           .description =
               "Runs a command in bash, with no terminal and no input, and gives what it printed. "
@@ -132,7 +152,7 @@ Tool BashTool() {
             "run_in_background": {"type": "boolean",
                                   "description": "Return at once, with the path of its output."}})json",
                                        {"command"}),
-          .run = std::bind_front(&Shell::Run, std::make_shared<Shell>())};
+          .run = std::bind_front(&Shell::Run, std::make_shared<Shell>(std::move(options)))};
 }
 
 }  // namespace modrail::mods::workspace

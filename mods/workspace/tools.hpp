@@ -17,7 +17,14 @@ namespace modrail::mods::workspace {
 inline constexpr std::size_t kOutputBytesMax = 30'000;
 inline constexpr std::size_t kFileBytesMax = 64 * 1024 * 1024;
 
-Tool BashTool();
+struct Options {
+  Json env;  // Variables for Bash's commands.
+  // A mod whose state "shell_prelude" is shell text to run before each command.
+  std::optional<std::string> prelude_from;
+  MODRAIL_FIELDS(Options, env, prelude_from)
+};
+
+Tool BashTool(Options options);
 Tool ReadTool();
 Tool WriteTool();
 Tool EditTool();

@@ -57,14 +57,16 @@ Json ObjectSchema(std::string_view properties, std::vector<std::string> required
 
 }  // namespace workspace
 
-Mod Workspace() {
+Mod Workspace(Json given) {
   using namespace workspace;
-  return {"workspace", [](Registrar& on, const Json& options) {
-            ReadOptions<NoOptions>(options);
-            for (const auto make : {BashTool, ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
+  return {"workspace",
+          [](Registrar& on, const Json& options) {
+            on.Tool(BashTool(ReadOptions<Options>(options)));
+            for (const auto make : {ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
               on.Tool(make());
             }
-          }};
+          },
+          std::move(given)};
 }
 
 }  // namespace modrail::mods

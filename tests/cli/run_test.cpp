@@ -81,12 +81,12 @@ class Cli : public Program {
   const std::string when_started = " until [ -s started ]; do sleep 0.01; done; ";
 };
 
-TEST_F(Cli, AToolThatIsNotReadOnlyNeedsTheMode) {
+TEST_F(Cli, WithoutATerminalAnAskIsRefused) {
   Script("touch made");
   const Ended ended = Shell("modrail run --model script/model.json go");
   EXPECT_EQ(ended.status, 0);
   EXPECT_THAT(ended.error,
-              HasSubstr("refused  Bash touch made, by permissions: Bash is not read-only"));
+              HasSubstr("refused  Bash touch made, by permissions: it needs approval"));
   EXPECT_FALSE(project.Has("made"));
 }
 

@@ -14,6 +14,9 @@ TEST_F(Loop, RaisesEveryStationInOrder) {
   EXPECT_EQ(Run().num_turns, 2);
   EXPECT_THAT(raised, testing::ElementsAreArray<std::string>({"session.start",
                                                               "classic.SessionStart",
+                                                              "tool.offer",
+                                                              "tool.offer",
+                                                              "tool.offer",
                                                               "prompt.compose",
                                                               "prompt.submit",
                                                               "classic.UserPromptSubmit",

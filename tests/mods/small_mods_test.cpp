@@ -47,17 +47,5 @@ TEST_F(SmallMods, ABadScriptIsNamedWithThePlace) {
   EXPECT_THAT(Failure(TryRun()), HasSubstr("line 2"));
 }
 
-TEST_F(SmallMods, PermissionsRefuseWhatIsNotReadOnlyWhateverOtherModsSay) {
-  AddMod("lax", [](Registrar& on) {
-    on.Event<ToolCheck>([](const ToolCheck&) { return ToolCheck::Allow(); });
-  });
-  runner_options.mods.push_back(mods::Permissions());
-  EXPECT_EQ(Call("look", Json::object()).text(), "ok");
-  EXPECT_THAT(Call("change", Json::object()).text(),
-              HasSubstr("needs --permission-mode bypassPermissions"));
-  runner_options.mods = {mods::Permissions({{"mode", "bypassPermissions"}})};
-  EXPECT_EQ(Call("change", Json::object()).text(), "ok");
-}
-
 }  // namespace
 }  // namespace modrail::test

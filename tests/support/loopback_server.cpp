@@ -106,7 +106,7 @@ class LoopbackServer::Impl {
       const auto head = co_await asio::async_read_until(stream, asio::dynamic_buffer(bytes),
                                                         "\r\n\r\n", use_awaitable);
       ServedRequest request = ParseHead(bytes.substr(0, head));
-      const std::size_t total = head + std::stoul(request.headers.at("content-length"));
+      const std::size_t total = head + std::stoul("0" + request.headers["content-length"]);
       co_await asio::async_read(stream, asio::dynamic_buffer(bytes),
                                 asio::transfer_exactly(total - bytes.size()), use_awaitable);
       request.body = bytes.substr(head);

@@ -1,6 +1,7 @@
 #pragma once
 
-// The mods that come with modrail. docs/builtin-mods.md lists their options and limits.
+// The mods that come with modrail. docs/builtin-mods.md lists their options and limits. Those
+// for hooks, rules and MCP come from configuration.hpp.
 
 #include <vector>
 
@@ -19,13 +20,10 @@ Mod OpenAi(Json options = Json::object());
 Mod Script(Json options = Json::object());
 
 // The tools Bash, Read, Write, Edit, Glob and Grep. They run with this process's rights.
-Mod Workspace();
+Mod Workspace(Json options = Json::object());
 
 // The base of the system prompt, and the project's AGENTS.md or CLAUDE.md.
 Mod SystemPrompt();
-
-// Refuses each tool that is not read-only, unless the option `mode` is "bypassPermissions".
-Mod Permissions(Json options = Json::object());
 
 // Anthropic, OpenAi and Script, set up from the environment.
 std::vector<Mod> Providers();

@@ -1,0 +1,74 @@
+#include "cli/project.hpp"
+
+#include <fstream>
+
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+// Empty if there is no folder for state.
+std::filesystem::path TrustMark(const std::filesystem::path& root) {
+  const std::filesystem::path state = StateFolder();
+  return state.empty() ? state : state / "trusted" / Sha256({root.native()});
+}
+
+void TakePaths(std::vector<std::string>& kept, const std::vector<std::string>& given) {
+  if (!given.empty()) kept.clear();
+  for (const std::string& each : given) {
+    const std::size_t first = each.find_first_not_of(" \t\r\n");
+    kept.push_back(first == std::string::npos || each[first] == '{'
+                       ? each
+                       : std::filesystem::absolute(each).string());
+  }
+}
+
+}  // namespace
+
+Remembered Override(Remembered last, const Arguments& arguments) {
+  const mods::ConfigurationFlags& given = arguments.flags;
+  TakePaths(last.flags.settings, given.settings);
+  TakePaths(last.flags.plugin_dirs, given.plugin_dirs);
+  TakePaths(last.flags.mcp_configs, given.mcp_configs);
+  if (!given.allowed_tools.empty()) last.flags.allowed_tools = given.allowed_tools;
+  if (!given.disallowed_tools.empty()) last.flags.disallowed_tools = given.disallowed_tools;
+  if (given.permission_mode) last.flags.permission_mode = given.permission_mode;
+  last.flags.fail_closed = last.flags.fail_closed || given.fail_closed;
+  last.trust = last.trust || arguments.trust;
+  return last;
+}
+
+std::string ProblemInWords(const mods::Problem& problem) {
+  return OneLine(Concat(EnumName(problem.severity), ": ", problem.file,
+                        problem.path.empty() ? "" : ": ", problem.path, ": ", problem.message),
+                 2000) +
+         "\n";
+}
+
+bool WasTrusted(const std::filesystem::path& root) {
+  std::error_code ignored;
+  return std::filesystem::exists(TrustMark(root), ignored);
+}
+
+Task<bool> AskForTrust(const std::filesystem::path& root,
+                       const mods::Configuration& configuration) {
+  std::string question =
+      root.string() + " has configuration that can run commands with your rights:\n";
+  for (const std::string& each : configuration.needs_trust()) question += "  " + each + "\n";
+  PrintDiagnostic(Printable(question) +
+                  "(modrail check lists it all.) Trust this project from now on? [y/n] ");
+  if (co_await ReadChoice("yn") != 'y') co_return false;
+  const std::filesystem::path mark = TrustMark(root);
+  std::error_code ignored;
+  std::filesystem::create_directories(mark.parent_path(), ignored);
+  if (!(std::ofstream(mark) << root.native() << "\n" << std::flush)) {
+    PrintDiagnostic("warning: your answer could not be kept, and holds for this run only\n");
+  }
+  co_return true;
+}
+
+}  // namespace modrail::cli

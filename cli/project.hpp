@@ -1,0 +1,28 @@
+#pragma once
+
+// The configuration that a command line means, and the trust that it needs.
+
+#include "cli/arguments.hpp"
+#include "modrail/mods/configuration.hpp"
+
+namespace modrail::cli {
+
+// What a session keeps of the command line, in SessionSettings::embedder.
+struct Remembered {
+  mods::ConfigurationFlags flags;
+  bool trust = false;
+  MODRAIL_FIELDS(Remembered, flags, trust)
+};
+
+// `last`, with each flag that `arguments` has in its place. Paths are made absolute.
+Remembered Override(Remembered last, const Arguments& arguments);
+
+// One whole line, safe to print.
+std::string ProblemInWords(const mods::Problem& problem);
+
+// Whether a person has said, on a terminal, that they trust the project.
+bool WasTrusted(const std::filesystem::path& root);
+// Asks on the terminal, and keeps a yes.
+Task<bool> AskForTrust(const std::filesystem::path& root, const mods::Configuration& configuration);
+
+}  // namespace modrail::cli

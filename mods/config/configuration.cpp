@@ -1,0 +1,165 @@
+#include <absl/strings/str_join.h>
+
+#include "modrail/base/text.hpp"
+#include "modrail/mods/builtin.hpp"
+#include "mods/config/loaded.hpp"
+#include "mods/permissions/permissions.hpp"
+
+namespace modrail::mods {
+namespace config {
+namespace {
+
+fs::path FolderFrom(const char* variable, const fs::path& home, const char* fallback) {
+  const fs::path given = Environment(variable);
+  if (given.is_absolute()) return given;
+  return home.empty() ? home : home / fallback;
+}
+
+// A mod's options, with those that the settings' `env` gives where they are not set outright.
+Json OptionsFor(const Loaded& loaded, const char* mod, const Variables& variable_of_option = {}) {
+  Json options = loaded.mod_options.value(mod, Json::object());
+  for (const auto& [option, variable] : variable_of_option) {
+    if (loaded.env.contains(variable) && !loaded.env.at(variable).empty())
+      options.emplace(option, loaded.env.at(variable));
+  }
+  return options;
+}
+
+Json WorkspaceOptions(const Loaded& loaded) {
+  Variables env = loaded.env;
+  for (const Plugin& plugin : loaded.plugins) {
+    if (std::error_code ignored; !fs::is_directory(plugin.root / "bin", ignored)) continue;
+    env.emplace("PATH", Environment("PATH"));
+    env["PATH"] += ":" + (plugin.root / "bin").string();
+  }
+  Json options{{"env", env}};
+  if (std::ranges::any_of(loaded.hooks.hooks, [](const hooks::Hook& hook) {
+        return hook.event->name == "SessionStart";
+      })) {
+    options["prelude_from"] = hooks::kModName;
+  }
+  options.merge_patch(OptionsFor(loaded, "workspace"));
+  return options;
+}
+
+}  // namespace
+}  // namespace config
+
+Places Places::FromEnvironment() {
+  const std::filesystem::path home = Environment("HOME");
+  const auto own = [&](const char* variable, const char* fallback) {
+    const auto folder = config::FolderFrom(variable, home, fallback);
+    return folder.empty() ? folder : folder / "modrail";
+  };
+  return {home, config::FolderFrom("CLAUDE_CONFIG_DIR", home, ".claude"),
+          own("XDG_CONFIG_HOME", ".config"), own("XDG_CACHE_HOME", ".cache"), "/etc/claude-code"};
+}
+
+Configuration Configuration::Load(const std::filesystem::path& root,
+                                  const ConfigurationFlags& flags, const Places& places) {
+  auto loaded = std::make_shared<config::Loaded>(config::Loaded{root, places});
+  config::ReadLayers(*loaded, flags);
+  config::ReadOwnKeys(*loaded);
+  config::ReadPlugins(*loaded, flags);
+  config::ReadRules(*loaded, flags);
+  config::ReadServers(*loaded, flags);
+  config::ReadHooks(*loaded, flags);
+  config::ReadCommands(*loaded);
+  hooks::Setup& hooks = loaded->hooks;
+  hooks.environment = loaded->env;
+  hooks.home = places.home;
+  hooks.cache = places.cache;
+  hooks.mode = NameOf(loaded->policy.mode);
+  if (loaded->roles.contains("hook")) hooks.model = loaded->roles["hook"].model.value_or("");
+  if (!hooks.hooks.empty() && places.cache.empty()) {
+    loaded->problems.push_back(
+        {hooks.hooks[0].file, "hooks", Problem::Level::kError,
+         "hooks need a folder for their transcript; set HOME or XDG_CACHE_HOME"});
+  }
+  Configuration configuration;
+  configuration.loaded_ = std::move(loaded);
+  return configuration;
+}
+
+const std::vector<Problem>& Configuration::problems() const { return loaded_->problems; }
+
+const std::vector<std::string>& Configuration::needs_trust() const { return loaded_->needs_trust; }
+
+std::vector<ActiveEntry> Configuration::Active() const {
+  const permissions::Policy& policy = loaded_->policy;
+  std::vector<ActiveEntry> active{{"mode", std::string(NameOf(policy.mode)), loaded_->mode_source}};
+  for (const auto& [kind, rules] :
+       {std::pair{"deny", &policy.deny}, {"ask", &policy.ask}, {"allow", &policy.allow}}) {
+    for (const permissions::Rule& rule : *rules)
+      active.push_back({kind, rule.text(), rule.source()});
+  }
+  for (const hooks::Hook& hook : loaded_->hooks.hooks) {
+    const std::string& matcher = hook.matcher.text();
+    active.push_back(
+        {"hook",
+         Concat(hook.event->name, matcher.empty() ? "" : " [" + matcher + "]", ": ", hook.Label()),
+         hook.file});
+  }
+  for (const mcp::Server& server : loaded_->servers)
+    active.push_back({"mcp", server.name, server.file});
+  for (const config::Plugin& plugin : loaded_->plugins)
+    active.push_back({"plugin", plugin.name, plugin.root});
+  for (const commands::SlashCommand& command : loaded_->commands) {
+    active.push_back({"command",
+                      Concat("/", command.plugin, command.plugin.empty() ? "" : ":", command.name),
+                      command.file});
+  }
+  return active;
+}
+
+void Configuration::ApplyDefaults(SessionSettings& settings) const {
+  const config::Role main =
+      loaded_->roles.contains("main") ? loaded_->roles.at("main") : config::Role();
+  if (settings.model.empty()) settings.model = main.model.value_or(loaded_->model.value_or(""));
+  if (!settings.effort) settings.effort = main.effort;
+  if (!settings.system_prompt) settings.system_prompt = main.prompt;
+}
+
+std::optional<double> Configuration::CostOf(const std::string& model, const Usage& usage) const {
+  if (!loaded_->prices.contains(model)) return std::nullopt;
+  const config::Price& price = loaded_->prices.at(model);
+  const auto part = [](std::int64_t tokens, double per_million) {
+    return static_cast<double>(tokens) * per_million / 1e6;
+  };
+  return part(usage.input_tokens, price.input) + part(usage.output_tokens, price.output) +
+         part(usage.cache_read_input_tokens, price.cache_read.value_or(price.input)) +
+         part(usage.cache_creation_input_tokens, price.cache_write.value_or(price.input));
+}
+
+Result<std::vector<Mod>> Configuration::Mods(bool trusted, Approver approver) const {
+  const config::Loaded& loaded = *loaded_;
+  if (const auto errors =
+          std::ranges::count(loaded.problems, Problem::Level::kError, &Problem::severity)) {
+    return Error{ErrorCode::kInvalidArgument,
+                 Concat("the configuration has ", errors, errors == 1 ? " error" : " errors",
+                        ", and a guard might be lost; nothing was run")};
+  }
+  if (!trusted && !loaded.needs_trust.empty()) {
+    return Error{
+        ErrorCode::kInvalidArgument,
+        Concat("this project is not trusted, and has ", absl::StrJoin(loaded.needs_trust, "; "),
+               ". Look them over with modrail check, then pass --trust")};
+  }
+  using config::OptionsFor;
+  return std::vector<Mod>{
+      permissions::MakeMod(loaded.policy, std::move(approver)),
+      commands::MakeMod(loaded.commands),
+      hooks::MakeMod(loaded.hooks),
+      mcp::MakeMod(loaded.servers),
+      Workspace(config::WorkspaceOptions(loaded)),
+      SystemPrompt(),
+      Anthropic(OptionsFor(loaded, "anthropic",
+                           {{"api_key", "ANTHROPIC_API_KEY"},
+                            {"auth_token", "ANTHROPIC_AUTH_TOKEN"},
+                            {"base_url", "ANTHROPIC_BASE_URL"}})),
+      OpenAi(OptionsFor(loaded, "openai",
+                        {{"api_key", "OPENAI_API_KEY"}, {"base_url", "OPENAI_BASE_URL"}})),
+      Script(OptionsFor(loaded, "script"))};
+}
+
+}  // namespace modrail::mods

@@ -1,0 +1,84 @@
+#pragma once
+
+// All layers, merged, and the readers that fill each part in.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mods/commands/commands.hpp"
+#include "mods/config/source.hpp"
+#include "mods/hooks/hook.hpp"
+#include "mods/mcp/mcp.hpp"
+#include "mods/permissions/policy.hpp"
+
+namespace modrail::mods::config {
+
+struct Plugin {
+  std::string name;
+  fs::path root;
+  Json manifest;
+  fs::path data;
+  Variables options;
+
+  // CLAUDE_PLUGIN_ROOT and the like, as its processes get them.
+  Variables Exported() const;
+  // The same and `user_config.KEY`, for placeholders.
+  Variables Placeholders() const;
+};
+
+struct Role {
+  std::optional<std::string> model;
+  std::optional<std::string> effort;
+  std::optional<std::string> prompt;
+  MODRAIL_FIELDS(Role, model, effort, prompt)
+};
+
+// US dollars for a million tokens.
+struct Price {
+  double input = 0;
+  double output = 0;
+  std::optional<double> cache_read;
+  std::optional<double> cache_write;
+  MODRAIL_FIELDS(Price, input, output, cache_read, cache_write)
+};
+
+struct Loaded {
+  fs::path root;
+  Places places;
+  std::vector<Source> settings;  // From the lowest rank to the highest.
+  std::vector<Plugin> plugins;
+  std::vector<Problem> problems;
+  std::vector<std::string> needs_trust;
+
+  Variables env;
+  std::optional<std::string> model;
+  std::map<std::string, Role> roles;
+  std::map<std::string, Price> prices;
+  Json mod_options = Json::object();
+  permissions::Policy policy;
+  std::string mode_source = "the default";
+  hooks::Setup hooks;
+  std::vector<mcp::Server> servers;
+  std::vector<commands::SlashCommand> commands;
+
+  Node NodeOf(const Source& source) { return {source.json, source.file, problems}; }
+  // The value of a top-level key in the best-ranked layer that sets it; null if none does.
+  Node Scalar(const std::string& key, bool managed_only = false);
+  // Notes that `what`, in `file`, needs trust if the file is the project's.
+  void Distrust(Layer layer, const std::string& file, const std::string& what);
+  // Calls `read` for the plugin's file `usual`, and for each that its manifest names or holds at
+  // `key`.
+  void ForEachPluginPart(const Plugin& plugin, const std::string& key, const std::string& usual,
+                         const std::function<void(const Node&)>& read);
+};
+
+void ReadLayers(Loaded& loaded, const ConfigurationFlags& flags);
+void ReadOwnKeys(Loaded& loaded);
+void ReadPlugins(Loaded& loaded, const ConfigurationFlags& flags);
+void ReadRules(Loaded& loaded, const ConfigurationFlags& flags);
+void ReadServers(Loaded& loaded, const ConfigurationFlags& flags);
+void ReadHooks(Loaded& loaded, const ConfigurationFlags& flags);  // After the servers.
+void ReadCommands(Loaded& loaded);
+
+}  // namespace modrail::mods::config

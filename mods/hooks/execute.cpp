@@ -1,0 +1,186 @@
+#include "mods/hooks/execute.hpp"
+
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include <re2/re2.h>
+
+#include "modrail/base/clock.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "mods/support/process.hpp"
+
+namespace modrail::mods::hooks {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kHookOutputBytesMax = 8 * 1024 * 1024;
+constexpr std::size_t kEnvFileBytesMax = 64 * 1024;  // It goes to bash as one argument.
+
+constexpr const char* kJudgePrompt =
+    "You judge one event in an AI agent's run against the user's condition. Answer with one JSON "
+    R"(object and nothing else: {"ok": true} if the agent may go ahead, or {"ok": false, "reason": "..."}. )"
+    R"(Add "impossible": true if the condition can never be met.)";
+
+// Replaces each match of `pattern`, whose first group is what precedes it, by `value(name)`.
+std::string Substituted(const std::string& text, const RE2& pattern,
+                        const std::function<std::string(const std::string&)>& value) {
+  std::string result;
+  re2::StringPiece rest(text);
+  for (std::string before, braced, bare; RE2::Consume(&rest, pattern, &before, &braced, &bare);)
+    result += before + value(braced + bare);
+  return result.append(rest.data(), rest.size());
+}
+
+// Fills each ${dotted.path} in the strings of `input` from the event.
+Json Filled(Json input, const Json& payload) {
+  static const RE2 placeholder(R"((?s)(.*?)\$\{([\w.]+)\}())");
+  if (input.is_structured()) {
+    for (Json& element : input) element = Filled(std::move(element), payload);
+  }
+  if (!input.is_string()) return input;
+  return Substituted(input, placeholder, [&](const std::string& path) {
+    const Json* value = &payload;
+    for (const auto key : absl::StrSplit(path, '.')) value = &Member(*value, std::string(key));
+    return value->is_string() ? value->get<std::string>()
+           : value->is_null() ? ""
+                              : DumpJson(*value);
+  });
+}
+
+Task<Execution> CallTool(Host& host, const Hook& hook, const Json& payload) {
+  const auto outcome = co_await Clock::System()->Within(
+      hook.timeout, host.CallTool(hook.tool, Filled(hook.input, payload)));
+  if (!outcome) co_return Execution{.timed_out = true};
+  co_return outcome->ok() ? Execution{.out = outcome->text()}
+                          : Execution{.failure = outcome->text()};
+}
+
+// Without what names the session, so that a fork finds its parent's hook runs too.
+std::string DigestOf(Json payload) {
+  for (const char* key : {"session_id", "transcript_path", "prompt_id"}) payload.erase(key);
+  return Sha256({DumpJson(payload)});
+}
+
+fs::path StartDirectory(const Host& host, const Setup& setup) {
+  std::error_code ignored;
+  for (const fs::path& each : {host.cwd(), host.session().root, setup.home}) {
+    if (fs::is_directory(each, ignored)) return each;
+  }
+  return "/";
+}
+
+}  // namespace
+
+Task<Execution> Executor::Run(Host host, const Hook& hook, Json payload) {
+  Execution execution;
+  if (hook.type == "mcp_tool") {
+    execution = co_await CallTool(host, hook, payload);
+  } else if (hook.type == "prompt") {
+    execution = co_await AskModel(host, hook, payload);
+  } else {
+    const auto perform = [&] {
+      return hook.type == "http" ? Post(hook, payload) : Spawn(host, hook, payload);
+    };
+    const Result<Json> done =
+        co_await host.Perform({"hook", {hook.identity, DigestOf(payload)}, true, perform});
+    execution = done ? FromJson<Execution>(done.value()).value()
+                     : Execution{.failure = done.error().message};
+  }
+  co_return execution;
+}
+
+Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Json& payload) const {
+  Command command{
+      hook.arguments.value_or(std::vector<std::string>{"bash", "--norc", "-c", hook.command}),
+      StartDirectory(host, *setup_), hook.environment};
+  command.environment.insert(setup_->environment.begin(), setup_->environment.end());
+  command.environment["CLAUDECODE"] = "1";
+  command.environment["CLAUDE_CODE_SESSION_ID"] = host.session().id;
+  std::error_code ignored;
+  if (hook.environment.contains("CLAUDE_PLUGIN_DATA"))
+    fs::create_directories(hook.environment.at("CLAUDE_PLUGIN_DATA"), ignored);
+  const fs::path env_file = folder_ / ("env-" + ShortDigest({hook.identity}) + ".sh");
+  if (hook.event->name == "SessionStart") {
+    fs::remove(env_file, ignored);
+    command.environment["CLAUDE_ENV_FILE"] = env_file;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const ProcessOptions options{hook.timeout, kHookOutputBytesMax, DumpJson(payload) + "\n"};
+  auto ended = co_await RunProcess(command, options);
+  if (!ended && ended.error().code == ErrorCode::kNotFound && !hook.arguments) {
+    command.arguments = {"/bin/sh", "-c", hook.command};
+    ended = co_await RunProcess(command, options);
+  }
+  Execution execution{.hook = hook.Label(),
+                      .file = hook.file,
+                      .duration_ms = Milliseconds(std::chrono::steady_clock::now() - start)};
+  if (ended) {
+    execution.exit_code = ended.value().status;
+    execution.timed_out = ended.value().timed_out;
+    execution.out = std::move(ended.value().output);
+    execution.err = std::move(ended.value().side);
+  } else {
+    execution.failure = ended.error().message;
+  }
+  if (hook.event->name == "SessionStart" && fs::exists(env_file, ignored)) {
+    const auto text =
+        co_await RunBlocking([&] { return ReadFile(env_file, kEnvFileBytesMax, {}); });
+    if (text) execution.env = text.value();
+    if (!text) execution.failure = text.error().message;
+    fs::remove(env_file, ignored);
+  }
+  co_return ToJson(execution);
+}
+
+Task<Result<Json>> Executor::Post(const Hook& hook, const Json& payload) {
+  static const RE2 variable(R"((?s)(.*?)\$(?:\{(\w+)\}|(\w+)))");
+  HttpRequest request{hook.url, {{"content-type", "application/json"}}, DumpJson(payload)};
+  request.response_bytes_max = kHookOutputBytesMax;
+  request.silence_max =
+      std::chrono::ceil<std::chrono::seconds>(hook.timeout) + std::chrono::seconds(1);
+  for (const auto& [name, value] : hook.headers) {
+    request.headers.emplace_back(
+        name, Substituted(value, variable, [&](const std::string& each) {
+          return hook.environment.contains(each) ? hook.environment.at(each) : "";
+        }));
+  }
+  Execution execution{.hook = hook.Label(), .file = hook.file};
+  const auto start = std::chrono::steady_clock::now();
+  const auto response = co_await Clock::System()->Within(
+      hook.timeout,
+      http_.Send(std::move(request), [&](const HttpResponse&, std::string_view bytes) {
+        execution.out += bytes;
+        return true;
+      }));
+  execution.duration_ms = Milliseconds(std::chrono::steady_clock::now() - start);
+  const auto body = absl::StripAsciiWhitespace(execution.out);
+  if (!response) {
+    execution.timed_out = true;
+  } else if (!*response) {
+    execution.failure = response->error().message;
+  } else if (!response->value().ok()) {
+    execution.failure = Concat("HTTP ", response->value().status);
+  } else if (!body.empty() && body.front() != '{') {
+    execution.failure = "the response is no JSON object";
+  }
+  co_return ToJson(execution);
+}
+
+Task<Execution> Executor::AskModel(Host& host, const Hook& hook, const Json& payload) const {
+  const std::string event = DumpJson(payload);
+  std::string prompt = absl::StrReplaceAll(hook.prompt, {{"\\$", "$"}, {"$ARGUMENTS", event}});
+  if (hook.prompt.find("$ARGUMENTS") == std::string::npos) prompt += "\n\n" + event;
+  // An alias such as "haiku" means nothing here.
+  std::string model = hook.model.find('/') != std::string::npos ? hook.model : setup_->model;
+  if (hook.model.starts_with("claude-") && host.model().starts_with("anthropic/"))
+    model = "anthropic/" + hook.model;
+  const auto reply = co_await Clock::System()->Within(
+      hook.timeout, host.Complete(std::move(prompt), kJudgePrompt, std::move(model)));
+  if (!reply) co_return Execution{.timed_out = true};
+  co_return *reply ? Execution{.out = TextOf(reply->value().content)}
+                   : Execution{.failure = reply->error().message};
+}
+
+}  // namespace modrail::mods::hooks

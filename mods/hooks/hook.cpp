@@ -1,0 +1,99 @@
+#include "mods/hooks/hook.hpp"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include <pcre2.h>
+#include <re2/re2.h>
+
+#include "modrail/base/text.hpp"
+
+namespace modrail::mods::hooks {
+namespace {
+
+template <class E>
+constexpr EventInfo InfoOf(std::string_view matched, Blocking blocking, bool raised = true) {
+  return {E::kName.substr(std::string_view("classic.").size()), matched, blocking,
+          requires {requires E::kGate;
+}
+, requires { &E::Answer::context; }, requires { &E::Answer::halt; }, raised
+};  // namespace
+}  // namespace modrail::mods::hooks
+
+constexpr std::array kEvents{
+    InfoOf<SessionStart>("source", Blocking::kTellsUser),
+    InfoOf<SessionEnd>("reason", Blocking::kTellsUser),
+    InfoOf<UserPromptSubmit>("", Blocking::kBlocks),
+    InfoOf<PreToolUse>("tool", Blocking::kDenies),
+    InfoOf<PermissionRequest>("tool", Blocking::kNothing),
+    InfoOf<PermissionDenied>("tool", Blocking::kNothing),
+    InfoOf<PostToolUse>("tool", Blocking::kBlocks),
+    InfoOf<PostToolUseFailure>("tool", Blocking::kBlocks),
+    InfoOf<PostToolBatch>("", Blocking::kBlocks),
+    InfoOf<Stop>("", Blocking::kBlocks),
+    InfoOf<StopFailure>("error", Blocking::kNothing),
+    InfoOf<SubagentStart>("agent_type", Blocking::kTellsUser, false),
+    InfoOf<SubagentStop>("agent_type", Blocking::kBlocks, false),
+    InfoOf<PreCompact>("trigger", Blocking::kBlocks, false),
+    InfoOf<PostCompact>("trigger", Blocking::kTellsUser, false),
+};
+
+}  // namespace
+
+std::span<const EventInfo> Events() { return kEvents; }
+
+const EventInfo* FindEvent(std::string_view name) {
+  const auto* found = std::ranges::find(kEvents, name, &EventInfo::name);
+  return found == kEvents.end() ? nullptr : found;
+}
+
+Result<NameMatcher> NameMatcher::Compile(std::string text) {
+  static const RE2 list(R"([\w ,|-]*)");
+  NameMatcher matcher;
+  matcher.text_ = text == "*" ? "" : std::move(text);
+  if (RE2::FullMatch(matcher.text_, list)) {
+    for (const auto name :
+         absl::StrSplit(matcher.text_, absl::ByAnyChar("|,"), absl::SkipWhitespace())) {
+      matcher.names_.emplace_back(absl::StripAsciiWhitespace(name));
+    }
+    return matcher;
+  }
+  int code = 0;
+  PCRE2_SIZE offset = 0;
+  pcre2_code* regex = pcre2_compile(
+      reinterpret_cast<PCRE2_SPTR>(matcher.text_.data()), matcher.text_.size(),
+      PCRE2_ALT_BSUX | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_DOLLAR_ENDONLY | PCRE2_MATCH_UNSET_BACKREF,
+      &code, &offset, nullptr);
+  if (regex == nullptr) {
+    std::array<PCRE2_UCHAR, 200> message{};
+    pcre2_get_error_message(code, message.data(), message.size());
+    return Error{ErrorCode::kInvalidArgument,
+                 Concat("is no valid regex (", reinterpret_cast<const char*>(message.data()),
+                        R"(); for "anything" write .*)")};
+  }
+  matcher.regex_ = std::shared_ptr<pcre2_code>(regex, pcre2_code_free);
+  return matcher;
+}
+
+bool NameMatcher::Matches(std::string_view value) const {
+  if (!regex_)
+    return names_.empty() || std::ranges::count(names_, value == "Agent" ? "Task" : value) +
+                                     std::ranges::count(names_, value) !=
+                                 0;
+  const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(
+      pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  // A search that gives up counts as a match, so that a guard is not skipped for it.
+  return pcre2_match(static_cast<const pcre2_code*>(regex_.get()),
+                     reinterpret_cast<PCRE2_SPTR>(value.data()), value.size(), 0, 0, data.get(),
+                     nullptr) != PCRE2_ERROR_NOMATCH;
+}
+
+std::string Hook::Label() const {
+  if (type == "command")
+    return Abbreviate(arguments ? absl::StrJoin(*arguments, " ") : command, 200);
+  if (type == "http") return "POST " + url.substr(0, url.find('?'));
+  return type == "prompt" ? "prompt: " + Abbreviate(prompt, 60) : tool;
+}
+
+}  // namespace modrail::mods::hooks

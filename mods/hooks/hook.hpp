@@ -1,0 +1,95 @@
+#pragma once
+
+// Claude Code's hooks, as configuration describes them, and the mod that runs them.
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "modrail/mod.hpp"
+#include "mods/permissions/rule.hpp"
+#include "mods/support/options.hpp"
+
+namespace modrail::mods::hooks {
+
+inline constexpr const char* kModName = "hooks";
+
+// What a hook's exit status 2, or its "decision": "block", does.
+enum class Blocking {
+  kDenies,     // The call is refused.
+  kBlocks,     // It becomes the answer's `block`.
+  kTellsUser,  // Nothing, but the user reads the message.
+  kNothing,
+};
+
+struct EventInfo {
+  std::string_view name;     // Without "classic.".
+  std::string_view matched;  // The field that a matcher tests; empty if there is none.
+  Blocking blocking;
+  bool gate = false;
+  bool takes_context = false;
+  bool takes_halt = false;
+  bool raised = true;  // By this version of the engine.
+};
+
+std::span<const EventInfo> Events();
+const EventInfo* FindEvent(std::string_view name);
+
+// Everything, a list of names such as "Edit|Write", or an ECMAScript regex.
+class NameMatcher {
+ public:
+  static Result<NameMatcher> Compile(std::string text);
+
+  bool Matches(std::string_view value) const;
+  const std::string& text() const { return text_; }
+  const std::vector<std::string>& names() const { return names_; }  // If it is a list.
+
+ private:
+  std::string text_;
+  std::vector<std::string> names_;
+  std::shared_ptr<void> regex_;
+};
+
+struct Hook {
+  const EventInfo* event;
+  NameMatcher matcher;
+  std::string file;
+  std::string identity;  // Hooks that share it run once for one event.
+  std::string type;
+  std::optional<permissions::Rule> condition;
+  std::chrono::milliseconds timeout{};
+  bool fails_closed = false;
+
+  std::string command;
+  std::optional<std::vector<std::string>> arguments;  // The whole argv, in the exec form.
+  Variables environment;  // For an http hook, the variables that its headers may use.
+  bool in_background = false;
+  bool rewakes = false;
+  std::string url;
+  Variables headers;
+  std::string tool;
+  Json input;
+  std::string prompt;
+  std::string model;
+  bool continues_on_block = false;
+
+  // What it runs, for messages.
+  std::string Label() const;
+};
+
+struct Setup {
+  std::vector<Hook> hooks;  // In the order in which their answers combine.
+  Variables environment;
+  std::filesystem::path home;
+  std::filesystem::path cache;
+  std::string mode;   // The permission mode that the session starts in.
+  std::string model;  // For prompt hooks; the session's if empty.
+};
+
+Mod MakeMod(Setup setup);
+
+}  // namespace modrail::mods::hooks

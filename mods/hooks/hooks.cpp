@@ -1,0 +1,270 @@
+// The mod: picks an event's hooks, runs them together, and combines their answers in order.
+
+#include <unistd.h>
+
+#include <set>
+
+#include "modrail/base/clock.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "mods/hooks/bridge.hpp"
+#include "mods/hooks/transcript.hpp"
+#include "mods/permissions/permissions.hpp"
+#include "mods/support/files.hpp"
+
+namespace modrail::mods::hooks {
+namespace {
+
+constexpr std::size_t kTextCharactersMax = 10'000;
+constexpr std::size_t kPreviewCharacters = 2'000;
+constexpr std::size_t kBackgroundHooksMax = 64;
+constexpr std::chrono::milliseconds kBackgroundGrace{1500};
+
+// The length in bytes of the first `count` characters.
+std::size_t LengthOf(const std::string& text, std::size_t count) {
+  std::size_t end = 0;
+  for (; end < text.size(); ++end) {
+    if ((static_cast<unsigned char>(text[end]) & 0xC0) != 0x80 && count-- == 0) break;
+  }
+  return end;
+}
+
+// Sessions of different logs may share an id.
+std::filesystem::path FolderOf(const Setup& setup, const SessionInfo& session) {
+  const std::string log =
+      session.log_files.empty() ? Concat(":memory:", getpid()) : session.log_files[0].string();
+  return setup.cache / "sessions" / ShortDigest({log}) / session.id;
+}
+
+class HookRunner : public std::enable_shared_from_this<HookRunner> {
+ public:
+  HookRunner(std::shared_ptr<const Setup> setup, const SessionInfo& session)
+      : setup_(std::move(setup)),
+        folder_(FolderOf(*setup_, session)),
+        executor_(setup_, folder_),
+        transcript_(folder_ / (session.id + ".jsonl"), session.id),
+        mode_(setup_->mode) {}
+
+  Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
+    // A background hook may end after the call that started it has settled.
+    session_host_ = host;
+    const StateValue updates =
+        (co_await host.GetState(permissions::kUpdatesKey, permissions::kModName)).value();
+    for (const Json& update : updates.value) NoteMode(update);
+    co_return co_await next(event);
+  }
+
+  Task<Json> Handle(const EventInfo* event, Host& host, const JsonEvent& raised,
+                    Next<JsonEvent> next) {
+    // What a hook's own tool call raises would start hooks without end.
+    if (host.origin() == kModName) co_return co_await next(raised);
+    Verdict verdict = co_await RunAll(*event, host, raised.fields);
+    co_await TakeWaiting(*event, verdict);
+    for (const Json& update : verdict.updated_permissions) NoteMode(update);
+    if (verdict.decision == Decision::kDeny || (event->gate && (verdict.block || verdict.halt)))
+      co_return AnswerOf(*event, verdict);
+    JsonEvent onward = raised;
+    if (event->name == "PreToolUse" && verdict.updated_input)
+      onward.fields["input"] = *verdict.updated_input;
+    verdict.Merge(VerdictOf(co_await next(onward)));
+    co_return AnswerOf(*event, verdict);
+  }
+
+ private:
+  void NoteMode(const Json& update) {
+    if (StringMember(update, "type") == "setMode" &&
+        permissions::ParseMode(StringMember(update, "mode")))
+      mode_ = update["mode"];
+  }
+
+  std::vector<const Hook*> Select(const EventInfo& event, const Host& host,
+                                  const Json& fields) const {
+    const std::string matched = event.name == "StopFailure"
+                                    ? PayloadOf(event, fields)["error"].get<std::string>()
+                                    : StringMember(fields, event.matched);
+    std::vector<const Hook*> chosen;
+    std::set<std::string_view> identities;
+    for (const Hook& hook : setup_->hooks) {
+      if (hook.event != &event || !hook.matcher.Matches(matched)) continue;
+      if (hook.condition && !permissions::Selects(*hook.condition, matched, Member(fields, "input"),
+                                                  host.cwd(), setup_->home))
+        continue;
+      if (identities.insert(hook.identity).second) chosen.push_back(&hook);
+    }
+    return chosen;
+  }
+
+  Task<Json> Payload(const EventInfo& event, Host& host, const Json& fields) {
+    if (const auto updated = co_await transcript_.Update(host);
+        !updated && !std::exchange(transcript_failed_, true)) {
+      (void)co_await host.Log("hooks get no transcript: " + updated.error().message,
+                              Severity::kWarning);
+    }
+    Json payload = PayloadOf(event, fields);
+    payload.update({{"session_id", host.session().id},
+                    {"transcript_path", transcript_.file()},
+                    {"cwd", host.cwd()},
+                    {"permission_mode", mode_}});
+    if (!transcript_.prompt_id().empty()) payload["prompt_id"] = transcript_.prompt_id();
+    co_return payload;
+  }
+
+  Task<Verdict> RunAll(const EventInfo& event, Host& host, const Json& fields) {
+    std::vector<const Hook*> chosen = Select(event, host, fields);
+    Verdict merged;
+    if (chosen.empty()) co_return merged;
+    const Json payload = co_await Payload(event, host, fields);
+    std::vector<std::optional<Execution>> executions(chosen.size());
+    std::vector<Task<>> tasks;
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      if (chosen[i]->in_background) {
+        StartInBackground(co_await asio::this_coro::executor, host, *chosen[i], fields, payload);
+      } else {
+        tasks.push_back(StoreResult(executor_.Run(host, *chosen[i], payload), executions[i]));
+      }
+    }
+    co_await WhenAll(std::move(tasks));
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      if (executions[i]) merged.Merge(co_await Settle(host, *chosen[i], *executions[i], fields));
+    }
+    co_return merged;
+  }
+
+  // Reads one hook's answer, and does what in it is not for the bus.
+  Task<Verdict> Settle(Host& host, const Hook& hook, const Execution& execution,
+                       const Json& fields) {
+    Verdict verdict = Interpret(hook, execution, fields);
+    if (verdict.failure) {
+      host.ReportFailure(Concat("classic.", hook.event->name), *verdict.failure,
+                         verdict.refused_for_failure, execution.timed_out);
+    }
+    for (std::string& text : verdict.context) text = co_await Capped(host, hook, std::move(text));
+    for (std::optional<std::string>* text : {&verdict.reason, &verdict.block}) {
+      if (*text) *text = co_await Capped(host, hook, std::move(**text));
+    }
+    for (const std::string& notice : verdict.notices)
+      (void)co_await host.Log(co_await Capped(host, hook, notice), Severity::kWarning);
+    if (execution.env) co_await KeepExports(host, hook, *execution.env);
+    co_return verdict;
+  }
+
+  Task<std::string> Capped(Host& host, const Hook& hook, std::string text) const {
+    if (LengthOf(text, kTextCharactersMax) == text.size()) co_return text;
+    const std::string file = folder_ / ("output-" + ShortDigest({text}) + ".txt");
+    const Result<void> saved = co_await RunBlocking([&] { return ReplaceFile(file, text, {}); });
+    const std::string rest = saved ? "all of it is in " + file : saved.error().message;
+    (void)co_await host.Log(
+        Concat("the hook [", hook.Label(), "] gave more than ", kTextCharactersMax,
+               " characters, so only the start is passed on; ", rest),
+        Severity::kWarning);
+    co_return Concat(text.substr(0, LengthOf(text, kPreviewCharacters)),
+                     "\n[This is the start of a longer text; ", rest, "]");
+  }
+
+  // By hook, so that a rerun replaces its lines, and a hook that runs only at startup keeps them.
+  static Task<> KeepExports(Host& host, const Hook& hook, const std::string& text) {
+    Json exports = (co_await host.GetState("exports")).value().value;
+    const std::string id = ShortDigest({hook.identity});
+    const auto own = std::find_if(exports.begin(), exports.end(),
+                                  [&](const Json& each) { return each[0] == id; });
+    if (own != exports.end() && (*own)[1] == text) co_return;
+    (own != exports.end() ? *own : exports.emplace_back()) = Json::array({id, text});
+    std::string prelude;
+    for (const Json& each : exports) prelude += each[1].get<std::string>() + "\n";
+    (co_await host.SetState("exports", exports)).value();
+    (co_await host.SetState("shell_prelude", prelude)).value();
+  }
+
+  void StartInBackground(const asio::any_io_executor& executor, Host& host, const Hook& hook,
+                         const Json& fields, const Json& payload) {
+    std::erase_if(background_, [](const auto& job) { return job->done(); });
+    if (background_.size() < kBackgroundHooksMax) {
+      background_.push_back(Job::Start(
+          executor, Finish(shared_from_this(), executor_.Run(host, hook, payload), hook, fields)));
+    } else {
+      host.ReportFailure(Concat("classic.", hook.event->name),
+                         Concat("the hook [", hook.Label(), "] is skipped: ", kBackgroundHooksMax,
+                                " are running in the background"),
+                         false);
+    }
+  }
+
+  static Task<> Finish(std::shared_ptr<HookRunner> self, Task<Execution> running, const Hook& hook,
+                       Json fields) {
+    const Execution execution = co_await std::move(running);
+    if (!self->session_host_) co_return;
+    Host host = *self->session_host_;
+    const Verdict verdict = co_await self->Settle(host, hook, execution, fields);
+    for (const auto* texts : {&verdict.context, &verdict.notices}) {
+      for (const std::string& text : *texts)
+        self->waiting_.push_back(text.substr(0, LengthOf(text, kTextCharactersMax)));
+    }
+    if (hook.rewakes && execution.exit_code == 2) {
+      self->waiting_.push_back(
+          co_await self->Capped(host, hook, execution.err.empty() ? execution.out : execution.err));
+      self->wakes_ = true;
+    } else if (verdict.block || verdict.decision > Decision::kAllow || verdict.halt) {
+      (void)co_await host.Log(
+          Concat("the hook [", hook.Label(), "] objected, but an async hook cannot decide"),
+          Severity::kWarning);
+    }
+  }
+
+  // Hands on what could not be said at the event where it arose.
+  Task<> TakeWaiting(const EventInfo& event, Verdict& verdict) {
+    if (event.name == "SessionStart") waiting_halt_ = verdict.halt;
+    if (event.name == "UserPromptSubmit" && waiting_halt_) verdict.halt = waiting_halt_;
+    const bool reaches_model =
+        (event.name == "UserPromptSubmit" && !verdict.block && !verdict.halt) ||
+        event.name == "PostToolBatch" || (event.name == "Stop" && wakes_);
+    if (reaches_model) {
+      std::ranges::move(std::exchange(waiting_, {}), std::back_inserter(verdict.context));
+      wakes_ = false;
+    }
+    if (event.name == "SessionEnd" && !background_.empty()) {
+      const auto join = [](Task<> all) -> Task<bool> { co_return co_await std::move(all), true; };
+      co_await Clock::System()->Within(kBackgroundGrace,
+                                       join(Job::Join(std::exchange(background_, {}))));
+    }
+  }
+
+  std::shared_ptr<const Setup> setup_;
+  std::filesystem::path folder_;
+  Executor executor_;
+  Transcript transcript_;
+  bool transcript_failed_ = false;
+  std::string mode_;
+  std::optional<Host> session_host_;
+  std::vector<std::shared_ptr<Job>> background_;
+  std::vector<std::string> waiting_;  // From background hooks, for the model's next turn.
+  bool wakes_ = false;
+  std::optional<std::string> waiting_halt_;
+};
+
+bool NeedsHandler(const Setup& setup, const EventInfo& event) {
+  const bool delivers = event.name == "UserPromptSubmit" || event.name == "PostToolBatch" ||
+                        event.name == "Stop" || event.name == "SessionEnd";
+  return std::ranges::any_of(setup.hooks, [&](const Hook& hook) {
+    return hook.event == &event || (delivers && hook.in_background) ||
+           (event.name == "UserPromptSubmit" && hook.event->name == "SessionStart");
+  });
+}
+
+}  // namespace
+
+Mod MakeMod(Setup setup) {
+  return {kModName,
+          [setup = std::make_shared<const Setup>(std::move(setup))](Registrar& on, const Json&) {
+            if (setup->hooks.empty()) return;
+            const auto runner = std::make_shared<HookRunner>(setup, on.session());
+            // Not an owner: the runner keeps this handler's Host, and so the handler.
+            on.Event<SessionOpen>(std::bind_front(&HookRunner::Open, runner.get()));
+            for (const EventInfo& event : Events()) {
+              if (NeedsHandler(*setup, event))
+                on.Pattern(Concat("classic.", event.name),
+                           std::bind_front(&HookRunner::Handle, runner, &event));
+            }
+          }};
+}
+
+}  // namespace modrail::mods::hooks

@@ -1,0 +1,33 @@
+#pragma once
+
+// What a hook meant by its exit status and output.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mods/hooks/execute.hpp"
+
+namespace modrail::mods::hooks {
+
+struct Verdict {
+  std::optional<Decision> decision;   // On PreToolUse and PermissionRequest.
+  std::optional<std::string> reason;  // For `decision`.
+  std::optional<std::string> block;   // On other events.
+  std::optional<std::string> halt;
+  std::optional<Json> updated_input;
+  std::optional<ToolResult> updated_output;
+  std::vector<Json> updated_permissions;
+  std::vector<std::string> context;
+  std::vector<std::string> notices;    // For the user.
+  std::optional<std::string> failure;  // The hook did not work, or some of its answer is lost.
+  bool refused_for_failure = false;
+
+  // Takes in the verdict of a hook that comes later in the configuration.
+  void Merge(Verdict later);
+};
+
+// `event` is the event's fields as the bus has them.
+Verdict Interpret(const Hook& hook, const Execution& execution, const Json& event);
+
+}  // namespace modrail::mods::hooks

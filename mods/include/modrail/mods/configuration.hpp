@@ -1,0 +1,95 @@
+#pragma once
+
+// Settings files, plugins, hooks, permission rules and MCP servers, as Claude Code's users have
+// them. See docs/hooks-and-rules.md.
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/mod.hpp"
+
+namespace modrail::mods {
+
+// What a command line adds to the files that are found by themselves. All of it is trusted.
+struct ConfigurationFlags {
+  std::vector<std::string> settings;  // Files, or JSON text. A later one wins.
+  std::vector<std::string> plugin_dirs;
+  std::vector<std::string> mcp_configs;    // Files, or JSON text.
+  std::vector<std::string> allowed_tools;  // Rules, each a list parted by commas or spaces.
+  std::vector<std::string> disallowed_tools;
+  std::optional<std::string> permission_mode;
+  bool fail_closed = false;  // Whether a hook that fails blocks, unless it says otherwise.
+  MODRAIL_FIELDS(ConfigurationFlags, settings, plugin_dirs, mcp_configs, allowed_tools,
+                 disallowed_tools, permission_mode, fail_closed)
+};
+
+// Where the user's and the administrator's files are. An empty one is not searched.
+struct Places {
+  std::filesystem::path home;
+  std::filesystem::path claude;   // ~/.claude
+  std::filesystem::path config;   // ~/.config/modrail
+  std::filesystem::path cache;    // ~/.cache/modrail, for transcripts. Needed if there are hooks.
+  std::filesystem::path managed;  // /etc/claude-code
+
+  static Places FromEnvironment();
+};
+
+// An entry that can never work. It is an error if it might be a guard.
+struct Problem {
+  enum class Level { kWarning, kError };
+  BOOST_DESCRIBE_NESTED_ENUM(Level, kWarning, kError)
+  std::string file;
+  std::string path;  // As in "hooks.PreToolUse[0].matcher".
+  Level severity = Level::kWarning;
+  std::string message;  // The cause and the cure.
+  MODRAIL_FIELDS(Problem, file, path, severity, message)
+};
+
+// One thing that would be in force.
+struct ActiveEntry {
+  std::string kind;  // "mode", "hook", "deny", "ask", "allow", "mcp", "plugin" or "command".
+  std::string text;
+  std::string file;
+  MODRAIL_FIELDS(ActiveEntry, kind, text, file)
+};
+
+enum class Approval { kNo, kYes, kAlways };
+BOOST_DESCRIBE_ENUM(Approval, kNo, kYes, kAlways)
+
+// Asks a person. Calls that run together may ask at the same time.
+using Approver = std::function<Task<Approval>(const PermissionRequest&)>;
+
+namespace config {
+struct Loaded;
+}  // namespace config
+
+class Configuration {
+ public:
+  // Reads every layer for the project at `root`, which is absolute. It blocks, and runs nothing.
+  static Configuration Load(const std::filesystem::path& root, const ConfigurationFlags& flags,
+                            const Places& places);
+
+  const std::vector<Problem>& problems() const;
+  std::vector<ActiveEntry> Active() const;
+  // What the project's own files would run or permit, in words. Empty if they need no trust.
+  const std::vector<std::string>& needs_trust() const;
+
+  // Fills what `settings` leaves unset from the default model and the role "main".
+  void ApplyDefaults(SessionSettings& settings) const;
+  // In US dollars, if the settings have a price for `model`.
+  std::optional<double> CostOf(const std::string& model, const Usage& usage) const;
+
+  // All the built-in mods, set up and in order, for RunnerOptions::builtin_mods. It fails if a
+  // problem is an error, or if trust is needed and not given, so that no guard is dropped quietly.
+  // Without an `approver`, an ask that no hook answers is refused.
+  Result<std::vector<Mod>> Mods(bool trusted, Approver approver = nullptr) const;
+
+ private:
+  std::shared_ptr<const config::Loaded> loaded_;
+};
+
+}  // namespace modrail::mods

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "modrail/base/async.hpp"
+#include "mods/mcp/transport.hpp"
+
+namespace modrail::mods::mcp {
+
+// One server, in whichever generation of the protocol it speaks. It connects when it is first
+// needed, and again after the server has died. A call that may have reached it is never repeated.
+class Client {
+ public:
+  explicit Client(Server server) : server_(std::move(server)) {}
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // All pages, as one array.
+  Task<Result<Json>> ListTools();
+  // `tool` is an element of that array. Timing out or being cancelled tells the server.
+  Task<Result<Json>> CallTool(Json tool, Json arguments);
+  Task<> Close();
+
+  const Server& server() const { return server_; }
+  // Whether the server has said that its tools changed since they were last listed.
+  bool tools_changed() const { return *tools_changed_; }
+
+ private:
+  Task<Result<void>> Connect();
+  Task<Result<void>> Start();
+  Task<Result<void>> Negotiate();
+  Task<Result<bool>> Discover();
+  Task<Result<void>> Initialize();
+  // Gives the result, and turns an error response into an Error.
+  Task<Result<Json>> Ask(std::string method, Json parameters, Variables headers = {});
+  Task<Result<Json>> Exchange(std::string method, Json parameters, Variables headers = {});
+  Task<Result<Json>> ListPages();
+  Task<Result<Json>> CallUntilComplete(Json tool, Json arguments);
+  Variables CommonHeaders() const;
+
+  Server server_;
+  std::shared_ptr<Transport> transport_;
+  std::string version_;
+  bool modern_ = false;
+  bool ready_ = false;
+  bool connecting_ = false;
+  std::optional<Condition> connected_;
+  std::int64_t last_id_ = 0;
+  std::shared_ptr<bool> tools_changed_ = std::make_shared<bool>();
+};
+
+}  // namespace modrail::mods::mcp

@@ -1,0 +1,35 @@
+#pragma once
+
+// The tools of MCP servers.
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "modrail/mod.hpp"
+#include "mods/support/options.hpp"
+#include "mods/support/process.hpp"
+
+namespace modrail::mods::mcp {
+
+struct Server {
+  std::string name;
+  std::string file;
+  Command command;  // For stdio,
+  std::string url;  // or else streamable HTTP.
+  Variables headers;
+  std::string content_origin = "external";
+  std::chrono::milliseconds start_timeout = std::chrono::seconds(30);
+  std::chrono::milliseconds call_timeout = std::chrono::minutes(10);
+};
+
+// "mcp__SERVER__TOOL", within what model providers take for a name.
+std::string ToolName(const std::string& server, const std::string& tool);
+
+// The result of tools/call, as the model and hooks get it.
+ToolResult ResultOf(const Json& result);
+
+// Starts the servers at each opening. One that fails is reported, and the session goes on.
+Mod MakeMod(std::vector<Server> servers);
+
+}  // namespace modrail::mods::mcp

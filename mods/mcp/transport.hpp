@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "mods/mcp/mcp.hpp"
+
+namespace modrail::mods::mcp {
+
+inline constexpr std::size_t kMessageBytesMax = 24 * 1024 * 1024;
+
+// Takes a request or a notification from the server, and gives the response, or null for none.
+using Responder = std::function<Json(const Json& message)>;
+
+// Carries JSON-RPC messages. `headers` mean something to HTTP alone.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // Gives the whole response, which may be an error. Over HTTP, a status with no such response is
+  // kNotFound for 404 and kInvalidRequest for most other 4xx.
+  virtual Task<Result<Json>> Request(Json message, Variables headers) = 0;
+  virtual Task<> Notify(Json message, Variables headers) = 0;
+  virtual Task<> Close(Variables headers) = 0;
+  virtual bool alive() const = 0;
+};
+
+// Dropping a stdio transport kills its server.
+Result<std::shared_ptr<Transport>> StartStdio(const asio::any_io_executor& executor,
+                                              const Server& server, Responder respond);
+std::shared_ptr<Transport> MakeHttp(const Server& server, Responder respond);
+
+}  // namespace modrail::mods::mcp

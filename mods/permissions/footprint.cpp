@@ -1,0 +1,243 @@
+#include "mods/permissions/footprint.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+
+#include <re2/re2.h>
+
+#include "mods/permissions/rule.hpp"
+#include "mods/shell/wrappers.hpp"
+#include "mods/support/files.hpp"
+
+namespace modrail::mods::permissions {
+namespace {
+
+namespace fs = std::filesystem;
+using shell::Word;
+using shell::Words;
+using Kind = Access::Kind;
+
+constexpr std::size_t kDirectoriesMax = 32;
+constexpr std::size_t kAccessesMax = 20'000;
+
+bool AnyWord(Words words, const RE2& regex) {
+  return std::ranges::any_of(words,
+                             [&](const Word& word) { return RE2::FullMatch(word.text, regex); });
+}
+
+// Whether bash could turn one of the words into any option.
+bool MayHideOption(Words words) {
+  return std::ranges::any_of(words, [](const Word& word) {
+    return word.dynamic() || (word.pattern && word.text.find_first_of("-*?[") == 0);
+  });
+}
+
+const RE2& FindActions() {
+  static const RE2 actions("-(exec|execdir|ok|okdir|delete|fls|fprint|fprint0|fprintf)");
+  return actions;
+}
+
+// The arguments that are no options, and the values of options written as --name=value.
+std::vector<Word> Operands(Words words) {
+  std::vector<Word> operands;
+  bool options_ended = false;
+  for (Word word : words.subspan(1)) {
+    if (!options_ended && word.text.starts_with('-')) {
+      options_ended = word.text == "--";
+      // Past "--name=", or past a flag that has a path joined to it, as in -t/tmp.
+      const std::size_t value = word.text.starts_with("--") ? word.text.find('=') + 1 : 2;
+      if (value == 0 || (value == 2 && word.text.find_first_of("/.") == std::string::npos))
+        continue;
+      word.text.erase(0, value == 2 ? word.text.find_first_of("/.") : value);
+    }
+    operands.push_back(std::move(word));
+  }
+  return operands;
+}
+
+class Surveyor {
+ public:
+  Surveyor(Footprint& footprint, fs::path cwd, fs::path home)
+      : footprint_(footprint), directories_{std::move(cwd)}, home_(std::move(home)) {}
+
+  // Loops and functions run commands out of order, so each path counts from every directory.
+  void Survey() {
+    for (const auto& command : footprint_.unwrapped) NoteDirectory(command.words);
+    for (const auto& command : footprint_.unwrapped) {
+      for (const auto& redirect : command.redirects)
+        Add(redirect.target, redirect.writes ? Kind::kWrite : Kind::kRead, true);
+      if (!command.words.empty()) AddOperands(command.words);
+    }
+    footprint_.unreadable = footprint_.accesses.size() > kAccessesMax;
+  }
+
+ private:
+  void NoteDirectory(Words words) {
+    const std::string program = shell::ProgramOf(words);
+    if (program != "cd" && program != "pushd") return;
+    const std::vector<Word> operands = Operands(words);
+    const std::size_t first = footprint_.accesses.size();
+    const bool back = std::ranges::count(words, "-", &Word::text) != 0;
+    Add(back               ? Word{{shell::kUnknown}}
+        : operands.empty() ? Word{"~", "~"}
+                           : operands[0],
+        Kind::kEnter, false);
+    for (const Access& access : std::span(footprint_.accesses).subspan(first)) {
+      lost_ = lost_ || access.named.empty() || directories_.size() >= kDirectoriesMax;
+      if (!lost_ && std::ranges::count(directories_, access.named) == 0)
+        directories_.push_back(access.named);
+    }
+  }
+
+  void AddOperands(Words words) {
+    static const RE2 reads(
+        "cat|head|tail|sed|[ef]?grep|rg|awk|less|more|wc|diff|cmp|stat|du|ls|find|sort|uniq|cut|nl|"
+        "tac|"
+        "od|xxd|strings|base64|file|jq|source|\\.|cp");
+    static const RE2 searches("[ef]?grep|rg|sed|awk|jq");
+    static const RE2 writes("tee|mkdir|touch|mv|ln|chmod|truncate");
+    static const RE2 names_program("-[a-zA-Z]*[ef].*|--(regexp|file|expression).*");
+    static const RE2 in_place("-[a-zA-Z]*i.*|--in-place.*");
+    static const RE2 target_flag("-[a-zA-Z]*t.*|--t.*");
+    const std::string program = shell::ProgramOf(words);
+    std::vector<Word> operands = Operands(words);
+    if (RE2::FullMatch(program, searches) && !AnyWord(words, names_program)) {
+      const auto pattern = std::ranges::find_if(
+          operands, [](const Word& word) { return !word.raw.starts_with('-'); });
+      if (pattern != operands.end()) operands.erase(pattern);
+    }
+    for (const Word& operand : operands) {
+      const bool copied_to =
+          program == "cp" && (&operand == &operands.back() || AnyWord(words, target_flag));
+      if (program == "rm" || program == "rmdir") {
+        Add(operand, Kind::kRemove, false);
+      } else if (RE2::FullMatch(program, writes) || copied_to ||
+                 (program == "sed" && AnyWord(words, in_place))) {
+        Add(operand, Kind::kWrite, program == "tee");
+      } else if (RE2::FullMatch(program, reads)) {
+        Add(operand, Kind::kRead, false);
+      }
+    }
+  }
+
+  void Add(const Word& word, Kind kind, bool own) {
+    static const RE2 no_file(R"(/dev/(null|stdin|stdout|stderr|fd/\d+))");
+    static const RE2 from_home(R"re((?s)(~|"?\$HOME"?|"?\$\{HOME\}"?)(/.*)?)re");
+    if (RE2::FullMatch(word.text, no_file) || footprint_.accesses.size() > kAccessesMax) return;
+    const bool homed = RE2::FullMatch(word.raw, from_home);
+    const std::string text = homed ? home_.string() + word.text.substr(1) : word.text;
+    const bool unknown =
+        text.find(shell::kUnknown) != std::string::npos || (!homed && word.raw.starts_with('~'));
+    // A redirection to a pattern or to the home folder is never approved by where it seems to lead.
+    if (unknown || (lost_ && !text.starts_with('/')) ||
+        (own && kind == Kind::kWrite && (homed || word.pattern))) {
+      footprint_.accesses.push_back({kind, {}, {}, own, text});
+    }
+    for (std::size_t i = 0; !unknown && i < (text.starts_with('/') ? 1 : directories_.size());
+         ++i) {
+      for (const fs::path& path : Expand(directories_[i], text, word.pattern)) {
+        footprint_.accesses.push_back({kind, path.lexically_normal(), RealPath(path), own, text});
+      }
+    }
+  }
+
+  // The path itself, and for a pattern what it matches now.
+  static std::vector<fs::path> Expand(const fs::path& directory, const std::string& text,
+                                      bool pattern) {
+    std::vector<fs::path> paths{directory / text};
+    if (!pattern) return paths;
+    static const RE2 special(R"([*?\[\\])");
+    std::string escaped = directory;
+    RE2::GlobalReplace(&escaped, special, R"(\\\0)");
+    glob_t found{};
+    if (glob((fs::path(escaped) / text).c_str(), GLOB_NOSORT, nullptr, &found) == 0) {
+      paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    }
+    globfree(&found);
+    return paths;
+  }
+
+  Footprint& footprint_;
+  std::vector<fs::path> directories_;
+  fs::path home_;
+  bool lost_ = false;  // After a `cd` to somewhere that is not known.
+};
+
+}  // namespace
+
+Footprint FootprintOf(const std::string& tool, const Json& input, const fs::path& cwd,
+                      const fs::path& home) {
+  Footprint footprint{.is_shell = tool == "Bash"};
+  if (footprint.is_shell) {
+    auto script = shell::Parse(StringMember(input, "command"));
+    auto unwrapped = script ? shell::Unwrap(*script) : std::nullopt;
+    footprint.unreadable = !unwrapped;
+    if (footprint.unreadable) return footprint;
+    footprint.script = std::move(*script);
+    footprint.unwrapped = std::move(*unwrapped);
+    Surveyor(footprint, cwd, home).Survey();
+    return footprint;
+  }
+  const bool writes = !WrittenPathKey(tool).empty();
+  if (const std::string_view key = writes ? WrittenPathKey(tool) : ReadPathKey(tool);
+      !key.empty()) {
+    const fs::path path = cwd / StringMember(input, key);
+    footprint.accesses.push_back(
+        {writes ? Kind::kWrite : Kind::kRead, path.lexically_normal(), RealPath(path), true});
+  }
+  return footprint;
+}
+
+bool IsReadOnly(const std::vector<Word>& words) {
+  static const RE2 looks(
+      R"(ls|cat|echo|pwd|head|tail|grep|wc|which|diff|stat|du|cd|true|false|:|\[\[)");
+  static const RE2 git_looks("status|log|diff|show|blame|rev-parse|ls-files|describe|shortlog");
+  static const RE2 git_lists("branch|remote|tag");
+  static const RE2 git_listing_flags("-a|-r|-v|-vv|--all|--list|--show-current");
+  static const RE2 git_acts("--(out|ext|textconv).*");
+  static const RE2 tests_variable("-v");
+  const std::string& program = words.at(0).text;
+  if (RE2::FullMatch(program, looks)) return true;
+  if (MayHideOption(words)) return false;
+  if (program == "test" || program == "[") return !AnyWord(words, tests_variable);
+  if (program == "find") return !AnyWord(words, FindActions());
+  if (program != "git" || words.size() < 2) return false;
+  if (RE2::FullMatch(words[1].text, git_looks)) return !AnyWord(words, git_acts);
+  return RE2::FullMatch(words[1].text, git_lists) &&
+         std::all_of(words.begin() + 2, words.end(),
+                     [](const Word& word) { return RE2::FullMatch(word.text, git_listing_flags); });
+}
+
+bool IsFileEdit(const std::vector<Word>& words) {
+  static const RE2 edits("mkdir|touch|rm|rmdir|mv|cp");
+  // Other scripts can run commands or write elsewhere.
+  static const RE2 plain_sed(
+      R"([\d,$]*([dp]|s/([^/\\\n]|\\.)*/([^/\\\n]|\\.)*/[gIp\d]*|s\|([^|\\\n]|\\.)*\|([^|\\\n]|\\.)*\|[gIp\d]*))");
+  static const RE2 plain_sed_flag(R"(-[nEr]*(i[\w.]*)?)");
+  if (words.at(0).text != "sed") return RE2::FullMatch(words[0].text, edits);
+  const auto is_flag = [](const Word& word) { return word.text.starts_with('-'); };
+  const auto script = std::find_if_not(words.begin() + 1, words.end(), is_flag);
+  return script != words.end() && RE2::FullMatch(script->text, plain_sed) &&
+         !MayHideOption(words) && std::ranges::all_of(words, [&](const Word& word) {
+           return !is_flag(word) || RE2::FullMatch(word.text, plain_sed_flag);
+         });
+}
+
+bool NeedsExactRule(const std::vector<Word>& words) {
+  static const RE2 runs_others("watch|setsid|ionice|flock");
+  const std::string program = shell::ProgramOf(words);
+  return RE2::FullMatch(program, runs_others) ||
+         (program == "find" && AnyWord(words, FindActions()));
+}
+
+bool IsHarmlessVariable(const std::string& name, bool exported) {
+  static const RE2 harmless(
+      "NODE_ENV|LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|NO_COLOR|FORCE_COLOR|CI|RUST_LOG|RUST_BACKTRACE|"
+      "PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|GOOS|GOARCH|CGO_ENABLED");
+  static const RE2 own_variable("[a-z][a-z0-9_]*");
+  return RE2::FullMatch(name, harmless) || (!exported && RE2::FullMatch(name, own_variable) &&
+                                            !name.ends_with("_proxy") && !name.starts_with("npm_"));
+}
+
+}  // namespace modrail::mods::permissions

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "modrail/mods/configuration.hpp"
+#include "mods/permissions/policy.hpp"
+
+namespace modrail::mods::permissions {
+
+inline constexpr const char* kModName = "permissions";
+// Its state: the changes that hooks made to the policy, in order.
+inline constexpr const char* kUpdatesKey = "updates";
+
+// Judges calls on tool.check, vetoes what deny rules forbid, and puts an ask that no mod beneath it
+// answers to `approver`.
+Mod MakeMod(Policy policy, Approver approver);
+
+}  // namespace modrail::mods::permissions

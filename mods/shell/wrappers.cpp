@@ -1,0 +1,171 @@
+#include "mods/shell/wrappers.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <re2/re2.h>
+
+namespace modrail::mods::shell {
+namespace {
+
+struct Wrapper {
+  std::string_view name;
+  std::string_view valued_flags;  // The short options that take a value.
+  std::size_t operands;           // Before the command.
+  bool plain;
+};
+
+constexpr std::array<Wrapper, 18> kWrappers{{
+    {"timeout", "sk", 1, true},
+    {"time", "fo", 0, true},
+    {"nice", "n", 0, true},
+    {"nohup", "", 0, true},
+    {"stdbuf", "ioe", 0, true},
+    {"command", "", 0, true},
+    {"builtin", "", 0, true},
+    {"noglob", "", 0, true},
+    {"xargs", "adEILnPs", 0, true},
+    {"env", "uCS", 0, false},
+    {"exec", "a", 0, false},
+    {"sudo", "ugCDhpRTU", 0, false},
+    {"doas", "uC", 0, false},
+    {"setsid", "", 0, false},
+    {"ionice", "cn", 0, false},
+    {"flock", "wE", 1, false},
+    {"watch", "n", 0, false},
+    {"busybox", "", 0, false},
+}};
+
+constexpr std::size_t kCommandsMax = 10'000;
+constexpr int kWrappingMax = 16;
+
+const Wrapper* FindWrapper(std::string_view name) {
+  const auto* found = std::ranges::find(kWrappers, name, &Wrapper::name);
+  return found == kWrappers.end() ? nullptr : found;
+}
+
+// Where the wrapped command may begin. A long option may or may not take the next word.
+std::vector<std::size_t> CommandStarts(const Wrapper& wrapper, Words words) {
+  std::vector<std::size_t> starts;
+  bool after_long_option = false;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string& text = words[i].text;
+    const bool assigns =
+        (wrapper.name == "env" || wrapper.name == "sudo") && text.find('=') != std::string::npos;
+    const bool may_be_value =
+        std::exchange(after_long_option, text.starts_with("--") && text.size() > 2 &&
+                                             text.find('=') == std::string::npos);
+    if (text.starts_with('-') && !text.starts_with("--")) {
+      if (text.find_first_of(wrapper.valued_flags) == text.size() - 1) ++i;
+    } else if (!text.starts_with('-') && !assigns) {
+      if (i + wrapper.operands < words.size()) starts.push_back(i + wrapper.operands);
+      if (!may_be_value && !words[i].dynamic()) break;
+    }
+  }
+  return starts;
+}
+
+bool OnlyLooksUp(Words words) {
+  return words[0].text == "command" && words.size() > 1 &&
+         (words[1].text == "-v" || words[1].text == "-V");
+}
+
+std::string Joined(Words words) {
+  std::string text;
+  for (const Word& word : words) text += word.text + " ";
+  return text;
+}
+
+// The shell text that the command is given to run, if any.
+std::vector<std::string> InnerScripts(Words words) {
+  static const RE2 shell("(ba|da|z|k)?sh|su|flock|env");
+  static const RE2 script_flag("-[a-zA-Z]*c[a-zA-Z]*|--command|-S");
+  const std::string program = ProgramOf(words);
+  const Words rest = words.subspan(words.size() > 1 && words[1].text == "--" ? 2 : 1);
+  if (program == "eval") return {Joined(rest)};
+  if (program == "trap" && rest.size() > 1 && !rest[0].text.starts_with('-')) return {rest[0].text};
+  if (program == "watch") {
+    const auto starts = CommandStarts(*FindWrapper(program), words);
+    return {starts.empty() ? "" : Joined(words.subspan(starts[0]))};
+  }
+  if (!RE2::FullMatch(program, shell)) return {};
+  auto flag = std::ranges::find_if(words, [&](const Word& word) {
+    return RE2::FullMatch(word.text, script_flag) && (program == "env") == (word.text == "-S");
+  });
+  flag =
+      std::find_if(flag, words.end(), [](const Word& word) { return !word.text.starts_with('-'); });
+  return flag == words.end() ? std::vector<std::string>() : std::vector{flag->text};
+}
+
+// The commands that this one hands its own words to.
+std::vector<Words> InnerCommands(Words words) {
+  std::vector<Words> inner;
+  if (const Wrapper* wrapper = FindWrapper(ProgramOf(words));
+      wrapper != nullptr && !OnlyLooksUp(words)) {
+    for (const std::size_t start : CommandStarts(*wrapper, words))
+      inner.push_back(words.subspan(start));
+  }
+  static const RE2 runs("-(exec|ok)(dir)?");
+  for (auto each = words.begin(); ProgramOf(words) == "find" && each != words.end(); ++each) {
+    if (!RE2::FullMatch(each->text, runs)) continue;
+    const auto end = std::find_if(
+        each, words.end(), [](const Word& word) { return word.text == ";" || word.text == "+"; });
+    if (end - each > 1) inner.emplace_back(each + 1, end);
+  }
+  return inner;
+}
+
+bool AddAll(const SimpleCommand& command, int depth, std::vector<SimpleCommand>& all) {
+  all.push_back(command);
+  if (depth > kWrappingMax || all.size() > kCommandsMax) return false;
+  if (command.words.empty()) return true;
+  if (command.words[0].pattern || ProgramOf(command.words).find(kUnknown) != std::string::npos)
+    return false;
+  // Unquoted, even the folder's part may split into words.
+  if (command.words[0].dynamic() && !command.words[0].raw.starts_with('"')) return false;
+  for (const Words inner : InnerCommands(command.words)) {
+    SimpleCommand wrapped{.words = {inner.begin(), inner.end()}};
+    if (ProgramOf(command.words) == "xargs") wrapped.words.push_back({{kUnknown}, "$input"});
+    if (!AddAll(wrapped, depth + 1, all)) return false;
+  }
+  for (const std::string& text : InnerScripts(command.words)) {
+    const auto script = Parse(text);
+    if (!script || !std::ranges::all_of(script->commands, [&](const auto& each) {
+          return AddAll(each, depth + 1, all);
+        })) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string ProgramOf(Words words) {
+  return words.empty() ? "" : words[0].text.substr(words[0].text.rfind('/') + 1);
+}
+
+Words WithoutPlainWrappers(Words words) {
+  while (!words.empty() && !OnlyLooksUp(words)) {
+    const Wrapper* wrapper = FindWrapper(words[0].text);
+    if (wrapper == nullptr || !wrapper->plain) break;
+    const auto starts = CommandStarts(*wrapper, words);
+    // The flags of these two can write files or change the command.
+    const bool bare_only = wrapper->name == "xargs" || wrapper->name == "time";
+    if (starts.size() != 1 || (bare_only && starts[0] != 1) ||
+        std::ranges::any_of(words.first(starts[0]), &Word::dynamic))
+      break;
+    words = words.subspan(starts[0]);
+  }
+  return words;
+}
+
+std::optional<std::vector<SimpleCommand>> Unwrap(const Script& script) {
+  std::vector<SimpleCommand> all;
+  for (const SimpleCommand& command : script.commands) {
+    if (!AddAll(command, 0, all)) return std::nullopt;
+  }
+  return all;
+}
+
+}  // namespace modrail::mods::shell
