@@ -97,6 +97,11 @@ void CheckToolMatcher(const Loaded& loaded, const hooks::NameMatcher& matcher, c
 void CheckScript(const Loaded& loaded, const hooks::Hook& hook, const Node& node) {
   static const RE2 interpreter(R"((ba|z)?sh|python[\d.]*|node|bun|deno|tsx|ruby|perl|uvx?|npx)");
   static const RE2 script_name(R"([^-].*\.(sh|py|[mc]?[jt]s|rb|pl))");
+  static const RE2 single_quoted(R"(^[^']*('[^']*'[^']*)*'\$\{CLAUDE_\w+\}/)");
+  if (!hook.arguments && RE2::PartialMatch(hook.command, single_quoted) &&
+      hook.command.find('"') == std::string::npos) {
+    return node.Warn("the shell does not expand a variable in single quotes; use double quotes");
+  }
   const std::vector<std::string> words = WordsOf(loaded, hook);
   if (words.empty()) return;
   const auto missing = [&](const std::string& file) {

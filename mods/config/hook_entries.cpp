@@ -59,6 +59,11 @@ class HookReader {
     const std::size_t problems = entry.problem_count();
     hook.type = entry["type"].String().value_or("");
     ReadAction(entry, hook);
+    static constexpr std::array<std::string_view, 2> kEasilyLost{"onFailure", "timeout"};
+    for (const auto& [key, value] : entry.Members()) {
+      if (const auto meant = NearMiss(key, kEasilyLost))
+        value.Report("is never read; write " + *meant);
+    }
     const std::string on_failure = entry["onFailure"].String().value_or(
         fail_closed_ && hook.event->gate ? "block" : "continue");
     if (on_failure != "block" && on_failure != "continue")
@@ -71,6 +76,8 @@ class HookReader {
     if (timeout && *timeout <= 0) entry["timeout"].Report("must be a number of seconds above 0");
     ReadCondition(entry["if"], hook);
     if (entry.problem_count() > problems) return false;
+    if (hook.in_background && entry["onFailure"].json() == "block")
+      entry["onFailure"].Warn("does nothing, as an async hook cannot block; remove async");
     if (timeout >= 1000) {
       entry["timeout"].Warn(Concat("is in seconds, and looks like milliseconds; for that, write ",
                                    absl::StrFormat("%g", *timeout / 1000)));
@@ -183,6 +190,7 @@ void ReadPluginHooks(Loaded& loaded, const Plugin& plugin, bool fail_closed) {
       part["modules"].AsGuard().Report(
           "modrail cannot load script mods, and this one might be a guard; leave the plugin out");
     }
+    if (part["hooks"] || part["modules"]) CheckTopLevel(part);
     reader.ReadEvents(part["hooks"] || part["modules"] ? part["hooks"] : part, loaded.root);
   });
 }

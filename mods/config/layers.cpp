@@ -29,20 +29,6 @@ std::set<fs::path> ManagedParts(const fs::path& managed) {
   return files;
 }
 
-// A key that is nearly one of those that hold guards has probably lost them.
-void CheckTopLevel(const Node& top) {
-  static constexpr std::array<std::string_view, 2> kGuardKeys{"hooks", "permissions"};
-  for (const auto& [key, value] : top.Members()) {
-    if (const auto meant = key.starts_with('_') ? std::nullopt : NearMiss(key, kGuardKeys)) {
-      value.AsGuard().Report(Concat("is never read; write \"", *meant, "\""));
-    } else if (hooks::FindEvent(key) != nullptr || key == "deny" || key == "ask") {
-      value.AsGuard().Report(Concat("is never read here; move it into \"",
-                                    key.size() > 4 || key == "Stop" ? "hooks" : "permissions",
-                                    "\""));
-    }
-  }
-}
-
 template <class T>
 void ReadEach(const Node& table, std::map<std::string, T>& into) {
   for (const auto& [name, entry] : table.Members()) {
@@ -55,6 +41,19 @@ void ReadEach(const Node& table, std::map<std::string, T>& into) {
 }
 
 }  // namespace
+
+void CheckTopLevel(const Node& top) {
+  static constexpr std::array<std::string_view, 2> kGuardKeys{"hooks", "permissions"};
+  for (const auto& [key, value] : top.Members()) {
+    if (const auto meant = key.starts_with('_') ? std::nullopt : NearMiss(key, kGuardKeys)) {
+      value.AsGuard().Report(Concat("is never read; write \"", *meant, "\""));
+    } else if (hooks::FindEvent(key) != nullptr || key == "deny" || key == "ask") {
+      value.AsGuard().Report(Concat("is never read here; move it into \"",
+                                    key.size() > 4 || key == "Stop" ? "hooks" : "permissions",
+                                    "\""));
+    }
+  }
+}
 
 Node Loaded::Scalar(const std::string& key, bool managed_only) {
   for (auto source = settings.rbegin(); source != settings.rend(); ++source) {

@@ -73,6 +73,9 @@ struct Loaded {
                          const std::function<void(const Node&)>& read);
 };
 
+// Reports the keys that are nearly those which hold guards, or that belong within them.
+void CheckTopLevel(const Node& top);
+
 void ReadLayers(Loaded& loaded, const ConfigurationFlags& flags);
 void ReadOwnKeys(Loaded& loaded);
 void ReadPlugins(Loaded& loaded, const ConfigurationFlags& flags);

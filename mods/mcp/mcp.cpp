@@ -122,7 +122,10 @@ class Connections {
 }  // namespace
 
 std::string ToolName(const std::string& server, const std::string& tool) {
-  std::string name = Concat("mcp__", server, "__", tool);
+  return FittedName(Concat("mcp__", server, "__", tool));
+}
+
+std::string FittedName(std::string name) {
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
   return name.size() <= kNameLengthMax ? name : WithDigest(name, name);
 }

@@ -23,7 +23,9 @@ struct Server {
   std::chrono::milliseconds call_timeout = std::chrono::minutes(10);
 };
 
-// "mcp__SERVER__TOOL", within what model providers take for a name.
+// `name`, within what model providers take for one.
+std::string FittedName(std::string name);
+// "mcp__SERVER__TOOL", fitted.
 std::string ToolName(const std::string& server, const std::string& tool);
 
 // The result of tools/call, as the model and hooks get it.

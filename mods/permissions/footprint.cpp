@@ -107,6 +107,8 @@ class Surveyor {
           operands, [](const Word& word) { return !word.raw.starts_with('-'); });
       if (pattern != operands.end()) operands.erase(pattern);
     }
+    if (program == "git") return AddGitOperands(words);
+    if (program == "cp" || program == "mv") AddArrivals(operands, AnyWord(words, target_flag));
     for (const Word& operand : operands) {
       const bool copied_to =
           program == "cp" && (&operand == &operands.back() || AnyWord(words, target_flag));
@@ -121,6 +123,29 @@ class Surveyor {
     }
   }
 
+  // These print files, which may be named as REVISION:PATH.
+  void AddGitOperands(Words words) {
+    static const RE2 prints("diff|show|blame|log");
+    if (words.size() < 2 || !RE2::FullMatch(words[1].text, prints)) return;
+    for (Word operand : Operands(words.subspan(1))) {
+      operand.text.erase(0, operand.text.find(':') + 1);
+      if (!operand.dynamic()) Add(operand, Kind::kRead, false);
+    }
+  }
+
+  // If the destination is a folder, each source arrives in it under its own name.
+  void AddArrivals(const std::vector<Word>& operands, bool destination_first) {
+    if (operands.size() < 2) return;
+    const Word& folder = destination_first ? operands.front() : operands.back();
+    for (const Word& source : operands) {
+      if (&source == &folder) continue;
+      const std::string text = source.text.substr(0, source.text.find_last_not_of('/') + 1);
+      for (const fs::path& each : Expand(directories_[0], text, source.pattern)) {
+        Add({folder.text + "/" + each.filename().string(), folder.raw}, Kind::kWrite, false);
+      }
+    }
+  }
+
   void Add(const Word& word, Kind kind, bool own) {
     static const RE2 no_file(R"(/dev/(null|stdin|stdout|stderr|fd/\d+))");
     static const RE2 from_home(R"re((?s)(~|"?\$HOME"?|"?\$\{HOME\}"?)(/.*)?)re");
@@ -129,15 +154,15 @@ class Surveyor {
     const std::string text = homed ? home_.string() + word.text.substr(1) : word.text;
     const bool unknown =
         text.find(shell::kUnknown) != std::string::npos || (!homed && word.raw.starts_with('~'));
-    // A redirection to a pattern or to the home folder is never approved by where it seems to lead.
-    if (unknown || (lost_ && !text.starts_with('/')) ||
-        (own && kind == Kind::kWrite && (homed || word.pattern))) {
+    const bool doubtful = own && kind == Kind::kWrite && (homed || word.pattern);
+    if (unknown || (lost_ && !text.starts_with('/'))) {
       footprint_.accesses.push_back({kind, {}, {}, own, text});
     }
     for (std::size_t i = 0; !unknown && i < (text.starts_with('/') ? 1 : directories_.size());
          ++i) {
       for (const fs::path& path : Expand(directories_[i], text, word.pattern)) {
-        footprint_.accesses.push_back({kind, path.lexically_normal(), RealPath(path), own, text});
+        footprint_.accesses.push_back(
+            {kind, path.lexically_normal(), RealPath(path), own, text, doubtful});
       }
     }
   }
@@ -215,7 +240,10 @@ bool IsFileEdit(const std::vector<Word>& words) {
   static const RE2 plain_sed(
       R"([\d,$]*([dp]|s/([^/\\\n]|\\.)*/([^/\\\n]|\\.)*/[gIp\d]*|s\|([^|\\\n]|\\.)*\|([^|\\\n]|\\.)*\|[gIp\d]*))");
   static const RE2 plain_sed_flag(R"(-[nEr]*(i[\w.]*)?)");
-  if (words.at(0).text != "sed") return RE2::FullMatch(words[0].text, edits);
+  // What a whole tree brings with it is not looked at.
+  static const RE2 copies_tree("-[a-zA-Z]*[rRa].*|--(rec|arch).*");
+  if (words.at(0).text == "cp" && AnyWord(words, copies_tree)) return false;
+  if (words[0].text != "sed") return RE2::FullMatch(words[0].text, edits);
   const auto is_flag = [](const Word& word) { return word.text.starts_with('-'); };
   const auto script = std::find_if_not(words.begin() + 1, words.end(), is_flag);
   return script != words.end() && RE2::FullMatch(script->text, plain_sed) &&

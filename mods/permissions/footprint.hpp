@@ -20,6 +20,8 @@ struct Access {
   // arguments of a command are covered by whatever covers that command.
   bool own = false;
   std::string text;  // The word that it came from, with shell::kUnknown for expansions.
+  // A redirection to a pattern or into home, which is never approved by where it seems to lead.
+  bool doubtful = false;
 
   bool writes() const { return kind == Kind::kWrite || kind == Kind::kRemove; }
 };

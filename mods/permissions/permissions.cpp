@@ -143,8 +143,10 @@ class Guard {
       co_return PermissionRequest::Allow();
     if (!approver_) {
       co_return PermissionRequest::Deny(
-          Concat("it needs approval (", request.reason, "), and there is nobody to ask. ",
-                 "The user can add an allow rule, or choose a --permission-mode"));
+          Concat("it needs approval (", request.reason, "), and there is nobody to ask",
+                 request.reason == kNoRule
+                     ? ". The user can add an allow rule, or choose a --permission-mode"
+                     : ""));
     }
     const auto ask = [&]() -> Task<Result<Json>> { co_return ToJson(co_await approver_(request)); };
     const Json given = (co_await host.Perform({"approval", ToJson(request), true, ask})).value();

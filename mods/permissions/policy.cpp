@@ -27,12 +27,8 @@ Match Restricts(const Rule& rule, const ToolCheck& call, const Footprint& footpr
   if (footprint.unreadable && (rule.is_command() || rule.is_path())) worst = Match::kMaybe;
   for (const auto& command : footprint.unwrapped)
     worst = std::max(worst, rule.MatchesCommand(command.words));
-  // A rule may also spell out a whole line, as in Bash(curl * | sh).
-  const shell::Word line{StringMember(call.input, "command")};
-  if (footprint.is_shell && rule.specifier().find_first_of("|&;<>=") != std::string::npos &&
-      rule.MatchesCommand({&line, 1}) == Match::kYes) {
+  if (footprint.is_shell && rule.MatchesLine(StringMember(call.input, "command")))
     return Match::kYes;
-  }
   for (const Access& access : footprint.accesses) {
     if (rule.is_bare() && rule.tool() == "Edit" && access.writes() && access.own)
       return Match::kYes;
@@ -96,7 +92,7 @@ class Judgement {
     }
     if (footprint_.unreadable)
       return ToolCheck::Ask("what the command would run cannot be told from its text");
-    return Permitted() ? ToolCheck::Allow() : ToolCheck::Ask("no allow rule covers it");
+    return Permitted() ? ToolCheck::Allow() : ToolCheck::Ask(kNoRule);
   }
 
  private:
@@ -111,7 +107,7 @@ class Judgement {
     if (const Rule* rule = First(policy_.ask, Match::kYes))
       return "it matches " + Cite("ask", *rule);
     if (const Rule* rule = First(policy_.deny, Match::kMaybe))
-      return "once expanded, it may match " + Cite("deny", *rule);
+      return "once expanded, it may match " + Cite("deny", *rule) + "; write its words out in full";
     if (const Rule* rule = First(policy_.ask, Match::kMaybe))
       return "it may match " + Cite("ask", *rule);
     if (std::ranges::any_of(footprint_.accesses,
@@ -171,6 +167,7 @@ class Judgement {
   }
 
   bool PermitsAccess(const Access& access) const {
+    if (access.doubtful) return false;
     if (InWorkspace(access) && (!access.writes() || policy_.mode == Mode::kAcceptEdits))
       return true;
     return std::ranges::any_of(policy_.allow, [&](const Rule& rule) {
@@ -201,8 +198,13 @@ class Judgement {
       if (!all_inside([](const Access& each) { return each.kind == Access::Kind::kEnter; }))
         return false;
     }
-    return IsReadOnly(words) || (policy_.mode == Mode::kAcceptEdits && IsFileEdit(words) &&
-                                 all_inside([](const Access&) { return true; }));
+    const auto forbids_edits = [](const Rule& rule) {
+      return rule.is_bare() && rule.tool() == "Edit";
+    };
+    const bool accepts_edits =
+        policy_.mode == Mode::kAcceptEdits && std::ranges::none_of(policy_.deny, forbids_edits);
+    return IsReadOnly(words) ||
+           (accepts_edits && IsFileEdit(words) && all_inside([](const Access&) { return true; }));
   }
 
   bool Permitted() const {
@@ -302,7 +304,7 @@ bool Selects(const Rule& rule, const std::string& tool, const Json& input, const
   if (!rule.NamesTool(tool) && (rule.tool() != "Edit" || WrittenPathKey(tool).empty()))
     return false;
   const Footprint footprint = FootprintOf(tool, input, cwd, home);
-  if (footprint.unreadable) return true;
+  if (footprint.unreadable || rule.MatchesLine(StringMember(input, "command"))) return true;
   return std::ranges::any_of(
              footprint.unwrapped,
              [&](const auto& each) { return rule.MatchesCommand(each.words) != Match::kNo; }) ||

@@ -16,6 +16,9 @@ enum class Mode { kDefault, kAcceptEdits, kPlan, kDontAsk, kBypassPermissions };
 std::optional<Mode> ParseMode(std::string_view name);
 std::string_view NameOf(Mode mode);
 
+// The reason for an ask that a rule or a mode could have spared.
+inline constexpr const char* kNoRule = "no allow rule covers it";
+
 // All layers' rules, pooled.
 struct Policy {
   Mode mode = Mode::kDefault;

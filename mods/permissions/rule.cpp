@@ -8,6 +8,7 @@
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/mcp/mcp.hpp"
 #include "mods/support/files.hpp"
 
 namespace modrail::mods::permissions {
@@ -112,7 +113,8 @@ std::string_view ReadPathKey(std::string_view tool) {
 Result<Rule> Rule::Parse(std::string text, Stance stance, Anchors anchors, std::string source) {
   static const RE2 grammar(R"((?s)([\w*.-]+)(\((.*)\))?)");
   Rule rule;
-  rule.text_ = std::string(absl::StripAsciiWhitespace(text));
+  rule.text_ =
+      std::string(absl::StripAsciiWhitespace(absl::StrReplaceAll(text, {{"\u00A0", " "}})));
   rule.source_ = std::move(source);
   rule.stance_ = stance;
   rule.anchors_ = std::move(anchors);
@@ -123,6 +125,9 @@ Result<Rule> Rule::Parse(std::string text, Stance stance, Anchors anchors, std::
                    Guess(rule.text_));
   }
   if (rule.tool_ == "Task") rule.tool_ = "Agent";
+  // A rule may name an MCP tool as its server does.
+  std::ranges::replace(rule.tool_, '.', '_');
+  if (rule.tool_.find('*') == std::string::npos) rule.tool_ = mcp::FittedName(rule.tool_);
   static const RE2 within_server(R"(mcp__[^*]+__.*)");
   if (stance == Stance::kPermits && rule.tool_.find('*') != std::string::npos &&
       !RE2::FullMatch(rule.tool_, within_server)) {
@@ -199,6 +204,21 @@ Result<void> Rule::ReadPath() {
     base_ = anchors_.home;
   } else if (eat("/")) {
     base_ = anchors_.origin;
+    const fs::path named = specifier_;
+    const auto begins_with = [&](const fs::path& folder) {
+      return folder.has_relative_path() && IsWithin(named, folder);
+    };
+    std::error_code ignored;
+    if ((begins_with(anchors_.home) || begins_with(anchors_.root)) &&
+        !fs::exists(base_ / *named.relative_path().begin(), ignored)) {
+      return Invalid(Concat("is measured from ", base_.string(), "; for an absolute path write ",
+                            tool_, "(/", specifier_, ")"));
+    }
+  } else if (pattern.starts_with("$HOME") || pattern.starts_with("${") ||
+             pattern.starts_with("$CLAUDE")) {
+    return Invalid(
+        "never matches: variables are not expanded in rules; write ~/ for home, and / for the "
+        "project");
   }
   const bool dotted = eat("./");
   while (pattern.ends_with('/')) pattern.remove_suffix(1);
@@ -208,7 +228,7 @@ Result<void> Rule::ReadPath() {
   const bool any_depth = base_.empty() && one_segment && (restricts || !dotted) &&
                          !pattern.starts_with("..") && pattern != ".";
   const std::string whole = Concat(any_depth ? "**/" : "", pattern);
-  const std::size_t wildcard = whole.find_first_of("*?[\\");
+  const std::size_t wildcard = whole.find_first_of("*?[{\\");
   const std::size_t fixed =
       wildcard == std::string::npos ? whole.size() : whole.rfind('/', wildcard) + 1;
   fixed_ = whole.substr(0, fixed);
@@ -217,7 +237,8 @@ Result<void> Rule::ReadPath() {
   if (rest == "**" && fixed > 0) rest.clear();
   if (restricts && rest.ends_with("/**")) rest.resize(rest.size() - 3);
   if (rest.empty()) return Ok();
-  BOOST_OUTCOME_TRY(glob_, Glob::Compile(rest, Glob::Braces::kLiteral));
+  BOOST_OUTCOME_TRY(
+      glob_, Glob::Compile(rest, restricts ? Glob::Braces::kAlternatives : Glob::Braces::kLiteral));
   return Ok();
 }
 
@@ -272,6 +293,19 @@ Match Rule::MatchesCommand(shell::Words words) const {
   lines[0].erase(0, folder);
   lines.push_back(LineOf(words, true).erase(0, folder));
   return any_fits(lines, true) ? Match::kMaybe : Match::kNo;
+}
+
+bool Rule::MatchesLine(std::string line) const {
+  static const RE2 spaced_operator(R"([ \t]*([|&;<>])[ \t]*)");
+  if (!is_command() || specifier_.find_first_of("|&;<>=") == std::string::npos) return false;
+  RE2::GlobalReplace(&line, spaced_operator, "\\1");
+  return std::ranges::any_of(commands_, [&](std::string pattern) {
+    RE2::GlobalReplace(&pattern, spaced_operator, "\\1");
+    const std::string regex =
+        absl::StrReplaceAll(RE2::QuoteMeta(pattern), {{std::string{'\\', kUnknown}, ".*"}});
+    return RE2::PartialMatch(
+        line, RE2(R"((?s)(^|[|&;({`\n])\s*)" + regex + R"(\s*($|[|&;)`\n]))", RE2::Quiet));
+  });
 }
 
 bool Rule::MatchesPath(const fs::path& path, const fs::path& cwd) const {

@@ -47,6 +47,9 @@ class Rule {
   // For a rule that is about neither a command nor a path.
   bool MatchesCall(std::string_view name, const Json& input) const;
   Match MatchesCommand(shell::Words words) const;
+  // For a rule that spells out more than one command's words, as in Bash(curl * | sh). It is
+  // compared as text with each stretch of `line` between operators.
+  bool MatchesLine(std::string line) const;
   // `path` is absolute, and taken as it is spelled.
   bool MatchesPath(const std::filesystem::path& path, const std::filesystem::path& cwd) const;
 

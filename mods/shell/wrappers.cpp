@@ -76,6 +76,14 @@ std::string Joined(Words words) {
   return text;
 }
 
+Words AfterShellOptions(Words words) {
+  static const RE2 takes_value("[-+][a-zA-Z]*[oO]|--(rcfile|init-file)");
+  while (!words.empty() && (words[0].text.starts_with('-') || words[0].text.starts_with('+'))) {
+    words = words.subspan(words.size() > 1 && RE2::FullMatch(words[0].text, takes_value) ? 2 : 1);
+  }
+  return words;
+}
+
 // The shell text that the command is given to run, if any.
 std::vector<std::string> InnerScripts(Words words) {
   static const RE2 shell("(ba|da|z|k)?sh|su|flock|env");
@@ -89,12 +97,28 @@ std::vector<std::string> InnerScripts(Words words) {
     return {starts.empty() ? "" : Joined(words.subspan(starts[0]))};
   }
   if (!RE2::FullMatch(program, shell)) return {};
-  auto flag = std::ranges::find_if(words, [&](const Word& word) {
+  const auto flag = std::ranges::find_if(words, [&](const Word& word) {
     return RE2::FullMatch(word.text, script_flag) && (program == "env") == (word.text == "-S");
   });
-  flag =
-      std::find_if(flag, words.end(), [](const Word& word) { return !word.text.starts_with('-'); });
-  return flag == words.end() ? std::vector<std::string>() : std::vector{flag->text};
+  const Words after = AfterShellOptions({flag, words.end()});
+  return after.empty() ? std::vector<std::string>() : std::vector{after[0].text};
+}
+
+// As in `curl ... | sh` and `bash <<EOF`.
+bool RunsItsInput(const SimpleCommand& command) {
+  static const RE2 shell("(ba|da|z|k)?sh|source|\\.");
+  static const RE2 reads_input("-[a-zA-Z]*s[a-zA-Z]*");
+  static const RE2 only_prints("--version|--help|-n");
+  static const RE2 input("/dev/(stdin|fd/.*)");
+  const Words words = command.words;
+  if (!RE2::FullMatch(ProgramOf(words), shell)) return false;
+  const Words operands = AfterShellOptions(words.subspan(1));
+  const auto has_option = [&](const RE2& option) {
+    return std::any_of(words.begin() + 1, words.end() - std::ssize(operands),
+                       [&](const Word& word) { return RE2::FullMatch(word.text, option); });
+  };
+  return !has_option(only_prints) &&
+         (operands.empty() || has_option(reads_input) || RE2::FullMatch(operands[0].text, input));
 }
 
 // The commands that this one hands its own words to.
@@ -122,7 +146,9 @@ bool AddAll(const SimpleCommand& command, int depth, std::vector<SimpleCommand>&
   if (command.words[0].pattern || ProgramOf(command.words).find(kUnknown) != std::string::npos)
     return false;
   // Unquoted, even the folder's part may split into words.
-  if (command.words[0].dynamic() && !command.words[0].raw.starts_with('"')) return false;
+  static const RE2 one_word(R"re((?s)".*|\$(HOME|PWD|\{HOME\}|\{PWD\})/[^$`]*)re");
+  if (command.words[0].dynamic() && !RE2::FullMatch(command.words[0].raw, one_word)) return false;
+  if (RunsItsInput(command)) return false;
   for (const Words inner : InnerCommands(command.words)) {
     SimpleCommand wrapped{.words = {inner.begin(), inner.end()}};
     if (ProgramOf(command.words) == "xargs") wrapped.words.push_back({{kUnknown}, "$input"});

@@ -21,7 +21,7 @@ Words WithoutPlainWrappers(Words words);
 
 // All that a script may run, as far as can be seen: each command, what each wrapper in it would
 // run, and the scripts that it hands to `eval` or to a shell. Nothing if one of those cannot be
-// parsed, or if a program's name is known only when it runs.
+// parsed, comes from a shell's input, or names its program by an expansion.
 std::optional<std::vector<SimpleCommand>> Unwrap(const Script& script);
 
 }  // namespace modrail::mods::shell

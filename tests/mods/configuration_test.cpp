@@ -68,6 +68,13 @@ TEST_F(Settings, WhatCanNeverWorkIsNamedWithACureAndIsAnErrorIfItMightBeAGuard) 
       {rule("deny", {"Write(a)", "Edit(a)"}), "warning permissions.deny[0]", "never matches"},
       {rule("deny", {"bash(rm *)"}), "error permissions.deny[0]", "write Bash"},
       {rule("deny", {"Bash(command:rm *)"}), "error", "leave out \"command:\""},
+      {rule("deny", {"Read($HOME/x)"}), "error", "write ~/"},
+      {rule("deny", {"Edit(" + scratch / "x)"}), "error", "write Edit(//"},
+      {Hooks("PreToolUse", {{{"command", "true"}, {"onfailure", "block"}}}), "error",
+       "write onFailure"},
+      {Hooks("PreToolUse", {{{"command", "true"}, {"onFailure", "block"}, {"async", true}}}),
+       "warning", "cannot block"},
+      {Hooks("PreToolUse", {"sh '${CLAUDE_PROJECT_DIR}/g.sh'"}), "warning", "single quotes"},
       {rule("deny", "Bash"), "error permissions.deny", "must be an array"},
       {rule("Deny", {"Bash"}), "error permissions.Deny", "write \"deny\""},
       {Hooks("PreToolUse", {"true"}, "Edit|bash"), "error hooks.PreToolUse[0].matcher",
@@ -140,6 +147,12 @@ TEST_F(Settings, AnInstalledPluginGetsItsVariablesOptionsAndBin) {
   EXPECT_THAT(
       Problems(),
       ElementsAre(StartsWith("warning enabledPlugins.gone@market: is enabled but not installed")));
+}
+
+TEST_F(Settings, APluginsMisplacedHooksAreAnError) {
+  scratch.Write("p/hooks/hooks.json", R"({"hooks": {}, "PreToolUse": []})");
+  flags.plugin_dirs = {"p"};
+  EXPECT_THAT(Problems(), ElementsAre(StartsWith("error PreToolUse: is never read here")));
 }
 
 TEST_F(Settings, ASlashCommandIsExpandedAndItsToolsAreAllowedForThatRunAlone) {

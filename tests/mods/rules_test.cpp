@@ -97,10 +97,12 @@ TEST_F(Rules, ADenyRuleIsFoundWhereverBashWouldRunIt) {
                   "trap 'touch M' EXIT",
                   "find . -exec touch {} \\;",
                   "timeout --signal KILL 5 touch M",
-                  "git  push"});
-  Expect("allow", {"echo touch M", "a 'b; touch M'", "a # ; touch M", "cat <<'E'\n$(touch M)\nE",
-                   "command -v touch", "git commit -m \"$X\"", "touchy", "\"$HOME/bin/tool\" x",
-                   "ls *.c", "echo $((1 + 2))"});
+                  "git  push",
+                  "bash -c -o pipefail 'touch M'"});
+  Expect("allow",
+         {"echo touch M", "a 'b; touch M'", "a # ; touch M", "cat <<'E'\n$(touch M)\nE",
+          "command -v touch", "git commit -m \"$X\"", "touchy", "\"$HOME/bin/tool\" x", "ls *.c",
+          "$HOME/bin/tool x", "bash -e script.sh", "bash --version", "echo $((1 + 2))"});
   Expect("ask", {"git $VERB", "git {push,origin}", "git $NOTHING push", "echo push | xargs git"});
 }
 
@@ -118,7 +120,10 @@ TEST_F(Rules, WhatCannotBeParsedNeverGetsPastADenyRuleInAnyMode) {
                            "echo ${x@P}",
                            "x='a[$(touch M)]'; echo $((x))",
                            std::string(500, '(') + " a",
-                           "alias a=touch"};
+                           "alias a=touch",
+                           "bash <<E\ntouch M\nE",
+                           "echo touch M | sh -s a",
+                           "source <(echo touch M)"};
   hook = Decision::kAllow;
   for (const Mode mode : {Mode::kDefault, Mode::kAcceptEdits, Mode::kPlan, Mode::kDontAsk,
                           Mode::kBypassPermissions}) {
@@ -158,10 +163,13 @@ TEST_F(Rules, PathsHaveAnchorsAndFollowGitignore) {
             "denyallowdeny");
   EXPECT_EQ(Judge("Grep", {{"path", "secrets"}}), "deny");
   project.Write(".env", "");
-  Expect("deny", {"cat .env", "head -n1 ./a/../.env", "cat .en?", "wc <.env", "cd docs; echo >a.md",
-                  "echo | tee -a a.lock", "sed -i s/a/b/ docs/a.md", "cat ~/.ssh/id",
-                  "cat \"$HOME/.ssh/id\"", "cp .env x", "rm -r secrets", "grep --file=.env x"});
-  Expect("allow", {"echo .env", "grep .env README", "cat docs/a.md", "cat '~/.ssh/id'"});
+  Expect("deny",
+         {"cat .env", "head -n1 ./a/../.env", "cat .en?", "wc <.env", "cd docs; echo >a.md",
+          "echo | tee -a a.lock", "sed -i s/a/b/ docs/a.md", "cat ~/.ssh/id",
+          "cat \"$HOME/.ssh/id\"", "cp .env x", "rm -r secrets", "grep --file=.env x",
+          "git show HEAD:.env", "git diff --no-index a .env", "cp x/a.md docs/", "mv x/a.lock ."});
+  Expect("allow",
+         {"echo .env", "grep .env README", "cat docs/a.md", "echo a >~/notes", "cat '~/.ssh/id'"});
   Expect("ask", {"cat $FILE"});
 }
 
@@ -196,13 +204,23 @@ TEST_F(Rules, ToolsAreNamedByServerGlobParameterOrDomain) {
             "allowaskask");
 }
 
+TEST_F(Rules, ARuleMayNameAnMcpToolAsItsServerDoesOrSpellOutAPipeline) {
+  policy.mode = Mode::kBypassPermissions;
+  Set({}, {"mcp__my.srv", "mcp__s__a.b", "Edit(*.{pem,key})", "Bash(make * | tee *)",
+           "Bash(rm\u00A0*)"});
+  EXPECT_EQ(Judge("mcp__my_srv__x", {}) + Judge("mcp__s__a_b", {}) + File("Write", "a.key"),
+            "denydenydeny");
+  Expect("deny", {"make a | tee b", "cd . && make a|tee b; ls", "rm a"});
+  Expect("allow", {"make a", "cmake a | tee b"});
+}
+
 TEST_F(Rules, EachModeDecidesWhatRulesLeaveOpen) {
   policy.mode = Mode::kAcceptEdits;
   EXPECT_EQ(File("Write", "a") + File("Write", "../a") + File("Read", "/etc/passwd"),
             "allowaskask");
   Expect("allow", {"mkdir -p a && touch a/b; mv a c; rm -r c", "echo a >f", "sed -i 's/a/b/g' f"});
-  Expect("ask", {"cp a ../b", "cp -t.. a", "rm $X", "sed -i 's/a/b/e' f", "sed -e p -e 'e make' f",
-                 "echo a >~/f", "make"});
+  Expect("ask", {"cp a ../b", "cp -r a/. .", "cp a/.mcp.json .", "cp -t.. a", "rm $X",
+                 "sed -i 's/a/b/e' f", "sed -e p -e 'e make' f", "echo a >~/f", "make"});
   policy.mode = Mode::kPlan;
   Set({"Edit", "Bash"}, {});
   hook = Decision::kAllow;
