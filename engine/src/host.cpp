@@ -184,7 +184,7 @@ Task<Result<std::vector<AgentInfo>>> Host::ListAgents() {
 
 Result<void> Host::SetTools(std::vector<Tool> tools) {
   const Scope& scope = frame_->scope();
-  if (auto reason = scope.Refusal("tools")) return Error{ErrorCode::kRefused, std::move(*reason)};
+  if (auto reason = scope.Refusal("tools")) return Error{ErrorCode::kRefused, *reason};
   engine::Wiring& live = Leg::Of(scope).wiring;
   engine::Wiring wiring{.tools = live.tools, .late_tools = live.late_tools};  // All or none.
   const std::string& mod = frame_->handler().mod;
@@ -200,11 +200,11 @@ Result<void> Host::SetTools(std::vector<Tool> tools) {
   return Ok();
 }
 
-Task<Result<Reply>> Host::Complete(std::string prompt, std::string system, std::string model) {
-  return HostCall<Reply>(frame_,
-                         ModelComplete{.model = model.empty() ? this->model() : std::move(model),
-                                       .system = std::move(system),
-                                       .prompt = std::move(prompt)});
+Task<Result<Reply>> Host::Complete(std::string prompt, std::string system,
+                                   const std::string& model) {
+  return HostCall<Reply>(frame_, ModelComplete{.model = model.empty() ? this->model() : model,
+                                               .system = std::move(system),
+                                               .prompt = std::move(prompt)});
 }
 
 Task<Result<std::vector<Record>>> Host::ReadRecords(std::int64_t after_seq) {

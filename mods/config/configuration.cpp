@@ -10,7 +10,7 @@ namespace config {
 namespace {
 
 fs::path FolderFrom(const char* variable, const fs::path& home, const char* fallback) {
-  const fs::path given = Environment(variable);
+  fs::path given = Environment(variable);
   if (given.is_absolute()) return given;
   return home.empty() ? home : home / fallback;
 }

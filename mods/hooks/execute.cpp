@@ -29,7 +29,7 @@ std::string Substituted(const std::string& text, const RE2& pattern,
   std::string result;
   re2::StringPiece rest(text);
   for (std::string before, braced, bare; RE2::Consume(&rest, pattern, &before, &braced, &bare);)
-    result += before + value(braced + bare);
+    result.append(before).append(value(braced + bare));
   return result.append(rest.data(), rest.size());
 }
 
@@ -177,7 +177,7 @@ Task<Execution> Executor::AskModel(Host& host, const Hook& hook, const Json& pay
   if (hook.model.starts_with("claude-") && host.model().starts_with("anthropic/"))
     model = "anthropic/" + hook.model;
   const auto reply = co_await Clock::System()->Within(
-      hook.timeout, host.Complete(std::move(prompt), kJudgePrompt, std::move(model)));
+      hook.timeout, host.Complete(std::move(prompt), kJudgePrompt, model));
   if (!reply) co_return Execution{.timed_out = true};
   co_return *reply ? Execution{.out = TextOf(reply->value().content)}
                    : Execution{.failure = reply->error().message};

@@ -100,7 +100,7 @@ class Connections {
       for (const Json& tool : lists_[i]) {
         std::string name = ToolName(server, tool["name"]);
         if (names.contains(name))
-          name = WithDigest(name, server + "/" + StringMember(tool, "name"));
+          name = WithDigest(name, Concat(server, "/", StringMember(tool, "name")));
         if (!names.insert(name).second) continue;
         Json schema =
             Member(tool, "inputSchema").is_object() ? tool["inputSchema"] : Json::object();

@@ -29,7 +29,7 @@ std::string FittedName(std::string name);
 std::string ToolName(const std::string& server, const std::string& tool);
 
 // The result of tools/call, as the model and hooks get it.
-ToolResult ResultOf(const Json& result);
+ToolResult ResultOf(const Json& answer);
 
 // Starts the servers at each opening. One that fails is reported, and the session goes on.
 Mod MakeMod(std::vector<Server> servers);

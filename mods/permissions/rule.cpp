@@ -249,8 +249,8 @@ bool Rule::NamesTool(std::string_view name) const {
 }
 
 bool Rule::MatchesCall(std::string_view name, const Json& input) const {
-  if (!NamesTool(name) && !(is_bare() && tool_ == "Edit" && !WrittenPathKey(name).empty()))
-    return false;
+  const bool as_edit = is_bare() && tool_ == "Edit" && !WrittenPathKey(name).empty();
+  if (!NamesTool(name) && !as_edit) return false;
   const std::size_t colon = specifier_.find(':');
   switch (kind_) {
     case Kind::kBare:

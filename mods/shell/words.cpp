@@ -195,9 +195,7 @@ void Scanner::ReadParameter(bool quoted) {
   for (std::string ignored; operation != "}" && !Eat("}");) {
     // What quotes mean here depends on the operator and on the quotes outside.
     Require(!At("<(") && !At(">(") && !At("$'") && !At("\\\n") && !(quoted && At("'")));
-    if (Eat("\\")) {
-      Take();
-    } else if (Eat("'")) {
+    if (Eat("'")) {
       Require(ReadSingleQuoted().find_first_of("$`") == std::string::npos);
     } else if (Eat("\"")) {
       Require(!quoted ||
@@ -209,6 +207,7 @@ void Scanner::ReadParameter(bool quoted) {
     } else if (Eat("$")) {
       ReadDollar(ignored, quoted);
     } else {
+      Eat("\\");
       Take();
     }
   }

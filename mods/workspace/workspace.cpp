@@ -57,16 +57,16 @@ Json ObjectSchema(std::string_view properties, std::vector<std::string> required
 
 }  // namespace workspace
 
-Mod Workspace(Json given) {
+Mod Workspace(Json options) {
   using namespace workspace;
   return {"workspace",
-          [](Registrar& on, const Json& options) {
-            on.Tool(BashTool(ReadOptions<Options>(options)));
+          [](Registrar& on, const Json& given) {
+            on.Tool(BashTool(ReadOptions<Options>(given)));
             for (const auto make : {ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
               on.Tool(make());
             }
           },
-          std::move(given)};
+          std::move(options)};
 }
 
 }  // namespace modrail::mods

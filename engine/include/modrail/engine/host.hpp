@@ -71,7 +71,8 @@ class Host {
   Result<void> SetTools(std::vector<Tool> tools);
 
   // Asks `model`, or else the session's, one question outside the conversation.
-  Task<Result<Reply>> Complete(std::string prompt, std::string system = {}, std::string model = {});
+  Task<Result<Reply>> Complete(std::string prompt, std::string system = {},
+                               const std::string& model = {});
 
   // The session's records after `after_seq`, a page at a time; none at the end.
   Task<Result<std::vector<Record>>> ReadRecords(std::int64_t after_seq);
