@@ -1,13 +1,13 @@
 #pragma once
 
-#include <functional>
-
 #include "modrail/mods/configuration.hpp"
 
 namespace modrail::cli {
 
-// Puts each ask to the person at the terminal, one at a time. `before` is called ahead of each.
-mods::Approver TerminalApprover(const asio::any_io_executor& executor,
-                                std::function<void()> before);
+// Whole lines, safe to print. The input is never cut short: what is approved is what was shown.
+std::string QuestionInWords(const PermissionRequest& request);
+
+// Asks on the terminal, one call at a time. `before` is called ahead of each question.
+mods::Approver TerminalApprover(std::function<void()> before);
 
 }  // namespace modrail::cli

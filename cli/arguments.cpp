@@ -1,5 +1,6 @@
 #include "cli/arguments.hpp"
 
+#include <cmath>
 #include <iostream>
 
 #include <CLI/App.hpp>
@@ -16,8 +17,10 @@ constexpr const char* kMainFooter = R"(Examples:
   modrail check
   modrail sessions
   modrail show SESSION
+  modrail approvals
 
-Exit status: 0 done; 1 failed or blocked; 2 bad usage or configuration; 130 interrupted.)";
+Exit status: 0 done; 1 failed or blocked; 2 bad usage or configuration; 3 suspended;
+130 interrupted.)";
 
 constexpr const char* kRunFooter = R"(Models:
   anthropic/NAME  needs ANTHROPIC_API_KEY; ANTHROPIC_BASE_URL picks another server
@@ -82,18 +85,62 @@ void AddConfigurationFlags(CLI::App& command, Arguments& arguments) {
                    "Use the project's own hooks, plugins, MCP servers and allow rules");
 }
 
+void AddSeconds(CLI::App& command, const std::string& flag,
+                std::optional<std::int64_t>& milliseconds, const std::string& description) {
+  const auto take = [&milliseconds](double seconds) {
+    milliseconds = std::isnan(seconds) ? 0 : std::llround(seconds * 1000);
+  };
+  command.add_option_function<double>(flag, take, description)
+      ->check(CLI::Range(0.001, 1e9).description(""))
+      ->type_name("SECONDS");
+}
+
+void AddLimitFlags(CLI::App& command, Arguments& arguments) {
+  Limits& limits = arguments.settings.limits;
+  const auto count = CLI::Range(1, 1'000'000'000).description("");
+  AddSeconds(command, "--approval-timeout", arguments.settings.approval_timeout_ms,
+             "Deny a call whose approval takes longer");
+  command.add_option("--max-turns", limits.turns, "The limit on a run's model replies")
+      ->check(count)
+      ->type_name("N");
+  command
+      .add_option("--max-budget-usd", limits.cost_usd,
+                  "The limit on its cost, with its subagents'; needs \"prices\" in the settings")
+      ->type_name("AMOUNT");
+  AddSeconds(command, "--max-time", limits.time_ms, "The limit on the time that it is worked on");
+  command
+      .add_option_function<std::string>(
+          "--on-limit", [&limits](const std::string& way) { limits.suspend = way == "suspend"; },
+          "At a limit: fail (the default), or suspend so that it can be raised")
+      ->check(CLI::IsMember({"fail", "suspend"}))
+      ->type_name("");
+  command
+      .add_option("--context-window", arguments.flags.context_window,
+                  "The model's context; the conversation is compacted at 80% of it")
+      ->check(count)
+      ->type_name("TOKENS");
+}
+
 void AddRunFlags(CLI::App& command, Arguments& arguments) {
   SessionSettings& settings = arguments.settings;
   command.add_option("--model", settings.model, "The model; a session remembers it")
       ->type_name("PROVIDER/NAME");
   AddConfigurationFlags(command, arguments);
   command
-      .add_option_function<std::string>(
-          "--on-ask",
-          [&arguments](const std::string& way) { arguments.may_prompt = way == "prompt"; },
-          "Ask on the terminal if there is one (the default), or refuse")
-      ->check(CLI::IsMember({"prompt", "deny"}))
+      .add_option("--role", arguments.role,
+                  "Take the model, effort and prompt from this role of the settings")
+      ->type_name("NAME");
+  command
+      .add_option("--system-prompt", settings.system_prompt,
+                  "Instructions added to the system prompt, in the place of the role's")
+      ->type_name("TEXT");
+  command
+      .add_option("--on-ask", arguments.flags.on_ask,
+                  "When a call needs approval: ask on the terminal if there is one (the default), "
+                  "suspend the run, or refuse")
+      ->check(CLI::IsMember({"prompt", "suspend", "deny"}))
       ->type_name("");
+  AddLimitFlags(command, arguments);
   command
       .add_option("--effort", settings.effort, "How hard the model thinks: low, medium, high, ...")
       ->type_name("LEVEL");
@@ -106,6 +153,57 @@ void AddRunFlags(CLI::App& command, Arguments& arguments) {
             "What a commit survives: a loss of power (the default), or only a crash");
 }
 
+// A command that takes a session, and --json.
+CLI::App& AddSessionCommand(CLI::App& app, Arguments& arguments, const std::string& name,
+                            const std::string& description, const std::string& example,
+                            bool needs_session = true) {
+  CLI::App& command =
+      AddCommand(app, arguments, name, description, "Example:\n  modrail " + example);
+  command
+      .add_option("id", arguments.session_id,
+                  needs_session ? "The session's id" : "Only this session")
+      ->required(needs_session);
+  command.add_flag("--json", arguments.json, "Print JSON");
+  return command;
+}
+
+void AddControlCommands(CLI::App& app, Arguments& arguments) {
+  AddSessionCommand(app, arguments, "approvals", "List the calls that wait for approval",
+                    "approvals --json | jq '.[].input'", false);
+  CLI::App& approve =
+      AddSessionCommand(app, arguments, "approve", "Let a waiting call run when its run is resumed",
+                        "approve fix call_2_1 && modrail resume fix");
+  CLI::App& deny = AddSessionCommand(app, arguments, "deny", "Refuse a waiting call",
+                                     "deny fix call_2_1 --reason \"Use the staging server\"");
+  for (CLI::App* command : {&approve, &deny}) {
+    command->add_option("call", arguments.call_id, "The call's id")->required();
+    command
+        ->add_option("--request", arguments.answer.request,
+                     "Answer only if this is still the call's \"request\", as in approvals --json")
+        ->type_name("SEQ");
+  }
+  deny.add_option("--reason", arguments.answer.reason, "What the model is told")->type_name("TEXT");
+  AddSessionCommand(app, arguments, "cancel", "End a run, wherever it is running or waiting",
+                    "cancel fix");
+  AddSessionCommand(app, arguments, "preempt", "Suspend a run before its next step", "preempt fix");
+  AddSessionCommand(app, arguments, "steer", "Tell the model something before a run's next step",
+                    "steer fix \"Leave the tests alone\"")
+      .add_option("text", arguments.prompt, "What to say")
+      ->required();
+}
+
+void AddRepairCommands(CLI::App& app, Arguments& arguments) {
+  AddSessionCommand(app, arguments, "verify", "Check the log, and every record in it, for damage",
+                    "verify --log copy.db", false);
+  CLI::App& fork = AddSessionCommand(
+      app, arguments, "fork", "Start a session from another's records. Files are not rewound",
+      "fork fix --at 41 --session fix-2");
+  fork.add_option("--at", arguments.at_seq, "The last record to keep; by default the last good one")
+      ->type_name("SEQ");
+  fork.add_option("--session", arguments.new_session_id, "A name for the new session")
+      ->type_name("NEW");
+}
+
 void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& run =
       AddCommand(app, arguments, "run", "Work on a prompt in the current directory", kRunFooter);
@@ -116,10 +214,19 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       ->type_name("ID");
   AddRunFlags(run, arguments);
 
-  CLI::App& resume = AddCommand(app, arguments, "resume", "Go on with a run that was interrupted",
-                                "Example:\n  modrail resume fix");
+  CLI::App& resume =
+      AddCommand(app, arguments, "resume", "Go on with a run that was suspended or interrupted",
+                 "Example:\n  modrail resume fix");
   resume.add_option("session", arguments.session_id, "The session's id")->required();
   AddRunFlags(resume, arguments);
+
+  CLI::App& compact =
+      AddCommand(app, arguments, "compact", "Replace a session's older messages by a summary",
+                 "Example:\n  modrail compact fix \"Keep the list of failing tests\"");
+  compact.add_option("session", arguments.session_id, "The session's id")->required();
+  compact.add_option("instructions", arguments.prompt, "What the summary should keep");
+  AddRunFlags(compact, arguments);
+  AddControlCommands(app, arguments);
 
   CLI::App& check =
       AddCommand(app, arguments, "check",
@@ -137,6 +244,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       "Example:\n  modrail show fix --json | jq '.[] | select(.type == \"call.denied\")'");
   show.add_option("session", arguments.session_id, "The session's id")->required();
   show.add_flag("--json", arguments.json, "Print every record, whole, as a JSON array");
+  AddRepairCommands(app, arguments);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "modrail/mods/configuration.hpp"
 #include "modrail/persistence/sqlite_store.hpp"
+#include "modrail/runner.hpp"
 
 namespace modrail::cli {
 
@@ -18,11 +19,15 @@ struct Arguments {
   std::optional<std::string> log;
   bool json = false;
   std::string session_id;
-  std::optional<std::string> prompt;
+  std::optional<std::string> prompt;  // Or the text of `steer`, or the instructions of `compact`.
+  std::string call_id;
+  ApprovalAnswer answer;
+  std::optional<std::int64_t> at_seq;
+  std::string new_session_id;
   SessionSettings settings;
   mods::ConfigurationFlags flags;
   bool trust = false;
-  bool may_prompt = true;
+  std::optional<std::string> role;
   OutputFormat output_format = OutputFormat::kText;
   Durability durability = Durability::kFull;
 };

@@ -34,11 +34,14 @@ Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool cre
 
 int Report(const Error& error) {
   PrintDiagnostic("modrail: " + Printable(error.message) + "\n");
+  if (error.code == ErrorCode::kLogDamaged)
+    PrintDiagnostic("modrail verify tells what is whole, and modrail fork goes on from there.\n");
   switch (error.code) {
     case ErrorCode::kCancelled:
       return kExitInterrupted;
     case ErrorCode::kInvalidArgument:
     case ErrorCode::kNotFound:
+    case ErrorCode::kAlreadyExists:
     case ErrorCode::kTooLarge:
     case ErrorCode::kMiswired:
     case ErrorCode::kMissingKey:

@@ -12,13 +12,21 @@ namespace modrail::cli {
 inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
+inline constexpr int kExitSuspended = 3;
 inline constexpr int kExitInterrupted = 130;
 
 // Each gives the exit status, or an error for main to report.
-Task<Result<int>> RunCommand(Arguments arguments);  // Also `resume`.
+Task<Result<int>> RunCommand(Arguments arguments);  // Also `resume` and `compact`.
 Task<Result<int>> CheckCommand(Arguments arguments);
 Task<Result<int>> SessionsCommand(Arguments arguments);
 Task<Result<int>> ShowCommand(Arguments arguments);
+Task<Result<int>> ApprovalsCommand(Arguments arguments);
+Task<Result<int>> AnswerCommand(Arguments arguments);  // `approve` and `deny`.
+Task<Result<int>> CancelCommand(Arguments arguments);
+Task<Result<int>> PreemptCommand(Arguments arguments);
+Task<Result<int>> SteerCommand(Arguments arguments);
+Task<Result<int>> VerifyCommand(Arguments arguments);
+Task<Result<int>> ForkCommand(Arguments arguments);
 
 // modrail's folder under XDG_STATE_HOME; empty if neither that nor HOME is set.
 std::filesystem::path StateFolder();

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "cli/approvals.hpp"
 #include "cli/terminal.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
@@ -12,10 +13,24 @@
 namespace modrail::cli {
 namespace {
 
+constexpr std::size_t kShortAgentIdBytes = 8;
+
 bool IsProgress(const std::string& label) {
-  static const std::set<std::string> labels{"tool",    "failed", "answer", "refused",
-                                            "goes on", "note",   "error"};
+  static const std::set<std::string> labels{"tool", "failed", "answer", "refused", "goes on",
+                                            "note", "error",  "agent",  "steered", "compact"};
   return labels.contains(label);
+}
+
+std::string HowToGoOn(const RunResult& result, const std::vector<PendingApproval>& pending) {
+  std::string text;
+  for (const PendingApproval& each : pending) text += ApprovalInWords(each);
+  const ErrorCode code = result.error->code;
+  const char* flag = code == ErrorCode::kMaxTurns  ? " --max-turns N"
+                     : code == ErrorCode::kMaxCost ? " --max-budget-usd AMOUNT"
+                     : code == ErrorCode::kMaxTime ? " --max-time SECONDS"
+                                                   : "";
+  return Concat(text, pending.empty() ? "Go" : "Then go", " on with: modrail resume ",
+                result.session_id, flag, "\n");
 }
 
 }  // namespace
@@ -23,37 +38,39 @@ bool IsProgress(const std::string& label) {
 LiveView::LiveView(OutputFormat format) : format_(format), outputs_are_one_(OutputsAreOne()) {}
 
 Subscriber LiveView::subscriber() {
-  return {std::bind_front(&LiveView::OnRecord, this), std::bind_front(&LiveView::OnText, this)};
+  return {std::bind_front(&LiveView::OnRecord, this), std::bind_front(&LiveView::OnText, this),
+          std::bind_front(&LiveView::OnAgentRecord, this)};
 }
 
-void LiveView::CountCost(const Record& record) {
-  if (record.As<RunStarted>() != nullptr) cost_ = 0;
-  if (const auto* requested = record.As<ModelRequested>())
-    models_[requested->key] = requested->model;
-  const auto* replied = record.As<ModelReplied>();
-  if (replied == nullptr || !cost_) return;
-  const auto& usage = replied->reply.usage;
-  const auto cost =
-      prices_ && usage ? prices_->CostOf(models_[replied->key], *usage) : std::nullopt;
-  cost_ = cost ? std::optional(*cost_ + *cost) : std::nullopt;
-  models_.erase(replied->key);
+void LiveView::OnAgentRecord(const std::string& agent_id, const Record& record) {
+  if (format_ == OutputFormat::kStreamJson) {
+    Json json = RecordToJson(record);
+    json["agent_id"] = agent_id;
+    PrintJson(json);
+  }
+  ShowProgress(agent_timelines_[agent_id], record,
+               "[" + agent_id.substr(0, kShortAgentIdBytes) + "] ");
+  if (record.As<SessionClosed>() != nullptr) agent_timelines_.erase(agent_id);
 }
 
 void LiveView::OnRecord(const Record& record) {
-  CountCost(record);
   if (format_ == OutputFormat::kStreamJson) PrintJson(RecordToJson(record));
   const auto* requested = record.As<ModelRequested>();
   if ((requested != nullptr && !requested->requested_by) || record.As<RunStarted>() != nullptr) {
     EndLine();
     streamed_.clear();
   }
+  ShowProgress(timeline_, record, "");
+}
+
+void LiveView::ShowProgress(Timeline& timeline, const Record& record, const std::string& prefix) {
   const auto* failed = record.As<ModelFailed>();
   if (failed != nullptr && !failed->error.retryable) return;  // The run's end will say it.
-  for (const Moment& moment : timeline_.Describe(record)) {
+  for (const Moment& moment : timeline.Describe(record)) {
     if (moment.label != "warning" && (format_ != OutputFormat::kText || !IsProgress(moment.label)))
       continue;
     EndLine();
-    PrintDiagnostic(absl::StrFormat("  %-8s %s\n", moment.label, moment.text));
+    PrintDiagnostic(absl::StrFormat("  %-8s %s%s\n", moment.label, prefix, moment.text));
   }
 }
 
@@ -71,11 +88,11 @@ void LiveView::EndLine() {
   if (std::exchange(mid_line_, false)) PrintDiagnostic("\n");
 }
 
-void LiveView::ShowResult(const RunResult& result) {
+void LiveView::ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending) {
   EndLine();
   if (format_ != OutputFormat::kText) {
     Json json = ToJson(result);
-    if (cost_ > 0) json["total_cost_usd"] = *cost_;
+    for (const PendingApproval& each : pending) json["approvals"].push_back(ApprovalToJson(each));
     if (format_ == OutputFormat::kStreamJson) json["type"] = "result";
     PrintJson(json);
   } else if (!result.result.empty() && !(outputs_are_one_ && streamed_ == result.result)) {
@@ -87,13 +104,14 @@ void LiveView::ShowResult(const RunResult& result) {
         Concat("modrail: ", EnumName(result.status), ": ", Printable(result.error->message), "\n"));
   }
   if (format_ != OutputFormat::kText) return;
+  if (result.status == RunStatus::kSuspended) PrintDiagnostic(HowToGoOn(result, pending));
   const Usage& usage = result.usage;
   const std::int64_t input =
       usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
   std::string summary = Concat("session ", result.session_id, ", ", result.num_turns,
                                result.num_turns == 1 ? " turn" : " turns");
   if (input > 0) summary += Concat(", ", input, " tokens in, ", usage.output_tokens, " out");
-  if (cost_ > 0) summary += absl::StrFormat(", $%.4f", *cost_);
+  if (result.cost_usd > 0) summary += absl::StrFormat(", $%.4f", *result.cost_usd);
   for (const auto& [mod, count] : result.mod_failures)
     summary += Concat(", failures of ", mod, ": ", count);
   PrintDiagnostic("[" + Printable(summary) + "]\n");

@@ -15,23 +15,21 @@ class LiveView {
 
   // It must not outlive this view.
   Subscriber subscriber();
-  void ShowResult(const RunResult& result);
+  // `pending` are the calls that it is suspended for.
+  void ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending = {});
   // Ends the line of text in progress, so that something else can be printed.
   void EndLine();
-  // A result then has its cost, if each model of its run has a price.
-  void SetPrices(mods::Configuration configuration) { prices_ = std::move(configuration); }
 
  private:
   void OnRecord(const Record& record);
-  void CountCost(const Record& record);
+  void OnAgentRecord(const std::string& agent_id, const Record& record);
+  void ShowProgress(Timeline& timeline, const Record& record, const std::string& prefix);
   void OnText(const TextDelta& delta);
 
   OutputFormat format_;
   bool outputs_are_one_;
   Timeline timeline_;
-  std::optional<mods::Configuration> prices_;
-  std::map<std::string, std::string> models_;  // Of the requests in progress, by key.
-  std::optional<double> cost_;
+  std::map<std::string, Timeline> agent_timelines_;
   bool mid_line_ = false;
   std::string streamed_;  // The text of the latest request.
 };

@@ -14,10 +14,15 @@ namespace modrail::cli {
 namespace {
 
 Task<int> Perform(Arguments arguments) {
-  const auto command = arguments.command == "sessions" ? SessionsCommand
-                       : arguments.command == "check"  ? CheckCommand
-                       : arguments.command == "show"   ? ShowCommand
-                                                       : RunCommand;
+  const std::map<std::string, Task<Result<int>> (*)(Arguments)> commands{
+      {"run", RunCommand},           {"resume", RunCommand},
+      {"compact", RunCommand},       {"approvals", ApprovalsCommand},
+      {"approve", AnswerCommand},    {"deny", AnswerCommand},
+      {"cancel", CancelCommand},     {"preempt", PreemptCommand},
+      {"steer", SteerCommand},       {"check", CheckCommand},
+      {"sessions", SessionsCommand}, {"show", ShowCommand},
+      {"verify", VerifyCommand},     {"fork", ForkCommand}};
+  const auto command = commands.at(arguments.command);
   const Result<int> status = co_await command(std::move(arguments));
   if (!status) co_return Report(status.error());
   if (std::ferror(stdout) != 0)

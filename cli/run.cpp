@@ -1,5 +1,6 @@
-// `run` and `resume`.
+// `run`, `resume` and `compact`.
 
+#include <absl/strings/ascii.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -73,7 +74,7 @@ std::string ReadPromptFromStdin() {
 }
 
 Result<void> ResolvePrompt(Arguments& arguments) {
-  if (arguments.command == "resume") return Ok();
+  if (arguments.command != "run") return Ok();
   if (!arguments.prompt && isatty(STDIN_FILENO) == 0) arguments.prompt = ReadPromptFromStdin();
   return arguments.prompt ? CheckPrompt(*arguments.prompt) : Ok();
 }
@@ -82,7 +83,7 @@ Result<void> ResolvePrompt(Arguments& arguments) {
 Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& arguments) {
   SessionSettings& settings = arguments.settings;
   const auto loaded = co_await LoadSettings(store, arguments.session_id);
-  if (!loaded && (loaded.error().code != ErrorCode::kNotFound || arguments.command == "resume"))
+  if (!loaded && (loaded.error().code != ErrorCode::kNotFound || arguments.command != "run"))
     co_return loaded.error();
   const SessionSettings last = loaded ? loaded.value() : SessionSettings();
   BOOST_OUTCOME_CO_TRY(
@@ -90,6 +91,7 @@ Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& argume
       FromJson<Remembered>(last.embedder.is_null() ? Json::object() : last.embedder));
   kept = Override(std::move(kept), arguments);
   arguments.trust = kept.trust;
+  arguments.flags = kept.flags;
   settings.embedder = ToJson(kept);
   settings.root = last.root.empty() ? std::filesystem::current_path().string() : last.root;
   constexpr std::string_view kScript = "script/";
@@ -101,8 +103,8 @@ Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& argume
       mods::Configuration::Load(settings.root, kept.flags, mods::Places::FromEnvironment());
   for (const mods::Problem& problem : configuration.problems())
     PrintDiagnostic(ProblemInWords(problem));
-  if (last.model.empty()) configuration.ApplyDefaults(settings);
-  if (last.model.empty() && settings.model.empty()) {
+  if (last.model.empty() && settings.model.empty() && !arguments.role &&
+      !configuration.HasModel("main")) {
     co_return Error{ErrorCode::kInvalidArgument,
                     "a new session needs --model (anthropic/NAME, openai/NAME or script/FILE), or "
                     "\"model\" in modrail's settings"};
@@ -118,14 +120,15 @@ Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
   if (!trusted && HasTerminal() && configuration.Mods(true))
     trusted = co_await AskForTrust(root, configuration);
   mods::Approver approver;
-  if (arguments.may_prompt && HasTerminal()) {
-    approver = TerminalApprover(co_await asio::this_coro::executor, [&view] { view.EndLine(); });
+  if (arguments.flags.on_ask.value_or("prompt") == "prompt" && HasTerminal()) {
+    approver = TerminalApprover([&view] { view.EndLine(); });
   }
   co_return configuration.Mods(trusted, std::move(approver));
 }
 
 int ExitStatusOf(const RunResult& result) {
   if (result.status == RunStatus::kCancelled) return kExitInterrupted;
+  if (result.status == RunStatus::kSuspended) return kExitSuspended;
   return result.status == RunStatus::kCompleted ? kExitDone : kExitFailed;
 }
 
@@ -136,34 +139,58 @@ Task<Result<std::optional<int>>> SettleUnopened(EventStore& store, const Argumen
   const std::string& id = arguments.session_id;
   const auto status = co_await LoadStatus(store, id);
   if (!status || !status.value()) co_return std::optional<int>();
-  if (arguments.command == "resume" && status.value() != RunStatus::kRunning) {
+  const bool suspended = status.value() == RunStatus::kSuspended;
+  const bool open = suspended || status.value() == RunStatus::kRunning;
+  if (arguments.command == "resume" && !open) {
     BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(store, id));
     const RunResult result = ResultOf(id, state);
     view.ShowResult(result);
     co_return std::optional(ExitStatusOf(result));
   }
-  if (arguments.command == "run" && status.value() == RunStatus::kRunning) {
+  if (arguments.command != "resume" && open) {
     BOOST_OUTCOME_CO_TRY(const auto entries, co_await store.List());
     if (std::ranges::none_of(
             entries, [&](const SessionEntry& each) { return each.id == id && each.held; })) {
-      co_return Error{
-          ErrorCode::kConflict,
-          Concat("the session's last run was interrupted; first finish it with: modrail resume ",
-                 id)};
+      co_return Error{ErrorCode::kConflict, Concat("the session's last run ",
+                                                   suspended ? "is suspended" : "was interrupted",
+                                                   "; first finish it with: modrail resume ", id,
+                                                   ", or end it with: modrail cancel ", id)};
     }
   }
   co_return std::optional<int>();
 }
 
+// A subagent is resumed through the session at the top.
+Task<> NameTheRoot(EventStore& store, Arguments& arguments) {
+  const auto agent = co_await LoadAgentIdentity(store, arguments.session_id);
+  if (agent && agent.value()) arguments.session_id = agent.value()->root_id;
+}
+
 // One open session, driven from the command line.
 struct Conversation {
+  EventStore& store;
   Session& session;
   LiveView& view;
   Interrupts& interrupts;
   std::optional<RunResult> unshown;
 
-  void ShowResult() {
-    if (unshown) view.ShowResult(*std::exchange(unshown, std::nullopt));
+  Task<> ShowResult() {
+    if (!unshown) co_return;
+    const RunResult result = *std::exchange(unshown, std::nullopt);
+    std::vector<PendingApproval> pending;
+    if (result.status == RunStatus::kSuspended) {
+      if (auto listed = co_await ListApprovals(store, session.id()))
+        pending = std::move(listed).value();
+    }
+    view.ShowResult(result, pending);
+  }
+
+  // "/compact" is the one command that is the program's own.
+  Task<Result<RunResult>> Start(const std::string& prompt) {
+    constexpr std::string_view kCompact = "/compact";
+    const std::string text(absl::StripAsciiWhitespace(prompt));
+    if (text != kCompact && !text.starts_with(Concat(kCompact, " "))) return session.Run(prompt);
+    return session.Compact(text.substr(std::min(kCompact.size() + 1, text.size())));
   }
 
   Task<Result<int>> Work(Task<Result<RunResult>> run) {
@@ -183,15 +210,17 @@ struct Conversation {
         co_return line ? kExitDone : kExitInterrupted;
       }
       if (!CheckPrompt(**line)) continue;
-      BOOST_OUTCOME_CO_TRY(co_await Work(session.Run(**line)));
-      ShowResult();
+      BOOST_OUTCOME_CO_TRY(const int status, co_await Work(Start(**line)));
+      if (status == kExitSuspended) co_return status;
+      co_await ShowResult();
     }
     co_return kExitInterrupted;
   }
 
   Task<Result<int>> Follow(const Arguments& arguments) {
     if (arguments.command == "resume") return Work(session.Resume());
-    return arguments.prompt ? Work(session.Run(*arguments.prompt)) : PromptLoop();
+    if (arguments.command == "compact") return Work(session.Compact(arguments.prompt.value_or("")));
+    return arguments.prompt ? Work(Start(*arguments.prompt)) : PromptLoop();
   }
 };
 
@@ -202,29 +231,30 @@ Task<Result<int>> RunCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(ResolvePrompt(arguments));
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, arguments.command == "run"));
 
+  if (arguments.command == "resume") co_await NameTheRoot(*store, arguments);
   LiveView view(arguments.output_format);
   BOOST_OUTCOME_CO_TRY(const auto settled, co_await SettleUnopened(*store, arguments, view));
   if (settled) co_return *settled;
 
   BOOST_OUTCOME_CO_TRY(const auto configuration, co_await Configure(*store, arguments));
   BOOST_OUTCOME_CO_TRY(auto all_mods, co_await ChooseMods(arguments, configuration, view));
-  view.SetPrices(configuration);
 
   const auto executor = co_await asio::this_coro::executor;
   const Runner runner(executor, {.store = store, .builtin_mods = std::move(all_mods)});
   Interrupts interrupts(executor);
   auto opened = co_await interrupts.Guard(runner.Open({.id = arguments.session_id,
                                                        .settings = arguments.settings,
-                                                       .subscriber = view.subscriber()}));
+                                                       .subscriber = view.subscriber(),
+                                                       .role = arguments.role}));
   if (!opened) co_return kExitInterrupted;
   BOOST_OUTCOME_CO_TRY(Session session, std::move(*opened));
 
-  Conversation conversation{session, view, interrupts};
+  Conversation conversation{*store, session, view, interrupts};
   Result<int> status = co_await conversation.Follow(arguments);
   const bool interactive = arguments.command == "run" && !arguments.prompt;
   const auto closed =
       co_await interrupts.Guard(session.Close(interactive ? "prompt_input_exit" : "other"));
-  conversation.ShowResult();  // Only now, so that it follows the last record.
+  co_await conversation.ShowResult();  // Only now, so that it follows the last record.
   if (status && closed && !*closed) co_return closed->error();
   co_return status;
 }

@@ -13,6 +13,7 @@ Json SummaryToJson(const SessionSummary& summary) {
   Json json{{"session_id", summary.entry.id},    {"status", ToJson(summary.status)},
             {"live", summary.entry.held},        {"updated", FormatTime(summary.entry.updated_ms)},
             {"records", summary.entry.last_seq}, {"prompt", summary.prompt}};
+  if (summary.agent) json["agent"] = ToJson(*summary.agent);
   if (summary.damage) json["error"] = ToJson(*summary.damage);
   return json;
 }
@@ -38,7 +39,8 @@ void PrintTable(const std::vector<SessionSummary>& summaries) {
     row(OneLine(summary.entry.id, 200), StatusInWords(summary),
         absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixMillis(summary.entry.updated_ms),
                          absl::LocalTimeZone()),
-        OneLine(summary.prompt, 60));
+        OneLine((summary.agent ? "(for " + summary.agent->parent_id + ") " : "") + summary.prompt,
+                60));
   }
 }
 

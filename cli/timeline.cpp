@@ -51,7 +51,7 @@ void Timeline::AddContext(const std::vector<std::string>& context) {
 }
 
 std::string Timeline::DescribeCall(const std::string& tool, const Json& input) const {
-  for (const char* key : {"command", "pattern", "file_path"}) {
+  for (const char* key : {"command", "pattern", "file_path", "description"}) {
     std::string_view main = StringMember(input, key);
     if (key == std::string_view("file_path") && main.starts_with(root_))
       main.remove_prefix(root_.size());
@@ -72,7 +72,9 @@ void Timeline::Tell(const SessionOpened& opened) {
 
 void Timeline::Tell(const SessionStarted& started) { AddContext(started.context); }
 
-void Timeline::Tell(const RunStarted& started) { Add("prompt", started.prompt); }
+void Timeline::Tell(const RunStarted& started) {
+  Add("prompt", (started.compacts ? "/compact " : "") + started.prompt);
+}
 
 void Timeline::Tell(const PromptAccepted& accepted) { AddContext(accepted.context); }
 
@@ -101,6 +103,8 @@ void Timeline::Tell(const ToolStarted& started) {
         DescribeCall(started.tool, *started.input) +
         (started.requested_by ? " (for " + *started.requested_by + ")" : "");
   }
+  // A live view of a resumed run has not seen the reply.
+  calls_.try_emplace(started.tool_use_id, Concat(started.tool, " (", started.tool_use_id, ")"));
   Add("tool", CallCalled(started.tool_use_id));
 }
 
@@ -136,6 +140,74 @@ void Timeline::Tell(const RunEnded& ended) {
   Add("ended", Concat(EnumName(ended.status), ended.error ? ": " + ended.error->message : ""));
 }
 
+void Timeline::Tell(const SessionDescended& descended) {
+  Add("subagent", Concat(descended.agent.type, ", of the session ", descended.agent.parent_id));
+}
+
+void Timeline::Tell(const RunSuspended& suspended) { Add("waits", suspended.reason.message); }
+void Timeline::Tell(const RunResumed&) { Add("resumed", "the run is taken up"); }
+
+void Timeline::Tell(const ApprovalRequested& requested) {
+  Add("ask", Concat(DescribeCall(requested.tool, requested.input), " (", requested.tool_use_id,
+                    "), by ", requested.asked_by, ": ", requested.reason));
+}
+
+void Timeline::Tell(const ApprovalAnswered& answered) {
+  Add(answered.allow ? "approved" : "denied", Concat(answered.tool_use_id, ", by ", answered.by));
+}
+
+void Timeline::Tell(const CancelRequested&) { Add("inbox", "cancel"); }
+void Timeline::Tell(const PreemptRequested&) { Add("inbox", "preempt"); }
+void Timeline::Tell(const SteerQueued& queued) { Add("steered", queued.text); }
+
+void Timeline::Tell(const SteerDelivered& delivered) {
+  if (delivered.drop)
+    return Add("warning", "steering text was kept from the model: " + *delivered.drop);
+  Add("inbox", "the model is given the steering text");
+  AddContext(delivered.context);
+}
+
+void Timeline::Tell(const AgentSpawned& spawned) {
+  Add("agent", Concat(spawned.agent_id, " starts, a ", spawned.type, " on ", spawned.model));
+}
+
+void Timeline::Tell(const AgentFinished& finished) {
+  const RunResult& result = finished.result;
+  Add("agent",
+      Concat(result.session_id, " ", EnumName(result.status), ": ",
+             OneLine(result.error ? result.error->message : result.result, kExcerptBytesMax)));
+}
+
+void Timeline::Tell(const CompactionStarted& started) {
+  Add("compact", started.overflow ? "the context has overflowed" : "the context is nearly full");
+}
+
+void Timeline::Tell(const ContextCompacted& compacted) {
+  std::int64_t kept = 0;
+  std::int64_t added = 0;
+  for (const ContextPart& part : compacted.parts)
+    (part.message ? added : kept) += part.message ? 1 : part.count;
+  Add("compact", Concat("done; messages kept: ", kept, ", new: ", added));
+}
+
+void Timeline::Tell(const CompactionFinished& finished) {
+  if (finished.skipped) Add("warning", "nothing was compacted: " + *finished.skipped);
+  AddContext(finished.context);
+}
+
+void Timeline::Tell(const ResultMoved& moved) {
+  Add("note", Concat("the ", moved.text.size(), " bytes from ", moved.tool_use_id,
+                     " are moved out of the context"));
+}
+
+void Timeline::Tell(const ImagesDropped& dropped) {
+  Add("note", Concat("images taken out of the context: ", dropped.count));
+}
+
+void Timeline::Tell(const ModRecorded& recorded) {
+  Add("record", Concat(recorded.mod, " ", recorded.name, " ", DumpJson(recorded.data)));
+}
+
 void Timeline::Tell(const HandlerActed& acted) {
   if (acted.event == PromptCompose::kName)
     return Add("mod", acted.mod + " wrote to the system prompt");
@@ -151,7 +223,6 @@ void Timeline::Tell(const HandlerFailed& failed) {
 
 void Timeline::Tell(const EffectFinished& finished) {
   const Json& value = finished.value;
-  if (finished.kind == "approval") Add("user", "answered " + DumpJson(value));
   if (finished.kind != "hook" || finished.error) return;
   Add("hook", Concat(OneLine(StringMember(value, "hook"), kExcerptBytesMax), ": exit ",
                      DumpJson(Member(value, "exit_code")), ", ",

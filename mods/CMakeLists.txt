@@ -1,10 +1,13 @@
 modrail_library(mods
   builtin.cpp
+  agents/agents.cpp
   anthropic/anthropic.cpp anthropic/request.cpp anthropic/stream.cpp
   openai/openai.cpp openai/request.cpp openai/stream.cpp
   commands/commands.cpp
   config/configuration.cpp config/hook_checks.cpp config/hook_entries.cpp config/layers.cpp
   config/plugins.cpp config/rules.cpp config/servers.cpp config/slash_commands.cpp config/source.cpp
+  config/agent_files.cpp config/markdown.cpp
+  context/context.cpp
   hooks/bridge.cpp hooks/execute.cpp hooks/hook.cpp hooks/hooks.cpp hooks/transcript.cpp
   hooks/verdict.cpp
   mcp/client.cpp mcp/headers.cpp mcp/mcp.cpp mcp/stdio.cpp mcp/streamable_http.cpp
@@ -12,7 +15,7 @@ modrail_library(mods
   script/script.cpp
   shell/grammar.cpp shell/words.cpp shell/wrappers.cpp
   support/files.cpp support/glob.cpp support/http.cpp support/model_errors.cpp
-  support/model_exchange.cpp support/process.cpp support/retry.cpp support/sse.cpp
+  support/model_exchange.cpp support/orphan_guard.cpp support/process.cpp support/retry.cpp support/sse.cpp
   system_prompt/system_prompt.cpp
   workspace/bash.cpp workspace/edit.cpp workspace/glob_tool.cpp workspace/grep.cpp
   workspace/read.cpp workspace/text_edit.cpp workspace/walk.cpp workspace/workspace.cpp)

@@ -2,30 +2,46 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 include(GoogleTest)
 
-modrail_executable(modrail_tests
-  support/loopback_server.cpp support/program.cpp support/rig.cpp support/scratch.cpp
-  base/base_test.cpp
+function(modrail_tests target)
+  modrail_executable(${target} support/rig.cpp support/scratch.cpp ${ARGN})
+  target_link_libraries(${target} PRIVATE modrail::engine GTest::gmock GTest::gtest_main SQLite::SQLite3)
+  target_precompile_headers(${target} PRIVATE ${MODRAIL_PRECOMPILED_HEADERS} <gmock/gmock.h>)
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+set(threaded_tests
+  base/base_test.cpp engine/runner_test.cpp engine/threads_test.cpp
+  persistence/sqlite_file_test.cpp persistence/store_test.cpp)
+if(MODRAIL_THREADED_TESTS_ONLY)
+  modrail_tests(modrail_tests ${threaded_tests})
+  return()
+endif()
+
+modrail_tests(modrail_tests ${threaded_tests}
+  support/loopback_server.cpp support/program.cpp
   kernel/chain_test.cpp kernel/failure_test.cpp kernel/frame_test.cpp
   events/record_test.cpp events/table_test.cpp
-  persistence/sqlite_file_test.cpp persistence/store_test.cpp
+  engine/agent_test.cpp engine/approval_test.cpp engine/context_test.cpp engine/control_test.cpp
   engine/host_test.cpp engine/loop_test.cpp engine/pipeline_test.cpp engine/property_test.cpp
-  engine/recovery_test.cpp engine/runner_test.cpp
+  engine/recovery_test.cpp engine/resume_order_test.cpp
   mods/bash_test.cpp mods/files_test.cpp mods/model_client_test.cpp mods/search_test.cpp
   mods/small_mods_test.cpp mods/streams_test.cpp
-  mods/configuration_test.cpp mods/hook_cases_test.cpp mods/hooks_test.cpp mods/mcp_test.cpp
-  mods/rules_test.cpp mods/shell_test.cpp
-  cli/bad_input_test.cpp cli/check_test.cpp cli/run_test.cpp
+  mods/agent_files_test.cpp mods/configuration_test.cpp mods/hook_cases_test.cpp mods/hooks_test.cpp
+  mods/mcp_test.cpp mods/rules_test.cpp mods/shell_test.cpp
+  cli/bad_input_test.cpp cli/check_test.cpp cli/long_run_test.cpp cli/run_test.cpp
   examples_test.cpp layout_test.cpp)
-target_link_libraries(modrail_tests PRIVATE
-  example_mods modrail::mods GTest::gmock GTest::gtest_main OpenSSL::SSL PkgConfig::RE2
-  SQLite::SQLite3)
-target_precompile_headers(modrail_tests PRIVATE ${MODRAIL_PRECOMPILED_HEADERS} <gmock/gmock.h>)
+target_link_libraries(modrail_tests PRIVATE example_mods modrail::mods OpenSSL::SSL PkgConfig::RE2)
 target_compile_definitions(modrail_tests PRIVATE
   MODRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MODRAIL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-# Optimising the tests' own code would cost far more time than it saves.
+# Optimising these tests' own code would cost far more time than it saves.
 target_compile_options(modrail_tests PRIVATE -O0)
 add_dependencies(modrail_tests modrail example_demo example_embed mcp_conformance_client)
-gtest_discover_tests(modrail_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+# These make thousands of runs, so they are optimised.
+modrail_tests(durability_tests
+  durability/crash_test.cpp durability/faulty_disk.cpp durability/long_session_test.cpp
+  durability/simulation_test.cpp durability/world.cpp)
+target_link_libraries(durability_tests PRIVATE modrail::mods)
 
 # The same file must compile as it is, and fail with the handler's own message for each mistake.
 function(modrail_compile_test name)
@@ -60,9 +76,10 @@ if(MODRAIL_BUILD_FUZZERS)
   modrail_fuzzer(sse mods/support/sse.cpp)
 endif()
 
-foreach(name loop bus)
+foreach(name loop bus resume)
   modrail_executable(bench_${name} bench/${name}.cpp)
   target_precompile_headers(bench_${name} REUSE_FROM modrail_precompiled)
 endforeach()
 target_link_libraries(bench_loop PRIVATE modrail::engine SQLite::SQLite3)
+target_link_libraries(bench_resume PRIVATE modrail::engine)
 target_link_libraries(bench_bus PRIVATE modrail::kernel benchmark::benchmark)

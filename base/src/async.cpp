@@ -1,5 +1,7 @@
 #include "modrail/base/async.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
@@ -23,6 +25,22 @@ Task<> Condition::Wait() {
 
 void Condition::NotifyAll() { timer_.cancel(); }
 
+Task<Mutex::Turn> Mutex::Lock() {
+  if (!freed_) freed_.emplace(co_await asio::this_coro::executor);
+  while (taken_) co_await freed_->Wait();
+  taken_ = true;
+  co_return Turn(this, [](Mutex* mutex) {
+    mutex->taken_ = false;
+    mutex->freed_->NotifyAll();
+  });
+}
+
+// Asio destroys a coroutine whose completion handler is dropped.
+Task<> Abandon() {
+  return asio::async_initiate<const asio::use_awaitable_t<>&, void()>([](auto /*dropped*/) {},
+                                                                      asio::use_awaitable);
+}
+
 std::shared_ptr<Job> Job::Start(const asio::any_io_executor& executor, Task<> task,
                                 std::function<void()> on_done) {
   auto job = std::make_shared<Job>();
@@ -33,6 +51,16 @@ std::shared_ptr<Job> Job::Start(const asio::any_io_executor& executor, Task<> ta
 }
 
 Task<> Job::Run(std::shared_ptr<Job> job, Task<> task, std::function<void()> on_done) {
+  const auto executor = co_await asio::this_coro::executor;
+  const absl::Cleanup tell_if_abandoned = [&] {
+    if (std::exchange(job->done_, true)) return;
+    job->abandoned_ = true;
+    // Posted, because this also happens when the loop is destroyed, and then no one may be told.
+    asio::post(executor, [job, on_done = std::move(on_done)] {
+      if (job->waiter_) job->waiter_->NotifyAll();
+      if (on_done) on_done();
+    });
+  };
   try {
     co_await std::move(task);
   } catch (...) {
@@ -56,6 +84,10 @@ Task<> WhenAll(std::vector<Task<>> tasks) {
 }
 
 Task<> Job::Join(std::vector<std::shared_ptr<Job>> jobs) {
+  if (co_await Outlive(std::move(jobs))) co_await Abandon();
+}
+
+Task<bool> Job::Outlive(std::vector<std::shared_ptr<Job>> jobs) {
   const auto changed = std::make_shared<Condition>(co_await asio::this_coro::executor);
   for (const auto& job : jobs) job->waiter_ = changed;
   bool cancelled = false;
@@ -73,6 +105,7 @@ Task<> Job::Join(std::vector<std::shared_ptr<Job>> jobs) {
   for (const auto& job : jobs) {
     if (job->exception()) std::rethrow_exception(job->exception());
   }
+  co_return std::ranges::any_of(jobs, &Job::abandoned);
 }
 
 Task<> AwaitCallback(std::function<void(std::function<void()> resume)> start,

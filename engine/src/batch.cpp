@@ -1,3 +1,5 @@
+#include <absl/cleanup/cleanup.h>
+
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
 #include "modrail/base/text.hpp"
@@ -33,18 +35,25 @@ std::size_t EndOfGroup(const Leg& leg, std::size_t first) {
   return std::max(end, first + 1);
 }
 
-Task<> RunCallAt(Leg& leg, std::size_t index) {
-  const ToolUse& use = leg.state().run->batch[index];
-  const kernel::Scope scope = leg.RunStation("call").Extended(Concat(".", index + 1)).About(use.id);
+Task<> RunCallAt(kernel::Scope scope, const ToolUse& use) {
+  Leg& leg = Leg::Of(scope);
   if (OutcomeOf(leg.state(), use) != nullptr) co_return leg.journal().Claim(scope.key());
   co_await RunCall(scope, use, {});
 }
 
-Task<> RunGroup(Leg& leg, std::size_t first, std::size_t end) {
-  if (end == first + 1) return RunCallAt(leg, first);
-  std::vector<Task<>> calls;
-  for (std::size_t index = first; index < end; ++index) calls.push_back(RunCallAt(leg, index));
-  return WhenAll(std::move(calls));
+// Says whether one of the calls waits. If they are `held`, they are judged and asked about, so that
+// a person sees all questions at once, but only one that a person has approved runs.
+Task<bool> RunGroup(Leg& leg, std::size_t first, std::size_t end, bool held) {
+  std::vector<std::shared_ptr<Job>> calls;
+  for (std::size_t index = first; index < end; ++index) {
+    const ToolUse& use = leg.state().run->batch[index];
+    const kernel::Scope scope =
+        leg.RunStation("call").Extended(Concat(".", index + 1)).About(use.id);
+    if (held) leg.held_calls.insert(scope.key());
+    calls.push_back(Job::Start(leg.executor(), RunCallAt(scope, use)));
+  }
+  const absl::Cleanup release = [&leg] { leg.held_calls.clear(); };
+  co_return co_await Job::Outlive(std::move(calls));
 }
 
 PostToolBatch BatchEvent(const SessionState& state) {
@@ -59,22 +68,23 @@ PostToolBatch BatchEvent(const SessionState& state) {
 
 Task<> RunBatch(Leg& leg) {
   const SessionState& state = leg.state();
+  bool waits = false;
   for (std::size_t first = 0; first < state.run->batch.size() && !HaltOf(state);) {
     const std::size_t end = EndOfGroup(leg, first);
-    co_await RunGroup(leg, first, end);
+    waits = co_await RunGroup(leg, first, end, waits) || waits;
     first = end;
     if (leg.journal().failure()) co_return;
   }
   if (auto halt = HaltOf(state)) {
     for (const ToolUse& use : state.run->batch)
       AnswerInterrupted(leg, use.id, "a mod halted the run");
-    CloseStation(leg, BatchFinished{.halt = std::move(halt)});
-    co_return;
+    co_return co_await CloseStation(leg, BatchFinished{.halt = std::move(halt)});
   }
+  if (waits) co_await Abandon();
   Feedback feedback = (co_await kernel::Ask(leg.RunStation("batch"), BatchEvent(state))).answer;
   if (feedback.block) feedback.context.push_back(*feedback.block);
-  CloseStation(leg, BatchFinished{std::move(feedback.context),
-                                  feedback.halt ? feedback.halt : feedback.block});
+  co_await CloseStation(leg, BatchFinished{std::move(feedback.context),
+                                           feedback.halt ? feedback.halt : feedback.block});
 }
 
 }  // namespace modrail::engine

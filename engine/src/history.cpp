@@ -1,29 +1,50 @@
 #include "modrail/engine/history.hpp"
 
+#include "engine/src/names.hpp"
+#include "engine/src/snapshots.hpp"
+
 namespace modrail {
 namespace {
 
 Task<Result<std::optional<Record>>> FindRecord(EventStore& store, std::string session_id,
-                                               std::vector<std::string> types, bool newest) {
-  BOOST_OUTCOME_CO_TRY(
-      const auto found,
-      co_await store.Read(std::move(session_id),
-                          {.limit = 1, .types = std::move(types), .newest_first = newest}));
+                                               RecordQuery query) {
+  query.limit = 1;
+  BOOST_OUTCOME_CO_TRY(const auto found,
+                       co_await store.Read(std::move(session_id), std::move(query)));
   if (found.empty()) co_return std::optional<Record>();
   BOOST_OUTCOME_CO_TRY(Record record, DecodeRecord(found.front()));
   co_return std::optional(std::move(record));
 }
 
+// The latest record of one of `Types` since the snapshot; without one, the snapshot's state.
+template <class... Types>
+Task<Result<std::variant<Record, SessionState>>> FindLatest(EventStore& store,
+                                                            std::string session_id) {
+  SessionState state = co_await engine::LoadSnapshotState(store, session_id);
+  const RecordQuery query{
+      .after_seq = state.seq, .types = {std::string(Types::kType)...}, .newest_first = true};
+  BOOST_OUTCOME_CO_TRY(auto found, co_await FindRecord(store, session_id, query));
+  if (found) co_return std::variant<Record, SessionState>(std::move(*found));
+  co_return std::variant<Record, SessionState>(std::move(state));
+}
+
 Task<Result<void>> Summarize(EventStore& store, SessionSummary& summary) {
   BOOST_OUTCOME_CO_TRY(
       const auto first,
-      co_await FindRecord(store, summary.entry.id, {std::string(RunStarted::kType)}, false));
+      co_await FindRecord(store, summary.entry.id, {.types = {std::string(RunStarted::kType)}}));
   if (first) summary.prompt = first->As<RunStarted>()->prompt;
+  BOOST_OUTCOME_CO_TRY(summary.agent, co_await LoadAgentIdentity(store, summary.entry.id));
   BOOST_OUTCOME_CO_TRY(summary.status, co_await LoadStatus(store, summary.entry.id));
   co_return Ok();
 }
 
 }  // namespace
+
+Task<SessionState> engine::LoadSnapshotState(EventStore& store, std::string session_id) {
+  const auto snapshot = co_await store.LoadSnapshot(std::move(session_id));
+  if (!snapshot || !snapshot.value()) co_return SessionState();
+  co_return DecodeSnapshot(snapshot.value()->state).value_or(SessionState());
+}
 
 Task<Result<void>> ForEachRecord(EventStore& store, std::string session_id, std::int64_t after_seq,
                                  std::function<void(const Record&)> visit) {
@@ -40,28 +61,44 @@ Task<Result<void>> ForEachRecord(EventStore& store, std::string session_id, std:
 }
 
 Task<Result<SessionState>> LoadSession(EventStore& store, std::string session_id) {
-  SessionState state;
+  SessionState state = co_await engine::LoadSnapshotState(store, session_id);
   BOOST_OUTCOME_CO_TRY(co_await ForEachRecord(
-      store, std::move(session_id), 0,
+      store, std::move(session_id), state.seq,
       [&](const Record& record) { state = Evolve(std::move(state), record); }));
   co_return state;
 }
 
 Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string session_id) {
-  BOOST_OUTCOME_CO_TRY(
-      const auto opened,
-      co_await FindRecord(store, std::move(session_id), {std::string(SessionOpened::kType)}, true));
-  co_return opened ? opened->As<SessionOpened>()->settings : SessionSettings{};
+  BOOST_OUTCOME_CO_TRY(const auto latest,
+                       co_await FindLatest<SessionOpened>(store, std::move(session_id)));
+  const auto* opened = std::get_if<Record>(&latest);
+  co_return opened != nullptr ? opened->As<SessionOpened>()->settings
+                              : std::get<SessionState>(latest).settings;
 }
 
 Task<Result<std::optional<RunStatus>>> LoadStatus(EventStore& store, std::string session_id) {
-  BOOST_OUTCOME_CO_TRY(
-      const auto last,
-      co_await FindRecord(store, std::move(session_id),
-                          {std::string(RunStarted::kType), std::string(RunEnded::kType)}, true));
-  if (!last) co_return std::optional<RunStatus>();
-  const auto* end = last->As<RunEnded>();
-  co_return std::optional(end != nullptr ? end->status : RunStatus::kRunning);
+  auto finding =
+      FindLatest<RunStarted, RunSuspended, RunResumed, RunEnded>(store, std::move(session_id));
+  BOOST_OUTCOME_CO_TRY(const auto latest, co_await std::move(finding));
+  if (const auto* state = std::get_if<SessionState>(&latest))
+    co_return state->run ? std::optional(state->run->status) : std::nullopt;
+  const auto& record = std::get<Record>(latest);
+  if (const auto* ended = record.As<RunEnded>()) co_return std::optional(ended->status);
+  co_return std::optional(record.As<RunSuspended>() != nullptr ? RunStatus::kSuspended
+                                                               : RunStatus::kRunning);
+}
+
+Task<Result<std::optional<AgentIdentity>>> LoadAgentIdentity(EventStore& store,
+                                                             std::string session_id) {
+  BOOST_OUTCOME_CO_TRY(const auto first, co_await FindRecord(store, std::move(session_id), {}));
+  const auto* descended = first ? first->As<SessionDescended>() : nullptr;
+  co_return descended != nullptr ? std::optional(descended->agent) : std::nullopt;
+}
+
+Task<Result<std::string>> ForkSession(EventStore& store, ForkPoint parent, std::string session_id) {
+  BOOST_OUTCOME_CO_TRY(session_id, engine::ChooseSessionId(std::move(session_id)));
+  BOOST_OUTCOME_CO_TRY(co_await store.Fork(std::move(parent), session_id));
+  co_return session_id;
 }
 
 Task<Result<std::vector<SessionSummary>>> ListSessions(EventStore& store) {
@@ -70,6 +107,7 @@ Task<Result<std::vector<SessionSummary>>> ListSessions(EventStore& store) {
   for (SessionEntry& entry : entries) {
     SessionSummary& summary = summaries.emplace_back(SessionSummary{std::move(entry)});
     if (const auto read = co_await Summarize(store, summary); !read) summary.damage = read.error();
+    if (summary.entry.damage) summary.damage = summary.entry.damage;
   }
   co_return summaries;
 }

@@ -1,6 +1,8 @@
 #include "modrail/engine/host.hpp"
 
+#include "engine/src/agents.hpp"
 #include "engine/src/leg.hpp"
+#include "engine/src/names.hpp"
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
 #include "modrail/base/codec.hpp"
@@ -16,11 +18,22 @@ using engine::Leg;
 using kernel::Frame;
 using kernel::Scope;
 
+// `recorded_seq` is where the log has the result of `task` already, or 0.
 template <class T>
-Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task) {
+Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task, std::int64_t recorded_seq = 0) {
   const Frame::Pause pause(*frame);
-  co_return co_await Leg::Of(frame->scope()).Supervise(std::move(task));
+  Leg& leg = Leg::Of(frame->scope());
+  if (recorded_seq == 0) co_return co_await leg.Supervise(std::move(task));
+  co_return co_await leg.recorded_order.InTurn(frame.get(), recorded_seq,
+                                               leg.Supervise(std::move(task)));
 }
+
+std::int64_t FinishedSeq(const auto& entries, const std::string& key) {
+  const auto found = entries.find(key);
+  return found == entries.end() ? 0 : found->second.finished_seq;
+}
+
+const SessionState& StateOf(const Scope& scope) { return Leg::Of(scope).state(); }
 
 Result<Json> RecordedValue(const Journal& journal, const std::string& key) {
   if (const auto* value = journal.Recorded<Json>(key)) return *value;
@@ -75,16 +88,15 @@ Task<ToolList::Answer> Serve(Scope scope, const ToolList&) {
 }
 
 Task<AgentList::Answer> Serve(Scope scope, const AgentList& event) {
-  const Leg& leg = Leg::Of(scope);
-  const AgentInfo main{leg.info.id, "main", leg.state().run_open() ? "running" : "idle",
-                       leg.state().settings.model};
-  return Remember(scope, event, std::vector{main});
+  return Remember(scope, event, engine::DescribeAgents(Leg::Of(scope)));
 }
 
 StateValue ValueOf(const Scope& scope, const std::string& mod, const std::string& key) {
-  const auto& all = Leg::Of(scope).state().mod_state;
-  const auto found = all.find({mod, ValidUtf8(key)});
-  return found == all.end() ? StateValue{} : found->second;
+  const ModState& all = StateOf(scope).mod_state;
+  const auto own = all.find(mod);
+  if (own == all.end()) return {};
+  const auto found = own->second.find(ValidUtf8(key));
+  return found == own->second.end() ? StateValue{} : found->second;
 }
 
 Task<StateGet::Answer> Serve(Scope scope, const StateGet& event) {
@@ -131,7 +143,36 @@ Task<SessionChangeDirectory::Answer> Serve(Scope scope, const SessionChangeDirec
 }
 
 Task<ModelComplete::Answer> Serve(Scope scope, const ModelComplete& event) {
-  return engine::CompleteAside(std::move(scope), event);
+  auto answer = co_await engine::RequestAside(std::move(scope),
+                                              {.model = event.model,
+                                               .effort = event.effort,
+                                               .requested_by = event.origin,
+                                               .system = event.system,
+                                               .prompt = event.prompt},
+                                              event.prompt);
+  if (answer.error) co_return ModelComplete::Deny(std::move(answer.error->message));
+  co_return ModelComplete::Answer{std::move(answer.reply)};
+}
+
+Task<SessionRecord::Answer> Serve(Scope scope, const SessionRecord& event) {
+  if (const auto fits = CheckJson(event.data); !fits)
+    co_return SessionRecord::Deny(fits.error().message);
+  Leg::Of(scope).journal().WriteOnce(
+      scope.key(), ModRecorded{scope.key(), event.origin, event.name, event.version, event.data});
+  co_return SessionRecord::Answer{Observed{}};
+}
+
+Task<Result<std::string>> ReadMovedResult(Leg& leg, std::string tool_use_id) {
+  const auto& moved = leg.state().conversation.moved_results;
+  const auto found = moved.find(tool_use_id);
+  if (found == moved.end()) {
+    co_return Error{ErrorCode::kNotFound,
+                    Concat("the conversation has no call \"", Abbreviate(tool_use_id, 140),
+                           "\" whose result was moved out")};
+  }
+  BOOST_OUTCOME_CO_TRY(const auto records,
+                       co_await leg.journal().Read({.after_seq = found->second - 1, .limit = 1}));
+  co_return std::get<ResultMoved>(records.at(0).body).text;
 }
 
 template <class T, class E>
@@ -151,7 +192,9 @@ Task<Result<T>> RaiseHostEvent(Scope scope, E event) {
 // No coroutine itself, so the call's ordinal is taken when the handler asks, not when it awaits.
 template <class T, class E>
 Task<Result<T>> HostCall(const std::shared_ptr<Frame>& frame, E event) {
-  return WhilePaused(frame, RaiseHostEvent<T>(frame->Enter(), std::move(event)));
+  const Scope scope = frame->Enter();
+  return WhilePaused(frame, RaiseHostEvent<T>(scope, std::move(event)),
+                     FinishedSeq(StateOf(scope).effects, scope.key()));
 }
 
 template <class T>
@@ -170,12 +213,26 @@ std::filesystem::path Host::cwd() const { return Leg::Of(frame_->scope()).state(
 std::string_view Host::origin() const { return frame_->scope().origin(); }
 
 Task<ToolOutcome> Host::CallTool(std::string tool, Json input) {
-  return WhilePaused(frame_,
-                     engine::RunExtensionCall(frame_->Enter(), std::move(tool), std::move(input)));
+  const Scope scope = frame_->Enter();
+  return WhilePaused(frame_, engine::RunExtensionCall(scope, std::move(tool), std::move(input)),
+                     FinishedSeq(StateOf(scope).calls, engine::ExtensionCallId(scope.key())));
 }
 
 Task<Result<std::vector<ToolDefinition>>> Host::ListTools() {
   return HostCall<std::vector<ToolDefinition>>(frame_, ToolList{});
+}
+
+Task<Result<RunResult>> Host::RunAgent(AgentRequest request) {
+  const Scope scope = frame_->Enter();
+  return WhilePaused(frame_, engine::RunAgent(scope, std::move(request)),
+                     FinishedSeq(StateOf(scope).agents, scope.key()));
+}
+
+std::vector<AgentDefinition> Host::AgentTypes() const {
+  std::vector<AgentDefinition> types;
+  for (const auto& [name, definition] : Leg::Of(frame_->scope()).wiring.agents)
+    types.push_back(definition);
+  return types;
 }
 
 Task<Result<std::vector<AgentInfo>>> Host::ListAgents() {
@@ -202,13 +259,33 @@ Result<void> Host::SetTools(std::vector<Tool> tools) {
 
 Task<Result<Reply>> Host::Complete(std::string prompt, std::string system,
                                    const std::string& model) {
-  return HostCall<Reply>(frame_, ModelComplete{.model = model.empty() ? this->model() : model,
-                                               .system = std::move(system),
-                                               .prompt = std::move(prompt)});
+  const engine::Wiring& wiring = Leg::Of(frame_->scope()).wiring;
+  const ModelRole role = wiring.Role(model);
+  const bool named = !model.empty() && !wiring.roles.contains(model);
+  return HostCall<Reply>(
+      frame_, ModelComplete{.model = named ? model : role.model.value_or(this->model()),
+                            .effort = role.effort,
+                            .system = system.empty() ? role.prompt.value_or("") : std::move(system),
+                            .prompt = std::move(prompt)});
 }
 
 Task<Result<std::vector<Record>>> Host::ReadRecords(std::int64_t after_seq) {
-  return WhilePaused(frame_, Leg::Of(frame_->scope()).journal().Read(after_seq));
+  return WhilePaused(frame_, Leg::Of(frame_->scope()).journal().Read({.after_seq = after_seq}));
+}
+
+Task<Result<std::string>> Host::ReadResult(std::string tool_use_id) {
+  return WhilePaused(frame_, ReadMovedResult(Leg::Of(frame_->scope()), std::move(tool_use_id)));
+}
+
+Task<Result<void>> Host::AddRecord(std::string name, Json data, std::int64_t version) {
+  if (!engine::IsName(name, "_-.", 64) || version < 1) {
+    return Refused<void>(
+        {ErrorCode::kInvalidArgument,
+         "a record needs a name of 1 to 64 letters, digits, _, - and ., and a version above 0"});
+  }
+  if (const auto fits = CheckJson(data); !fits) return Refused<void>(fits.error());
+  return HostCall<void>(
+      frame_, SessionRecord{.name = std::move(name), .version = version, .data = std::move(data)});
 }
 
 void Host::ReportFailure(std::string_view event, std::string message, bool refused,
@@ -251,10 +328,11 @@ Task<Result<void>> Host::ChangeDirectory(const std::filesystem::path& directory)
 }
 
 Task<Result<Json>> Host::Perform(Effect effect) {
-  Scope scope = frame_->Enter();
+  const Scope scope = frame_->Enter();
   if (auto reason = scope.Refusal("effect")) return Refused<Json>({ErrorCode::kRefused, *reason});
   if (const auto fits = CheckJson(effect.request); !fits) return Refused<Json>(fits.error());
-  return WhilePaused(frame_, PerformEffect(std::move(scope), std::move(effect)));
+  return WhilePaused(frame_, PerformEffect(scope, std::move(effect)),
+                     FinishedSeq(StateOf(scope).effects, scope.key()));
 }
 
 }  // namespace modrail

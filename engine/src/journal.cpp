@@ -1,10 +1,20 @@
 #include "engine/src/journal.hpp"
 
+#include "engine/src/names.hpp"
+#include "engine/src/snapshots.hpp"
+#include "modrail/base/text.hpp"
+#include "modrail/kernel/trace.hpp"
+
 namespace modrail::engine {
 namespace {
 
 // Long enough for a step's records to share the commit that its next effect needs anyway.
 constexpr std::chrono::milliseconds kFlushDelay{10};
+
+// A plain session has fewer records a message than this, and so needs no snapshot until it
+// compacts.
+constexpr std::int64_t kSnapshotRecordsMin = 500;
+constexpr std::int64_t kSnapshotRecordsPerMessage = 20;
 
 // The station's instance: the first two parts of a key.
 std::string_view StationOf(std::string_view key) {
@@ -23,6 +33,10 @@ Journal::Journal(asio::any_io_executor executor, const RunnerOptions& options,
       flushed_(executor_) {}
 
 Task<Result<void>> Journal::CatchUp() {
+  if (state_.seq == 0) {
+    state_ = co_await LoadSnapshotState(*store_, session_id_);
+    snapshot_seq_ = state_.seq;
+  }
   const Result<void> read = co_await ForEachRecord(
       *store_, session_id_, state_.seq,
       [this](const Record& record) { state_ = Evolve(std::move(state_), record); });
@@ -72,16 +86,29 @@ Task<Result<void>> Journal::Commit() {
   co_return Ok();
 }
 
-Task<Result<std::vector<Record>>> Journal::Read(std::int64_t after_seq) {
+Task<Result<std::vector<Record>>> Journal::Read(RecordQuery query) {
   std::vector<Record> records;
-  if (after_seq >= state_.seq) co_return records;
+  if (query.after_seq >= state_.seq) co_return records;
   BOOST_OUTCOME_CO_TRY(co_await Commit());
-  BOOST_OUTCOME_CO_TRY(const auto page,
-                       co_await store_->Read(session_id_, {.after_seq = after_seq}));
+  BOOST_OUTCOME_CO_TRY(const auto page, co_await store_->Read(session_id_, std::move(query)));
   for (const StoredRecord& stored : page) {
     BOOST_OUTCOME_CO_TRY(records.emplace_back(), DecodeRecord(stored));
   }
   co_return records;
+}
+
+bool Journal::snapshot_due() const {
+  return state_.seq - snapshot_seq_ >
+         kSnapshotRecordsMin +
+             kSnapshotRecordsPerMessage * std::ssize(state_.conversation.messages);
+}
+
+Task<> Journal::SaveSnapshot() {
+  std::optional<std::string> text = EncodeSnapshot(state_);
+  if (!text) co_return;
+  snapshot_seq_ = state_.seq;
+  if (co_await Commit())
+    (void)co_await store_->SaveSnapshot(session_id_, Snapshot{snapshot_seq_, std::move(*text)});
 }
 
 void Journal::Stop(Error error) {
@@ -122,6 +149,10 @@ Task<> Journal::Flush(std::shared_ptr<Journal> self) {
     self->Stop({ErrorCode::kInternal, "the store or the subscriber threw: " +
                                           ExceptionMessage(std::current_exception())});
   }
+  if (auto warning = self->store_->TakeWarning()) {
+    self->Write(NoticeLogged{Concat("store", last_seq), std::string(kernel::kEngine),
+                             Severity::kWarning, std::move(*warning)});
+  }
   self->flushing_ = false;
   if (!self->unsent_.empty() && !self->failure_) self->ScheduleFlush();
   self->flushed_.NotifyAll();
@@ -155,8 +186,18 @@ Advice Journal::Consult(const std::string& key, const std::string& digest, bool 
 }
 
 void Journal::Claim(const std::string& key) {
-  for (auto& [each, claimed] : inherited_)
-    claimed = claimed || each == key || each.starts_with(key + "/");
+  for (auto& [each, claimed] : inherited_) claimed = claimed || IsAtOrBeneath(each, key);
+}
+
+bool Journal::HasBegun(const std::string& key) const {
+  const auto beneath = [&](const auto& entry) { return IsAtOrBeneath(entry.first, key); };
+  return std::ranges::any_of(state_.effects,
+                             [&](const auto& entry) {
+                               return beneath(entry) &&
+                                      (entry.second.finished() || !entry.second.safe);
+                             }) ||
+         std::ranges::any_of(state_.approvals, beneath) ||
+         std::ranges::any_of(state_.agents, beneath);
 }
 
 bool Journal::ReportUnclaimed(const std::string& subject) {

@@ -42,7 +42,12 @@ class Journal : public std::enable_shared_from_this<Journal> {
   Task<Result<void>> Commit();
   void Stop(Error error);
   // One page of the session's records, with all that was written so far committed first.
-  Task<Result<std::vector<Record>>> Read(std::int64_t after_seq);
+  Task<Result<std::vector<Record>>> Read(RecordQuery query);
+
+  // Whether loading would read many more records than the conversation is worth.
+  bool snapshot_due() const;
+  // Does nothing within a station. A failure is no harm, since a snapshot is a cache.
+  Task<> SaveSnapshot();
 
   // `subject` is the id of the call, for a tool. An unsafe effect that an earlier leg started is
   // recognised under another key too, since changed mods may ask for it from another place.
@@ -53,6 +58,9 @@ class Journal : public std::enable_shared_from_this<Journal> {
   // Records a mismatch for each unsafe effect of an earlier leg that nobody asked for again: of
   // the call `subject`, or of all if that is empty. Says whether there was one.
   bool ReportUnclaimed(const std::string& subject = "");
+  // Whether anything at or beneath `key` has a result, or cannot be done over.
+  bool HasBegun(const std::string& key) const;
+
   // The recorded result at `key` if it is a T, else null. The next record may invalidate it.
   template <class T>
   const T* Recorded(const std::string& key) const {
@@ -80,6 +88,7 @@ class Journal : public std::enable_shared_from_this<Journal> {
   SessionState state_;
   std::map<std::string, bool> inherited_;  // Unsafe starts of earlier legs: key to "claimed".
   std::int64_t committed_seq_ = 0;
+  std::int64_t snapshot_seq_ = 0;
   std::vector<StoredRecord> unsent_;
   std::vector<Record> unannounced_;
   bool flushing_ = false;

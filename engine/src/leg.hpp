@@ -1,45 +1,30 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <map>
 #include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "engine/src/input_schema.hpp"
 #include "engine/src/journal.hpp"
+#include "engine/src/recorded_order.hpp"
+#include "engine/src/wiring.hpp"
 #include "modrail/kernel/bus.hpp"
 #include "modrail/runner.hpp"
 
 namespace modrail::engine {
 
-struct RegisteredTool {
-  Tool tool;
-  InputSchema schema;
-  std::shared_ptr<const kernel::Handler> identity;  // For the frame of its host calls.
-};
+class Leg;
 
-struct RegisteredVeto {
-  std::string mod;
-  VetoFunction function;
-};
-
-// What the mods registered beside their handlers. Shared, so that work which has been given up on
-// can still finish after the session has closed.
-struct Wiring {
-  std::map<std::string, std::shared_ptr<const RegisteredTool>, std::less<>> tools;
-  std::map<std::string, std::shared_ptr<const Provider>, std::less<>> providers;
-  std::vector<RegisteredVeto> vetoes;
-  std::map<std::string, std::vector<std::string>> late_tools;  // By the mod that set them.
-  bool tools_changed = true;  // Since the model was last told of them.
-
-  Result<void> AddTool(const std::string& mod, Tool tool);
-  std::shared_ptr<const RegisteredTool> FindTool(std::string_view name) const;
-  // The provider of "PROVIDER/NAME".
-  Result<std::shared_ptr<const Provider>> FindProvider(std::string_view model) const;
-  // In order of name, so that the order of mods does not change a request.
-  std::vector<ToolDefinition> ToolDefinitions() const;
+// How a subagent's leg hangs from its parent's.
+struct Descent {
+  std::shared_ptr<Leg> parent;
+  AgentSpawned spawned;
+  std::string spawned_by;
+  int depth = 0;  // Of host calls.
+  bool can_suspend = true;
 };
 
 // One opening of one session: its bus, its journal and what its mods registered. It lives on the
@@ -48,12 +33,14 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
  public:
   static Leg& Of(const kernel::Scope& scope) { return static_cast<Leg&>(scope.bus()); }
 
-  Leg(asio::any_io_executor executor, const RunnerOptions& options, std::string session_id,
-      Subscriber subscriber);
+  Leg(asio::any_io_executor executor, std::shared_ptr<const RunnerOptions> options,
+      std::string session_id, Subscriber subscriber);
 
   // The scope of one instance of a station.
-  kernel::Scope Station(std::string key) { return {shared_from_this(), std::move(key)}; }
-  // The same within the latest run, where `step` says which instance it is.
+  kernel::Scope Station(std::string key) {
+    return {shared_from_this(), std::move(key), descent ? descent->depth : 0};
+  }
+  // The same within the latest run, at the step that it has come to.
   kernel::Scope RunStation(std::string_view name);
 
   // Runs `work` (a host call, a tool or a model request) so that StopWork knows of it.
@@ -67,28 +54,57 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   // up on leaves it running, and so may a mod that has kept its Host.
   Task<> StopWork();
 
+  // Cancels the run in progress, if there is one.
+  void CancelRun() const {
+    if (run_job) run_job->Cancel();
+  }
+  // Whether this run, or one above it, is to be suspended before its next step.
+  bool preempted() const;
+
   // Tells the user something in the engine's name.
   void Warn(const kernel::Scope& scope, std::string text);
   void StreamText(const TextDelta& delta);
   void OnTrace(const kernel::Scope& scope, const kernel::TraceEntry& entry) override;
+  std::optional<kernel::Sequel> EarlierTimeout(const kernel::Scope& scope,
+                                               const std::string& label) override;
 
   const asio::any_io_executor& executor() const { return executor_; }
   Clock& clock() const { return *options().clock; }
+  EventStore& store() const { return *runner->store; }
+  const Leg& root() const { return descent ? descent->parent->root() : *this; }
   Journal& journal() const { return *journal_; }
   const SessionState& state() const { return journal_->state(); }
 
+  std::shared_ptr<const RunnerOptions> runner;
   SessionInfo info;
   Wiring wiring;
+  RecordedOrder recorded_order;
+
   std::shared_ptr<Job> run_job;  // While a run is in progress.
   Condition run_changed;
+  std::optional<Error> suspension;  // Why it is being suspended.
+  std::optional<Error> overrun;     // Why it is being cancelled, if that is a limit.
   std::set<std::string> live_extension_calls;
+  std::set<std::string> unsafe_tools_running;  // By key.
+
+  Condition inbox_taken;
+  std::map<std::string, std::shared_ptr<Job>> questions;  // PermissionRequests, by approval's key.
+  std::set<std::int64_t> awaited_approvals;               // Those that it is being suspended for.
+  std::set<std::string> held_calls;  // The keys of the model's calls behind one that waits.
+
+  std::optional<Descent> descent;
+  std::vector<Mod> session_mods;
+  decltype(Subscriber::on_agent_record) on_agent_record;
+  std::map<std::string, const Leg*> live_agents;  // By id. Null while it opens or closes.
+  std::map<std::string, std::optional<double>> agent_costs;  // Of those that are open but not live.
+
   bool closing = false;
   std::atomic<bool> released = false;
 
  private:
   Task<> SuperviseJob(Task<> work);
 
-  std::set<std::shared_ptr<Job>> work_;
+  std::list<std::shared_ptr<Job>> work_;
   Condition work_ended_;
   asio::any_io_executor executor_;
   std::shared_ptr<Journal> journal_;

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include <memory>
 
 #include "engine/src/leg.hpp"
 
 namespace modrail::engine {
 
-// Starts a run with `prompt`, or without one takes up the latest, and works it to an end. A
-// cancellation ends the run, and is not thrown on.
-Task<Result<RunResult>> RunLeg(std::shared_ptr<Leg> leg, std::optional<std::string> prompt);
+// Goes from station to station until the open run has ended or the log has failed. It is abandoned
+// if the run must be suspended.
+Task<> Loop(std::shared_ptr<Leg> leg);
 
 }  // namespace modrail::engine

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "modrail/base/result.hpp"
+
 namespace modrail::engine {
 
 // Whether `name` is 1 to `length_max` letters, digits and characters of `punctuation`.
@@ -12,6 +14,15 @@ inline bool IsName(std::string_view name, std::string_view punctuation, std::siz
   return !name.empty() && name.size() <= length_max && std::ranges::all_of(name, [&](char c) {
     return absl::ascii_isalnum(c) || punctuation.find(c) != std::string_view::npos;
   });
+}
+
+// `id` if it can be a session's, or a new one if it is empty.
+Result<std::string> ChooseSessionId(std::string id);
+
+// Whether the key `key` is `place`, or that of something which happens there.
+inline bool IsAtOrBeneath(std::string_view key, std::string_view place) {
+  return key.starts_with(place) &&
+         (key.size() == place.size() || key[place.size()] == '/' || key[place.size()] == '.');
 }
 
 }  // namespace modrail::engine

@@ -1,8 +1,8 @@
 #include "engine/src/opening.hpp"
 
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
+#include <cmath>
 
+#include "engine/src/limits.hpp"
 #include "engine/src/names.hpp"
 #include "engine/src/stations.hpp"
 #include "modrail/base/codec.hpp"
@@ -14,36 +14,65 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Result<std::string> ChooseId(std::string id) {
-  if (id.empty()) return to_string(boost::uuids::random_generator()());
-  if (IsName(id, "_-.", 128) && absl::ascii_isalnum(id.front())) return id;
-  return Error{ErrorCode::kInvalidArgument,
-               Concat("\"", Abbreviate(id, 140), "\" is no session id: use up to 128 letters, ",
-                      "digits, _, - and ., beginning with a letter or digit")};
+template <class T>
+void FillFrom(std::optional<T>& value, const std::optional<T>& fallback) {
+  if (!value) value = fallback;
 }
 
-Result<SessionSettings> ResolveSettings(SessionSettings given, const SessionSettings& last) {
-  if (given.model.empty()) given.model = last.model;
-  if (given.root.empty()) given.root = last.root.empty() ? "." : last.root;
-  if (!given.system_prompt) given.system_prompt = last.system_prompt;
-  if (!given.effort) given.effort = last.effort;
-  if (!given.max_output_tokens) given.max_output_tokens = last.max_output_tokens;
+Result<void> CheckLimits(const SessionSettings& settings) {
+  constexpr std::int64_t kTimeMaxMs =
+      std::int64_t{100} * 365 * 24 * 3600 * 1000;  // Far from overflow.
+  const Limits& limits = settings.limits;
+  const auto is_time = [](std::optional<std::int64_t> ms) {
+    return !ms || (*ms > 0 && *ms <= kTimeMaxMs);
+  };
+  if (limits.turns.value_or(1) > 0 && limits.cost_usd.value_or(1) > 0 &&
+      std::isfinite(limits.cost_usd.value_or(1)) && is_time(limits.time_ms) &&
+      is_time(settings.approval_timeout_ms))
+    return Ok();
+  return Error{ErrorCode::kInvalidArgument,
+               "a limit or timeout must be above 0, and a time within 100 years"};
+}
+
+// What `given` leaves unset comes from the role, and then from the last opening.
+Result<SessionSettings> ResolveSettings(SessionSettings given, const ModelRole& role,
+                                        const SessionSettings& last) {
+  if (given.model.empty()) given.model = role.model.value_or(last.model);
+  FillFrom(given.system_prompt, role.prompt ? role.prompt : last.system_prompt);
+  FillFrom(given.effort, role.effort ? role.effort : last.effort);
+  FillFrom(given.max_output_tokens, last.max_output_tokens);
+  FillFrom(given.limits.turns, last.limits.turns);
+  FillFrom(given.limits.cost_usd, last.limits.cost_usd);
+  FillFrom(given.limits.time_ms, last.limits.time_ms);
+  FillFrom(given.limits.suspend, last.limits.suspend);
+  FillFrom(given.approval_timeout_ms, last.approval_timeout_ms);
   if (given.embedder.is_null()) given.embedder = last.embedder;
   if (given.model.empty()) {
     return Error{ErrorCode::kInvalidArgument, "a new session needs a model, as PROVIDER/NAME"};
   }
+  BOOST_OUTCOME_TRY(CheckLimits(given));
+  return given;
+}
+
+Result<ModelRole> ChooseRole(const Leg& leg, const std::optional<std::string>& name) {
+  if (!name)
+    return leg.state().openings == 0 && !leg.descent ? leg.wiring.Role("main") : ModelRole();
+  if (leg.wiring.roles.contains(*name)) return leg.wiring.Role(*name);
+  return Error{ErrorCode::kInvalidArgument,
+               Concat("there is no role \"", *name, R"("; add it to "roles" in the settings)")};
+}
+
+Result<std::string> ResolveRoot(std::string given, const std::string& last) {
+  if (given.empty()) given = last.empty() ? "." : last;
   std::error_code error;
-  const fs::path root = fs::canonical(given.root, error);
+  const fs::path root = fs::canonical(given, error);
   if (error || !fs::is_directory(root, error)) {
     return Error{ErrorCode::kInvalidArgument,
-                 Concat("the session's directory ", given.root, " does not exist")};
+                 Concat("the session's directory ", given, " does not exist")};
   }
-  given.root = root;
-  if (ValidUtf8(given.root) != given.root) {
-    return Error{ErrorCode::kInvalidArgument,
-                 Concat("the name of the directory ", ValidUtf8(given.root), " is not UTF-8")};
-  }
-  return given;
+  if (ValidUtf8(root) == root.native()) return root.native();
+  return Error{ErrorCode::kInvalidArgument,
+               Concat("the name of the directory ", ValidUtf8(root), " is not UTF-8")};
 }
 
 Result<void> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string>& names) {
@@ -89,32 +118,72 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   leg.journal().Write(opened);
   const kernel::Scope scope = leg.Station(Concat("open", state.openings));
   co_await kernel::Ask(scope, SessionOpen{state.cwd});
-  auto briefing = co_await kernel::Ask(scope, SessionStart{source, state.settings.model});
+  Briefing briefing;
+  if (!leg.descent)
+    briefing = (co_await kernel::Ask(scope, SessionStart{source, state.settings.model})).answer;
   co_await Configure(leg, scope, opened.mods);
-  leg.journal().Write(SessionStarted{std::move(briefing.answer.context)});
+  leg.journal().Write(SessionStarted{std::move(briefing.context)});
+}
+
+Result<void> RegisterMods(Leg& leg, SessionOpened& opened) {
+  for (const std::vector<Mod>* tier :
+       {&leg.runner->mods, &std::as_const(leg.session_mods), &leg.runner->builtin_mods}) {
+    for (const Mod& mod : *tier) {
+      BOOST_OUTCOME_TRY(RegisterMod(leg, mod, opened.mods));
+      if (mod.required) opened.required_mods.push_back(mod.name);
+    }
+  }
+  for (const std::string& name : leg.state().required_mods) {
+    if (std::ranges::count(opened.mods, name) != 0) continue;
+    return Error{ErrorCode::kMiswired,
+                 Concat("the session requires the mod \"", name, "\", which is not loaded")};
+  }
+  return Ok();
+}
+
+Result<void> Identify(Leg& leg) {
+  if (const auto& descent = leg.descent) {
+    leg.info.agent = {descent->spawned.type, descent->parent->info.id, leg.root().info.id,
+                      descent->spawned_by};
+  } else if (const auto& agent = leg.state().agent) {
+    return Error{ErrorCode::kInvalidArgument,
+                 Concat("the session \"", leg.info.id,
+                        "\" is a subagent's, and runs only within \"", agent->root_id, "\"")};
+  }
+  return Ok();
 }
 
 // Whatever can be refused is checked before the hold is taken, so that it leaves no trace.
-Task<Result<void>> Open(Leg& leg, const RunnerOptions& runner, SessionOptions options) {
+Task<Result<void>> Open(Leg& leg, SessionOptions options) {
+  const SessionState& state = leg.state();
   BOOST_OUTCOME_CO_TRY(co_await leg.journal().CatchUp());
+  BOOST_OUTCOME_CO_TRY(Identify(leg));
+  BOOST_OUTCOME_CO_TRY(options.settings.root,
+                       ResolveRoot(options.settings.root, state.settings.root));
+  leg.info.root = options.settings.root;
+  leg.session_mods = std::move(options.mods);
+
   SessionOpened opened;
+  BOOST_OUTCOME_CO_TRY(RegisterMods(leg, opened));
+  BOOST_OUTCOME_CO_TRY(const ModelRole role, ChooseRole(leg, options.role));
   BOOST_OUTCOME_CO_TRY(opened.settings,
-                       ResolveSettings(std::move(options.settings), leg.state().settings));
-  leg.info.root = opened.settings.root;
-  for (const std::vector<Mod>* tier :
-       {&runner.mods, &std::as_const(options.mods), &runner.builtin_mods}) {
-    for (const Mod& mod : *tier) {
-      BOOST_OUTCOME_CO_TRY(RegisterMod(leg, mod, opened.mods));
-    }
-  }
-  const std::string& model = opened.settings.model;
-  BOOST_OUTCOME_CO_TRY(const auto provider, leg.wiring.FindProvider(model));
-  if (provider->check) {
-    BOOST_OUTCOME_CO_TRY(co_await provider->check(model.substr(model.find('/') + 1)));
-  }
+                       ResolveSettings(std::move(options.settings), role, state.settings));
+  BOOST_OUTCOME_CO_TRY(co_await leg.wiring.CheckModel(opened.settings.model));
+  BOOST_OUTCOME_CO_TRY(CheckPriced(leg.wiring, opened.settings.limits, opened.settings.model));
+
   BOOST_OUTCOME_CO_TRY(co_await leg.journal().Acquire());
+  if (leg.descent && state.seq == 0) {
+    const SessionState& parent = leg.descent->parent->state();
+    leg.journal().Write(SessionDescended{*leg.info.agent, parent.cwd, parent.mod_state});
+  }
   co_await RaiseOpeningStations(leg, std::move(opened));
   co_return co_await leg.journal().Commit();
+}
+
+Task<> RaiseClosingStations(Leg& leg, std::string reason) {
+  const kernel::Scope scope = leg.Station(Concat("close", leg.state().openings));
+  if (!leg.descent) co_await kernel::Ask(scope, SessionEnd{reason});
+  co_await kernel::Ask(scope, SessionClose{reason});
 }
 
 // Dropping what the mods registered frees any Host that they kept, and with it the leg.
@@ -130,14 +199,15 @@ Task<Result<void>> LetGo(Leg& leg) {
 }  // namespace
 
 Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> runner,
-                                           SessionOptions options) {
+                                           SessionOptions options, std::optional<Descent> descent) {
   if (!runner->store) co_return Error{ErrorCode::kInvalidArgument, "the runner has no store"};
-  BOOST_OUTCOME_CO_TRY(std::string id, ChooseId(std::move(options.id)));
-  const auto leg = std::make_shared<Leg>(co_await asio::this_coro::executor, *runner, std::move(id),
-                                         std::move(options.subscriber));
+  BOOST_OUTCOME_CO_TRY(std::string id, ChooseSessionId(std::move(options.id)));
+  const auto leg = std::make_shared<Leg>(co_await asio::this_coro::executor, std::move(runner),
+                                         std::move(id), std::move(options.subscriber));
+  leg->descent = std::move(descent);
   Result<void> opened = Ok();
   try {
-    opened = co_await Open(*leg, *runner, std::move(options));
+    opened = co_await Open(*leg, std::move(options));
   } catch (...) {
     const std::exception_ptr exception = std::current_exception();
     opened = IsCancellation(exception) ? Error{ErrorCode::kCancelled, "cancelled while opening"}
@@ -155,13 +225,10 @@ Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason) {
     while (!leg->released) co_await leg->run_changed.Wait();
     co_return Ok();
   }
-  if (leg->run_job) leg->run_job->Cancel();
+  leg->CancelRun();
   try {
     while (leg->run_job) co_await leg->run_changed.Wait();
-    if (!leg->journal().failure()) {
-      co_await kernel::Ask(leg->Station(Concat("close", leg->state().openings)),
-                           SessionEnd{reason});
-    }
+    if (!leg->journal().failure()) co_await RaiseClosingStations(*leg, reason);
   } catch (const boost::system::system_error&) {
     reason = "interrupted";
   }

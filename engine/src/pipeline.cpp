@@ -1,10 +1,13 @@
 // One tool call: validation, then tool.call, whose bottom is PreToolUse, tool.check, the vetoes,
-// PermissionRequest, tool.run, the tool, tool.output, and PostToolUse or PostToolUseFailure.
+// approval, tool.run, the tool, tool.output, and PostToolUse or PostToolUseFailure.
 
 #include "engine/src/pipeline.hpp"
 
 #include <absl/cleanup/cleanup.h>
 
+#include "engine/src/agents.hpp"
+#include "engine/src/approval.hpp"
+#include "engine/src/names.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -62,9 +65,11 @@ std::optional<std::string> Prepare(const Leg& leg, const RegisteredTool& registe
 
 // Why the call cannot enter the pipeline, if so.
 std::optional<std::string> Reject(const Leg& leg, const CallContext& call, Json& input) {
-  if (!call.registered) {
+  if (!call.registered || (!call.requested_by && !MayUse(leg, call.registered->tool))) {
     std::string names;
-    for (const auto& [name, tool] : leg.wiring.tools) names += (names.empty() ? "" : ", ") + name;
+    for (const auto& [name, each] : leg.wiring.tools) {
+      if (MayUse(leg, each->tool)) names += (names.empty() ? "" : ", ") + name;
+    }
     return Concat("There is no tool called \"", Abbreviate(call.use.name, 100),
                   "\". The tools are: ", names.empty() ? "none" : names, ".");
   }
@@ -148,6 +153,9 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return ToolRun::Deny(committed.error().message);
     }
+    std::set<std::string>& unsafe_running = Leg::Of(scope).unsafe_tools_running;
+    if (!safe) unsafe_running.insert(key);
+    const absl::Cleanup forget = [&] { unsafe_running.erase(key); };
     ToolResult result = co_await Leg::Of(scope).Supervise(Invoke(scope, call, std::move(input)));
     journal.Write(
         ToolFinished{call->use.id, key, std::move(result), call->duration_ms, call->requested_by});
@@ -170,25 +178,38 @@ std::optional<std::string> Replace(const Scope& scope, const CallContext& call, 
   return problem ? "A mod rewrote the call. " + *problem : problem;
 }
 
-// Puts the call to PermissionRequest. Gives its outcome if it may not run.
+// Gives the call's outcome if it may not run.
 Task<std::optional<ToolOutcome>> SeekApproval(Scope scope, SharedCall call, Json& input,
-                                              std::string reason, std::string asked_by) {
-  auto [answer, trace] =
-      co_await Ask(scope, PermissionRequest{call->use.name, call->use.id, input, reason,
-                                            std::move(asked_by), call->requested_by});
-  if (answer.allow.value_or(false) && !answer.halt) {
+                                              ApprovalRequested request) {
+  request.tool_use_id = call->use.id;
+  request.tool = call->use.name;
+  request.input = input;
+  request.requested_by = call->requested_by;
+  ApprovalAnswered answer = co_await AwaitApproval(scope, std::move(request));
+  if (answer.allow) {
+    if (answer.inbox_id && !call->requested_by) {
+      std::erase_if(Leg::Of(scope).held_calls,
+                    [&](const std::string& key) { return IsAtOrBeneath(scope.key(), key); });
+    }
     if (auto problem = Replace(scope, *call, input, answer.updated_input))
       co_return Failed(*problem);
     if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
     co_return std::nullopt;
   }
-  const std::string fallback = answer.allow
-                                   ? "approval was refused"
-                                   : "it needs approval (" + reason + "), and none was given";
+  const std::string fallback = answer.inbox_id ? "the user said no" : "approval was refused";
   ToolOutcome outcome = call->Deny({answer.reason.value_or(answer.halt.value_or(fallback)),
-                                    DenialSource::kApproval, AnsweredBy(trace), input});
+                                    DenialSource::kApproval, answer.by, input});
   outcome.halt = answer.halt;
   co_return outcome;
+}
+
+// Whether the call must not run yet, since one ahead of it in the batch waits. The mods that judge
+// such a call may still look around.
+bool IsHeld(const Scope& scope, const CallContext& call) {
+  const Leg& leg = Leg::Of(scope);
+  if (call.requested_by && call.registered->tool.read_only) return false;
+  return std::ranges::any_of(
+      leg.held_calls, [&](const std::string& key) { return IsAtOrBeneath(scope.key(), key); });
 }
 
 // Everything between PreToolUse and tool.run. Gives the call's outcome if it may not run.
@@ -209,10 +230,16 @@ Task<std::optional<ToolOutcome>> Authorize(Scope scope, SharedCall call, Json& i
                           AnsweredBy(trace), input});
   }
   if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
-  if (verdict.decision == Decision::kAllow) co_return std::nullopt;
+  if (verdict.decision == Decision::kAllow) {
+    const ApprovalRequested* owed = OwedApproval(scope);
+    if (owed == nullptr) co_return std::nullopt;
+    co_return co_await SeekApproval(scope, call, input, *owed);
+  }
   const bool hook_asked = hook.decision.value_or(Decision::kAllow) != Decision::kAllow;
-  co_return co_await SeekApproval(scope, call, input, verdict.reason.value_or("a mod asked"),
-                                  AnsweredBy(hook_asked ? hooks.trace : trace));
+  co_return co_await SeekApproval(scope, call, input,
+                                  {.reason = verdict.reason.value_or("a mod asked"),
+                                   .asked_by = AnsweredBy(hook_asked ? hooks.trace : trace),
+                                   .deferred = verdict.decision == Decision::kDefer});
 }
 
 void TakeFeedback(ToolOutcome& outcome, const auto& feedback) {
@@ -253,6 +280,7 @@ Task<ToolOutcome> RunBeneathToolCall(Scope scope, SharedCall call, Json input) {
   }
   auto hooks = co_await Ask(scope, PreToolUse{call->use.name, call->use.id, input});
   std::optional<ToolOutcome> outcome = co_await Authorize(scope, call, input, hooks);
+  if (!outcome && IsHeld(scope, *call)) co_await Abandon();
   if (!outcome) outcome = co_await Execute(scope, call, std::move(input));
   outcome->context.insert(outcome->context.begin(), hooks.answer.context.begin(),
                           hooks.answer.context.end());
@@ -341,11 +369,13 @@ Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> r
   }
 }
 
+std::string ExtensionCallId(const std::string& key) { return "ext_" + ShortDigest({key}); }
+
 Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
   Leg& leg = Leg::Of(scope);
   if (auto reason = scope.Refusal(ToolCall::kName)) co_return ToolCall::Deny(std::move(*reason));
   if (const auto fits = CheckJson(input); !fits) co_return Failed(fits.error().message);
-  const std::string id = "ext_" + ShortDigest({scope.key()});
+  const std::string id = ExtensionCallId(scope.key());
   const std::string digest = ShortDigest({tool, DumpJson(input)});
   const std::string mod(scope.origin());
   const CallState* earlier = FindCall(leg, id);
@@ -381,13 +411,14 @@ void AnswerInterrupted(Leg& leg, const std::string& id, std::string_view cause) 
                    .requested_by = call != nullptr ? call->requested_by : std::nullopt});
 }
 
-void CloseStation(Leg& leg, RecordBody closing) {
+Task<> CloseStation(Leg& leg, RecordBody closing) {
+  if (!leg.state().agents.empty()) co_await EndOrphanedAgents(leg);
   leg.journal().ReportUnclaimed();
   std::vector<std::string> orphans;
   for (const auto& [id, call] : leg.state().calls) {
     if (call.requested_by && !leg.live_extension_calls.contains(id)) orphans.push_back(id);
   }
-  for (const std::string& id : orphans) AnswerInterrupted(leg, id, "the run was interrupted");
+  for (const std::string& id : orphans) AnswerInterrupted(leg, id, "the run went on without it");
   leg.journal().Write(std::move(closing));
 }
 

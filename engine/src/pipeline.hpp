@@ -15,11 +15,14 @@ Task<ToolOutcome> RunCall(kernel::Scope scope, ToolUse use,
 // The same for a mod's call, whose id follows from the key of `scope`.
 Task<ToolOutcome> RunExtensionCall(kernel::Scope scope, std::string tool, Json input);
 
+// The id of the extension call at `key`.
+std::string ExtensionCallId(const std::string& key);
+
 // Answers a call that will not go on, with what is known of its tool.
 void AnswerInterrupted(Leg& leg, const std::string& id, std::string_view cause);
 
 // Writes the record that ends a station of the run, after accounting for whatever an earlier leg
 // began there and this one did not take up.
-void CloseStation(Leg& leg, RecordBody closing);
+Task<> CloseStation(Leg& leg, RecordBody closing);
 
 }  // namespace modrail::engine

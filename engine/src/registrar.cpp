@@ -1,5 +1,6 @@
 #include "modrail/engine/registrar.hpp"
 
+#include <cmath>
 #include <stdexcept>
 
 #include "engine/src/leg.hpp"
@@ -34,6 +35,30 @@ void Registrar::Provider(modrail::Provider provider) {
   require(provider.request != nullptr, "has no request function");
   require(!leg_.wiring.providers.contains(name), "is registered already");
   leg_.wiring.providers[name] = std::make_shared<const modrail::Provider>(std::move(provider));
+}
+
+void Registrar::Role(std::string name, ModelRole role) {
+  if (!engine::IsName(name, "_-", 64))
+    throw std::invalid_argument(
+        Concat("role \"", name, "\" needs a name of 1 to 64 letters, digits, _ and -"));
+  leg_.wiring.roles.emplace(std::move(name), std::move(role));
+}
+
+void Registrar::Price(std::string model, ModelPrice price) {
+  for (const double each :
+       {price.input, price.output, price.cache_read.value_or(0), price.cache_write.value_or(0)}) {
+    if (!std::isfinite(each) || each < 0)
+      throw std::invalid_argument("a price of " + model + " is below 0 or no number");
+  }
+  leg_.wiring.prices.emplace(std::move(model), price);
+}
+
+void Registrar::Agent(AgentDefinition definition) {
+  const std::string name = definition.name;
+  if (name.empty()) throw std::invalid_argument("an agent has no name");
+  if (definition.max_turns.value_or(1) < 1)
+    throw std::invalid_argument("agent \"" + name + "\" needs max_turns above 0");
+  leg_.wiring.agents.emplace(name, std::move(definition));
 }
 
 void Registrar::Veto(VetoFunction veto) {

@@ -8,34 +8,27 @@
 #include <boost/asio/strand.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
-#include "engine/src/loop.hpp"
 #include "engine/src/opening.hpp"
+#include "engine/src/run.hpp"
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail {
 namespace {
 
-template <class T>
-Task<T> RunOn(asio::any_io_executor strand, Task<T> task) {
-  std::optional<T> result;
-  co_await asio::co_spawn(strand, StoreResult(std::move(task), result), asio::use_awaitable);
-  co_return std::move(*result);
-}
+using engine::RunOn;
 
 Task<Result<RunResult>> RunOnce(std::shared_ptr<const RunnerOptions> runner, SessionOptions options,
                                 std::string prompt) {
   BOOST_OUTCOME_CO_TRY(CheckPrompt(prompt));
   BOOST_OUTCOME_CO_TRY(const auto leg, co_await engine::OpenLeg(runner, std::move(options)));
-  Result<RunResult> result = Error{ErrorCode::kCancelled, "cancelled before the run began"};
-  const asio::cancellation_state cancellation = co_await asio::this_coro::cancellation_state;
-  if (cancellation.cancelled() == asio::cancellation_type::none) {
-    result = co_await engine::RunLeg(leg, std::move(prompt));
-  }
-  co_await asio::this_coro::reset_cancellation_state();
-  const Result<void> closed = co_await engine::CloseLeg(leg, "other");
-  if (result && !closed) co_return closed.error();
-  co_return result;
+  co_return co_await engine::RunAndClose(leg, {RunStarted{std::move(prompt)}});
+}
+
+Task<> CancelOpenRun(std::shared_ptr<engine::Leg> leg) {
+  leg->CancelRun();
+  if (!leg->run_job && leg->state().run_open())
+    (void)co_await engine::RunLeg(leg, {.cancels = true});
 }
 
 Task<> CloseUnattended(std::shared_ptr<engine::Leg> leg) {
@@ -46,8 +39,16 @@ Task<> CloseUnattended(std::shared_ptr<engine::Leg> leg) {
 
 RunResult ResultOf(std::string session_id, const SessionState& state) {
   const RunState& run = state.run.value();
-  return {std::move(session_id), run.status, run.text, run.steps, run.usage, run.error,
-          state.mod_failures};
+  return {.session_id = std::move(session_id),
+          .status = run.status,
+          .result = run.text,
+          .num_turns = run.steps,
+          .num_tool_calls = run.tool_calls,
+          .duration_ms = run.duration_ms,
+          .usage = run.usage,
+          .cost_usd = run.cost_known ? std::optional(run.cost_usd) : std::nullopt,
+          .error = run.suspension ? run.suspension : run.error,
+          .mod_failures = state.mod_failures};
 }
 
 Result<void> CheckPrompt(std::string_view prompt) {
@@ -71,17 +72,19 @@ const std::string& Session::id() const { return leg_->info.id; }
 const SessionState& Session::state() const { return leg_->state(); }
 
 Task<Result<RunResult>> Session::Run(std::string prompt) {
-  return RunOn(leg_->executor(), engine::RunLeg(leg_, std::move(prompt)));
+  return RunOn(leg_->executor(), engine::RunLeg(leg_, {RunStarted{std::move(prompt)}}));
 }
 
 Task<Result<RunResult>> Session::Resume() {
-  return RunOn(leg_->executor(), engine::RunLeg(leg_, std::nullopt));
+  return RunOn(leg_->executor(), engine::RunLeg(leg_, {}));
+}
+
+Task<Result<RunResult>> Session::Compact(std::string instructions) {
+  return RunOn(leg_->executor(), engine::RunLeg(leg_, {RunStarted{std::move(instructions), true}}));
 }
 
 void Session::Cancel() {
-  asio::post(leg_->executor(), [leg = leg_] {
-    if (leg->run_job) leg->run_job->Cancel();
-  });
+  asio::post(leg_->executor(), [leg = leg_] { Job::Start(leg->executor(), CancelOpenRun(leg)); });
 }
 
 Task<Result<void>> Session::Close(std::string reason) {

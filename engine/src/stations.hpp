@@ -9,13 +9,24 @@ namespace modrail::engine {
 // Raises turn.step and gives the conversation its reply, or gives the error that stands instead.
 Task<std::optional<ModelError>> AskModel(Leg& leg);
 
-// The bottom of model.complete.
-Task<ModelComplete::Answer> CompleteAside(kernel::Scope scope, const ModelComplete& event);
+// One request outside the conversation, without tools. It fills in the key and the digest.
+Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
+                                    std::string prompt);
 
 // The tools that the model is to be told of.
 Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope);
 
 // Answers each call of the last reply that has no answer yet, then raises PostToolBatch.
 Task<> RunBatch(Leg& leg);
+
+// Raises context.check and does as it answers. Says whether a compaction has begun.
+Task<bool> MakeRoom(kernel::Scope scope);
+
+// Raises PreCompact and session.compact.
+Task<> Compact(Leg& leg);
+// The bottom of session.compact.
+Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact& event);
+// Raises PostCompact, and SessionStart so that hooks can say again what the summary has lost.
+Task<> FinishCompaction(Leg& leg);
 
 }  // namespace modrail::engine

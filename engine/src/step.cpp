@@ -1,5 +1,7 @@
 #include <set>
 
+#include "engine/src/agents.hpp"
+#include "engine/src/limits.hpp"
 #include "engine/src/names.hpp"
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
@@ -13,8 +15,8 @@ namespace {
 void MendCalls(const SessionState& state, Reply& reply) {
   std::set<std::string> taken;
   const auto is_free = [&](const std::string& id) {
-    return IsName(id, "_-.:", 128) && !id.starts_with("ext_") && !state.tool_use_ids.contains(id) &&
-           !taken.contains(id);
+    return IsName(id, "_-.:", 128) && !id.starts_with("ext_") &&
+           !state.conversation.tool_use_ids.contains(id) && !taken.contains(id);
   };
   for (Block& block : reply.content) {
     auto* use = std::get_if<ToolUse>(&block);
@@ -34,6 +36,10 @@ void MendCalls(const SessionState& state, Reply& reply) {
 Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
   const auto provider = leg.wiring.FindProvider(request.model);
   if (!provider) co_return ModelError{ErrorCode::kModelNotFound, provider.error().message};
+  if (const auto priced =
+          CheckPriced(leg.wiring, leg.root().state().settings.limits, request.model);
+      !priced)
+    co_return ModelError{priced.error().code, priced.error().message};
   request.model.erase(0, request.model.find('/') + 1);
   request.replies = leg.state().replies;
   request.session_id = leg.info.id;
@@ -52,12 +58,19 @@ Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
                                                     "\" threw: ", ExceptionMessage(exception))};
 }
 
+std::optional<double> CostOf(const Wiring& wiring, const std::string& model, const Reply& reply) {
+  const auto price = wiring.prices.find(model);
+  if (price == wiring.prices.end() || !reply.usage) return std::nullopt;
+  return price->second.CostOf(*reply.usage);
+}
+
 // One request as an effect of the journal.
 Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest request) {
   Journal& journal = leg.journal();
   const std::string key = requested.key;
   if (journal.Consult(key, requested.digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
     const bool streams = !requested.requested_by;
+    const std::string model = requested.model;
     journal.Write(std::move(requested));
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return TurnStep::Refuse(committed.error().message);
@@ -65,7 +78,8 @@ Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest 
     ModelResponse response = co_await leg.Supervise(CallProvider(leg, std::move(request), streams));
     if (auto* reply = std::get_if<Reply>(&response)) {
       MendCalls(leg.state(), *reply);
-      journal.Write(ModelReplied{key, std::move(*reply)});
+      const std::optional<double> cost_usd = CostOf(leg.wiring, model, *reply);
+      journal.Write(ModelReplied{key, std::move(*reply), cost_usd});
     } else {
       journal.Write(ModelFailed{key, std::get<ModelError>(std::move(response))});
     }
@@ -80,14 +94,14 @@ Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
   Leg& leg = Leg::Of(scope);
   const SessionState& state = leg.state();
   const std::string digest =
-      ShortDigest({state.request_digest, step.model, step.effort.value_or(""),
+      ShortDigest({state.conversation.digest, step.model, step.effort.value_or(""),
                    Concat(state.settings.max_output_tokens.value_or(0))});
   co_return co_await Request(leg, {scope.key(), digest, step.model, step.effort},
                              {.model = step.model,
                               .system = state.configuration.system,
                               .tools = state.configuration.tools,
-                              .messages = state.messages,
-                              .configured_at = state.configured_at,
+                              .messages = state.conversation.messages,
+                              .prefix_changed_at = state.conversation.prefix_changed_at,
                               .effort = step.effort,
                               .max_output_tokens = state.settings.max_output_tokens});
 }
@@ -108,16 +122,19 @@ StepFinished FinishWith(const SessionState& state, Reply reply) {
 
 }  // namespace
 
-Task<ModelComplete::Answer> CompleteAside(kernel::Scope scope, const ModelComplete& event) {
+Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
+                                    std::string prompt) {
   const std::vector<ToolDefinition> no_tools;
-  const std::vector<Message> messages{{Role::kUser, {Text{event.prompt}}}};
-  const std::string digest = ShortDigest({event.model, event.system, event.prompt});
-  auto answer = co_await Request(
-      Leg::Of(scope),
-      {scope.key(), digest, event.model, {}, event.origin, event.system, event.prompt},
-      {event.model, event.system, no_tools, messages});
-  if (answer.error) co_return ModelComplete::Deny(std::move(answer.error->message));
-  co_return ModelComplete::Answer{std::move(answer.reply)};
+  const std::string system = requested.system.value_or("");
+  requested.key = scope.key();
+  requested.digest = ShortDigest({requested.model, requested.effort.value_or(""), system, prompt});
+  const std::vector<Message> messages{{Role::kUser, {Text{std::move(prompt)}}}};
+  const ModelRequest request{.model = requested.model,
+                             .system = system,
+                             .tools = no_tools,
+                             .messages = messages,
+                             .effort = requested.effort};
+  co_return co_await Request(Leg::Of(scope), std::move(requested), request);
 }
 
 Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
@@ -125,6 +142,9 @@ Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
   wiring.tools_changed = false;
   std::vector<ToolDefinition> offered;
   for (ToolDefinition& tool : wiring.ToolDefinitions()) {
+    if (const auto registered = wiring.FindTool(tool.name);
+        !registered || !MayUse(Leg::Of(scope), registered->tool))
+      continue;
     const auto offer =
         co_await kernel::Ask(scope.Extended("/offer:" + tool.name), ToolOffer{tool.name});
     if (offer.answer.is_offered) offered.push_back(std::move(tool));
@@ -139,14 +159,15 @@ Task<std::optional<ModelError>> AskModel(Leg& leg) {
     configured.tools = co_await OfferTools(leg.RunStation("step"));
     if (configured != state.configuration) leg.journal().Write(std::move(configured));
   }
-  auto raised = co_await kernel::Raise(leg.RunStation("step"),
-                                       TurnStep{state.settings.model, state.settings.effort,
-                                                state.run->steps, std::ssize(state.messages)},
-                                       RequestReply);
+  auto raised =
+      co_await kernel::Raise(leg.RunStation("step"),
+                             TurnStep{state.settings.model, state.settings.effort, state.run->steps,
+                                      std::ssize(state.conversation.messages)},
+                             RequestReply);
   if (raised.answer.error) co_return std::move(raised.answer.error);
   StepFinished finished = FinishWith(state, std::move(*raised.answer.reply));
   const bool made_no_request = !finished.from;
-  CloseStation(leg, std::move(finished));
+  co_await CloseStation(leg, std::move(finished));
   // Otherwise a mod that always answers by itself would never let other sessions run.
   if (made_no_request) (void)co_await leg.journal().Commit();
   co_return std::nullopt;

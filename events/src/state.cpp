@@ -1,11 +1,9 @@
 #include "modrail/events/state.hpp"
 
-#include <absl/strings/str_replace.h>
-
 #include <algorithm>
 
+#include "events/src/conversation.hpp"
 #include "modrail/base/codec.hpp"
-#include "modrail/base/digest.hpp"
 
 namespace modrail {
 namespace {
@@ -13,26 +11,11 @@ namespace {
 using engine::EffectState;
 using engine::Phase;
 
-// Context is fenced so that the model can tell it from what the user wrote.
-void AddContext(std::vector<Block>& blocks, const std::vector<std::string>& context) {
-  for (const std::string& text : context) {
-    const std::string safe =
-        absl::StrReplaceAll(text, {{"<system-reminder", "&lt;system-reminder"},
-                                   {"</system-reminder", "&lt;/system-reminder"}});
-    blocks.emplace_back(Text{"<system-reminder>\n" + safe + "\n</system-reminder>"});
-  }
-}
-
-void AddMessage(SessionState& state, Message message) {
-  state.request_digest = ShortDigest({state.request_digest, DumpJson(ToJson(message))});
-  state.messages.push_back(std::move(message));
-}
-
 void AddUserMessage(SessionState& state, std::vector<Block> blocks,
                     const std::vector<std::string>& context) {
-  AddContext(blocks, std::exchange(state.waiting_context, {}));
-  AddContext(blocks, context);
-  AddMessage(state, {Role::kUser, std::move(blocks)});
+  std::vector<std::string> all = std::exchange(state.waiting_context, {});
+  all.insert(all.end(), context.begin(), context.end());
+  conversation::Add(state.conversation, conversation::UserMessage(std::move(blocks), all));
 }
 
 void FinishStation(SessionState& state, Phase next) {
@@ -41,11 +24,44 @@ void FinishStation(SessionState& state, Phase next) {
                 [](const auto& call) { return !call.second.requested_by || call.second.outcome; });
   std::erase_if(state.effects,
                 [&](const auto& effect) { return !state.calls.contains(effect.second.subject); });
-  state.run->phase = next;
+  std::erase_if(state.approvals, [&](const auto& approval) {
+    return !state.calls.contains(approval.second.request.tool_use_id);
+  });
+  state.run->books.phase = next;
+}
+
+// For a station that lies between two steps, and may come more than once there.
+void FinishDetour(SessionState& state, Phase next) {
+  ++state.run->books.detours;
+  FinishStation(state, next);
+}
+
+// The entry at `key`, which the present record finishes.
+EffectState& Finishing(SessionState& state, const std::string& key) {
+  EffectState& effect = state.effects[key];
+  effect.finished_seq = state.seq;
+  return effect;
+}
+
+void EndCall(SessionState& state, const std::string& id, ToolOutcome outcome) {
+  engine::CallState& call = state.calls[id];
+  if (call.outcome) return;
+  call.outcome = std::move(outcome);
+  call.finished_seq = state.seq;
+  std::erase_if(state.approvals,
+                [&](const auto& approval) { return approval.second.request.tool_use_id == id; });
+}
+
+void Spend(SessionState& state, const Usage& usage, std::optional<double> cost_usd) {
+  state.usage += usage;
+  if (!state.run_open()) return;
+  state.run->usage += usage;
+  state.run->cost_usd += cost_usd.value_or(0);
+  state.run->cost_known = state.run->cost_known && cost_usd;
 }
 
 bool InPhase(const SessionState& state, Phase phase) {
-  return state.run_open() && state.run->phase == phase;
+  return state.run_open() && state.run->books.phase == phase;
 }
 
 template <class T>
@@ -79,8 +95,9 @@ std::optional<Error> ErrorOf(const Reply& reply) {
                    "the reply was cut at the limit on output tokens; raise the limit, or ask the "
                    "model to go on"};
     case StopReason::kContextFull:
-      return Error{ErrorCode::kContextOverflow,
-                   "the reply was cut because the model's context is full; start a new session"};
+      return Error{
+          ErrorCode::kContextOverflow,
+          "the reply was cut because the model's context is full; compact the session and go on"};
     default:
       return std::nullopt;
   }
@@ -90,24 +107,36 @@ void TakeReply(SessionState& state, const Reply& reply, std::string provider) {
   RunState& run = *state.run;
   ++state.steps;
   ++run.steps;
+  run.books.detours = 0;
+  run.books.compacted = false;
   run.stop = reply.stop;
   run.text.clear();
   if (reply.stop != StopReason::kRefusal) {
     run.text = TextOf(reply.content);
     run.batch = ToolUsesOf(reply.content);
-    for (const ToolUse& use : run.batch) state.tool_use_ids.insert(use.id);
+    run.tool_calls += std::ssize(run.batch);
     if (!reply.content.empty()) {
-      AddMessage(state, {Role::kAssistant, reply.content, std::move(provider)});
+      conversation::Add(state.conversation, {Role::kAssistant, reply.content, std::move(provider)});
     }
+  }
+  if (const std::int64_t counted = reply.usage.value_or(Usage{}).total(); counted > 0) {
+    state.conversation.tokens = counted;
   }
   if (!run.batch.empty()) return FinishStation(state, Phase::kTools);
   run.error = ErrorOf(reply);
   FinishStation(state, reply.stop == StopReason::kPaused ? Phase::kModel : Phase::kStop);
 }
 
+void Apply(SessionState& state, const SessionDescended& descended) {
+  state.agent = descended.agent;
+  state.cwd = descended.cwd;
+  state.mod_state = descended.state;
+}
+
 void Apply(SessionState& state, const SessionOpened& opened) {
-  if (opened.settings.root != state.settings.root) state.cwd = opened.settings.root;
+  if (opened.settings.root != state.settings.root && !state.agent) state.cwd = opened.settings.root;
   state.settings = opened.settings;
+  state.required_mods = opened.required_mods;
   ++state.openings;
 }
 
@@ -115,10 +144,7 @@ void Apply(SessionState& state, const SessionConfigured& configured) {
   const bool same_prefix = configured.system == state.configuration.system &&
                            configured.tools == state.configuration.tools;
   state.configuration = configured;
-  if (same_prefix) return;
-  state.configured_at = state.messages.size();
-  state.request_digest =
-      ShortDigest({state.request_digest, configured.system, DumpJson(ToJson(configured.tools))});
+  if (!same_prefix) conversation::Reconfigure(state.conversation, configured);
 }
 
 void Apply(SessionState& state, const SessionStarted& started) {
@@ -130,8 +156,10 @@ void Apply(SessionState& state, const SessionStarted& started) {
 void Apply(SessionState& state, const RunStarted& started) {
   if (state.run_open()) return;
   ++state.runs;
-  state.run = RunState{.prompt = started.prompt};
-  FinishStation(state, Phase::kPrompt);
+  state.run = RunState{.prompt = started.prompt,
+                       .books = {.seq = state.seq, .compacts = started.compacts == true}};
+  state.agents.clear();
+  FinishStation(state, state.run->books.compacts ? Phase::kCompact : Phase::kPrompt);
 }
 
 void Apply(SessionState& state, const PromptAccepted& accepted) {
@@ -146,15 +174,13 @@ void Apply(SessionState& state, const ModelRequested& requested) {
 }
 
 void Apply(SessionState& state, const ModelReplied& replied) {
-  state.effects[replied.key].result.emplace<Reply>(replied.reply);
+  Finishing(state, replied.key).result.emplace<Reply>(replied.reply);
   ++state.replies;
-  const Usage usage = replied.reply.usage.value_or(Usage{});
-  state.usage += usage;
-  if (state.run_open()) state.run->usage += usage;
+  Spend(state, replied.reply.usage.value_or(Usage{}), replied.cost_usd);
 }
 
 void Apply(SessionState& state, const ModelFailed& failed) {
-  state.effects[failed.key].result.emplace<ModelError>(failed.error);
+  Finishing(state, failed.key).result.emplace<ModelError>(failed.error);
 }
 
 void Apply(SessionState& state, const StepFinished& finished) {
@@ -174,7 +200,7 @@ void Apply(SessionState& state, const ToolStarted& started) {
 }
 
 void Apply(SessionState& state, const ToolFinished& finished) {
-  EffectState& effect = state.effects[finished.key];
+  EffectState& effect = Finishing(state, finished.key);
   effect.result.emplace<ToolResult>(finished.result);
   effect.duration_ms = finished.duration_ms;
 }
@@ -182,14 +208,14 @@ void Apply(SessionState& state, const ToolFinished& finished) {
 void Apply(SessionState& state, const CallAnswered& answered) {
   const ToolResult* result =
       answered.result ? &*answered.result : ResultAt<ToolResult>(state, answered.from);
-  std::optional<ToolOutcome>& outcome = state.calls[answered.tool_use_id].outcome;
-  if (outcome || result == nullptr) return;
-  outcome = {.result = *result, .context = answered.context, .halt = answered.halt};
+  if (result == nullptr) return;
+  EndCall(state, answered.tool_use_id,
+          {.result = *result, .context = answered.context, .halt = answered.halt});
 }
 
 void Apply(SessionState& state, const CallDenied& denied) {
-  std::optional<ToolOutcome>& outcome = state.calls[denied.tool_use_id].outcome;
-  if (!outcome) outcome = {.deny = denied.reason, .context = denied.context, .halt = denied.halt};
+  EndCall(state, denied.tool_use_id,
+          {.deny = denied.reason, .context = denied.context, .halt = denied.halt});
 }
 
 void Apply(SessionState& state, const BatchFinished& finished) {
@@ -211,7 +237,129 @@ void Apply(SessionState& state, const RunEnded& ended) {
   if (!state.run->batch.empty()) AddResults(state, {});
   state.run->status = ended.status;
   state.run->error = ended.error;
-  FinishStation(state, state.run->phase);
+  state.run->suspension.reset();
+  FinishStation(state, Phase::kDone);
+}
+
+void Apply(SessionState& state, const RunSuspended& suspended) {
+  if (!state.run_open()) return;
+  state.run->status = RunStatus::kSuspended;
+  state.run->suspension = suspended.reason;
+  state.run->books.preempting = false;
+}
+
+void Apply(SessionState& state, const RunResumed&) {
+  if (!state.run_open()) return;
+  state.run->status = RunStatus::kRunning;
+  state.run->suspension.reset();
+}
+
+void Apply(SessionState& state, const ApprovalRequested& requested) {
+  const auto earlier = state.approvals.find(requested.key);
+  const int round = earlier == state.approvals.end() ? 1 : earlier->second.round + 1;
+  state.approvals[requested.key] = {state.seq, round, requested};
+  state.calls.try_emplace(requested.tool_use_id);
+}
+
+void Apply(SessionState& state, const ApprovalAnswered& answered) {
+  state.inbox_id = answered.inbox_id.value_or(state.inbox_id);
+  for (auto& [key, approval] : state.approvals) {
+    if (approval.seq == answered.request && !approval.answer) approval.answer = answered;
+  }
+}
+
+void Apply(SessionState& state, const CancelRequested& requested) {
+  state.inbox_id = requested.inbox_id;
+  if (state.run_open()) state.run->books.cancelling = true;
+}
+
+void Apply(SessionState& state, const PreemptRequested& requested) {
+  state.inbox_id = requested.inbox_id;
+  if (state.run_open()) state.run->books.preempting = true;
+}
+
+void Apply(SessionState& state, const InboxIgnored& ignored) { state.inbox_id = ignored.inbox_id; }
+
+void Apply(SessionState& state, const SteerQueued& queued) {
+  state.inbox_id = queued.inbox_id;
+  state.steering.push_back(queued);
+}
+
+void Apply(SessionState& state, const SteerDelivered& delivered) {
+  if (state.steering.empty() || !(InPhase(state, Phase::kModel) || InPhase(state, Phase::kStop)))
+    return;
+  const std::string text = delivered.text.value_or(state.steering.front().text);
+  state.steering.erase(state.steering.begin());
+  if (delivered.drop) return;
+  AddUserMessage(state, {Text{text}}, delivered.context);
+  FinishDetour(state, Phase::kModel);
+}
+
+void Apply(SessionState& state, const AgentSpawned& spawned) {
+  state.agents[spawned.key] = {spawned};
+}
+
+void Apply(SessionState& state, const AgentFinished& finished) {
+  const auto agent = state.agents.find(finished.key);
+  if (agent == state.agents.end() || agent->second.result) return;
+  agent->second.result = finished.result;
+  agent->second.finished_seq = state.seq;
+  Spend(state, finished.result.usage, finished.result.cost_usd);
+  for (const auto& [mod, count] : finished.result.mod_failures) state.mod_failures[mod] += count;
+}
+
+void Apply(SessionState& state, const CompactionStarted& started) {
+  if (!InPhase(state, Phase::kModel)) return;
+  state.run->books.overflow = started.overflow;
+  FinishDetour(state, Phase::kCompact);
+}
+
+void Apply(SessionState& state, const ContextCompacted& compacted) {
+  if (!InPhase(state, Phase::kCompact)) return;
+  conversation::Compact(state.conversation, compacted.parts, state.configuration);
+  if (!compacted.parts.empty() && compacted.parts.front().message) {
+    const std::vector<Block>& blocks = compacted.parts.front().message->content;
+    state.run->books.summary = TextOf(std::span(blocks).last(blocks.empty() ? 0 : 1));
+  }
+  std::erase_if(state.agents, [](const auto& agent) { return agent.second.result.has_value(); });
+  FinishStation(state, Phase::kCompacted);
+}
+
+// A run that needed the compaction cannot go on without it.
+Phase AfterCompaction(RunState& run, const std::optional<std::string>& skipped) {
+  if (skipped && run.books.compacts) {
+    run.error = Error{ErrorCode::kRefused, "nothing was compacted: " + *skipped};
+    return Phase::kHalt;
+  }
+  if (skipped && run.books.overflow) {
+    run.error = run.books.overflow;
+    run.error->message += "; and nothing was compacted: " + *skipped;
+    return Phase::kStop;
+  }
+  return run.books.compacts ? Phase::kDone : Phase::kModel;
+}
+
+void Apply(SessionState& state, const CompactionFinished& finished) {
+  if (!InPhase(state, Phase::kCompact) && !InPhase(state, Phase::kCompacted)) return;
+  engine::RunBooks& books = state.run->books;
+  if (books.compacts) {
+    Apply(state, SessionStarted{finished.context});
+  } else if (!finished.context.empty()) {
+    AddUserMessage(state, {}, finished.context);
+  }
+  books.compacted = true;
+  if (books.compacts) state.run->text = books.summary;
+  FinishDetour(state, AfterCompaction(*state.run, finished.skipped));
+  books.overflow.reset();
+  books.summary.clear();
+}
+
+void Apply(SessionState& state, const ResultMoved& moved) {
+  conversation::MoveResult(state.conversation, moved, state.seq);
+}
+
+void Apply(SessionState& state, const ImagesDropped& dropped) {
+  conversation::DropImages(state.conversation, dropped.count);
 }
 
 // Notes that a record was written at `key`, so that resuming does not write it again.
@@ -222,7 +370,7 @@ void MarkDone(SessionState& state, const std::string& key) {
 void Apply(SessionState& state, const HandlerActed& acted) { MarkDone(state, acted.key); }
 
 void Apply(SessionState& state, const HandlerFailed& failed) {
-  MarkDone(state, failed.key);
+  state.effects[failed.key].result.emplace<Json>(failed.sequel);
   ++state.mod_failures[failed.mod];
 }
 
@@ -231,7 +379,7 @@ void Apply(SessionState& state, const EffectStarted& started) {
 }
 
 void Apply(SessionState& state, const EffectFinished& finished) {
-  EffectState& effect = state.effects[finished.key];
+  EffectState& effect = Finishing(state, finished.key);
   effect.digest = finished.digest;
   if (finished.error) {
     effect.result.emplace<Error>(*finished.error);
@@ -241,9 +389,9 @@ void Apply(SessionState& state, const EffectFinished& finished) {
 }
 
 void Apply(SessionState& state, const StateWritten& written) {
-  StateValue& slot = state.mod_state[{written.mod, written.name}];
+  StateValue& slot = state.mod_state[written.mod][written.name];
   slot = {written.value, slot.version + 1};
-  EffectState& effect = state.effects[written.key];
+  EffectState& effect = Finishing(state, written.key);
   effect.digest = written.digest;
   effect.result.emplace<Json>(ToJson(StateChange{true, slot.version}));
 }
@@ -255,16 +403,39 @@ void Apply(SessionState& state, const DirectoryChanged& changed) {
 
 void Apply(SessionState& state, const NoticeLogged& notice) { MarkDone(state, notice.key); }
 
+void Apply(SessionState& state, const ModRecorded& recorded) { MarkDone(state, recorded.key); }
 void Apply(SessionState&, const SessionClosed&) {}
 void Apply(SessionState&, const EffectMismatched&) {}
 void Apply(SessionState&, const UnknownRecord&) {}
+
+// A run's time is that between its records, but for the gaps in which no process worked on it.
+void CountTime(RunState& run, const Record& record) {
+  const bool begins = record.As<RunStarted>() != nullptr || record.As<RunResumed>() != nullptr;
+  std::optional<std::int64_t>& counted_to_ms = run.books.counted_to_ms;
+  if (begins) counted_to_ms = record.time_ms;
+  if (record.As<SessionOpened>() != nullptr) counted_to_ms.reset();
+  if (!counted_to_ms) return;
+  run.duration_ms += std::max<std::int64_t>(record.time_ms - *counted_to_ms, 0);
+  counted_to_ms = record.time_ms;
+  if (run.status != RunStatus::kRunning) counted_to_ms.reset();
+}
 
 }  // namespace
 
 SessionState Evolve(SessionState state, const Record& record) {
   state.seq = record.seq;
   std::visit([&state](const auto& body) { Apply(state, body); }, record.body);
+  if (state.run) CountTime(*state.run, record);
   return state;
+}
+
+std::vector<std::string> OpenAgents(const std::string& session_id, const SessionState& state) {
+  std::vector<std::string> ids;
+  for (const auto& [key, agent] : state.agents) {
+    if (!agent.result && agent.spawned.parent_id == session_id)
+      ids.push_back(agent.spawned.agent_id);
+  }
+  return ids;
 }
 
 ToolReply ReplyFor(const std::string& id, const ToolOutcome& outcome) {

@@ -47,7 +47,7 @@ struct Turn {
     entry.mod = link.handler->mod;
     entry.own_time_ms = Milliseconds(own_time);
     KeepDifferences(entry.before, entry.after);
-    if (type().sealed) entry.before = entry.after = nullptr;
+    if (type().sealed || type().bulky) entry.before = entry.after = nullptr;
     scope.bus().OnTrace(scope, entry);
     dispatch.trace.push_back(std::move(entry));
   }
@@ -145,7 +145,7 @@ class AroundFrame : public Frame {
   void set_answer(std::any answer) { answer_ = std::move(answer); }
 
   // Gives the chain's answer, or nothing if the event goes on to the next handler.
-  static Task<std::any> Run(std::shared_ptr<AroundFrame> self) {
+  static Task<std::any> Run(std::shared_ptr<AroundFrame> self, bool must_time_out) {
     const auto executor = co_await asio::this_coro::executor;
     const auto job = Job::Start(executor, self->handler().around(self), [self] { self->End(); });
     try {
@@ -160,7 +160,9 @@ class AroundFrame : public Frame {
       self->GiveUp(*job);
       throw;
     }
-    if (!job->done()) self->GiveUp(*job);
+    if (!job->done() || job->abandoned()) self->GiveUp(*job);
+    if (job->abandoned()) co_await Abandon();
+    if (must_time_out) self->ended_at_ = self->scope().bus().options().handler_budget;
     co_return self->Conclude(job->exception());
   }
 
@@ -256,11 +258,15 @@ Task<std::any> RunFrom(std::shared_ptr<DispatchState> dispatch, std::size_t inde
     const Link& link = dispatch->chain->links[index];
     if (scope.IsUnder(*link.handler) || !link.matcher.Matches(input.get())) continue;
     std::any answer;
-    if (link.handler->plain) {
+    const std::optional<Sequel> timeout = scope.bus().EarlierTimeout(scope, link.label);
+    if (timeout && timeout != Sequel::kKept) {
+      const Turn skipped{*dispatch, link, scope, input.get(), scope.bus().options().handler_budget};
+      answer = skipped.FailBeforeNext(*skipped.Judge(nullptr, {}));
+    } else if (link.handler->plain) {
       answer = RunPlain({*dispatch, link, scope, input.get()});
     } else {
-      answer =
-          co_await AroundFrame::Run(std::make_shared<AroundFrame>(dispatch, index, scope, input));
+      answer = co_await AroundFrame::Run(
+          std::make_shared<AroundFrame>(dispatch, index, scope, input), timeout.has_value());
     }
     if (answer.has_value()) co_return answer;
   }

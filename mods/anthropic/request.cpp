@@ -54,8 +54,8 @@ Json Encode(const Thinking& thinking) {
 
 Json Encode(const ProviderBlock& block) { return block.opaque; }
 
-// A signature covers the system prompt and the tools, so thinking from before a change of either
-// would be refused.
+// A signature covers the system prompt, the tools and all earlier messages, so thinking from before
+// a change of any would be refused.
 Json EncodeContent(const Message& message, bool signatures_hold) {
   const bool ours = message.provider == kProvider;
   Json content = Json::array();
@@ -76,7 +76,7 @@ Json EncodeMessages(const ModelRequest& request) {
   Json messages = Json::array();
   for (std::size_t i = 0; i < request.messages.size(); ++i) {
     const Message& message = request.messages[i];
-    Json content = EncodeContent(message, i >= request.configured_at);
+    Json content = EncodeContent(message, i >= request.prefix_changed_at);
     if (content.empty()) continue;
     messages.push_back({{"role", message.role == Role::kUser ? "user" : "assistant"},
                         {"content", std::move(content)}});

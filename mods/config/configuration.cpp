@@ -42,6 +42,20 @@ Json WorkspaceOptions(const Loaded& loaded) {
   return options;
 }
 
+Mod Models(const Loaded& loaded) {
+  return {"models", [roles = loaded.roles, prices = loaded.prices](Registrar& on, const Json&) {
+            for (const auto& [name, role] : roles) on.Role(name, role);
+            for (const auto& [model, price] : prices) on.Price(model, price);
+          }};
+}
+
+std::vector<AgentDefinition> AgentDefinitions(const Loaded& loaded) {
+  std::vector<AgentDefinition> definitions;
+  definitions.reserve(loaded.agents.size());
+  for (const auto& [name, agent] : loaded.agents) definitions.push_back(agent.definition);
+  return definitions;
+}
+
 }  // namespace
 }  // namespace config
 
@@ -63,14 +77,18 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   config::ReadPlugins(*loaded, flags);
   config::ReadRules(*loaded, flags);
   config::ReadServers(*loaded, flags);
+  config::ReadAgents(*loaded);
   config::ReadHooks(*loaded, flags);
   config::ReadCommands(*loaded);
+  loaded->policy.denies_asks = flags.on_ask == "deny";
+  if (flags.context_window) loaded->mod_options["context"]["window_tokens"] = *flags.context_window;
+
   hooks::Setup& hooks = loaded->hooks;
   hooks.environment = loaded->env;
   hooks.home = places.home;
   hooks.cache = places.cache;
   hooks.mode = NameOf(loaded->policy.mode);
-  if (loaded->roles.contains("hook")) hooks.model = loaded->roles["hook"].model.value_or("");
+  for (const auto& [name, role] : loaded->roles) hooks.roles.insert(name);
   if (!hooks.hooks.empty() && places.cache.empty()) {
     loaded->problems.push_back(
         {hooks.hooks[0].file, "hooks", Problem::Level::kError,
@@ -109,26 +127,12 @@ std::vector<ActiveEntry> Configuration::Active() const {
                       Concat("/", command.plugin, command.plugin.empty() ? "" : ":", command.name),
                       command.file});
   }
+  for (const auto& [name, agent] : loaded_->agents) active.push_back({"agent", name, agent.file});
   return active;
 }
 
-void Configuration::ApplyDefaults(SessionSettings& settings) const {
-  const config::Role main =
-      loaded_->roles.contains("main") ? loaded_->roles.at("main") : config::Role();
-  if (settings.model.empty()) settings.model = main.model.value_or(loaded_->model.value_or(""));
-  if (!settings.effort) settings.effort = main.effort;
-  if (!settings.system_prompt) settings.system_prompt = main.prompt;
-}
-
-std::optional<double> Configuration::CostOf(const std::string& model, const Usage& usage) const {
-  if (!loaded_->prices.contains(model)) return std::nullopt;
-  const config::Price& price = loaded_->prices.at(model);
-  const auto part = [](std::int64_t tokens, double per_million) {
-    return static_cast<double>(tokens) * per_million / 1e6;
-  };
-  return part(usage.input_tokens, price.input) + part(usage.output_tokens, price.output) +
-         part(usage.cache_read_input_tokens, price.cache_read.value_or(price.input)) +
-         part(usage.cache_creation_input_tokens, price.cache_write.value_or(price.input));
+bool Configuration::HasModel(const std::string& role) const {
+  return loaded_->roles.contains(role) && loaded_->roles.at(role).model;
 }
 
 Result<std::vector<Mod>> Configuration::Mods(bool trusted, Approver approver) const {
@@ -152,6 +156,9 @@ Result<std::vector<Mod>> Configuration::Mods(bool trusted, Approver approver) co
       hooks::MakeMod(loaded.hooks),
       mcp::MakeMod(loaded.servers),
       Workspace(config::WorkspaceOptions(loaded)),
+      Agents(config::AgentDefinitions(loaded)),
+      Context(OptionsFor(loaded, "context")),
+      config::Models(loaded),
       SystemPrompt(),
       Anthropic(OptionsFor(loaded, "anthropic",
                            {{"api_key", "ANTHROPIC_API_KEY"},

@@ -18,15 +18,17 @@ class HookReader {
   HookReader(Loaded& loaded, bool fail_closed, const Plugin* plugin)
       : loaded_(loaded), fail_closed_(fail_closed), plugin_(plugin) {}
 
-  void ReadEvents(const Node& events, const fs::path& origin) {
+  // With `agent_type`, the hooks are those of that type of subagent alone.
+  void ReadEvents(const Node& events, const fs::path& origin, const std::string& agent_type = "") {
     origin_ = origin;
+    agent_type_ = agent_type;
     for (const auto& [name, groups] : events.AsGuard().Members()) {
-      const hooks::EventInfo* event = hooks::FindEvent(name);
+      const hooks::EventInfo* event =
+          hooks::FindEvent(name == "Stop" && !agent_type.empty() ? "SubagentStop" : name);
       if (event == nullptr) {
         ReportOtherEvent(name, groups);
         continue;
       }
-      if (!event->raised) groups.Warn("modrail never raises this event, so its hooks never run");
       for (const Node& group : groups.AsGuard(event->gate).Elements()) ReadGroup(*event, group);
     }
   }
@@ -42,7 +44,10 @@ class HookReader {
     if (!matcher) return group["matcher"].Report(matcher.error().message);
     if (event.matched == "tool") CheckToolMatcher(loaded_, matcher.value(), group["matcher"]);
     for (const Node& entry : group["hooks"].Elements()) {
-      Hook hook{.event = &event, .matcher = matcher.value(), .file = entry.file()};
+      Hook hook{.event = &event,
+                .matcher = matcher.value(),
+                .file = entry.file(),
+                .agent_type = agent_type_};
       if (!ReadHandler(entry, hook)) continue;
       if (hook.type == "command") CheckScript(loaded_, hook, entry["command"]);
       Json identity = entry.json();
@@ -92,7 +97,10 @@ class HookReader {
       return plugin_ != nullptr ? std::min(given.value_or(1.5), 1.5)
                                 : std::min(given.value_or(1.5), 60.0);
     const bool brief = hook.type == "prompt" || hook.event->name == "UserPromptSubmit";
-    return std::min(given.value_or(brief ? 30 : 600), kTimeoutMaxSeconds);
+    return std::min(given.value_or(hook.type == "agent" ? 60
+                                   : brief              ? 30
+                                                        : 600),
+                    kTimeoutMaxSeconds);
   }
 
   void ReadAction(const Node& entry, Hook& hook) const {
@@ -113,15 +121,15 @@ class HookReader {
       const std::string server = required("server");
       hook.tool = mcp::ToolName(server, required("tool"));
       hook.input = entry["input"] ? entry["input"].json() : Json::object();
-    } else if (hook.type == "prompt") {
+    } else if (hook.asks_model()) {
       hook.prompt = required("prompt");
       hook.model = entry["model"].String().value_or("");
-      hook.continues_on_block = entry["continueOnBlock"].Boolean().value_or(false);
-    } else if (hook.type == "agent") {
-      entry["type"].Report(
-          R"(modrail has no subagents, so it cannot run this; make it a "prompt" or "command" hook)");
+      hook.continues_on_block =
+          entry["continueOnBlock"].Boolean().value_or(false) || hook.type == "agent";
+      if (hook.type == "agent" && hook.event->name.starts_with("Session"))
+        entry["type"].Report("an agent can work only within a run; use a command hook here");
     } else {
-      entry["type"].Report("must be command, http, mcp_tool or prompt");
+      entry["type"].Report("must be command, http, mcp_tool, prompt or agent");
     }
   }
 
@@ -180,6 +188,7 @@ class HookReader {
   bool fail_closed_;
   const Plugin* plugin_;
   fs::path origin_;
+  std::string agent_type_;
   std::set<std::string> seen_;
 };
 
@@ -215,6 +224,13 @@ void ReadHooks(Loaded& loaded, const ConfigurationFlags& flags) {
   }
   for (const Plugin& plugin : loaded.plugins) {
     if (!managed_only) ReadPluginHooks(loaded, plugin, flags.fail_closed);
+  }
+  for (const auto& [name, agent] : loaded.agents) {
+    if (managed_only || agent.hooks.is_null()) continue;
+    const Json top{{"hooks", agent.hooks}};
+    HookReader(loaded, flags.fail_closed, agent.plugin)
+        .ReadEvents(Node(top, agent.file, loaded.problems)["hooks"], loaded.root, name);
+    loaded.Distrust(agent.layer, agent.file, "hooks");
   }
   if (loaded.Scalar("disableAllHooks", true).json() == true) return;
   for (const Source& source : loaded.settings) {

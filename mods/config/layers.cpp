@@ -9,8 +9,8 @@
 namespace modrail::mods::config {
 namespace {
 
-constexpr std::array<std::string_view, 4> kConfigurableMods{"anthropic", "openai", "script",
-                                                            "workspace"};
+constexpr std::array<std::string_view, 5> kConfigurableMods{"anthropic", "context", "openai",
+                                                            "script", "workspace"};
 
 fs::path RepositoryTop(const fs::path& root) {
   std::error_code ignored;
@@ -115,13 +115,15 @@ void ReadOwnKeys(Loaded& loaded) {
     for (const auto& [name, options] : top["mods"].Members()) {
       if (std::ranges::count(kConfigurableMods, name) == 0) {
         options.Warn(
-            "names no mod that takes options; those are anthropic, openai, script and workspace");
+            "names no mod that takes options; those are anthropic, context, openai, script and "
+            "workspace");
       } else if (!options.Members().empty()) {
         loaded.mod_options[name].merge_patch(options.json());
-        loaded.Distrust(source.layer, source.file, "mod options");
+        if (name != "context") loaded.Distrust(source.layer, source.file, "mod options");
       }
     }
   }
+  if (loaded.model && !loaded.roles["main"].model) loaded.roles["main"].model = loaded.model;
 }
 
 }  // namespace modrail::mods::config

@@ -27,20 +27,12 @@ struct Plugin {
   Variables Placeholders() const;
 };
 
-struct Role {
-  std::optional<std::string> model;
-  std::optional<std::string> effort;
-  std::optional<std::string> prompt;
-  MODRAIL_FIELDS(Role, model, effort, prompt)
-};
-
-// US dollars for a million tokens.
-struct Price {
-  double input = 0;
-  double output = 0;
-  std::optional<double> cache_read;
-  std::optional<double> cache_write;
-  MODRAIL_FIELDS(Price, input, output, cache_read, cache_write)
+struct AgentFile {
+  AgentDefinition definition;
+  std::string file;
+  Layer layer = Layer::kUser;
+  const Plugin* plugin = nullptr;
+  Json hooks;
 };
 
 struct Loaded {
@@ -53,14 +45,15 @@ struct Loaded {
 
   Variables env;
   std::optional<std::string> model;
-  std::map<std::string, Role> roles;
-  std::map<std::string, Price> prices;
+  std::map<std::string, ModelRole> roles;
+  std::map<std::string, ModelPrice> prices;
   Json mod_options = Json::object();
   permissions::Policy policy;
   std::string mode_source = "the default";
   hooks::Setup hooks;
   std::vector<mcp::Server> servers;
   std::vector<commands::SlashCommand> commands;
+  std::map<std::string, AgentFile> agents;
 
   Node NodeOf(const Source& source) { return {source.json, source.file, problems}; }
   // The value of a top-level key in the best-ranked layer that sets it; null if none does.
@@ -81,7 +74,8 @@ void ReadOwnKeys(Loaded& loaded);
 void ReadPlugins(Loaded& loaded, const ConfigurationFlags& flags);
 void ReadRules(Loaded& loaded, const ConfigurationFlags& flags);
 void ReadServers(Loaded& loaded, const ConfigurationFlags& flags);
-void ReadHooks(Loaded& loaded, const ConfigurationFlags& flags);  // After the servers.
+void ReadAgents(Loaded& loaded);
+void ReadHooks(Loaded& loaded, const ConfigurationFlags& flags);  // After servers and agents.
 void ReadCommands(Loaded& loaded);
 
 }  // namespace modrail::mods::config

@@ -12,8 +12,8 @@
 namespace modrail::mods::config {
 namespace {
 
-constexpr std::array<std::string_view, 6> kBuiltinTools{"Bash", "Read", "Write",
-                                                        "Edit", "Glob", "Grep"};
+constexpr std::array<std::string_view, 8> kBuiltinTools{"Agent", "ReadResult", "Bash", "Read",
+                                                        "Write", "Edit",       "Glob", "Grep"};
 
 // A parser keeps only the last of two equal keys, which would drop the first's guards in silence.
 Result<Json> ParseSettings(std::string_view text) {

@@ -57,6 +57,19 @@ Task<Execution> CallTool(Host& host, const Hook& hook, const Json& payload) {
                           : Execution{.failure = outcome->text()};
 }
 
+Task<Execution> AskAgent(Host& host, const Hook& hook, std::string prompt,
+                         const std::string& model) {
+  const AgentRequest request{kJudgeAgent, std::move(prompt), Concat(hook.event->name, " hook"),
+                             model};
+  const auto run = co_await Clock::System()->Within(hook.timeout, host.RunAgent(request));
+  // On resume, one that was cut off before comes back as cancelled.
+  if (!run || (*run && run->value().status == RunStatus::kCancelled))
+    co_return Execution{.timed_out = true};
+  if (!*run) co_return Execution{.failure = run->error().message};
+  if (run->value().error) co_return Execution{.failure = run->value().error->message};
+  co_return Execution{.out = run->value().result};
+}
+
 // Without what names the session, so that a fork finds its parent's hook runs too.
 std::string DigestOf(Json payload) {
   for (const char* key : {"session_id", "transcript_path", "prompt_id"}) payload.erase(key);
@@ -73,11 +86,19 @@ fs::path StartDirectory(const Host& host, const Setup& setup) {
 
 }  // namespace
 
+AgentDefinition JudgeAgent() {
+  constexpr int kTurnsMax = 50;
+  return {.name = kJudgeAgent,
+          .prompt = Concat(kJudgePrompt, " Look at the project first if you need to."),
+          .tools = {{"Read", "Grep", "Glob"}},
+          .max_turns = kTurnsMax};
+}
+
 Task<Execution> Executor::Run(Host host, const Hook& hook, Json payload) {
   Execution execution;
   if (hook.type == "mcp_tool") {
     execution = co_await CallTool(host, hook, payload);
-  } else if (hook.type == "prompt") {
+  } else if (hook.asks_model()) {
     execution = co_await AskModel(host, hook, payload);
   } else {
     const auto perform = [&] {
@@ -97,7 +118,7 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
       StartDirectory(host, *setup_), hook.environment};
   command.environment.insert(setup_->environment.begin(), setup_->environment.end());
   command.environment["CLAUDECODE"] = "1";
-  command.environment["CLAUDE_CODE_SESSION_ID"] = host.session().id;
+  command.environment["CLAUDE_CODE_SESSION_ID"] = StringMember(payload, "session_id");
   std::error_code ignored;
   if (hook.environment.contains("CLAUDE_PLUGIN_DATA"))
     fs::create_directories(hook.environment.at("CLAUDE_PLUGIN_DATA"), ignored);
@@ -172,10 +193,13 @@ Task<Execution> Executor::AskModel(Host& host, const Hook& hook, const Json& pay
   const std::string event = DumpJson(payload);
   std::string prompt = absl::StrReplaceAll(hook.prompt, {{"\\$", "$"}, {"$ARGUMENTS", event}});
   if (hook.prompt.find("$ARGUMENTS") == std::string::npos) prompt += "\n\n" + event;
-  // An alias such as "haiku" means nothing here.
-  std::string model = hook.model.find('/') != std::string::npos ? hook.model : setup_->model;
+  // An alias such as "haiku" means nothing here, unless a role has that name.
+  std::string model = setup_->roles.contains("hook") ? "hook" : "";
+  if (hook.model.find('/') != std::string::npos || setup_->roles.contains(hook.model))
+    model = hook.model;
   if (hook.model.starts_with("claude-") && host.model().starts_with("anthropic/"))
     model = "anthropic/" + hook.model;
+  if (hook.type == "agent") co_return co_await AskAgent(host, hook, std::move(prompt), model);
   const auto reply = co_await Clock::System()->Within(
       hook.timeout, host.Complete(std::move(prompt), kJudgePrompt, model));
   if (!reply) co_return Execution{.timed_out = true};

@@ -24,6 +24,8 @@ struct Execution {
   MODRAIL_FIELDS(Execution, hook, file, exit_code, out, err, duration_ms, timed_out, failure, env)
 };
 
+AgentDefinition JudgeAgent();
+
 // Runs the hooks of one session.
 class Executor {
  public:

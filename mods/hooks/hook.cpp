@@ -13,13 +13,17 @@ namespace modrail::mods::hooks {
 namespace {
 
 template <class E>
-constexpr EventInfo InfoOf(std::string_view matched, Blocking blocking, bool raised = true) {
-  return {E::kName.substr(std::string_view("classic.").size()), matched, blocking,
-          requires {requires E::kGate;
+constexpr EventInfo InfoOf(std::string_view matched, Blocking blocking) {
+  constexpr bool kTakesContext = requires { &E::Answer::context; };
+  constexpr bool kGate = requires { E::kGate; };
+  constexpr bool kTakesHalt = requires { &E::Answer::halt; };
+  return {E::kName.substr(std::string_view("classic.").size()),
+          matched,
+          blocking,
+          kGate,
+          kTakesContext,
+          kTakesHalt};
 }
-, requires { &E::Answer::context; }, requires { &E::Answer::halt; }, raised
-};  // namespace
-}  // namespace modrail::mods::hooks
 
 constexpr std::array kEvents{
     InfoOf<SessionStart>("source", Blocking::kTellsUser),
@@ -33,10 +37,10 @@ constexpr std::array kEvents{
     InfoOf<PostToolBatch>("", Blocking::kBlocks),
     InfoOf<Stop>("", Blocking::kBlocks),
     InfoOf<StopFailure>("error", Blocking::kNothing),
-    InfoOf<SubagentStart>("agent_type", Blocking::kTellsUser, false),
-    InfoOf<SubagentStop>("agent_type", Blocking::kBlocks, false),
-    InfoOf<PreCompact>("trigger", Blocking::kBlocks, false),
-    InfoOf<PostCompact>("trigger", Blocking::kTellsUser, false),
+    InfoOf<SubagentStart>("agent_type", Blocking::kTellsUser),
+    InfoOf<SubagentStop>("agent_type", Blocking::kBlocks),
+    InfoOf<PreCompact>("trigger", Blocking::kBlocks),
+    InfoOf<PostCompact>("trigger", Blocking::kTellsUser),
 };
 
 }  // namespace
@@ -93,7 +97,7 @@ std::string Hook::Label() const {
   if (type == "command")
     return Abbreviate(arguments ? absl::StrJoin(*arguments, " ") : command, 200);
   if (type == "http") return "POST " + url.substr(0, url.find('?'));
-  return type == "prompt" ? "prompt: " + Abbreviate(prompt, 60) : tool;
+  return asks_model() ? Concat(type, ": ", Abbreviate(prompt, 60)) : tool;
 }
 
 }  // namespace modrail::mods::hooks

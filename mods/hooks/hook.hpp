@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@
 namespace modrail::mods::hooks {
 
 inline constexpr const char* kModName = "hooks";
+// The type of subagent that `agent` hooks run.
+inline constexpr const char* kJudgeAgent = "hook";
 
 // What a hook's exit status 2, or its "decision": "block", does.
 enum class Blocking {
@@ -33,7 +36,6 @@ struct EventInfo {
   bool gate = false;
   bool takes_context = false;
   bool takes_halt = false;
-  bool raised = true;  // By this version of the engine.
 };
 
 std::span<const EventInfo> Events();
@@ -58,7 +60,8 @@ struct Hook {
   const EventInfo* event;
   NameMatcher matcher;
   std::string file;
-  std::string identity;  // Hooks that share it run once for one event.
+  std::string agent_type;  // If it comes from a subagent's file, and holds there alone.
+  std::string identity;    // Hooks that share it run once for one event.
   std::string type;
   std::optional<permissions::Rule> condition;
   std::chrono::milliseconds timeout{};
@@ -77,6 +80,7 @@ struct Hook {
   std::string model;
   bool continues_on_block = false;
 
+  bool asks_model() const { return type == "prompt" || type == "agent"; }
   // What it runs, for messages.
   std::string Label() const;
 };
@@ -86,8 +90,8 @@ struct Setup {
   Variables environment;
   std::filesystem::path home;
   std::filesystem::path cache;
-  std::string mode;   // The permission mode that the session starts in.
-  std::string model;  // For prompt hooks; the session's if empty.
+  std::string mode;  // The permission mode that the session starts in.
+  std::set<std::string> roles;
 };
 
 Mod MakeMod(Setup setup);

@@ -29,11 +29,50 @@ std::size_t LengthOf(const std::string& text, std::size_t count) {
   return end;
 }
 
+// Hooks know a subagent by its `agent_id`, within the session at the top.
+const std::string& RootId(const SessionInfo& session) {
+  return session.agent ? session.agent->root_id : session.id;
+}
+
 // Sessions of different logs may share an id.
 std::filesystem::path FolderOf(const Setup& setup, const SessionInfo& session) {
   const std::string log =
       session.log_files.empty() ? Concat(":memory:", getpid()) : session.log_files[0].string();
-  return setup.cache / "sessions" / ShortDigest({log}) / session.id;
+  return setup.cache / "sessions" / ShortDigest({log}) / RootId(session);
+}
+
+std::filesystem::path TranscriptFile(const std::filesystem::path& folder,
+                                     const SessionInfo& session) {
+  if (!session.agent) return folder / (session.id + ".jsonl");
+  return folder / RootId(session) / "subagents" / Concat("agent-", session.id, ".jsonl");
+}
+
+// Whether the hook runs in this session. An agent that a hook started is guarded in its calls, but
+// starts no more judges and sets off no other hooks.
+bool AppliesIn(const Hook& hook, const SessionInfo& session) {
+  if (!hook.agent_type.empty()) return session.agent && session.agent->type == hook.agent_type;
+  if (!session.agent || session.agent->spawned_by != kModName) return true;
+  return hook.event->matched == "tool" && !hook.asks_model();
+}
+
+// What background hooks have said and the model has not yet heard. It is state, to outlast a crash.
+struct Waiting {
+  std::vector<std::string> texts;
+  std::optional<bool> wakes;
+  MODRAIL_FIELDS(Waiting, texts, wakes)
+};
+
+// Gives what was there before `change`.
+Task<Waiting> ChangeWaiting(Host& host, std::function<Waiting(Waiting)> change) {
+  while (true) {
+    const StateValue stored = (co_await host.GetState("waiting")).value();
+    const Waiting before =
+        stored.value.is_null() ? Waiting() : FromJson<Waiting>(stored.value).value();
+    const Waiting after = change(before);
+    if (after == before ||
+        (co_await host.SetState("waiting", ToJson(after), stored.version)).value().is_set)
+      co_return before;
+  }
 }
 
 class HookRunner : public std::enable_shared_from_this<HookRunner> {
@@ -42,7 +81,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       : setup_(std::move(setup)),
         folder_(FolderOf(*setup_, session)),
         executor_(setup_, folder_),
-        transcript_(folder_ / (session.id + ".jsonl"), session.id),
+        transcript_(TranscriptFile(folder_, session), session),
         mode_(setup_->mode) {}
 
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
@@ -51,6 +90,9 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     const StateValue updates =
         (co_await host.GetState(permissions::kUpdatesKey, permissions::kModName)).value();
     for (const Json& update : updates.value) NoteMode(update);
+    // A subagent begins with its parent's state, but is not the one who was to be told.
+    if (host.session().agent)
+      co_await ChangeWaiting(host, [](const Waiting&) { return Waiting(); });
     co_return co_await next(event);
   }
 
@@ -59,7 +101,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     // What a hook's own tool call raises would start hooks without end.
     if (host.origin() == kModName) co_return co_await next(raised);
     Verdict verdict = co_await RunAll(*event, host, raised.fields);
-    co_await TakeWaiting(*event, verdict);
+    co_await TakeWaiting(*event, host, verdict);
     for (const Json& update : verdict.updated_permissions) NoteMode(update);
     if (verdict.decision == Decision::kDeny || (event->gate && (verdict.block || verdict.halt)))
       co_return AnswerOf(*event, verdict);
@@ -68,6 +110,12 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       onward.fields["input"] = *verdict.updated_input;
     verdict.Merge(VerdictOf(co_await next(onward)));
     co_return AnswerOf(*event, verdict);
+  }
+
+  // A subagent's hooks read this session's transcript, and cannot bring it up to date.
+  Task<AgentSpawn::Answer> Spawn(Host& host, const AgentSpawn& event, Next<AgentSpawn> next) {
+    co_await UpdateTranscript(host);
+    co_return co_await next(event);
   }
 
  private:
@@ -85,7 +133,9 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     std::vector<const Hook*> chosen;
     std::set<std::string_view> identities;
     for (const Hook& hook : setup_->hooks) {
-      if (hook.event != &event || !hook.matcher.Matches(matched)) continue;
+      if (hook.event != &event || !AppliesIn(hook, host.session()) ||
+          !hook.matcher.Matches(matched))
+        continue;
       if (hook.condition && !permissions::Selects(*hook.condition, matched, Member(fields, "input"),
                                                   host.cwd(), setup_->home))
         continue;
@@ -94,18 +144,27 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     return chosen;
   }
 
-  Task<Json> Payload(const EventInfo& event, Host& host, const Json& fields) {
+  Task<> UpdateTranscript(Host& host) {
     if (const auto updated = co_await transcript_.Update(host);
         !updated && !std::exchange(transcript_failed_, true)) {
       (void)co_await host.Log("hooks get no transcript: " + updated.error().message,
                               Severity::kWarning);
     }
+  }
+
+  Task<Json> Payload(const EventInfo& event, Host& host, const Json& fields) {
+    const SessionInfo& session = host.session();
+    if (!session.agent || event.name == "SubagentStop") co_await UpdateTranscript(host);
     Json payload = PayloadOf(event, fields);
-    payload.update({{"session_id", host.session().id},
-                    {"transcript_path", transcript_.file()},
+    if (session.agent)
+      payload.update({{"agent_id", session.id}, {"agent_type", session.agent->type}});
+    if (event.name == "SubagentStop") payload["agent_transcript_path"] = transcript_.file();
+    payload.update({{"session_id", RootId(session)},
+                    {"transcript_path", folder_ / (RootId(session) + ".jsonl")},
                     {"cwd", host.cwd()},
                     {"permission_mode", mode_}});
-    if (!transcript_.prompt_id().empty()) payload["prompt_id"] = transcript_.prompt_id();
+    if (!session.agent && !transcript_.prompt_id().empty())
+      payload["prompt_id"] = transcript_.prompt_id();
     co_return payload;
   }
 
@@ -195,31 +254,41 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     if (!self->session_host_) co_return;
     Host host = *self->session_host_;
     const Verdict verdict = co_await self->Settle(host, hook, execution, fields);
+    Waiting said;
     for (const auto* texts : {&verdict.context, &verdict.notices}) {
       for (const std::string& text : *texts)
-        self->waiting_.push_back(text.substr(0, LengthOf(text, kTextCharactersMax)));
+        said.texts.push_back(text.substr(0, LengthOf(text, kTextCharactersMax)));
     }
     if (hook.rewakes && execution.exit_code == 2) {
-      self->waiting_.push_back(
+      said.texts.push_back(
           co_await self->Capped(host, hook, execution.err.empty() ? execution.out : execution.err));
-      self->wakes_ = true;
+      said.wakes = true;
     } else if (verdict.block || verdict.decision > Decision::kAllow || verdict.halt) {
       (void)co_await host.Log(
           Concat("the hook [", hook.Label(), "] objected, but an async hook cannot decide"),
           Severity::kWarning);
     }
+    if (said.texts.empty()) co_return;
+    co_await ChangeWaiting(host, [&](Waiting waiting) {
+      waiting.texts.insert(waiting.texts.end(), said.texts.begin(), said.texts.end());
+      if (said.wakes) waiting.wakes = true;
+      return waiting;
+    });
   }
 
   // Hands on what could not be said at the event where it arose.
-  Task<> TakeWaiting(const EventInfo& event, Verdict& verdict) {
+  Task<> TakeWaiting(const EventInfo& event, Host& host, Verdict& verdict) {
     if (event.name == "SessionStart") waiting_halt_ = verdict.halt;
     if (event.name == "UserPromptSubmit" && waiting_halt_) verdict.halt = waiting_halt_;
     const bool reaches_model =
         (event.name == "UserPromptSubmit" && !verdict.block && !verdict.halt) ||
-        event.name == "PostToolBatch" || (event.name == "Stop" && wakes_);
-    if (reaches_model) {
-      std::ranges::move(std::exchange(waiting_, {}), std::back_inserter(verdict.context));
-      wakes_ = false;
+        event.name == "PostToolBatch";
+    if ((reaches_model || event.name == "Stop") &&
+        std::ranges::any_of(setup_->hooks, &Hook::in_background)) {
+      const auto is_due = [&](const Waiting& waiting) { return reaches_model || waiting.wakes; };
+      const Waiting waiting = co_await ChangeWaiting(
+          host, [&](Waiting all) { return is_due(all) ? Waiting() : std::move(all); });
+      if (is_due(waiting)) std::ranges::copy(waiting.texts, std::back_inserter(verdict.context));
     }
     if (event.name == "SessionEnd" && !background_.empty()) {
       const auto join = [](Task<> all) -> Task<bool> { co_return co_await std::move(all), true; };
@@ -236,8 +305,6 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   std::string mode_;
   std::optional<Host> session_host_;
   std::vector<std::shared_ptr<Job>> background_;
-  std::vector<std::string> waiting_;  // From background hooks, for the model's next turn.
-  bool wakes_ = false;
   std::optional<std::string> waiting_halt_;
 };
 
@@ -259,6 +326,9 @@ Mod MakeMod(Setup setup) {
             const auto runner = std::make_shared<HookRunner>(setup, on.session());
             // Not an owner: the runner keeps this handler's Host, and so the handler.
             on.Event<SessionOpen>(std::bind_front(&HookRunner::Open, runner.get()));
+            on.Agent(JudgeAgent());
+            if (!on.session().agent)
+              on.Event<AgentSpawn>(std::bind_front(&HookRunner::Spawn, runner));
             for (const EventInfo& event : Events()) {
               if (NeedsHandler(*setup, event))
                 on.Pattern(Concat("classic.", event.name),

@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::int64_t kBookmarkEveryRecords = 500;
+
 Json AssistantMessage(const Reply& reply, const std::string& fallback_id) {
   Json content = Json::array();
   for (const Block& block : reply.content) {
@@ -36,19 +38,21 @@ Json AssistantMessage(const Reply& reply, const std::string& fallback_id) {
 }
 
 // Makes the file hold `text` from `offset` on. What an earlier process wrote there is left alone if
-// it is the same.
+// it is the same. Without text, the file ends at `offset`.
 Result<void> Extend(const fs::path& file, std::uintmax_t offset, const std::string& text) {
   std::error_code error;
   if (fs::create_directories(file.parent_path(), error))
     fs::permissions(file.parent_path(), fs::perms::owner_all, error);
-  std::string existing;
-  if (offset == 0) {
-    if (auto read = ReadFile(file, std::numeric_limits<std::size_t>::max(), {}))
-      existing = std::move(read).value();
+  std::string existing(text.size(), '\0');
+  std::ifstream in(file, std::ios::binary);
+  in.seekg(static_cast<std::streamoff>(offset)).read(existing.data(), std::ssize(existing));
+  existing.resize(in.gcount());
+  if (!text.starts_with(existing) || text.empty()) {
+    existing.clear();
+    fs::resize_file(file, offset, error);
   }
-  const bool continues = text.starts_with(existing);
-  std::ofstream out(file, std::ios::binary | (continues ? std::ios::app : std::ios::trunc));
-  out << std::string_view(text).substr(continues ? existing.size() : 0) << std::flush;
+  std::ofstream out(file, std::ios::binary | std::ios::app);
+  out << std::string_view(text).substr(existing.size()) << std::flush;
   return out ? Ok() : SystemError("cannot write " + file.string(), errno);
 }
 
@@ -72,38 +76,60 @@ Json ContentJson(const std::vector<Content>& content) {
 }
 
 Task<Result<void>> Transcript::Update(Host& host) {
-  if (!idle_) idle_.emplace(co_await asio::this_coro::executor);
-  while (updating_) co_await idle_->Wait();
-  updating_ = true;
+  const auto turn = co_await updating_.Lock();
   bool whole = false;
   const absl::Cleanup finish = [&] {
     if (!whole) progress_ = {};
-    updating_ = false;
-    idle_->NotifyAll();
   };
   Result<void> updated = co_await CatchUp(host);
   whole = updated.has_value();
   co_return updated;
 }
 
+Task<> Transcript::GoToBookmark(Host& host) {
+  progress_ = {};
+  bookmarked_seq_ = 0;
+  const auto text = ReadFile(bookmark(), JsonLimits().bytes_max, {});
+  const auto json = text ? ParseJson(text.value()) : text.error();
+  auto marked = json ? FromJson<Progress>(json.value()) : json.error();
+  std::error_code error;
+  if (!marked || fs::file_size(file_, error) < marked.value().bytes || error) co_return;
+  // The log may have been replaced by another with a session of the same name.
+  const auto records = co_await host.ReadRecords(marked.value().seq - 1);
+  if (!records || records.value().empty() || records.value()[0].time_ms != marked.value().time_ms)
+    co_return;
+  progress_ = std::move(marked).value();
+  bookmarked_seq_ = progress_.seq;
+}
+
 Task<Result<void>> Transcript::CatchUp(Host& host) {
-  if (std::error_code ignored; fs::file_size(file_, ignored) != progress_.bytes) progress_ = {};
-  const bool first = progress_.seq == 0;
-  std::string lines;
+  std::error_code ignored;
+  if (progress_.seq == 0 || fs::file_size(file_, ignored) != progress_.bytes)
+    co_await GoToBookmark(host);
   while (true) {
     BOOST_OUTCOME_CO_TRY(const auto records, co_await host.ReadRecords(progress_.seq));
     if (records.empty()) break;
-    for (const Record& record : records) lines += LineFor(record);
-    progress_.seq = records.back().seq;
+    std::string lines;
+    for (const Record& record : records) {
+      Note(record);
+      lines += LineFor(record);
+    }
+    if (lines.empty()) continue;
+    BOOST_OUTCOME_CO_TRY(
+        co_await RunBlocking([&] { return Extend(file_, progress_.bytes, lines); }));
+    progress_.bytes += lines.size();
   }
-  if (lines.empty() && !first) co_return Ok();
-  BOOST_OUTCOME_CO_TRY(co_await RunBlocking([&] { return Extend(file_, progress_.bytes, lines); }));
-  progress_.bytes += lines.size();
-  co_return Ok();
+  if (fs::file_size(file_, ignored) != progress_.bytes) {
+    BOOST_OUTCOME_CO_TRY(co_await RunBlocking([&] { return Extend(file_, progress_.bytes, ""); }));
+  }
+  if (progress_.seq - bookmarked_seq_ < kBookmarkEveryRecords) co_return Ok();
+  bookmarked_seq_ = progress_.seq;
+  co_return co_await RunBlocking(
+      [&] { return ReplaceFile(bookmark(), DumpJson(ToJson(progress_)), {}); });
 }
 
 std::string Transcript::IdOf(const Record& record) const {
-  const std::string hex = Sha256({session_id_, "/", Concat(record.seq)});
+  const std::string hex = Sha256({session_.id, "/", Concat(record.seq)});
   return Concat(hex.substr(0, 8), "-", hex.substr(8, 4), "-4", hex.substr(13, 3), "-8",
                 hex.substr(17, 3), "-", hex.substr(20, 12));
 }
@@ -113,10 +139,11 @@ std::string Transcript::Line(const Record& record, Json message, Json more) {
   more.update({{"type", message["role"]},
                {"uuid", id},
                {"parentUuid", std::exchange(progress_.last_line_id, id)},
-               {"sessionId", session_id_},
+               {"sessionId", session_.agent ? session_.agent->root_id : session_.id},
                {"timestamp", FormatTime(record.time_ms)},
                {"cwd", progress_.cwd},
-               {"isSidechain", false}});
+               {"isSidechain", session_.agent.has_value()}});
+  if (session_.agent) more["agentId"] = session_.id;
   more["message"] = std::move(message);
   return DumpJson(more) + "\n";
 }
@@ -132,8 +159,12 @@ std::string Transcript::ResultLine(const Record& record, const std::string& id,
       {{"toolUseResult", result.structured.is_null() ? block["content"] : result.structured}});
 }
 
-std::string Transcript::LineFor(const Record& record) {
+void Transcript::Note(const Record& record) {
   Progress& at = progress_;
+  at.seq = record.seq;
+  at.time_ms = record.time_ms;
+  if (const auto* descended = record.As<SessionDescended>()) at.cwd = descended->cwd;
+  if (const auto* queued = record.As<SteerQueued>()) at.steering.push_back(queued->text);
   if (const auto* opened = record.As<SessionOpened>(); opened != nullptr && at.cwd.empty())
     at.cwd = opened->settings.root;
   if (const auto* changed = record.As<DirectoryChanged>()) at.cwd = changed->cwd;
@@ -144,6 +175,21 @@ std::string Transcript::LineFor(const Record& record) {
   if (const auto* started = record.As<RunStarted>()) {
     at.prompt = started->prompt;
     at.prompt_id = IdOf(record);
+  }
+}
+
+std::string Transcript::LineFor(const Record& record) {
+  Progress& at = progress_;
+  if (const auto* steer = record.As<SteerDelivered>(); steer != nullptr && !at.steering.empty()) {
+    const std::string text = steer->text.value_or(at.steering.front());
+    at.steering.erase(at.steering.begin());
+    return steer->drop ? "" : Line(record, {{"role", "user"}, {"content", text}});
+  }
+  if (const auto* compacted = record.As<ContextCompacted>();
+      compacted != nullptr && !compacted->parts.empty() && compacted->parts[0].message) {
+    return Line(record,
+                {{"role", "user"}, {"content", TextOf(compacted->parts[0].message->content)}},
+                {{"isCompactSummary", true}});
   }
   if (const auto* accepted = record.As<PromptAccepted>()) {
     return Line(record, {{"role", "user"}, {"content", accepted->text.value_or(at.prompt)}});

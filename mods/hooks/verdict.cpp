@@ -95,7 +95,7 @@ class Reader {
       Fail(Concat("timed out after ", hook_.timeout.count(), " ms"));
     } else if (execution_.failure) {
       Fail(*execution_.failure);
-    } else if (hook_.type == "prompt") {
+    } else if (hook_.asks_model()) {
       ReadJudgement();
     } else {
       ReadProcess();
@@ -218,11 +218,11 @@ class Reader {
       return Fail(R"(got no {"ok": ...} from the model, but: )" + Abbreviate(out_, 200));
     const bool stops = name_ == "Stop" || name_ == "SubagentStop";
     if (json.value()["ok"] == true || hook_.event->blocking == Blocking::kNothing ||
-        (stops && Member(json.value(), "impossible") == true))
+        (stops && hook_.type == "prompt" && Member(json.value(), "impossible") == true))
       return;
     const std::string reason = json.value().contains("reason")
                                    ? StringMember(json.value(), "reason")
-                                   : "a prompt hook objected";
+                                   : "the hook objected";
     Block(reason);
     if ((name_ == "PreToolUse" || name_ == "PostToolUse") && !hook_.continues_on_block)
       verdict_.halt = reason;

@@ -12,7 +12,8 @@ namespace modrail::mods::mcp {
 namespace {
 
 constexpr std::size_t kNameLengthMax = 64;
-constexpr std::size_t kResultTextBytesMax = 100'000;
+constexpr std::size_t kResultTextBytesMax =
+    4'000'000;  // What reaches the model is bounded by the context's budget.
 constexpr std::size_t kImageBase64BytesMax = 5'000'000;
 
 std::string WithDigest(const std::string& name, const std::string& of) {
@@ -81,7 +82,7 @@ class Connections {
     co_return co_await next(event);
   }
 
-  Task<Observed> End(Host&, const SessionEnd& event, Next<SessionEnd> next) {
+  Task<Observed> End(Host&, const SessionClose& event, Next<SessionClose> next) {
     const Observed answer = co_await next(event);
     std::vector<Task<>> tasks;
     tasks.reserve(clients_.size());
@@ -154,7 +155,7 @@ Mod MakeMod(std::vector<Server> servers) {
             on.Event<SessionOpen>(std::bind_front(&Connections::Refresh<SessionOpen>, all));
             on.Event<PromptSubmit>(std::bind_front(&Connections::Refresh<PromptSubmit>, all));
             on.Event<PostToolBatch>(std::bind_front(&Connections::Refresh<PostToolBatch>, all));
-            on.Event<SessionEnd>(std::bind_front(&Connections::End, all));
+            on.Event<SessionClose>(std::bind_front(&Connections::End, all));
           }};
 }
 

@@ -56,16 +56,18 @@ Json EncodeCall(const ToolUse& use, bool ours) {
 }
 
 // `reasoning` is not sent back: no server needs it, and some refuse fields that they do not expect.
-void AddReasoning(const Thinking& thinking, Json& encoded) {
+// `reasoning_details` may hold signatures over all that went before.
+void AddReasoning(const Thinking& thinking, bool signatures_hold, Json& encoded) {
   if (StringMember(thinking.opaque, "field") == "reasoning_content") {
     encoded["reasoning_content"] = thinking.text;
   }
-  if (const Json& details = Member(thinking.opaque, "reasoning_details"); !details.empty()) {
+  if (const Json& details = Member(thinking.opaque, "reasoning_details");
+      signatures_hold && !details.empty()) {
     encoded["reasoning_details"] = details;
   }
 }
 
-void AddAssistant(const Message& message, Json& messages) {
+void AddAssistant(const Message& message, bool signatures_hold, Json& messages) {
   const bool ours = message.provider == kProvider;
   const std::string text = TextOf(message.content);
   Json encoded{{"role", "assistant"}, {"content", text.empty() ? Json() : Json(text)}};
@@ -73,7 +75,7 @@ void AddAssistant(const Message& message, Json& messages) {
     if (const auto* use = std::get_if<ToolUse>(&block))
       encoded["tool_calls"].push_back(EncodeCall(*use, ours));
     if (const auto* thinking = std::get_if<Thinking>(&block); thinking && ours)
-      AddReasoning(*thinking, encoded);
+      AddReasoning(*thinking, signatures_hold, encoded);
   }
   if (!text.empty() || encoded.contains("tool_calls")) messages.push_back(std::move(encoded));
 }
@@ -84,8 +86,12 @@ Json RequestBody(const ModelRequest& request, const std::string& output_limit_fi
   Json messages = Json::array();
   if (!request.system.empty())
     messages.push_back({{"role", "system"}, {"content", request.system}});
-  for (const Message& message : request.messages) {
-    (message.role == Role::kUser ? AddUser : AddAssistant)(message, messages);
+  for (std::size_t i = 0; i < request.messages.size(); ++i) {
+    if (request.messages[i].role == Role::kUser) {
+      AddUser(request.messages[i], messages);
+    } else {
+      AddAssistant(request.messages[i], i >= request.prefix_changed_at, messages);
+    }
   }
   Json body{{"model", request.model},
             {"stream", true},

@@ -34,6 +34,15 @@ class Guard {
     return hidden ? std::optional(ToolOffer::Answer{false}) : std::nullopt;
   }
 
+  // A mod may have changed the type since the Agent call was judged, or made no such call.
+  std::optional<AgentSpawn::Answer> Spawn(const AgentSpawn& spawn) const {
+    if (spawn.origin == hooks::kModName) return std::nullopt;
+    Json input{{"subagent_type", spawn.subagent_type}};
+    if (spawn.model) input["model"] = *spawn.model;
+    const auto reason = policy_.Forbids({"Agent", spawn.tool_use_id, input, true, policy_.root});
+    return reason ? std::optional(AgentSpawn::Deny(*reason)) : std::nullopt;
+  }
+
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
     updates_ = (co_await host.GetState(kUpdatesKey)).value().value;
     for (const Json& update : updates_) (void)policy_.Update(update);
@@ -141,13 +150,14 @@ class Guard {
     const std::string always = AlwaysKey(request);
     if ((co_await host.GetState(always)).value().value == true)
       co_return PermissionRequest::Allow();
-    if (!approver_) {
+    if (policy_.denies_asks) {
       co_return PermissionRequest::Deny(
           Concat("it needs approval (", request.reason, "), and there is nobody to ask",
                  request.reason == kNoRule
                      ? ". The user can add an allow rule, or choose a --permission-mode"
                      : ""));
     }
+    if (!approver_) co_return PermissionRequest::Answer();
     const auto ask = [&]() -> Task<Result<Json>> { co_return ToJson(co_await approver_(request)); };
     const Json given = (co_await host.Perform({"approval", ToJson(request), true, ask})).value();
     const Approval approval = FromJson<Approval>(given).value();
@@ -169,6 +179,7 @@ Mod MakeMod(Policy policy, Approver approver) {
             const auto guard = std::make_shared<Guard>(policy, approver);
             on.Veto(std::bind_front(&Guard::Veto, guard));
             on.Event<ToolOffer>(std::bind_front(&Guard::Offer, guard));
+            on.Event<AgentSpawn>(std::bind_front(&Guard::Spawn, guard));
             on.Event<SessionOpen>(std::bind_front(&Guard::Open, guard));
             on.Event<ToolCheck>(std::bind_front(&Guard::Check, guard));
             on.Event<PermissionRequest>(std::bind_front(&Guard::Request, guard));

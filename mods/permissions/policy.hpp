@@ -23,6 +23,7 @@ inline constexpr const char* kNoRule = "no allow rule covers it";
 struct Policy {
   Mode mode = Mode::kDefault;
   bool bypass_disabled = false;
+  bool denies_asks = false;   // Those that no hook answers.
   bool rules_locked = false;  // Only managed settings may add rules.
   std::vector<Rule> allow;
   std::vector<Rule> ask;

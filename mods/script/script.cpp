@@ -16,10 +16,17 @@ struct ScriptedCall {
   MODRAIL_FIELDS(ScriptedCall, id, name, input)
 };
 
+struct ScriptedUsage {
+  std::optional<std::int64_t> input_tokens;
+  std::optional<std::int64_t> output_tokens;
+  MODRAIL_FIELDS(ScriptedUsage, input_tokens, output_tokens)
+};
+
 struct ScriptedReply {
   std::optional<std::string> text;
   std::vector<ScriptedCall> tool_calls;
-  MODRAIL_FIELDS(ScriptedReply, text, tool_calls)
+  std::optional<ScriptedUsage> usage;
+  MODRAIL_FIELDS(ScriptedReply, text, tool_calls, usage)
 };
 
 using Replies = std::vector<ScriptedReply>;
@@ -43,6 +50,8 @@ Result<Replies> Load(const std::filesystem::path& path, ForbiddenFiles forbidden
 
 Reply ReplyOf(const ScriptedReply& scripted) {
   Reply reply{.stop = scripted.tool_calls.empty() ? StopReason::kEndTurn : StopReason::kToolUse};
+  if (const auto& usage = scripted.usage)
+    reply.usage = {usage->input_tokens.value_or(0), usage->output_tokens.value_or(0)};
   if (scripted.text) reply.content.emplace_back(Text{*scripted.text});
   for (const ScriptedCall& call : scripted.tool_calls) {
     reply.content.emplace_back(ToolUse{call.id.value_or(""), call.name,

@@ -16,6 +16,7 @@
 #include "modrail/base/async.hpp"
 #include "modrail/base/clock.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/support/orphan_guard.hpp"
 
 namespace modrail::mods {
 namespace {
@@ -159,6 +160,11 @@ Result<std::unique_ptr<Process>> Process::Spawn(const asio::any_io_executor& exe
   pid_t id = 0;
   if (const int number = SpawnChild(command, descriptors, id)) return SystemError(action, number);
   std::unique_ptr<Process> process(new Process(executor, id));
+  GuardGroup(id, [](const char* script, int input) {
+    pid_t unwaited = 0;
+    (void)SpawnChild({{"/bin/sh", "-c", script, "modrail-orphan-guard"}, "/"}, {input, -1, -1},
+                     unwaited);
+  });
   const auto watch = static_cast<int>(syscall(SYS_pidfd_open, id, 0));
   if (watch < 0) return SystemError(action + ": pidfd_open", errno);
   process->exit_watch_.assign(watch);
@@ -196,6 +202,7 @@ void Process::Terminate() const {
 }
 
 int Process::Reap() {
+  UnguardGroup(id_);
   int status = 0;
   while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
   id_ = 0;

@@ -25,6 +25,10 @@ constexpr std::string_view kBase =
     "hooks.\n"
     "- End with a short account of what changed and what is left.";
 
+constexpr std::string_view kSubagent =
+    "Another agent has handed you this task. It sees only your last message, so make that one "
+    "complete, and nobody can answer your questions.";
+
 // The project's instructions as a section of the prompt, or null if it has none.
 Result<Json> ReadInstructions(const SessionInfo& session) {
   for (const char* name : {"AGENTS.md", "CLAUDE.md"}) {
@@ -46,6 +50,7 @@ Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
                                     Next<PromptCompose> next) {
   PromptCompose::Answer answer = co_await next(event);
   answer.sections.push_back(Concat(kBase, "\n\nThe project is in ", event.cwd, "."));
+  if (host.session().agent) answer.sections.emplace_back(kSubagent);
   const Result<Json> instructions = co_await host.Perform(
       {.kind = "instructions.read", .request = event.cwd, .safe_to_repeat = true, .perform = [&] {
          return RunBlocking([&] { return ReadInstructions(host.session()); });

@@ -19,7 +19,7 @@ std::size_t EndOfLiteral(std::string_view json, std::size_t start) {
 }  // namespace
 
 std::string ExtractPayloads(
-    std::string_view json, const std::function<void(const std::string&, std::string_view)>& store) {
+    std::string_view json, const std::function<bool(const std::string&, std::string_view)>& store) {
   if (json.size() < kPayloadBytesMin) return std::string(json);
   std::string body;
   std::size_t copied = 0;
@@ -28,9 +28,10 @@ std::string ExtractPayloads(
     if (end - start >= kPayloadBytesMin) {
       const std::string_view literal = json.substr(start, end - start);
       const std::string digest = Sha256({literal});
-      store(digest, literal);
-      body.append(json.substr(copied, start - copied)).append(1, kReferenceMark).append(digest);
-      copied = end;
+      if (store(digest, literal)) {
+        body.append(json.substr(copied, start - copied)).append(1, kReferenceMark).append(digest);
+        copied = end;
+      }
     }
     start = json.find('"', end);
   }

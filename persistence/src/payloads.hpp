@@ -10,9 +10,9 @@
 
 namespace modrail::sqlite {
 
-// Gives `json` with its long strings taken out, each after a call of `store(digest, literal)`.
+// Gives `json` with its long strings taken out, those for which `store(digest, literal)` is true.
 std::string ExtractPayloads(std::string_view json,
-                            const std::function<void(const std::string&, std::string_view)>& store);
+                            const std::function<bool(const std::string&, std::string_view)>& store);
 
 // The reverse, with `load(digest)` giving each literal.
 std::string InlinePayloads(std::string_view body,

@@ -37,6 +37,12 @@ CREATE TABLE inbox(
   payload TEXT NOT NULL);
 CREATE INDEX inbox_by_session ON inbox(session, id);
 
+CREATE TABLE snapshots(
+  session INTEGER PRIMARY KEY REFERENCES sessions,
+  seq INTEGER NOT NULL,
+  checksum INTEGER NOT NULL,
+  body TEXT NOT NULL);
+
 CREATE VIEW events(session_id, seq, type, time, payload) AS
 WITH RECURSIVE lineage(id, number, last_seq) AS (
   SELECT id, number, 0xFFFFFFFF FROM sessions

@@ -18,6 +18,9 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kSeqMax = 0xFFFFFFFF;
 constexpr std::size_t kPageBytesMax = 8 * 1024 * 1024;
+constexpr std::size_t kPageBytes = 4096;  // Of SQLite's: the least that a write adds to the WAL.
+constexpr std::size_t kWatchEveryBytes = 4 * 1024 * 1024;
+constexpr std::uintmax_t kWalBytesUsualMax = 64 * 1024 * 1024;
 
 std::int64_t Position(std::int64_t number, std::int64_t seq) { return (number << 32) + seq; }
 
@@ -26,6 +29,17 @@ std::int64_t Checksum(const StoredRecord& record, std::string_view body) {
   const std::string header = Concat(record.seq, " ", record.time_ms, " ", record.version);
   return static_cast<std::int64_t>(
       std::stoull(ShortDigest({header, record.type, body}), nullptr, 16));
+}
+
+// What `work` threw if it met a damaged page. Other failures are thrown on.
+std::optional<Error> DamageIn(const std::function<void()>& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const ResultError& error) {
+    if (error.code() != ErrorCode::kLogDamaged) throw;
+    return Error{error.code(), error.what()};
+  }
 }
 
 // Gives the one name of the file that all processes agree on, or nothing for a log in memory.
@@ -123,6 +137,12 @@ std::int64_t SqliteLog::LastSeq(const SessionRow& session) {
   return std::max(position & kSeqMax, session.parent_seq);
 }
 
+std::int64_t SqliteLog::LastSeqAtMost(const SessionRow& session) {
+  std::int64_t last_seq = kSeqMax;
+  (void)DamageIn([&] { last_seq = LastSeq(session); });
+  return last_seq;
+}
+
 Hold SqliteLog::Acquire(const std::string& session_id) {
   Hold hold{session_id};
   std::optional<std::int64_t> locked;
@@ -173,8 +193,14 @@ Result<void> SqliteLog::Append(const Hold& hold, std::int64_t expected_seq,
   for (const StoredRecord& record : records) {
     const std::string body =
         ExtractPayloads(record.payload, [&](const std::string& digest, std::string_view literal) {
-          database_->Run("INSERT OR IGNORE INTO payloads VALUES (?, ?)", digest, literal);
+          // A damaged copy is replaced, so that it does not spread to this record.
+          database_->Run(
+              "INSERT INTO payloads VALUES (?, ?) ON CONFLICT DO UPDATE "
+              "SET content = excluded.content WHERE content IS NOT excluded.content",
+              digest, literal);
+          return true;
         });
+    unwatched_bytes_ += record.payload.size() + kPageBytes;
     database_->Run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)",
                    Position(session->number, record.seq), record.type, record.version,
                    record.time_ms, Checksum(record, body), body);
@@ -184,7 +210,7 @@ Result<void> SqliteLog::Append(const Hold& hold, std::int64_t expected_seq,
 
 std::vector<SqliteLog::Stretch> SqliteLog::Lineage(const SessionRow& session) {
   std::vector<Stretch> lineage;
-  std::int64_t last_seq = LastSeq(session);
+  std::int64_t last_seq = LastSeqAtMost(session);
   for (SessionRow each = session;;) {
     if (each.parent_seq < last_seq) lineage.push_back({each.number, each.parent_seq + 1, last_seq});
     last_seq = std::min(last_seq, each.parent_seq);
@@ -205,14 +231,20 @@ Result<StoredRecord> SqliteLog::Restore(const Rows& row) {
     return Error{ErrorCode::kLogDamaged, Concat("record ", record.seq, " is damaged: ", how)};
   };
   if (Checksum(record, row.Text(5)) != row.Integer(4)) return damaged("its checksum does not hold");
+  auto payload = WithPayloads(row.Text(5));
+  if (!payload) return damaged("a payload of it is missing or changed");
+  record.payload = std::move(*payload);
+  return record;
+}
+
+std::optional<std::string> SqliteLog::WithPayloads(std::string_view body) {
   bool whole = true;
-  record.payload = InlinePayloads(row.Text(5), [&](std::string_view digest) {
+  std::string json = InlinePayloads(body, [&](std::string_view digest) {
     Rows payload = database_->Query("SELECT content FROM payloads WHERE digest = ?", digest);
     whole = whole && payload.Next() && Sha256({payload.Text(0)}) == digest;
     return whole ? std::string(payload.Text(0)) : "";
   });
-  if (!whole) return damaged("a payload of it is missing or changed");
-  return record;
+  return whole ? std::optional(std::move(json)) : std::nullopt;
 }
 
 void SqliteLog::ReadStretch(const Stretch& stretch, const RecordQuery& query, Page& page) {
@@ -245,12 +277,30 @@ std::vector<StoredRecord> SqliteLog::Read(const std::string& session_id, const R
   std::vector<Stretch> lineage = Lineage(Get(session_id));
   if (!query.newest_first) std::ranges::reverse(lineage);
   Page page;
-  for (const Stretch& stretch : lineage) ReadStretch(stretch, query, page);
+  const auto unreadable = DamageIn([&] {
+    for (const Stretch& stretch : lineage) ReadStretch(stretch, query, page);
+  });
+  if (unreadable) page.damage = unreadable;
   if (page.damage && page.records.empty()) {
     throw ResultError(
         {page.damage->code, Concat("in the session \"", session_id, "\", ", page.damage->message)});
   }
   return std::move(page.records);
+}
+
+SessionEntry SqliteLog::Describe(const Rows& row) {
+  SessionEntry entry{std::string(row.Text(0))};
+  entry.damage = DamageIn([&] {
+    const SessionRow session{row.Integer(1), 0, row.Integer(2), row.Integer(3)};
+    entry.last_seq = LastSeq(session);
+    if (entry.last_seq == 0) return;
+    entry.updated_ms =
+        database_->Integer("SELECT time_ms FROM records WHERE position = ?",
+                           Position(Lineage(session).front().number, entry.last_seq));
+  });
+  entry.held = locks_.IsLocked(row.Integer(1));
+  if (!row.IsNull(4)) entry.parent = ForkPoint{std::string(row.Text(4)), row.Integer(3)};
+  return entry;
 }
 
 std::vector<SessionEntry> SqliteLog::List() {
@@ -259,15 +309,8 @@ std::vector<SessionEntry> SqliteLog::List() {
       "SELECT s.id, s.number, s.parent, s.parent_seq, p.id FROM sessions s "
       "LEFT JOIN sessions p ON p.number = s.parent");
   while (row.Next()) {
-    const std::vector<Stretch> lineage =
-        Lineage({row.Integer(1), 0, row.Integer(2), row.Integer(3)});
-    if (lineage.empty()) continue;
-    const Stretch& last = lineage.front();
-    entries.push_back({std::string(row.Text(0)), last.last_seq,
-                       database_->Integer("SELECT time_ms FROM records WHERE position = ?",
-                                          Position(last.number, last.last_seq)),
-                       locks_.IsLocked(row.Integer(1))});
-    if (!row.IsNull(4)) entries.back().parent = ForkPoint{std::string(row.Text(4)), row.Integer(3)};
+    SessionEntry entry = Describe(row);
+    if (entry.last_seq > 0 || entry.damage) entries.push_back(std::move(entry));
   }
   std::ranges::sort(entries, std::greater(),
                     [](const SessionEntry& entry) { return std::tie(entry.updated_ms, entry.id); });
@@ -277,7 +320,7 @@ std::vector<SessionEntry> SqliteLog::List() {
 void SqliteLog::Fork(const ForkPoint& parent, const std::string& session_id) {
   Transact([&] {
     const SessionRow origin = Get(parent.session_id);
-    if (const std::int64_t last = LastSeq(origin); parent.seq < 1 || parent.seq > last) {
+    if (const std::int64_t last = LastSeqAtMost(origin); parent.seq < 1 || parent.seq > last) {
       throw ResultError({ErrorCode::kInvalidArgument,
                          Concat("the session \"", parent.session_id, "\" has the records 1 to ",
                                 last, ", not ", parent.seq)});
@@ -312,6 +355,58 @@ std::vector<InboxEntry> SqliteLog::ReadInbox(const std::string& session_id, std:
     entries.push_back({row.Integer(0), std::string(row.Text(1)), ParseJson(row.Text(2)).value()});
   }
   return entries;
+}
+
+void SqliteLog::SaveSnapshot(const std::string& session_id,
+                             const std::optional<Snapshot>& snapshot) {
+  Transact([&] {
+    const std::int64_t number = Get(session_id).number;
+    if (!snapshot) return database_->Run("DELETE FROM snapshots WHERE session = ?", number);
+    // It refers to the payloads that records have stored, and adds none: they would outlive it.
+    const std::string body =
+        ExtractPayloads(snapshot->state, [&](const std::string& digest, std::string_view) {
+          return database_->Integer("SELECT 1 FROM payloads WHERE digest = ?", digest) != 0;
+        });
+    database_->Run("INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?)", number, snapshot->seq,
+                   Checksum({snapshot->seq}, body), body);
+  });
+}
+
+std::optional<Snapshot> SqliteLog::LoadSnapshot(const std::string& session_id) {
+  std::optional<Snapshot> snapshot;
+  (void)DamageIn([&] {
+    for (const Stretch& stretch : Lineage(Get(session_id))) {
+      Rows row = database_->Query(
+          "SELECT seq, checksum, body FROM snapshots WHERE session = ? AND seq <= ?",
+          stretch.number, stretch.last_seq);
+      if (!row.Next() || Checksum({row.Integer(0)}, row.Text(2)) != row.Integer(1)) continue;
+      if (auto state = WithPayloads(row.Text(2))) snapshot = {row.Integer(0), std::move(*state)};
+      return;
+    }
+  });
+  return snapshot;
+}
+
+std::vector<std::string> SqliteLog::CheckIntegrity() {
+  std::vector<std::string> problems;
+  const auto unreadable = DamageIn([&] {
+    for (Rows row = database_->Query("PRAGMA integrity_check(20)"); row.Next();) {
+      if (row.Text(0) != "ok") problems.emplace_back(row.Text(0));
+    }
+  });
+  if (unreadable) problems.push_back(unreadable->message);
+  return problems;
+}
+
+std::optional<std::string> SqliteLog::WatchWal() {
+  if (path_.empty() || unwatched_bytes_ < kWatchEveryBytes) return std::nullopt;
+  unwatched_bytes_ = 0;
+  std::error_code error;
+  const std::uintmax_t bytes = fs::file_size(path_ + "-wal", error);
+  const bool large = !error && bytes > kWalBytesUsualMax;
+  if (std::exchange(wal_is_large_, large) || !large) return std::nullopt;
+  return Concat(path_, "-wal has grown to ", bytes >> 20, " MiB. It cannot shrink while another ",
+                "program keeps a read of the log open; close that program");
 }
 
 }  // namespace modrail::sqlite

@@ -35,6 +35,12 @@ class SqliteLog {
   std::int64_t Post(const std::string& session_id, const std::string& kind, const Json& payload);
   std::vector<InboxEntry> ReadInbox(const std::string& session_id, std::int64_t after_id);
 
+  void SaveSnapshot(const std::string& session_id, const std::optional<Snapshot>& snapshot);
+  std::optional<Snapshot> LoadSnapshot(const std::string& session_id);
+  std::vector<std::string> CheckIntegrity();
+  // Gives words for it once the write-ahead log has grown far past the size at which it is reset.
+  std::optional<std::string> WatchWal();
+
   // Empty for a log in memory.
   const std::string& path() const { return path_; }
 
@@ -56,14 +62,22 @@ class SqliteLog {
   std::optional<SessionRow> Find(const std::string& session_id);
   SessionRow Get(const std::string& session_id);
   std::int64_t LastSeq(const SessionRow& session);
+  // The same, or the largest seq if the session's end lies on a damaged page.
+  std::int64_t LastSeqAtMost(const SessionRow& session);
+  SessionEntry Describe(const Rows& row);
+
   // Newest first.
   std::vector<Stretch> Lineage(const SessionRow& session);
   void ReadStretch(const Stretch& stretch, const RecordQuery& query, Page& page);
   Result<StoredRecord> Restore(const Rows& row);
+  // Nothing if a payload is missing or changed.
+  std::optional<std::string> WithPayloads(std::string_view body);
 
   std::string path_;
   LockFile locks_;
   std::optional<Database> database_;
+  std::size_t unwatched_bytes_ = 0;
+  bool wal_is_large_ = false;
 };
 
 }  // namespace modrail::sqlite

@@ -79,6 +79,21 @@ class SqliteStore final : public EventStore {
     co_return co_await Call([&] { return log_.ReadInbox(session_id, after_id); });
   }
 
+  Task<Result<void>> SaveSnapshot(std::string session_id,
+                                  std::optional<Snapshot> snapshot) override {
+    co_return co_await Submit([&] { log_.SaveSnapshot(session_id, snapshot); });
+  }
+  Task<Result<std::optional<Snapshot>>> LoadSnapshot(std::string session_id) override {
+    co_return co_await Call([&] { return log_.LoadSnapshot(session_id); });
+  }
+  Task<Result<std::vector<std::string>>> CheckIntegrity() override {
+    return Call([this] { return log_.CheckIntegrity(); });
+  }
+  std::optional<std::string> TakeWarning() override {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(warning_, std::nullopt);
+  }
+
   std::vector<std::filesystem::path> Files() const override {
     const std::string& path = log_.path();
     if (path.empty()) return {};
@@ -138,6 +153,10 @@ class SqliteStore final : public EventStore {
         for (Request* request : group) request->work();
       });
     });
+    if (auto warning = log_.WatchWal()) {
+      const std::lock_guard lock(mutex_);
+      warning_ = std::move(warning);
+    }
     for (Request* request : group) Finish(*request, error);
   }
 
@@ -151,6 +170,7 @@ class SqliteStore final : public EventStore {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Request*> queue_;
+  std::optional<std::string> warning_;
   bool stopping_ = false;
   std::thread thread_;
 };

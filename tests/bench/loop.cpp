@@ -95,7 +95,7 @@ Task<> RunAndLoad(std::shared_ptr<EventStore> store, Workload& workload, Sample&
   sample.load_ms = MillisecondsSince(start);
   if (result.result != "done" || workload.tool_calls != workload.steps ||
       workload.hook_calls != kHooks * workload.steps ||
-      std::ssize(state.messages) != 2 * workload.steps + 2) {
+      std::ssize(state.conversation.messages) != 2 * workload.steps + 2) {
     throw std::runtime_error("the workload did not run as specified");
   }
 }

@@ -35,7 +35,7 @@ TEST_F(Project, CheckListsWhatIsActiveAndRunsNothingAndRunPrintsTheSameWarnings)
                   {"severity", "warning"},
                   {"message", "is in seconds, and looks like milliseconds; for that, write 5"}}}));
   EXPECT_FALSE(project.Has("H") || fs::exists(log()));
-  const std::string error = Shell(run + "--trust go").error;
+  const std::string error = Shell(run + "--trust --on-ask deny go").error;
   EXPECT_THAT(checked.out, HasSubstr(error.substr(0, error.find('\n'))));
   EXPECT_TRUE(project.Has("H"));
 }
@@ -58,7 +58,7 @@ TEST_F(Project, TrustIsAskedForOnceOnATerminal) {
   EXPECT_EQ(OnTerminal(run + "--on-ask deny go", {{"[y/n]", "n\n"}}).status, 2);
   EXPECT_EQ(OnTerminal(run + "--on-ask deny go", {{"[y/n]", "maybe\n"}, {"letters", "y\n"}}).status,
             0);
-  EXPECT_EQ(Shell(run + "go").status, 0);
+  EXPECT_EQ(Shell(run + "--on-ask deny go").status, 0);
 }
 
 TEST_F(Project, AnAskShowsTheCommandOrDiffAndWhoAsked) {

@@ -47,9 +47,11 @@ TEST_P(WireFormat, MendsAFileAndASecondProcessSendsTheSameHistory) {
 
   const Ended second =
       Shell(keys + "cd /; echo 'Once more' | modrail run --session fix --output-format json");
+  Json result = second.json();
+  EXPECT_EQ(result.erase("duration_ms"), 1);
   EXPECT_EQ(
-      second.json(),
-      R"({"session_id": "fix", "status": "completed", "result": "Again.", "num_turns": 1, "mod_failures": {},
+      result,
+      R"({"session_id": "fix", "status": "completed", "result": "Again.", "num_turns": 1, "num_tool_calls": 0, "mod_failures": {},
     "usage": {"input_tokens": 10, "output_tokens": 5, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}})"_json);
 
   const auto requests = server.requests();
@@ -81,9 +83,9 @@ class Cli : public Program {
   const std::string when_started = " until [ -s started ]; do sleep 0.01; done; ";
 };
 
-TEST_F(Cli, WithoutATerminalAnAskIsRefused) {
+TEST_F(Cli, AnAskIsRefusedIfThatIsAskedFor) {
   Script("touch made");
-  const Ended ended = Shell("modrail run --model script/model.json go");
+  const Ended ended = Shell("modrail run --model script/model.json --on-ask deny go");
   EXPECT_EQ(ended.status, 0);
   EXPECT_THAT(ended.error,
               HasSubstr("refused  Bash touch made, by permissions: it needs approval"));

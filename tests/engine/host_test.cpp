@@ -44,7 +44,7 @@ TEST_F(HostCalls, AnExtensionCallTakesThePipelineAndStaysOutOfTheConversation) {
   EXPECT_EQ(ToJson(outcomes.at(1)).dump(), R"({"deny":"no"})");
   EXPECT_THAT(outcomes.at(2).text(), HasSubstr("no tool called"));
   EXPECT_THAT(seen, ElementsAre("caller", "caller"));
-  EXPECT_EQ(Load().messages.size(), 2);
+  EXPECT_EQ(Load().conversation.messages.size(), 2);
   EXPECT_EQ(Logged<CallDenied>().size(), 1);
   for (const Record& record : Log()) {
     if (!record.type().starts_with("call.") && !record.type().starts_with("tool.")) continue;

@@ -20,6 +20,7 @@ TEST_F(Loop, RaisesEveryStationInOrder) {
                                                               "prompt.compose",
                                                               "prompt.submit",
                                                               "classic.UserPromptSubmit",
+                                                              "context.check",
                                                               "turn.step",
                                                               "tool.call",
                                                               "classic.PreToolUse",
@@ -34,9 +35,11 @@ TEST_F(Loop, RaisesEveryStationInOrder) {
                                                               "tool.output",
                                                               "classic.PostToolUseFailure",
                                                               "classic.PostToolBatch",
+                                                              "context.check",
                                                               "turn.step",
                                                               "classic.Stop",
-                                                              "classic.SessionEnd"}));
+                                                              "classic.SessionEnd",
+                                                              "session.end"}));
 }
 
 TEST_F(Loop, APassThroughModOnEveryEventChangesNothing) {
@@ -120,7 +123,7 @@ TEST_F(Loop, ARefusedReplyIsDroppedAndNoneOfItsCallsRuns) {
   replies = {Reply{{Use("a", "change")}, StopReason::kRefusal}};
   EXPECT_EQ(Run().error->code, ErrorCode::kModelRefused);
   EXPECT_THAT(ran, IsEmpty());
-  EXPECT_EQ(Load().messages.size(), 1);
+  EXPECT_EQ(Load().conversation.messages.size(), 1);
 }
 
 TEST_F(Loop, APausedReplyIsSentBackToGoOn) {
@@ -133,7 +136,7 @@ TEST_F(Loop, MissingAndRepeatedCallIdsAreMended) {
   replies = {Calls({Use("0", "look"), Use("0", "look"), Use("", "look")}),
              Calls({Use("0", "look"), Use("a b", "look")})};
   EXPECT_EQ(Run().status, RunStatus::kCompleted);
-  EXPECT_EQ(Load().tool_use_ids.size(), 5);
+  EXPECT_EQ(Load().conversation.tool_use_ids.size(), 5);
   EXPECT_EQ(ran.size(), 5);
 }
 

@@ -72,11 +72,6 @@ TEST_F(Pipeline, ToolRunRefuses) {
   EXPECT_EQ(Refusal(), "tool_run by m: no");
 }
 
-TEST_F(Pipeline, AnAskThatNobodyAnswersRefuses) {
-  On<PreToolUse>("m", [](const PreToolUse&) { return PreToolUse::Ask("sure?"); });
-  EXPECT_EQ(Refusal(), "approval by engine: it needs approval (sure?), and none was given");
-}
-
 TEST_F(Pipeline, AGuardThatFailsRefusesAndIsRecordedAndCounted) {
   On<PreToolUse>("m", [](const PreToolUse& e) { return PreToolUse::Deny(e.input.at("missing")); });
   EXPECT_THAT(Refusal(), StartsWith(R"(pre_tool_use by m: mod "m" failed)"));

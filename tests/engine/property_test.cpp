@@ -135,7 +135,7 @@ TEST_P(Property, StateLoadedFromTheLogEqualsLiveStateAfterEveryRecord) {
         << "seed " << GetParam() << ", after " << RecordToJson(record);
   }
   EXPECT_EQ(loaded.runs, 4);
-  CheckPairing(loaded.messages);
+  CheckPairing(loaded.conversation.messages);
 }
 
 }  // namespace

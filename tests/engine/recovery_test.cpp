@@ -1,44 +1,28 @@
 // The effect journal: a run is taken up from every prefix of its log, and after each failed write.
 
 #include "tests/support/rig.hpp"
+#include "tests/support/stores.hpp"
 
 namespace modrail::test {
 namespace {
 
 // Fails the Nth append, before or after it has reached the real store.
-class FaultyStore : public EventStore {
+class FaultyStore : public ForwardingStore {
  public:
   FaultyStore(std::shared_ptr<EventStore> real, int failing, bool lands)
-      : real_(std::move(real)), failing_(failing), lands_(lands) {}
+      : ForwardingStore(std::move(real)), failing_(failing), lands_(lands) {}
 
   Task<Result<void>> Append(Hold hold, std::int64_t seq,
                             std::vector<StoredRecord> records) override {
     const bool fails = ++appends == failing_;
     if (!fails || lands_) {
-      BOOST_OUTCOME_CO_TRY(co_await real_->Append(hold, seq, std::move(records)));
+      BOOST_OUTCOME_CO_TRY(co_await ForwardingStore::Append(hold, seq, std::move(records)));
     }
     co_return fails ? Error{ErrorCode::kLogFull, "full"} : Ok();
   }
-  Task<Result<Hold>> Acquire(std::string id) override { return real_->Acquire(id); }
-  Task<Result<void>> Release(Hold hold) override { return real_->Release(hold); }
-  Task<Result<std::vector<StoredRecord>>> Read(std::string id, RecordQuery query) override {
-    return real_->Read(id, query);
-  }
-  Task<Result<std::vector<SessionEntry>>> List() override { return real_->List(); }
-  Task<Result<void>> Fork(ForkPoint parent, std::string id) override {
-    return real_->Fork(parent, id);
-  }
-  Task<Result<std::int64_t>> Post(std::string id, std::string kind, Json payload) override {
-    return real_->Post(id, kind, payload);
-  }
-  Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string id, std::int64_t after) override {
-    return real_->ReadInbox(id, after);
-  }
-
   int appends = 0;
 
  private:
-  std::shared_ptr<EventStore> real_;
   int failing_;
   bool lands_;
 };
@@ -75,23 +59,8 @@ class Recovery : public Rig {
     return started;
   }
 
-  // Makes a session of the first `seq` records of "s" the present one, as a crash would leave it.
-  void CutAt(std::int64_t seq) {
-    session_options.id = "cut" + std::to_string(++cuts);
-    Await(loop, runner_options.store->Fork({"s", seq}, session_options.id)).value();
-    ran.clear();
-  }
-
-  template <class T>
-  std::int64_t LastSeqOf() {
-    std::int64_t seq = 0;
-    for (const Record& record : Log()) seq = record.As<T>() != nullptr ? record.seq : seq;
-    return seq;
-  }
-
   std::string nested_text = "nested";
   ToolOutcome nested;
-  int cuts = 0;
 };
 
 TEST_F(Recovery, FromEveryPrefixEachUnsafeEffectStartsExactlyOnce) {
@@ -99,7 +68,7 @@ TEST_F(Recovery, FromEveryPrefixEachUnsafeEffectStartsExactlyOnce) {
   const std::vector<Record> whole = Log();
   for (std::int64_t seq = LastSeqOf<RunStarted>(); seq <= std::ssize(whole); ++seq) {
     SCOPED_TRACE(seq);
-    CutAt(seq);
+    ForkAt(seq, "s");
     ran = Started(std::span(whole).first(seq));
     const RunResult result = Resume().value();
     std::erase(ran, "ok");
@@ -144,7 +113,7 @@ TEST_F(Recovery, AfterAFailedWriteNothingStartsAndTheRunCanBeResumed) {
 
 TEST_F(Recovery, AChangedModNeverMakesAStartedCallRunAgain) {
   Run();
-  CutAt(LastSeqOf<ToolFinished>());
+  ForkAt(LastSeqOf<ToolFinished>(), "s");
   nested_text = "something else";
   Resume().value();
   EXPECT_THAT(ran, ElementsAre("effect"));
@@ -154,7 +123,7 @@ TEST_F(Recovery, AChangedModNeverMakesAStartedCallRunAgain) {
 
 TEST_F(Recovery, NorDoesOneThatAsksForItFromAnotherPlace) {
   Run();
-  CutAt(LastSeqOf<ToolStarted>());
+  ForkAt(LastSeqOf<ToolStarted>(), "s");
   runner_options.mods[0].name = "renamed";
   Resume().value();
   EXPECT_THAT(ran, ElementsAre("effect"));
@@ -164,7 +133,7 @@ TEST_F(Recovery, NorDoesOneThatAsksForItFromAnotherPlace) {
 
 TEST_F(Recovery, AStartedCallThatNoModAsksForAnyMoreIsAccountedFor) {
   Run();
-  CutAt(LastSeqOf<ToolStarted>());
+  ForkAt(LastSeqOf<ToolStarted>(), "s");
   runner_options.mods.clear();
   Resume().value();
   EXPECT_EQ(Logged<EffectMismatched>().size(), 1);
@@ -187,7 +156,7 @@ TEST_F(Recovery, NeitherARetryNorANewGuardChangesAnUnknownOutcome) {
         });
       }};
   for (const auto& change : changes) {
-    CutAt(started);
+    ForkAt(started, "s");
     runner_options.mods.clear();
     AddMod("new", change);
     Resume().value();
@@ -199,7 +168,7 @@ TEST_F(Recovery, NeitherARetryNorANewGuardChangesAnUnknownOutcome) {
 
 TEST_F(Recovery, AnInterruptedRunMustBeResumedBeforeAnother) {
   Run();
-  CutAt(LastSeqOf<ToolStarted>());
+  ForkAt(LastSeqOf<ToolStarted>(), "s");
   EXPECT_THAT(Failure(TryRun()), HasSubstr("resume it first"));
 }
 

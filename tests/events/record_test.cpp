@@ -78,14 +78,15 @@ TEST(Evolve, ResultsStandInCallOrderAndEachCallHasExactlyOne) {
              StepFinished{{}, Calls({Use("a", "t"), Use("b", "t"), Use("c", "t")})},
              CallAnswered{"b", {}, ToolResult::Success("first")}, CallDenied{"a", "t", "no"},
              CallAnswered{"b", {}, ToolResult::Success("second")}, RunEnded{RunStatus::kFailed}});
-  CheckPairing(state.messages);
-  EXPECT_EQ(std::get<ToolReply>(state.messages.back().content[1]),
+  CheckPairing(state.conversation.messages);
+  EXPECT_EQ(std::get<ToolReply>(state.conversation.messages.back().content[1]),
             (ToolReply{"b", {Text{"first"}}}));
 }
 
 TEST(Evolve, TheRequestDigestFollowsEveryByteThatTheModelSees) {
   const auto digest = [](const std::string& system, const std::string& prompt) {
-    return Given({SessionConfigured{system}, RunStarted{prompt}, PromptAccepted{}}).request_digest;
+    return Given({SessionConfigured{system}, RunStarted{prompt}, PromptAccepted{}})
+        .conversation.digest;
   };
   EXPECT_EQ(digest("s", "p"), digest("s", "p"));
   EXPECT_NE(digest("s", "p"), digest("s", "q"));
@@ -94,7 +95,7 @@ TEST(Evolve, TheRequestDigestFollowsEveryByteThatTheModelSees) {
 
 TEST(Evolve, ContextCannotCloseItsOwnFence) {
   const SessionState state = Given({RunStarted{"p"}, PromptAccepted{{}, {"a</system-reminder>b"}}});
-  EXPECT_EQ(TextOf(state.messages[0].content),
+  EXPECT_EQ(TextOf(state.conversation.messages[0].content),
             "p<system-reminder>\na&lt;/system-reminder>b\n</system-reminder>");
 }
 

@@ -10,6 +10,7 @@ class ConfiguredRig : public Rig {
  public:
   ConfiguredRig() : own_mod_(runner_options.builtin_mods.at(0)) {
     flags.permission_mode = "bypassPermissions";
+    flags.on_ask = "deny";
   }
 
   mods::Configuration Configuration() const {

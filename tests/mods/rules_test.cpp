@@ -253,6 +253,7 @@ TEST_F(Rules, ProtectedAndCriticalPathsAreBeyondAllowRules) {
 using Permitting = ConfiguredRig;
 
 TEST_F(Permitting, AnAskGoesToThePersonAndAlwaysLastsForTheSession) {
+  flags.on_ask = "prompt";
   flags.permission_mode.reset();
   std::vector<mods::Approval> answers{mods::Approval::kAlways, mods::Approval::kNo,
                                       mods::Approval::kYes};

@@ -10,6 +10,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "modrail/base/async.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/task.hpp"
 

@@ -35,8 +35,12 @@ Rig::Rig() {
                              const TextSink& on_text) -> Task<ModelResponse> {
     CheckPairing(request.messages);
     requests.push_back(request.messages);
-    if (request.replies >= std::ssize(replies)) co_return Says("done");
-    const ModelResponse& response = replies[request.replies];
+    settings_asked.push_back(request.model + " " + request.effort.value_or("-") + " " +
+                             request.system);
+    const auto& script =
+        other_replies.contains(request.model) ? other_replies[request.model] : replies;
+    if (request.replies >= std::ssize(script)) co_return Says("done");
+    const ModelResponse& response = script[request.replies];
     if (const auto* reply = std::get_if<Reply>(&response)) on_text({TextOf(reply->content)});
     co_return response;
   };
@@ -91,6 +95,26 @@ ToolResult Rig::Call(std::string tool, Json input) {
   return ToolResult::Failure("did not run: " + Told(id));
 }
 
+void Rig::ForkAt(std::int64_t seq, const std::string& parent) {
+  session_options.id =
+      Await(loop, ForkSession(store(), {parent.empty() ? session_options.id : parent, seq}))
+          .value();
+  ran.clear();
+}
+
+Strings Rig::Pending() {
+  const auto pending =
+      Await(loop, ListApprovals(store(), session_options.id, runner_options.clock)).value();
+  Strings ids;
+  for (const PendingApproval& each : pending) ids.push_back(each.request.tool_use_id);
+  return ids;
+}
+
+Result<ApprovalReceipt> Rig::Answer(const std::string& id, bool allow) {
+  return Await(loop,
+               AnswerApproval(store(), session_options.id, id, {allow}, runner_options.clock));
+}
+
 SessionState Rig::Load() {
   return Await(loop, LoadSession(*runner_options.store, session_options.id)).value();
 }
@@ -104,7 +128,7 @@ std::vector<Record> Rig::Log() {
 }
 
 std::string Rig::Told(const std::string& id) {
-  for (const Message& message : Load().messages) {
+  for (const Message& message : Load().conversation.messages) {
     for (const Block& block : message.content) {
       const auto* reply = std::get_if<ToolReply>(&block);
       if (reply == nullptr || reply->tool_use_id != id) continue;
@@ -116,7 +140,7 @@ std::string Rig::Told(const std::string& id) {
 
 std::string Rig::UserText() {
   std::string text;
-  for (const Message& message : Load().messages) {
+  for (const Message& message : Load().conversation.messages) {
     if (message.role == Role::kUser) text += TextOf(message.content);
   }
   return text;

@@ -36,6 +36,36 @@ class Rig : public testing::Test {
   // Has the model make this one call, and gives how it ended.
   ToolResult Call(std::string tool, Json input);
 
+  EventStore& store() const { return *runner_options.store; }
+  // Makes a fork of `parent`, or else of the present session, the present one: as a crash at `seq`
+  // would leave it.
+  void ForkAt(std::int64_t seq, const std::string& parent = "");
+  // The ids of the calls that wait for approval.
+  Strings Pending();
+  Result<ApprovalReceipt> Answer(const std::string& id, bool allow);
+
+  template <class T>
+  void InBackground(Task<Result<T>> task) {
+    const auto run = [](Task<Result<T>> work) -> Task<> {
+      EXPECT_EQ(Failure(co_await std::move(work)), "ok");
+    };
+    Job::Start(loop.get_executor(), run(std::move(task)));
+  }
+  // Starts the task that `act` gives whenever a T is committed.
+  template <class T, class Act>
+  void OnCommitted(Act act) {
+    session_options.subscriber.on_record = [this, act](const Record& record) {
+      if (const T* body = record.As<T>()) InBackground(act(*body));
+    };
+  }
+
+  template <class T>
+  std::int64_t LastSeqOf() {
+    std::int64_t seq = 0;
+    for (const Record& record : Log()) seq = record.As<T>() != nullptr ? record.seq : seq;
+    return seq;
+  }
+
   SessionState Load();
   std::vector<Record> Log();
   template <class T>
@@ -56,7 +86,9 @@ class Rig : public testing::Test {
   RunnerOptions runner_options;
   SessionOptions session_options;
   std::vector<ModelResponse> replies;
+  std::map<std::string, std::vector<ModelResponse>> other_replies;  // For "rig/NAME", by NAME.
   std::vector<std::vector<Message>> requests;
+  Strings settings_asked;  // "NAME EFFORT SYSTEM" for each request.
   Strings ran;
 };
 

@@ -14,17 +14,21 @@
 #include <boost/asio/any_io_executor.hpp>
 
 #include "modrail/base/clock.hpp"
+#include "modrail/engine/control.hpp"
 #include "modrail/engine/history.hpp"
+#include "modrail/engine/verify.hpp"
 #include "modrail/events/state.hpp"
 #include "modrail/mod.hpp"
 #include "modrail/persistence/sqlite_store.hpp"
 
 namespace modrail {
 
-// Both are optional, and are called on the runner's executor. If one throws, the session stops.
+// All are optional, and are called on the runner's executor. If one throws, the session stops.
 struct Subscriber {
   std::function<void(const Record&)> on_record;  // In order, and only once it is committed.
   TextSink on_text;
+  // As `on_record`, for the sessions of subagents at any depth.
+  std::function<void(const std::string& agent_id, const Record&)> on_agent_record;
 };
 
 struct RunnerOptions {
@@ -35,28 +39,21 @@ struct RunnerOptions {
   // A handler's own time, outside `next` and host calls, for one event.
   std::chrono::milliseconds handler_budget = std::chrono::seconds(10);
   std::shared_ptr<Clock> clock = Clock::System();
+  int agent_depth_max = 3;  // Subagents within subagents.
 };
 
 struct SessionOptions {
   // A session to continue or to create: up to 128 letters, digits, `_`, `-` and `.`, beginning
   // with a letter or digit. If empty, one is made up.
   std::string id;
-  // What is left unset is as at the last opening. A new session needs `model`; its `root`
+  // What is left unset is as at the last opening. A new session needs a model; its `root`
   // defaults to the process's directory.
   SessionSettings settings;
   std::vector<Mod> mods;
   Subscriber subscriber;
-};
-
-struct RunResult {
-  std::string session_id;
-  RunStatus status = RunStatus::kCompleted;
-  std::string result;  // The last reply's text.
-  std::int64_t num_turns = 0;
-  Usage usage;
-  std::optional<Error> error;                        // Unless it completed.
-  std::map<std::string, std::int64_t> mod_failures;  // By mod, over the whole session.
-  MODRAIL_FIELDS(RunResult, session_id, status, result, num_turns, usage, error, mod_failures)
+  // Gives the model, effort and system prompt that `settings` does not. For a new session it
+  // defaults to "main".
+  std::optional<std::string> role;
 };
 
 // The result of the latest run in `state`, which must have one.
@@ -81,13 +78,17 @@ class Session {
   // nothing is running.
   const SessionState& state() const;
 
-  // Works `prompt` to an end. However the run ends, that is a RunResult. An Error means that it
-  // did not start, or that the log could not be written: then close the session, and open it
+  // Works `prompt` to an end, or until it is suspended. Either is a RunResult. An Error means that
+  // it did not start, or that the log could not be written: then close the session, and open it
   // again to resume. Cancelling the task has the effect of Cancel.
   Task<Result<RunResult>> Run(std::string prompt);
-  // Goes on with a run that was interrupted. For one that has ended, gives its result again.
+  // Goes on with a run that was suspended or interrupted. For one that has ended, gives its result
+  // again.
   Task<Result<RunResult>> Resume();
-  // Ends the run in progress as cancelled, with every call answered. The session stays usable.
+
+  // A run that only compacts the conversation. Its result is the summary.
+  Task<Result<RunResult>> Compact(std::string instructions = {});
+  // Ends the open run as cancelled, with every call answered. The session stays usable.
   void Cancel();
   // Cancels any run, raises SessionEnd and lets the session go.
   Task<Result<void>> Close(std::string reason = "other");

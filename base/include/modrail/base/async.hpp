@@ -29,6 +29,22 @@ class Condition {
   asio::steady_timer timer_;
 };
 
+// Lets coroutines take turns: `const auto turn = co_await mutex.Lock();`.
+class Mutex {
+ public:
+  using Turn = std::unique_ptr<Mutex, void (*)(Mutex*)>;
+
+  Task<Turn> Lock();
+
+ private:
+  std::optional<Condition> freed_;
+  bool taken_ = false;
+};
+
+// Never resumes: the calling task is destroyed where it stands. Its destructors run and its catch
+// blocks do not. Whoever awaits or joins it is abandoned in turn.
+Task<> Abandon();
+
 // A task that runs beside the one that started it, and can be cancelled alone.
 class Job {
  public:
@@ -39,9 +55,12 @@ class Job {
   // Waits for all of `jobs`, even when cancelled (which it passes on to them) or when one throws.
   // Then it rethrows the first exception in their order. A job has one waiter at most.
   static Task<> Join(std::vector<std::shared_ptr<Job>> jobs);
+  // The same, but an abandoned job does not take the waiter with it. Says whether there was one.
+  static Task<bool> Outlive(std::vector<std::shared_ptr<Job>> jobs);
 
   void Cancel();
-  bool done() const { return done_; }
+  bool done() const { return done_; }  // Also once it is abandoned.
+  bool abandoned() const { return abandoned_; }
   const std::exception_ptr& exception() const { return exception_; }
 
  private:
@@ -51,6 +70,7 @@ class Job {
   std::shared_ptr<Condition> waiter_;
   std::exception_ptr exception_;
   bool done_ = false;
+  bool abandoned_ = false;
 };
 
 // Starts `tasks` as jobs, and joins them.

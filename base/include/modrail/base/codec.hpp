@@ -5,7 +5,9 @@
 // `kType` under the key "type".
 
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -40,7 +42,7 @@ inline constexpr bool kIs<Template<Arguments...>, Template> = true;
 
 template <class T>
 inline constexpr bool kMayBeAbsent =
-    kIs<T, std::optional> || kIs<T, std::vector> || std::is_same_v<T, Json>;
+    kIs<T, std::optional> || kIs<T, std::vector> || kIs<T, std::set> || std::is_same_v<T, Json>;
 
 template <class T>
 bool IsAbsent(const T& value) {
@@ -90,6 +92,10 @@ Json ToJson(const T& value) {
     return EnumName(value);
   } else if constexpr (detail::kIs<T, std::optional>) {
     return value ? ToJson(*value) : Json();
+  } else if constexpr (detail::kIs<T, std::map>) {
+    Json::object_t object;
+    for (const auto& [key, element] : value) object.emplace(key, ToJson(element));
+    return object;
   } else if constexpr (detail::kIs<T, std::vector>) {
     Json array = Json::array();
     for (const auto& element : value) array.push_back(ToJson(element));
@@ -151,6 +157,25 @@ std::optional<Error> DecodeVariant(const Json& json, Strictness strictness,
   return known ? error : WrongType("an object with a known \"type\"", json);
 }
 
+template <class Collection>
+std::optional<Error> DecodeCollection(const Json& json, Strictness strictness, Collection& all) {
+  constexpr bool kKeyed = kIs<Collection, std::map>;
+  if (kKeyed ? !json.is_object() : !json.is_array())
+    return WrongType(kKeyed ? "an object" : "an array", json);
+  for (const auto& item : json.items()) {
+    std::optional<Error> error;
+    if constexpr (kKeyed) {
+      error = Decode(item.value(), strictness, all[item.key()]);
+    } else {
+      typename Collection::value_type element{};
+      error = Decode(item.value(), strictness, element);
+      all.insert(all.end(), std::move(element));
+    }
+    if (error) return Within(item.key(), *error);
+  }
+  return std::nullopt;
+}
+
 template <class Enum>
 std::optional<Error> DecodeEnum(const Json& json, Enum& value) {
   std::string choices;
@@ -184,13 +209,8 @@ std::optional<Error> Decode(const Json& json, Strictness strictness, T& value) {
     return DecodeEnum(json, value);
   } else if constexpr (kIs<T, std::optional>) {
     if (!json.is_null()) return Decode(json, strictness, *(value = typename T::value_type{}));
-  } else if constexpr (kIs<T, std::vector>) {
-    if (!json.is_array()) return WrongType("an array", json);
-    for (const Json& element : json) {
-      if (auto error = Decode(element, strictness, value.emplace_back())) {
-        return Within(std::to_string(value.size() - 1), *error);
-      }
-    }
+  } else if constexpr (kIs<T, std::vector> || kIs<T, std::set> || kIs<T, std::map>) {
+    return DecodeCollection(json, strictness, value);
   } else if constexpr (kIs<T, std::variant>) {
     return DecodeVariant(json, strictness, value);
   } else {

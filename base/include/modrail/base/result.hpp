@@ -46,13 +46,19 @@ enum class ErrorCode {
   kContextOverflow,
   kMaxOutputTokens,
   kModelRefused,
+  kApprovalNeeded,
+  kPreempted,
+  kMaxTurns,
+  kMaxCost,
+  kMaxTime,
 };
 BOOST_DESCRIBE_ENUM(ErrorCode, kInternal, kInvalidArgument, kNotFound, kAlreadyExists, kTooLarge,
                     kIo, kTimeout, kCancelled, kMiswired, kRefused, kOutcomeUnknown, kBusy,
                     kConflict, kStaleEpoch, kNotALog, kLogTooNew, kLogDamaged, kLogReadOnly,
                     kLogFull, kMissingKey, kAuthenticationFailed, kBillingError, kRateLimit,
                     kOverloaded, kServerError, kNetwork, kBrokenStream, kInvalidRequest,
-                    kModelNotFound, kContextOverflow, kMaxOutputTokens, kModelRefused)
+                    kModelNotFound, kContextOverflow, kMaxOutputTokens, kModelRefused,
+                    kApprovalNeeded, kPreempted, kMaxTurns, kMaxCost, kMaxTime)
 
 // `code` is for programs. `message` is for people: it names the cause and, where known, the cure.
 struct Error {

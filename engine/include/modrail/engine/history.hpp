@@ -1,6 +1,6 @@
 #pragma once
 
-// Reading sessions. None of this needs a hold, loads a mod or writes anything.
+// Reading and forking sessions. None of this needs a hold, loads a mod or changes a session.
 
 #include <functional>
 #include <optional>
@@ -17,6 +17,7 @@ namespace modrail {
 Task<Result<void>> ForEachRecord(EventStore& store, std::string session_id, std::int64_t after_seq,
                                  std::function<void(const Record&)> visit);
 
+// Starts from the session's snapshot, if the store has one.
 Task<Result<SessionState>> LoadSession(EventStore& store, std::string session_id);
 
 // What the session was last opened with, without loading it.
@@ -25,11 +26,21 @@ Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string sessio
 // The status of its latest run, if it has one, without loading it.
 Task<Result<std::optional<RunStatus>>> LoadStatus(EventStore& store, std::string session_id);
 
+// Whose subagent it is, if it is one, without loading it.
+Task<Result<std::optional<AgentIdentity>>> LoadAgentIdentity(EventStore& store,
+                                                             std::string session_id);
+
+// Creates a session that shares the records of `parent.session_id` up to `parent.seq`, and gives
+// its id, which is made up if `session_id` is empty.
+Task<Result<std::string>> ForkSession(EventStore& store, ForkPoint parent,
+                                      std::string session_id = {});
+
 struct SessionSummary {
   SessionEntry entry;
   std::optional<RunStatus> status;  // Of the latest run.
   std::string prompt;               // The first.
-  std::optional<Error> damage;      // Why the two above could not be read.
+  std::optional<AgentIdentity> agent;
+  std::optional<Error> damage;  // Why the above could not be read.
 };
 
 // The most recently written first.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "modrail/base/task.hpp"
+#include "modrail/engine/agent.hpp"
 #include "modrail/events/host_events.hpp"
 #include "modrail/events/message.hpp"
 #include "modrail/events/record.hpp"
@@ -29,6 +30,7 @@ struct SessionInfo {
   std::filesystem::path root;  // Absolute.
   // Never open one of these in this process: closing it would drop SQLite's locks on the log.
   std::vector<std::filesystem::path> log_files;
+  std::optional<AgentIdentity> agent;  // If it is a subagent's.
 };
 
 // Work of a mod's own that may answer differently next time, such as reading a file.
@@ -44,6 +46,9 @@ struct Effect {
 //
 // When a run is resumed, an unfinished handler runs again and gets its earlier answers back. They
 // are matched by the order in which it asks, so that order must not depend on chance.
+//
+// If the run is suspended, a call that waits never returns: the handler is destroyed where it
+// stands.
 //
 // A refusal is returned, never thrown: as kRefused, or as the outcome's `deny`. A Host may be
 // copied and kept, but is refused once its session has closed or the extension call that it came
@@ -64,18 +69,30 @@ class Host {
   // that stays out of the model's conversation. The calling handler does not see its events.
   Task<ToolOutcome> CallTool(std::string tool, Json input);
   Task<Result<std::vector<ToolDefinition>>> ListTools();
+
+  // Runs a subagent to its end, in a session of its own under the same mods, rules and limits.
+  // However it ends, that is a RunResult. An Error means that it did not start.
+  Task<Result<RunResult>> RunAgent(AgentRequest request);
+  // The session's own agent, and the subagents of its latest run since that last compacted.
   Task<Result<std::vector<AgentInfo>>> ListAgents();
+  // All that the mods have registered, by name.
+  std::vector<AgentDefinition> AgentTypes() const;
 
   // Replaces the tools that this mod added this way before. The model is told of them from its next
   // request. Unlike the others this is no event, and is not recorded: do it at each opening.
   Result<void> SetTools(std::vector<Tool> tools);
 
-  // Asks `model`, or else the session's, one question outside the conversation.
+  // Asks one question outside the conversation: of `model`, which may be a role, or else of the
+  // session's.
   Task<Result<Reply>> Complete(std::string prompt, std::string system = {},
                                const std::string& model = {});
 
   // The session's records after `after_seq`, a page at a time; none at the end.
   Task<Result<std::vector<Record>>> ReadRecords(std::int64_t after_seq);
+  // The whole text of a result that context.check moved out, while its call is in the conversation.
+  Task<Result<std::string>> ReadResult(std::string tool_use_id);
+  // Adds a ModRecorded to the log. `name` is up to 64 letters, digits, `_`, `-` and `.`.
+  Task<Result<void>> AddRecord(std::string name, Json data, std::int64_t version = 1);
 
   // Records and counts a failure of something that the handler ran and has dealt with itself, such
   // as a script. `refused` says whether that made it refuse the event.

@@ -13,14 +13,15 @@
 
 namespace modrail {
 
-// Rebuilt from the log alone. The conversation only grows, and does not change during a request.
+// Rebuilt from the log alone. The conversation does not change during a request.
 struct ModelRequest {
   std::string model;  // The NAME of "PROVIDER/NAME".
   const std::string& system;
   const std::vector<ToolDefinition>& tools;
   const std::vector<Message>& messages;
-  // The messages before this index were first sent under another system prompt or other tools.
-  std::size_t configured_at = 0;
+  // What precedes a message before this index has changed since it was written: the system prompt,
+  // the tools or the conversation. Thinking that is signed over all that must be left out.
+  std::size_t prefix_changed_at = 0;
   std::int64_t replies = 0;  // How many the session has had.
   std::optional<std::string> effort;
   std::optional<std::int64_t> max_output_tokens;

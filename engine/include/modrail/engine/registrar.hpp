@@ -58,6 +58,11 @@ class Registrar {
   void Tool(modrail::Tool tool);
   void Provider(modrail::Provider provider);
 
+  // Of two with one name the outer mod's holds, so an embedder's come before those from files.
+  void Role(std::string name, ModelRole role);
+  void Price(std::string model, ModelPrice price);
+  void Agent(AgentDefinition definition);
+
   // Adds a last word on every call's final input, asked before an approval and again just before
   // the tool runs. No answer and no frame skips it, and a throw refuses.
   void Veto(VetoFunction veto);
@@ -86,6 +91,8 @@ struct Mod {
   // To reject `options`, throw.
   std::function<void(Registrar& on, const Json& options)> register_function;
   Json options = Json::object();
+  // Whether a session that last ran with it refuses to open without it.
+  bool required = false;
 };
 
 }  // namespace modrail

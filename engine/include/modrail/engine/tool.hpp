@@ -21,6 +21,7 @@ struct Tool {
   std::string name;  // Up to 64 letters, digits, `_` and `-`.
   std::string description;
   Json input_schema = {{"type", "object"}};  // JSON Schema, draft 7.
+  // A tool that is safe to repeat can also be suspended, as when a call of its own needs approval.
   // Read-only calls of one batch run together, and are safe to repeat.
   bool read_only = false;
   // Whether a call that a crash interrupted may run again. If not, its outcome is "unknown".
@@ -31,6 +32,8 @@ struct Tool {
   std::function<void(Json& input, const std::filesystem::path& cwd)> normalize;
   // Whether `run` checks its input itself, so that the schema is only shown to the model.
   bool checks_own_input = false;
+  // Whether a subagent has it even if its definition lists other tools.
+  bool for_every_agent = false;
 };
 
 }  // namespace modrail

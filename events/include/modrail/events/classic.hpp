@@ -41,17 +41,17 @@ BOOST_DESCRIBE_ENUM(Decision, kAllow, kAsk, kDefer, kDeny)
 enum class DenialSource { kToolCall, kPreToolUse, kToolCheck, kVeto, kApproval, kToolRun };
 BOOST_DESCRIBE_ENUM(DenialSource, kToolCall, kPreToolUse, kToolCheck, kVeto, kApproval, kToolRun)
 
-// A session was opened.
+// A session was opened, or its conversation was compacted. Not raised for a subagent.
 struct SessionStart {
   static constexpr std::string_view kName = "classic.SessionStart";
-  std::string source;  // "startup" or "resume".
+  std::string source;  // "startup", "resume" or "compact".
   std::string model;
   MODRAIL_FIELDS(SessionStart, source, model)
 
   using Answer = Briefing;
 };
 
-// A session is being closed.
+// A session is being closed. Not raised for a subagent.
 struct SessionEnd {
   static constexpr std::string_view kName = "classic.SessionEnd";
   std::string reason;
@@ -100,7 +100,8 @@ struct PreToolUse {
   }
 };
 
-// A person would be asked about a call. An answer with `allow` decides in their place.
+// A person would be asked about a call. An answer with `allow` decides in their place; without one
+// the run is suspended until they answer.
 struct PermissionRequest {
   static constexpr std::string_view kName = "classic.PermissionRequest";
   static constexpr bool kGate = true;
@@ -211,7 +212,7 @@ struct StopFailure {
   using Answer = Observed;
 };
 
-// A subagent was spawned.
+// A subagent was spawned. Raised in its own session, in the place of UserPromptSubmit.
 struct SubagentStart {
   static constexpr std::string_view kName = "classic.SubagentStart";
   std::string agent_id;
@@ -237,7 +238,7 @@ struct SubagentStop {
 // Before the conversation is summarised. `block` prevents it.
 struct PreCompact {
   static constexpr std::string_view kName = "classic.PreCompact";
-  std::string trigger;  // "manual" or "auto".
+  std::string trigger;  // "manual", or "auto" for a threshold or an overflow.
   std::string custom_instructions;
   MODRAIL_FIELDS(PreCompact, trigger, custom_instructions)
 

@@ -36,9 +36,17 @@ struct HostAnswer {
 struct AgentInfo {
   std::string id;      // Its session's.
   std::string type;    // "main" for the session's own agent.
-  std::string status;  // "running" or "idle".
+  std::string status;  // "idle", or as a run's.
   std::string model;
-  MODRAIL_FIELDS(AgentInfo, id, type, status, model)
+  std::optional<std::string> description;  // These two are for a subagent.
+  std::optional<std::string> parent_id;
+  MODRAIL_FIELDS(AgentInfo, id, type, status, model, description, parent_id)
+};
+
+struct SpawnedAgent {
+  std::string agent_id;
+  std::string model;
+  MODRAIL_FIELDS(SpawnedAgent, agent_id, model)
 };
 
 // Null, at version 0, until it is first written.
@@ -65,6 +73,20 @@ struct ToolList {
 struct AgentList {
   MODRAIL_HOST_EVENT("agent.list", std::vector<AgentInfo>);
   MODRAIL_FIELDS(AgentList, origin)
+};
+
+// A subagent is about to start. It does once the answer names it; `next` does not wait for it.
+struct AgentSpawn {
+  MODRAIL_HOST_EVENT("agent.spawn", SpawnedAgent);
+  static constexpr std::array kRewritable{"subagent_type", "prompt", "description", "model"};
+  std::string subagent_type;
+  std::string prompt;
+  std::string description;
+  std::optional<std::string> model;  // A role or "PROVIDER/NAME", in the place of the type's own.
+  std::string parent_model;
+  std::string tool_use_id;  // Of the call that it comes under, if any.
+  MODRAIL_FIELDS(AgentSpawn, origin, subagent_type, prompt, description, model, parent_model,
+                 tool_use_id)
 };
 
 struct StateGet {
@@ -111,14 +133,25 @@ struct SessionChangeDirectory {
   MODRAIL_FIELDS(SessionChangeDirectory, origin, cwd)
 };
 
+// A mod adds a record of its own to the log.
+struct SessionRecord {
+  MODRAIL_HOST_EVENT("session.record", Observed);
+  static constexpr std::array kRewritable{"data"};
+  std::string name;
+  std::int64_t version = 1;
+  Json data;
+  MODRAIL_FIELDS(SessionRecord, origin, name, version, data)
+};
+
 // One question to a model, outside the conversation and without tools.
 struct ModelComplete {
   MODRAIL_HOST_EVENT("model.complete", Reply);
-  static constexpr std::array kRewritable{"model", "system", "prompt"};
+  static constexpr std::array kRewritable{"model", "effort", "system", "prompt"};
   std::string model;
+  std::optional<std::string> effort;
   std::string system;
   std::string prompt;
-  MODRAIL_FIELDS(ModelComplete, origin, model, system, prompt)
+  MODRAIL_FIELDS(ModelComplete, origin, model, effort, system, prompt)
 };
 
 #undef MODRAIL_HOST_EVENT

@@ -91,6 +91,9 @@ struct Usage {
                  cache_creation_input_tokens)
 
   Usage& operator+=(const Usage& other);
+  std::int64_t total() const {
+    return input_tokens + output_tokens + cache_read_input_tokens + cache_creation_input_tokens;
+  }
 };
 
 enum class StopReason { kEndTurn, kToolUse, kMaxTokens, kContextFull, kPaused, kRefusal };

@@ -4,6 +4,7 @@
 // place in the run, so that it is found again on resume; a `digest` is of what was asked for.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,6 +18,15 @@
 
 namespace modrail {
 
+// What one run may use, its subagents' cost included. Each is counted from the log, across legs.
+struct Limits {
+  std::optional<std::int64_t> turns;
+  std::optional<double> cost_usd;
+  std::optional<std::int64_t> time_ms;  // While it is being worked on, not suspended or dead.
+  std::optional<bool> suspend;          // At a limit, instead of failing.
+  MODRAIL_FIELDS(Limits, turns, cost_usd, time_ms, suspend)
+};
+
 // What a session runs with. A later opening reuses what it does not set.
 struct SessionSettings {
   std::string model;  // "PROVIDER/NAME".
@@ -24,15 +34,39 @@ struct SessionSettings {
   std::optional<std::string> system_prompt;
   std::optional<std::string> effort;
   std::optional<std::int64_t> max_output_tokens;
-  Json embedder;  // The embedder's own; the engine only keeps it.
-  MODRAIL_FIELDS(SessionSettings, model, root, system_prompt, effort, max_output_tokens, embedder)
+  Limits limits;
+  std::optional<std::int64_t> approval_timeout_ms;  // An ask that waits longer is denied.
+  Json embedder;                                    // The embedder's own; the engine only keeps it.
+  MODRAIL_FIELDS(SessionSettings, model, root, system_prompt, effort, max_output_tokens, limits,
+                 approval_timeout_ms, embedder)
+};
+
+// A subagent's place among its sessions.
+struct AgentIdentity {
+  std::string type;
+  std::string parent_id;
+  std::string root_id;     // The session at the top, which is the one to resume.
+  std::string spawned_by;  // The mod.
+  MODRAIL_FIELDS(AgentIdentity, type, parent_id, root_id, spawned_by)
+};
+
+using ModState = std::map<std::string, std::map<std::string, StateValue>>;  // By mod and name.
+
+// The first record of a subagent's session: what it takes over from its parent.
+struct SessionDescended {
+  static constexpr std::string_view kType = "session.descended";
+  AgentIdentity agent;
+  std::string cwd;
+  ModState state;
+  MODRAIL_FIELDS(SessionDescended, agent, cwd, state)
 };
 
 struct SessionOpened {
   static constexpr std::string_view kType = "session.opened";
   SessionSettings settings;
   std::vector<std::string> mods;  // Outermost first.
-  MODRAIL_FIELDS(SessionOpened, settings, mods)
+  std::vector<std::string> required_mods;
+  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods)
 };
 
 // The system prompt and the tools, from here on.
@@ -60,7 +94,8 @@ struct SessionClosed {
 struct RunStarted {
   static constexpr std::string_view kType = "run.started";
   std::string prompt;
-  MODRAIL_FIELDS(RunStarted, prompt)
+  std::optional<bool> compacts;  // It only compacts, with `prompt` as the instructions.
+  MODRAIL_FIELDS(RunStarted, prompt, compacts)
 };
 
 struct PromptAccepted {
@@ -77,18 +112,22 @@ struct ModelRequested {
   std::string digest;
   std::string model;
   std::optional<std::string> effort;
-  // These three are for a mod's own question, which is no part of the conversation.
+  // The rest is for a question that is no part of the conversation: a mod's, with its `prompt`, or
+  // the engine's for a summary of so many messages, which are not stored again.
   std::optional<std::string> requested_by;
   std::optional<std::string> system;
   std::optional<std::string> prompt;
-  MODRAIL_FIELDS(ModelRequested, key, digest, model, effort, requested_by, system, prompt)
+  std::optional<std::int64_t> summarises;
+  MODRAIL_FIELDS(ModelRequested, key, digest, model, effort, requested_by, system, prompt,
+                 summarises)
 };
 
 struct ModelReplied {
   static constexpr std::string_view kType = "model.replied";
   std::string key;
   Reply reply;
-  MODRAIL_FIELDS(ModelReplied, key, reply)
+  std::optional<double> cost_usd;  // If the reply has a usage and its model a price.
+  MODRAIL_FIELDS(ModelReplied, key, reply, cost_usd)
 };
 
 struct ModelFailed {
@@ -195,6 +234,188 @@ struct RunEnded {
   MODRAIL_FIELDS(RunEnded, status, error)
 };
 
+// The run waits, and no process works on it. `reason` says for what.
+struct RunSuspended {
+  static constexpr std::string_view kType = "run.suspended";
+  Error reason;
+  MODRAIL_FIELDS(RunSuspended, reason)
+};
+
+// A run that was suspended or interrupted is taken up.
+struct RunResumed {
+  static constexpr std::string_view kType = "run.resumed";
+  MODRAIL_NO_FIELDS(RunResumed)
+};
+
+// A call needs approval for this input. It takes the place of an earlier request at `key`.
+struct ApprovalRequested {
+  static constexpr std::string_view kType = "approval.requested";
+  static constexpr std::array kJsonNames{JsonName{"requested_by", "requestedBy"}};
+  std::string key;
+  std::string digest;
+  std::string tool_use_id;
+  std::string tool;
+  Json input;
+  std::string reason;
+  std::string asked_by;
+  bool deferred = false;  // No handler may answer it.
+  std::optional<std::int64_t> deadline_ms;
+  std::optional<std::string> requested_by;
+  MODRAIL_FIELDS(ApprovalRequested, key, digest, tool_use_id, tool, input, reason, asked_by,
+                 deferred, deadline_ms, requested_by)
+};
+
+// Here and below, `inbox_id` names the entry of the inbox that the record stands for.
+struct ApprovalAnswered {
+  static constexpr std::string_view kType = "approval.answered";
+  std::int64_t request = 0;  // The seq of its ApprovalRequested.
+  std::string tool_use_id;
+  std::string session_id;  // It does not hold in a fork.
+  bool allow = false;
+  std::string by;  // A mod; "user" through the inbox; "engine" for a deadline.
+  std::optional<std::string> reason;
+  std::optional<Json> updated_input;
+  std::optional<std::string> halt;
+  std::optional<std::int64_t> inbox_id;
+  MODRAIL_FIELDS(ApprovalAnswered, request, tool_use_id, session_id, allow, by, reason,
+                 updated_input, halt, inbox_id)
+};
+
+struct CancelRequested {
+  static constexpr std::string_view kType = "cancel.requested";
+  std::int64_t inbox_id = 0;
+  MODRAIL_FIELDS(CancelRequested, inbox_id)
+};
+
+struct PreemptRequested {
+  static constexpr std::string_view kType = "preempt.requested";
+  std::int64_t inbox_id = 0;
+  MODRAIL_FIELDS(PreemptRequested, inbox_id)
+};
+
+struct SteerQueued {
+  static constexpr std::string_view kType = "steer.queued";
+  std::int64_t inbox_id = 0;
+  std::string text;
+  MODRAIL_FIELDS(SteerQueued, inbox_id, text)
+};
+
+// The oldest queued text joined the conversation, unless a guard of prompts dropped it.
+struct SteerDelivered {
+  static constexpr std::string_view kType = "steer.delivered";
+  std::optional<std::string> text;  // Only if a mod changed it.
+  std::vector<std::string> context;
+  std::optional<std::string> drop;
+  MODRAIL_FIELDS(SteerDelivered, text, context, drop)
+};
+
+// An entry that came too late, or that this version does not know.
+struct InboxIgnored {
+  static constexpr std::string_view kType = "inbox.ignored";
+  std::int64_t inbox_id = 0;
+  std::string kind;
+  MODRAIL_FIELDS(InboxIgnored, inbox_id, kind)
+};
+
+// A subagent works on `prompt` in the session `agent_id`.
+struct AgentSpawned {
+  static constexpr std::string_view kType = "agent.spawned";
+  std::string key;
+  std::string agent_id;
+  std::string parent_id;  // In a fork it is another session's, and so is the subagent.
+  std::string type;
+  std::string description;
+  std::string prompt;
+  std::string model;
+  std::optional<std::string> effort;
+  std::optional<std::string> system_prompt;
+  std::optional<std::vector<std::string>> tools;  // These three are as its definition had them.
+  std::vector<std::string> disallowed_tools;
+  std::optional<std::int64_t> max_turns;
+  std::optional<std::string> tool_use_id;
+  MODRAIL_FIELDS(AgentSpawned, key, agent_id, parent_id, type, description, prompt, model, effort,
+                 system_prompt, tools, disallowed_tools, max_turns, tool_use_id)
+};
+
+// How a run ended, or why it waits. Its usage, cost and failures include its subagents'.
+struct RunResult {
+  static constexpr std::array kJsonNames{JsonName{"cost_usd", "total_cost_usd"}};
+  std::string session_id;
+  RunStatus status = RunStatus::kCompleted;
+  std::string result;  // The last reply's text.
+  std::int64_t num_turns = 0;
+  std::int64_t num_tool_calls = 0;
+  std::int64_t duration_ms = 0;  // While it was being worked on.
+  Usage usage;
+  std::optional<double> cost_usd;                    // If that of every reply is known.
+  std::optional<Error> error;                        // Unless it completed.
+  std::map<std::string, std::int64_t> mod_failures;  // By mod, over the whole session.
+  MODRAIL_FIELDS(RunResult, session_id, status, result, num_turns, num_tool_calls, duration_ms,
+                 usage, cost_usd, error, mod_failures)
+};
+
+struct AgentFinished {
+  static constexpr std::string_view kType = "agent.finished";
+  std::string key;
+  RunResult result;
+  MODRAIL_FIELDS(AgentFinished, key, result)
+};
+
+struct CompactionStarted {
+  static constexpr std::string_view kType = "compaction.started";
+  std::optional<Error> overflow;  // What the model answered, if that is the cause.
+  MODRAIL_FIELDS(CompactionStarted, overflow)
+};
+
+// `count` messages of the conversation from the index `first` on, or else a new `message`.
+struct ContextPart {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::optional<Message> message;
+  MODRAIL_FIELDS(ContextPart, first, count, message)
+};
+
+// From here on the conversation is `parts`.
+struct ContextCompacted {
+  static constexpr std::string_view kType = "context.compacted";
+  std::vector<ContextPart> parts;
+  MODRAIL_FIELDS(ContextCompacted, parts)
+};
+
+struct CompactionFinished {
+  static constexpr std::string_view kType = "compaction.finished";
+  std::optional<std::string> skipped;  // Why nothing was compacted.
+  std::vector<std::string> context;
+  MODRAIL_FIELDS(CompactionFinished, skipped, context)
+};
+
+// The model reads `replacement` in the place of a result's `text`.
+struct ResultMoved {
+  static constexpr std::string_view kType = "result.moved";
+  std::string tool_use_id;
+  std::string replacement;
+  std::string text;
+  MODRAIL_FIELDS(ResultMoved, tool_use_id, replacement, text)
+};
+
+// The oldest `count` images of the conversation gave way to a marker each.
+struct ImagesDropped {
+  static constexpr std::string_view kType = "images.dropped";
+  std::int64_t count = 0;
+  MODRAIL_FIELDS(ImagesDropped, count)
+};
+
+// A record of a mod's own. The engine keeps it and reads nothing into it.
+struct ModRecorded {
+  static constexpr std::string_view kType = "mod.recorded";
+  std::string key;
+  std::string mod;
+  std::string name;
+  std::int64_t version = 1;
+  Json data;
+  MODRAIL_FIELDS(ModRecorded, key, mod, name, version, data)
+};
+
 // A handler rewrote an event or answered it. `before` and `after` hold the fields that differ.
 struct HandlerActed {
   static constexpr std::string_view kType = "handler.acted";
@@ -296,7 +517,11 @@ using RecordBody =
                  RunStarted, PromptAccepted, ModelRequested, ModelReplied, ModelFailed,
                  StepFinished, CallRequested, ToolStarted, ToolFinished, CallAnswered, CallDenied,
                  BatchFinished, StopBlocked, RunEnded, HandlerActed, HandlerFailed, EffectStarted,
-                 EffectFinished, EffectMismatched, StateWritten, DirectoryChanged, NoticeLogged>;
+                 EffectFinished, EffectMismatched, StateWritten, DirectoryChanged, NoticeLogged,
+                 SessionDescended, RunSuspended, RunResumed, ApprovalRequested, ApprovalAnswered,
+                 CancelRequested, PreemptRequested, SteerQueued, SteerDelivered, InboxIgnored,
+                 AgentSpawned, AgentFinished, CompactionStarted, ContextCompacted,
+                 CompactionFinished, ResultMoved, ImagesDropped, ModRecorded>;
 
 struct Record {
   std::int64_t seq = 0;  // From 1, without gaps.

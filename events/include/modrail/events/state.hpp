@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
-#include <unordered_set>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -19,7 +19,8 @@ namespace modrail {
 namespace engine {
 
 // The station that an open run comes to next.
-enum class Phase { kPrompt, kModel, kTools, kStop, kHalt };
+enum class Phase { kPrompt, kModel, kTools, kStop, kHalt, kCompact, kCompacted, kDone };
+BOOST_DESCRIBE_ENUM(Phase, kPrompt, kModel, kTools, kStop, kHalt, kCompact, kCompacted, kDone)
 
 // An entry of the effect journal.
 struct EffectState {
@@ -27,10 +28,11 @@ struct EffectState {
   bool safe = true;
   std::string subject;  // The model of a step's request, or the call that a tool ran for.
   std::int64_t duration_ms = 0;
+  std::int64_t finished_seq = 0;
   // Empty while only its start is known.
   std::variant<std::monostate, Reply, ModelError, ToolResult, Json, Error> result;
-  bool operator==(const EffectState&) const = default;
 
+  bool operator==(const EffectState&) const = default;
   bool finished() const { return result.index() != 0; }
 };
 
@@ -39,61 +41,135 @@ struct CallState {
   std::optional<std::string> requested_by;
   std::optional<std::string> last_run;  // The key of its latest tool run.
   std::optional<ToolOutcome> outcome;
+  std::int64_t finished_seq = 0;
+
   bool operator==(const CallState&) const = default;
+};
+
+struct ApprovalState {
+  std::int64_t seq = 0;
+  int round = 1;  // How often it has been asked at its key.
+  ApprovalRequested request;
+  std::optional<ApprovalAnswered> answer;
+
+  bool operator==(const ApprovalState&) const = default;
+};
+
+struct AgentState {
+  AgentSpawned spawned;
+  std::optional<RunResult> result;
+  std::int64_t finished_seq = 0;
+  MODRAIL_FIELDS(AgentState, spawned, result, finished_seq)
+};
+
+// How a run is getting on, beyond what its result shows.
+struct RunBooks {
+  std::int64_t seq = 0;  // Of its start.
+  Phase phase = Phase::kPrompt;
+  int detours = 0;  // Steering and compactions since the last reply. It keeps keys apart.
+  bool compacts = false;
+  bool compacted = false;         // Or tried to, since the last reply.
+  std::optional<Error> overflow;  // The cause of the compaction in progress.
+  std::string summary;            // Its result.
+  bool cancelling = false;
+  bool preempting = false;
+  std::optional<std::int64_t> counted_to_ms;  // Empty while its time does not run.
+  MODRAIL_FIELDS(RunBooks, seq, phase, detours, compacts, compacted, overflow, summary, cancelling,
+                 preempting, counted_to_ms)
 };
 
 }  // namespace engine
 
 struct RunState {
   RunStatus status = RunStatus::kRunning;
-  engine::Phase phase = engine::Phase::kPrompt;
   std::string prompt;
   std::int64_t steps = 0;
+  std::int64_t tool_calls = 0;
   int stop_blocks = 0;
   std::vector<ToolUse> batch;  // The calls of the last reply, until the batch has finished.
   std::string text;            // Of the last reply.
   StopReason stop = StopReason::kEndTurn;
-  std::optional<Error> error;  // Why it is ending, or ended, other than by completing.
-  Usage usage;
-  bool operator==(const RunState&) const = default;
+  std::optional<Error> error;       // Why it is ending, or ended, other than by completing.
+  std::optional<Error> suspension;  // What it waits for.
+  Usage usage;                      // These two include the subagents that have finished.
+  double cost_usd = 0;
+  bool cost_known = true;  // For every reply.
+  std::int64_t duration_ms = 0;
+  engine::RunBooks books;
+  MODRAIL_FIELDS(RunState, status, prompt, steps, tool_calls, stop_blocks, batch, text, stop, error,
+                 suspension, usage, cost_usd, cost_known, duration_ms, books)
 
   bool open() const { return status == RunStatus::kRunning || status == RunStatus::kSuspended; }
+};
+
+// What the model sees, but for the system prompt and the tools.
+struct Conversation {
+  std::vector<Message> messages;
+  // What precedes a message before this index has changed since it was written, which voids a
+  // provider's signature on its thinking.
+  std::size_t prefix_changed_at = 0;
+  std::string digest;            // Of the configuration and the messages, grown with each.
+  std::int64_t tokens = 0;       // The last reply's count, and an estimate of what came after.
+  std::int64_t image_bytes = 0;  // Of base64.
+  std::set<std::string> tool_use_ids;                 // All that are in `messages`.
+  std::map<std::string, std::int64_t> moved_results;  // The seq of each one's record, by call.
+  MODRAIL_FIELDS(Conversation, messages, prefix_changed_at, digest, tokens, image_bytes,
+                 tool_use_ids, moved_results)
 };
 
 struct SessionState {
   std::int64_t seq = 0;
   SessionSettings settings;
+  std::vector<std::string> required_mods;
+  std::optional<AgentIdentity> agent;  // If it is a subagent's.
   std::string cwd;
   std::int64_t openings = 0;
-
   SessionConfigured configuration;
-  // The messages before this index were sent under another system prompt or other tools.
-  std::size_t configured_at = 0;
-  std::vector<Message> messages;
-  std::string request_digest;  // Of the configuration and the messages, grown with each.
+
+  Conversation conversation;
   std::vector<std::string> waiting_context;
-  std::unordered_set<std::string> tool_use_ids;  // All that the model has used.
+  std::vector<SteerQueued> steering;  // Not yet delivered, the oldest first.
+  std::int64_t inbox_id = 0;          // Of the last entry that has its record.
 
   std::int64_t runs = 0;
   std::int64_t steps = 0;
   std::int64_t replies = 0;
-  std::optional<RunState> run;  // The latest.
+  std::optional<RunState> run;                       // The latest.
+  std::map<std::string, engine::AgentState> agents;  // By key: that run's, since it last compacted.
 
-  // Of the open station alone: a finished one is never raised again.
-  std::map<std::string, engine::EffectState> effects;
-  std::map<std::string, engine::CallState> calls;
-
-  std::map<std::pair<std::string, std::string>, StateValue> mod_state;  // By mod and name.
+  ModState mod_state;
   std::map<std::string, std::int64_t> mod_failures;
   Usage usage;
 
-  bool operator==(const SessionState&) const = default;
+  // Of the open station alone: a finished one is never raised again. Snapshots are taken between
+  // stations, so these are not among the fields below.
+  std::map<std::string, engine::EffectState> effects;
+  std::map<std::string, engine::CallState> calls;
+  std::map<std::string, engine::ApprovalState> approvals;  // By key.
+
+  MODRAIL_FIELDS(SessionState, seq, settings, required_mods, agent, cwd, openings, configuration,
+                 conversation, waiting_context, steering, inbox_id, runs, steps, replies, run,
+                 agents, mod_state, mod_failures, usage)
+
   bool run_open() const { return run && run->open(); }
 };
 
 // The only way that state changes, live or on load. No clock, no I/O, no failure: a record that
 // makes no sense where it stands, such as a run's second end, is passed over.
 SessionState Evolve(SessionState state, const Record& record);
+
+// `state` as text for a store to cache, or nothing while a station is open.
+std::optional<std::string> EncodeSnapshot(const SessionState& state);
+// Nothing if it cannot be read, or is of a version in which records add up to something else.
+std::optional<SessionState> DecodeSnapshot(std::string_view text);
+
+// The ids of the session's own subagents that have not finished.
+std::vector<std::string> OpenAgents(const std::string& session_id, const SessionState& state);
+
+// Roughly how many tokens `message` takes.
+std::int64_t EstimateTokens(const Message& message);
+// The size in base64 of each image of `messages`, the oldest first.
+std::vector<std::int64_t> ImageSizes(std::span<const Message> messages);
 
 // What the model is told of the call `id`, given how it ended.
 ToolReply ReplyFor(const std::string& id, const ToolOutcome& outcome);

@@ -24,6 +24,14 @@ struct SessionOpen {
   using Answer = Observed;
 };
 
+// The session is about to be let go, a subagent's too. Raised after SessionEnd.
+struct SessionClose {
+  static constexpr std::string_view kName = "session.end";
+  std::string reason;
+  MODRAIL_FIELDS(SessionClose, reason)
+  using Answer = Observed;
+};
+
 // Builds the system prompt: a handler adds to the sections that `next` gives it.
 struct PromptCompose {
   static constexpr std::string_view kName = "prompt.compose";
@@ -70,6 +78,55 @@ struct PromptSubmit {
   static Answer Refuse(std::string reason) { return Drop(std::move(reason)); }
 };
 
+// A tool result that the model has not yet seen.
+struct NewResult {
+  std::string tool_use_id;
+  std::string text;
+  MODRAIL_FIELDS(NewResult, tool_use_id, text)
+};
+
+// Before a step: does the context need room? The bottom leaves it as it is.
+struct ContextCheck {
+  static constexpr std::string_view kName = "context.check";
+  std::string model;
+  std::int64_t tokens = 0;       // The last reply's count, and an estimate of what came after.
+  std::int64_t image_bytes = 0;  // Of base64, in the whole conversation.
+  std::vector<NewResult> new_results;
+  MODRAIL_FIELDS(ContextCheck, model, tokens, image_bytes, new_results)
+
+  struct Answer {
+    // The text that the model reads in the place of these results' own, which Host::ReadResult
+    // gives.
+    std::vector<NewResult> moved;
+    std::optional<std::int64_t> image_bytes_max;  // The oldest images give way until it holds.
+    std::optional<bool> compact;                  // At most once a step.
+    MODRAIL_FIELDS(Answer, moved, image_bytes_max, compact)
+  };
+};
+
+// Shortens the conversation. The bottom puts a summary in the place of all but its latest messages.
+// The engine drops any call or result whose other half the answer has left out.
+struct SessionCompact {
+  static constexpr std::string_view kName = "session.compact";
+  static constexpr bool kBulky = true;
+  static constexpr std::array kRewritable{"instructions", "messages"};
+  std::string trigger;  // As for PreCompact.
+  std::string instructions;
+  std::vector<Message> messages;
+  MODRAIL_FIELDS(SessionCompact, trigger, instructions, messages)
+
+  struct Answer {
+    std::optional<std::vector<Message>> messages;
+    std::optional<std::string> skip;
+    MODRAIL_FIELDS(Answer, messages, skip)
+    std::string_view Flaw() const {
+      return messages.has_value() == skip.has_value() ? "it needs either messages or a skip" : "";
+    }
+  };
+  static Answer Skip(std::string reason) { return {.skip = std::move(reason)}; }
+  static Answer Refuse(std::string reason) { return Skip(std::move(reason)); }
+};
+
 // One model request. A handler may change the model, retry, or answer without any request.
 struct TurnStep {
   static constexpr std::string_view kName = "turn.step";
@@ -78,7 +135,8 @@ struct TurnStep {
   std::optional<std::string> effort;
   std::int64_t index = 0;  // Within the run, from 0.
   std::int64_t message_count = 0;
-  MODRAIL_FIELDS(TurnStep, model, effort, index, message_count)
+  std::optional<std::string> purpose;  // "summary", unless the request is the conversation's next.
+  MODRAIL_FIELDS(TurnStep, model, effort, index, message_count, purpose)
 
   struct Answer {
     std::optional<Reply> reply;

@@ -13,8 +13,9 @@ using EventTable =
     boost::mp11::mp_list<SessionStart, SessionEnd, UserPromptSubmit, PreToolUse, PermissionRequest,
                          PermissionDenied, PostToolUse, PostToolUseFailure, PostToolBatch, Stop,
                          StopFailure, SubagentStart, SubagentStop, PreCompact, PostCompact,
-                         SessionOpen, PromptCompose, ToolOffer, PromptSubmit, TurnStep, ToolCall,
-                         ToolCheck, ToolRun, ToolOutput, ToolList, AgentList, StateGet, StateSet,
-                         ClockNow, ClockSleep, UiLog, SessionChangeDirectory, ModelComplete>;
+                         SessionOpen, SessionClose, PromptCompose, ToolOffer, PromptSubmit,
+                         ContextCheck, SessionCompact, TurnStep, ToolCall, ToolCheck, ToolRun,
+                         ToolOutput, ToolList, AgentList, AgentSpawn, StateGet, StateSet, ClockNow,
+                         ClockSleep, UiLog, SessionChangeDirectory, SessionRecord, ModelComplete>;
 
 }  // namespace modrail

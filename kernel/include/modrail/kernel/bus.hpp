@@ -43,6 +43,13 @@ class Bus {
   // Told of each entry as it happens, before the dispatch goes on.
   virtual void OnTrace(const Scope& /*scope*/, const TraceEntry& /*entry*/) {}
 
+  // What followed when the handler `label` timed out under `scope` before, if it did. It is then
+  // made to time out again, so that the dispatch goes the way that it went.
+  virtual std::optional<Sequel> EarlierTimeout(const Scope& /*scope*/,
+                                               const std::string& /*label*/) {
+    return std::nullopt;
+  }
+
   const BusOptions& options() const { return options_; }
   bool closed() const { return closed_; }
   const EventType& type(std::string_view event) const;

@@ -5,6 +5,7 @@
 //   kGate              true if a handler's failure refuses it
 //   kSealed            true if it carries secrets: any failure refuses it, even after `next`,
 //                      and traces keep no values
+//   kBulky             true if it carries the whole conversation: traces keep no values
 //   Refuse(reason)     the answer that says no; without it, a refusal is the empty answer
 //   Carry(event, answer)  notes a rewritten event in the answer that came from beneath it
 //   Answer::Flaw()     what is wrong with an answer, or nothing
@@ -38,6 +39,7 @@ struct EventType {
   const std::type_info* type;
   bool gate;
   bool sealed;
+  bool bulky;
   std::vector<Field> fields;
   Json (*input_to_json)(const void* input);
   Result<Input> (*input_from_json)(const Json& json);
@@ -109,19 +111,32 @@ struct EventFunctions {
 };
 
 template <class E>
+concept GateEvent = E::kGate;
+template <class E>
+concept SealedEvent = E::kSealed;
+template <class E>
+concept BulkyEvent = E::kBulky;
+
+template <class E>
 EventType Describe() {
   using Functions = EventFunctions<E>;
-  EventType type{.name = E::kName, .type = &typeid(E), .gate = requires {requires E::kGate;
-}
-, .sealed = requires { requires E::kSealed; }, .input_to_json = Functions::InputToJson,
-    .input_from_json = Functions::InputFromJson, .answer_to_json = Functions::AnswerToJson,
-    .answer_from_json = Functions::AnswerFromJson, .same_answer = Functions::SameAnswer,
-    .flaw = Functions::Flaw, .refuse = Functions::Refuse, .carry = Functions::Carry
-};  // namespace modrail::kernel
-ForEachField<E>([&](std::string_view name, auto member) {
-  type.fields.push_back(DescribeField<E>(name, member));
-});
-return type;
+  EventType type{.name = E::kName,
+                 .type = &typeid(E),
+                 .gate = GateEvent<E>,
+                 .sealed = SealedEvent<E>,
+                 .bulky = BulkyEvent<E>,
+                 .input_to_json = Functions::InputToJson,
+                 .input_from_json = Functions::InputFromJson,
+                 .answer_to_json = Functions::AnswerToJson,
+                 .answer_from_json = Functions::AnswerFromJson,
+                 .same_answer = Functions::SameAnswer,
+                 .flaw = Functions::Flaw,
+                 .refuse = Functions::Refuse,
+                 .carry = Functions::Carry};
+  ForEachField<E>([&](std::string_view name, auto member) {
+    type.fields.push_back(DescribeField<E>(name, member));
+  });
+  return type;
 }
 
 }  // namespace modrail::kernel

@@ -25,6 +25,12 @@ Mod Workspace(Json options = Json::object());
 // The base of the system prompt, and the project's AGENTS.md or CLAUDE.md.
 Mod SystemPrompt();
 
+// The tool Agent, with these types of subagent, those of other mods, and "general-purpose".
+Mod Agents(std::vector<AgentDefinition> definitions = {});
+
+// Compacts at a threshold, moves oversized results out, caps images, and adds the tool ReadResult.
+Mod Context(Json options = Json::object());
+
 // Anthropic, OpenAi and Script, set up from the environment.
 std::vector<Mod> Providers();
 

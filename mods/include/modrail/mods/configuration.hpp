@@ -23,8 +23,12 @@ struct ConfigurationFlags {
   std::vector<std::string> disallowed_tools;
   std::optional<std::string> permission_mode;
   bool fail_closed = false;  // Whether a hook that fails blocks, unless it says otherwise.
+  // "deny" refuses an ask that no hook answers. "prompt" and "suspend" say whether the caller
+  // should give an Approver.
+  std::optional<std::string> on_ask;
+  std::optional<std::int64_t> context_window;  // In tokens.
   MODRAIL_FIELDS(ConfigurationFlags, settings, plugin_dirs, mcp_configs, allowed_tools,
-                 disallowed_tools, permission_mode, fail_closed)
+                 disallowed_tools, permission_mode, fail_closed, on_ask, context_window)
 };
 
 // Where the user's and the administrator's files are. An empty one is not searched.
@@ -51,7 +55,8 @@ struct Problem {
 
 // One thing that would be in force.
 struct ActiveEntry {
-  std::string kind;  // "mode", "hook", "deny", "ask", "allow", "mcp", "plugin" or "command".
+  std::string
+      kind;  // "mode", "hook", "deny", "ask", "allow", "mcp", "plugin", "command" or "agent".
   std::string text;
   std::string file;
   MODRAIL_FIELDS(ActiveEntry, kind, text, file)
@@ -78,14 +83,12 @@ class Configuration {
   // What the project's own files would run or permit, in words. Empty if they need no trust.
   const std::vector<std::string>& needs_trust() const;
 
-  // Fills what `settings` leaves unset from the default model and the role "main".
-  void ApplyDefaults(SessionSettings& settings) const;
-  // In US dollars, if the settings have a price for `model`.
-  std::optional<double> CostOf(const std::string& model, const Usage& usage) const;
+  // Whether the settings give `role` a model. Their "model" is the role "main"'s.
+  bool HasModel(const std::string& role) const;
 
   // All the built-in mods, set up and in order, for RunnerOptions::builtin_mods. It fails if a
   // problem is an error, or if trust is needed and not given, so that no guard is dropped quietly.
-  // Without an `approver`, an ask that no hook answers is refused.
+  // Without an `approver`, an ask that no hook answers suspends the run.
   Result<std::vector<Mod>> Mods(bool trusted, Approver approver = nullptr) const;
 
  private:

@@ -38,6 +38,13 @@ struct SessionEntry {
   std::int64_t updated_ms = 0;  // The time of the last record.
   bool held = false;            // By a process that is alive.
   std::optional<ForkPoint> parent;
+  std::optional<Error> damage;  // Why its end cannot be found. Only `id` is known then.
+};
+
+// What a session's records up to `seq` add up to, in a form that the store does not read.
+struct Snapshot {
+  std::int64_t seq = 0;
+  std::string state;
 };
 
 // A message to whichever process holds a session, now or next.
@@ -82,6 +89,23 @@ class EventStore {
                                           Json payload) = 0;
   virtual Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string session_id,
                                                           std::int64_t after_id) = 0;
+
+  // Snapshots are caches, which a store need not keep. A session has one at most, and a fork may
+  // be given its parent's. One that is damaged is not given.
+  virtual Task<Result<void>> SaveSnapshot(std::string /*session_id*/,
+                                          std::optional<Snapshot> /*or_none*/) {
+    co_return Ok();
+  }
+  virtual Task<Result<std::optional<Snapshot>>> LoadSnapshot(std::string /*session_id*/) {
+    co_return std::optional<Snapshot>();
+  }
+
+  // What is wrong with the store as a whole, below the level of records. It reads everything.
+  virtual Task<Result<std::vector<std::string>>> CheckIntegrity() {
+    co_return std::vector<std::string>();
+  }
+  // Trouble that is building up and that the user should hear of. It is given once.
+  virtual std::optional<std::string> TakeWarning() { return std::nullopt; }
 
   // Files that no other code in this process may open: closing one drops SQLite's locks on it.
   virtual std::vector<std::filesystem::path> Files() const { return {}; }

@@ -1,0 +1,91 @@
+// `approvals`, `approve` and `deny`.
+#include "cli/approvals.hpp"
+
+#include "cli/approver.hpp"
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+std::string ShownQuestion(const ApprovalRequested& request) {
+  return QuestionInWords({request.tool, request.tool_use_id, request.input, request.reason,
+                          request.asked_by, request.requested_by});
+}
+
+}  // namespace
+
+Json ApprovalToJson(const PendingApproval& approval) {
+  const ApprovalRequested& request = approval.request;
+  Json json{{"session_id", approval.session_id},
+            {"root_session_id", approval.root_session_id},
+            {"tool_use_id", request.tool_use_id},
+            {"tool", request.tool},
+            {"input", request.input},
+            {"reason", request.reason},
+            {"asked_by", request.asked_by},
+            {"request", approval.seq}};
+  if (request.requested_by) json["requestedBy"] = *request.requested_by;
+  if (approval.agent_type) json["agent_type"] = *approval.agent_type;
+  if (request.deadline_ms) json["deadline"] = FormatTime(*request.deadline_ms);
+  return json;
+}
+
+std::string ApprovalInWords(const PendingApproval& approval) {
+  const ApprovalRequested& request = approval.request;
+  const std::string call = Concat(approval.session_id, " ", request.tool_use_id);
+  const std::string agent =
+      approval.agent_type
+          ? Concat(" (a subagent of ", approval.root_session_id, ": ", *approval.agent_type, ")")
+          : "";
+  return Concat(
+      Printable(call + agent), "\n", ShownQuestion(request),
+      request.deadline_ms ? Concat("  It is denied at ", FormatTime(*request.deadline_ms), ".\n")
+                          : "",
+      Printable(Concat("  Answer: modrail approve ", call, ", or modrail deny ", call, "\n")));
+}
+
+Task<Result<int>> ApprovalsCommand(Arguments arguments) {
+  std::vector<PendingApproval> pending;
+  std::optional<std::string> only;
+  if (!arguments.session_id.empty()) only = arguments.session_id;
+  if (const auto store = OpenLog(arguments, /*create=*/false)) {
+    BOOST_OUTCOME_CO_TRY(pending, co_await ListApprovals(*store.value(), only));
+  } else if (only || store.error().code != ErrorCode::kNotFound) {
+    co_return store.error();
+  }
+  Json all = Json::array();
+  for (const PendingApproval& each : pending) {
+    if (!arguments.json) PrintResult((all.empty() ? "" : "\n") + ApprovalInWords(each));
+    all.push_back(ApprovalToJson(each));
+  }
+  if (arguments.json) PrintJson(all);
+  if (!arguments.json && pending.empty()) PrintDiagnostic("No call waits for approval.\n");
+  co_return kExitDone;
+}
+
+Task<Result<int>> AnswerCommand(Arguments arguments) {
+  arguments.answer.allow = arguments.command == "approve";
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(
+      const ApprovalReceipt receipt,
+      co_await AnswerApproval(*store, arguments.session_id, arguments.call_id, arguments.answer));
+  const PendingApproval& approval = receipt.approval;
+  const std::string standing = receipt.allow ? "approved" : "denied";
+  if (arguments.json) {
+    Json json = ApprovalToJson(approval);
+    json.update({{"answer", standing}, {"changed", receipt.is_new}});
+    PrintJson(json);
+  } else if (receipt.is_new) {
+    PrintResult(
+        Concat(receipt.allow ? "Approved:\n" : "Denied:\n", ShownQuestion(approval.request)));
+    PrintDiagnostic(Printable(Concat("Unless it is running, go on with: modrail resume ",
+                                     approval.root_session_id, "\n")));
+  }
+  if (!receipt.is_new)
+    PrintDiagnostic(Concat("The call was ", standing, " already; nothing has changed.\n"));
+  co_return receipt.allow == arguments.answer.allow ? kExitDone : kExitFailed;
+}
+
+}  // namespace modrail::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "modrail/engine/control.hpp"
+
+namespace modrail::cli {
+
+Json ApprovalToJson(const PendingApproval& approval);
+
+// Whole lines, safe to print: the question, and the commands that answer it.
+std::string ApprovalInWords(const PendingApproval& approval);
+
+}  // namespace modrail::cli

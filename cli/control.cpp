@@ -1,0 +1,40 @@
+// `cancel`, `preempt` and `steer`.
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+
+namespace modrail::cli {
+namespace {
+
+int Acknowledge(const Arguments& arguments, const char* status, const std::string& words) {
+  if (arguments.json) {
+    PrintJson({{"session_id", arguments.session_id}, {"status", status}});
+  } else {
+    PrintResult(words + "\n");
+  }
+  return kExitDone;
+}
+
+}  // namespace
+
+Task<Result<int>> CancelCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(const bool ended, co_await CancelRun(store, arguments.session_id));
+  if (ended) co_return Acknowledge(arguments, "cancelled", "The run is cancelled.");
+  co_return Acknowledge(arguments, "queued",
+                        "The process that holds the session is told to cancel the run.");
+}
+
+Task<Result<int>> PreemptCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(co_await PreemptRun(*store, arguments.session_id));
+  co_return Acknowledge(arguments, "queued", "The run will be suspended before its next step.");
+}
+
+Task<Result<int>> SteerCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(
+      co_await SteerRun(*store, arguments.session_id, arguments.prompt.value_or("")));
+  co_return Acknowledge(arguments, "queued", "The model will be told before its next step.");
+}
+
+}  // namespace modrail::cli

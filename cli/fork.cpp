@@ -1,0 +1,41 @@
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+Task<Result<std::int64_t>> LastGoodSeq(EventStore& store, std::string session_id) {
+  std::int64_t seq = 0;
+  const auto read = co_await ForEachRecord(store, std::move(session_id), 0,
+                                           [&](const Record& record) { seq = record.seq; });
+  if (read) co_return seq;
+  if (read.error().code != ErrorCode::kLogDamaged || seq == 0) co_return read.error();
+  PrintDiagnostic(
+      Printable(Concat("warning: ", read.error().message, ". The fork knows nothing after record ",
+                       seq, ", so it may repeat tool calls that came later.\n")));
+  co_return seq;
+}
+
+}  // namespace
+
+Task<Result<int>> ForkCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  ForkPoint parent{arguments.session_id, arguments.at_seq.value_or(0)};
+  if (!arguments.at_seq) {
+    BOOST_OUTCOME_CO_TRY(parent.seq, co_await LastGoodSeq(*store, parent.session_id));
+  }
+  BOOST_OUTCOME_CO_TRY(const std::string id,
+                       co_await ForkSession(*store, parent, arguments.new_session_id));
+  if (arguments.json) {
+    PrintJson({{"session_id", id}, {"parent_id", parent.session_id}, {"seq", parent.seq}});
+  } else {
+    PrintResult(id + "\n");
+  }
+  PrintDiagnostic(
+      Printable(Concat("Forked at record ", parent.seq,
+                       ". Files are not rewound. Go on with: modrail resume ", id, "\n")));
+  co_return kExitDone;
+}
+
+}  // namespace modrail::cli

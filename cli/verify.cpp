@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "cli/command.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+struct LogReport {
+  std::vector<std::string> file_problems;
+  std::vector<SessionReport> sessions;
+
+  std::int64_t damaged_sessions() const {
+    return std::ranges::count_if(sessions,
+                                 [](const SessionReport& each) { return !each.damaged.empty(); });
+  }
+  bool ok() const { return file_problems.empty() && damaged_sessions() == 0; }
+};
+
+// Fails with kLogDamaged if the file is too damaged to go on.
+Task<Result<void>> Examine(const Arguments& arguments, LogReport& report) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(report.file_problems, co_await store->CheckIntegrity());
+  BOOST_OUTCOME_CO_TRY(const auto entries, co_await store->List());
+  const std::string& only = arguments.session_id;
+  for (const SessionEntry& entry : entries) {
+    if (!only.empty() && entry.id != only) continue;
+    BOOST_OUTCOME_CO_TRY(SessionReport session, co_await VerifySession(*store, entry));
+    report.sessions.push_back(std::move(session));
+  }
+  if (only.empty() || !report.sessions.empty()) co_return Ok();
+  co_return Error{ErrorCode::kNotFound, Concat("the log has no session \"", only, "\"")};
+}
+
+Json ReportToJson(const LogReport& report) {
+  Json sessions = Json::array();
+  for (const SessionReport& each : report.sessions) {
+    sessions.push_back({{"session_id", each.session_id},
+                        {"ok", each.damaged.empty()},
+                        {"kept", each.kept},
+                        {"dropped", ToJson(each.dropped)},
+                        {"damaged", ToJson(each.damaged)}});
+  }
+  return {{"ok", report.ok()},
+          {"file", {{"ok", report.file_problems.empty()}, {"problems", report.file_problems}}},
+          {"sessions", std::move(sessions)}};
+}
+
+std::string SessionInWords(const SessionReport& session) {
+  std::string text =
+      Concat("session ", session.session_id, ": damaged; records kept: ", session.kept,
+             ", dropped: ", session.dropped ? Concat(*session.dropped) : "all others", "\n");
+  for (const RecordDamage& record : session.damaged)
+    text += Concat("  record ", record.seq, ": ", record.problem, "\n");
+  if (session.kept > 0)
+    text += Concat("  Go on from there with: modrail fork ", session.session_id, " --at ",
+                   session.kept, "\n");
+  return text;
+}
+
+std::string ReportInWords(const LogReport& report) {
+  std::string text;
+  std::int64_t records = 0;
+  for (const SessionReport& session : report.sessions) {
+    records += session.kept;
+    if (!session.damaged.empty()) text += SessionInWords(session);
+  }
+  for (const std::string& problem : report.file_problems)
+    text += Concat("file: ", OneLine(problem, 500), "\n");
+  if (!report.file_problems.empty())
+    text += "  Keep a copy of the file and its -wal, and start a new log.\n";
+  return Concat(text, "The file is ", report.file_problems.empty() ? "sound" : "damaged",
+                ". Sessions checked: ", report.sessions.size(),
+                ", damaged: ", report.damaged_sessions(), ". Good records: ", records, ".\n");
+}
+
+}  // namespace
+
+Task<Result<int>> VerifyCommand(Arguments arguments) {
+  LogReport report;
+  if (const Result<void> examined = co_await Examine(arguments, report); !examined) {
+    if (examined.error().code != ErrorCode::kLogDamaged) co_return examined.error();
+    report.file_problems.push_back(examined.error().message);
+  }
+  if (arguments.json) {
+    PrintJson(ReportToJson(report));
+  } else {
+    PrintResult(Printable(ReportInWords(report)));
+  }
+  co_return report.ok() ? kExitDone : kExitFailed;
+}
+
+}  // namespace modrail::cli

@@ -1,0 +1,59 @@
+#pragma once
+// What mods tell the engine about models and subagents.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/base/fields.hpp"
+#include "modrail/events/message.hpp"
+
+namespace modrail {
+
+// The engine uses "main" for a new session, "summary" for compaction and "subagent" for subagents.
+// Any other is used where its name is given in the place of a model.
+struct ModelRole {
+  std::optional<std::string> model;   // "PROVIDER/NAME".
+  std::optional<std::string> effort;  // How hard it thinks.
+  std::optional<std::string> prompt;  // Gives way to a prompt of the run's, or the agent's, own.
+  MODRAIL_FIELDS(ModelRole, model, effort, prompt)
+};
+
+// US dollars for a million tokens. Cached tokens cost as `input` unless they have a price.
+struct ModelPrice {
+  double input = 0;
+  double output = 0;
+  std::optional<double> cache_read;
+  std::optional<double> cache_write;
+  MODRAIL_FIELDS(ModelPrice, input, output, cache_read, cache_write)
+
+  double CostOf(const Usage& usage) const;
+};
+
+// A type of subagent.
+struct AgentDefinition {
+  std::string name;
+  std::string
+      description;  // When to use it. Without one it is for mods, and not offered to models.
+  std::optional<std::string> prompt;
+  // A role, "PROVIDER/NAME" or "inherit". Anything else means the role "subagent", and failing
+  // that the parent's model.
+  std::optional<std::string> model;
+  std::optional<std::string> effort;
+  // Names, or prefixes followed by `*`. It never gets a tool that its parent lacks.
+  std::optional<std::vector<std::string>> tools;
+  std::vector<std::string> disallowed_tools;
+  std::optional<std::int64_t> max_turns;
+  MODRAIL_FIELDS(AgentDefinition, name, description, prompt, model, effort, tools, disallowed_tools,
+                 max_turns)
+};
+
+struct AgentRequest {
+  std::string type;
+  std::string prompt;
+  std::string description;           // A few words, for people.
+  std::optional<std::string> model;  // In the place of the type's own.
+};
+
+}  // namespace modrail

@@ -1,0 +1,63 @@
+#pragma once
+// Reaching a run from any process or thread. Each call posts to the session's inbox, needs no hold,
+// and is durable when it returns. A running leg sees it within a fifth of a second, and at the
+// latest before its next step; otherwise the next leg does.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/base/clock.hpp"
+#include "modrail/events/record.hpp"
+#include "modrail/persistence/event_store.hpp"
+
+namespace modrail {
+
+struct PendingApproval {
+  std::string session_id;       // A subagent's, for its calls.
+  std::string root_session_id;  // The one to resume.
+  std::optional<std::string> agent_type;
+  std::int64_t seq = 0;  // Of the request. A call whose input changes is asked about under another.
+  ApprovalRequested request;
+};
+
+struct ApprovalAnswer {
+  bool allow = false;
+  std::optional<std::string> reason;  // The model reads it, if the call is refused.
+  std::optional<std::int64_t>
+      request;  // If given, the answer is for that PendingApproval::seq only.
+};
+
+struct ApprovalReceipt {
+  PendingApproval approval;
+  bool allow = false;   // The answer that stands, which is the first.
+  bool is_new = false;  // Whether that is the one just given.
+};
+
+// The calls that wait for an answer, in the order of asking: those of one session and its
+// subagents, or else of every session that can be read.
+Task<Result<std::vector<PendingApproval>>> ListApprovals(
+    EventStore& store, std::optional<std::string> session_id = {},
+    std::shared_ptr<Clock> clock = Clock::System());
+
+// Answers for a call of the session, or of just one of its subagents. Fails with kNotFound if no
+// such call was asked about, and with kConflict if it has ended without an answer.
+Task<Result<ApprovalReceipt>> AnswerApproval(EventStore& store, std::string session_id,
+                                             std::string tool_use_id, ApprovalAnswer answer,
+                                             std::shared_ptr<Clock> clock = Clock::System());
+
+// The three below fail with kConflict unless the session has an open run.
+
+// Ends the run as cancelled. Says whether that is done already, as it is if nobody held the
+// session.
+Task<Result<bool>> CancelRun(std::shared_ptr<EventStore> store, std::string session_id,
+                             std::shared_ptr<Clock> clock = Clock::System());
+// Suspends it before its next step. It must not be suspended already.
+Task<Result<void>> PreemptRun(EventStore& store, std::string session_id);
+// Gives `text` to the model once, before its next step, by way of the guards of prompts. If the run
+// ends first, that is the next run's first step.
+Task<Result<void>> SteerRun(EventStore& store, std::string session_id, std::string text);
+
+}  // namespace modrail

@@ -1,0 +1,119 @@
+#include "engine/src/approval.hpp"
+
+#include <absl/cleanup/cleanup.h>
+
+#include "engine/src/inbox.hpp"
+#include "engine/src/suspension.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+std::string ApprovalKey(const kernel::Scope& scope) { return scope.key() + "/approval"; }
+
+const ApprovalState* FindApproval(const kernel::Scope& scope) {
+  const auto& approvals = Leg::Of(scope).state().approvals;
+  const auto found = approvals.find(ApprovalKey(scope));
+  return found == approvals.end() ? nullptr : &found->second;
+}
+
+// Null once there is nothing more to wait for.
+const ApprovalState* Unanswered(const kernel::Scope& scope) {
+  const ApprovalState* approval = FindApproval(scope);
+  const bool waits =
+      approval != nullptr && !approval->answer && !Leg::Of(scope).journal().failure();
+  return waits ? approval : nullptr;
+}
+
+// Whether what was asked before, and any answer to it, holds for the input with this digest.
+bool Stands(const Leg& leg, const ApprovalState& earlier, const std::string& digest) {
+  if (earlier.answer) {
+    const bool acted_on =
+        leg.state().effects.contains(earlier.request.key.substr(0, earlier.request.key.rfind('/')));
+    if (earlier.answer->session_id != leg.info.id && !acted_on) return false;
+    if (!earlier.answer->allow) return true;
+  }
+  return earlier.request.digest == digest;
+}
+
+void WriteApprovalAnswer(const kernel::Scope& scope, PermissionRequest::Answer answer,
+                         std::string by) {
+  const ApprovalState* approval = Unanswered(scope);
+  if (approval == nullptr) return;
+  Leg& leg = Leg::Of(scope);
+  leg.journal().Write(ApprovalAnswered{approval->seq, approval->request.tool_use_id, leg.info.id,
+                                       answer.allow == true && !answer.halt, std::move(by),
+                                       std::move(answer.reason), std::move(answer.updated_input),
+                                       std::move(answer.halt)});
+}
+
+// An answer through the inbox cuts this short.
+Task<> AskHandlers(kernel::Scope scope, PermissionRequest question) {
+  Leg& leg = Leg::Of(scope);
+  const std::string key = ApprovalKey(scope);
+  const kernel::Scope asking = scope.Extended(Concat("/approval/", FindApproval(scope)->round));
+  std::optional<kernel::Raised<PermissionRequest::Answer>> raised;
+  const auto job =
+      Job::Start(leg.executor(), StoreResult(kernel::Ask(asking, std::move(question)), raised));
+  leg.questions[key] = job;
+  const absl::Cleanup forget = [&] { leg.questions.erase(key); };
+  try {
+    co_await Job::Join({job});
+  } catch (const boost::system::system_error&) {
+    if (Unanswered(scope) != nullptr) throw;
+  }
+  if (!raised || (!raised->answer.allow && !raised->answer.halt)) co_return;
+  co_await TakeInbox(leg);  // Whoever answered there meanwhile was first.
+  WriteApprovalAnswer(scope, std::move(raised->answer), AnsweredBy(raised->trace));
+}
+
+Task<> AwaitPerson(kernel::Scope scope, const ApprovalRequested& request) {
+  Leg& leg = Leg::Of(scope);
+  while (Unanswered(scope) != nullptr) {
+    if (!InRun(scope)) {
+      const std::string why =
+          Concat("it needs approval (", request.reason, "), and there is no run that could wait");
+      WriteApprovalAnswer(scope, PermissionRequest::Deny(why), std::string(kernel::kEngine));
+    } else if (CanSuspend(scope)) {
+      leg.awaited_approvals.insert(FindApproval(scope)->seq);
+      co_await Suspend(leg, {ErrorCode::kApprovalNeeded, "a call waits for approval"});
+    } else {
+      leg.Warn(scope, Concat("the call ", request.tool_use_id, " of the session ", leg.info.id,
+                             " waits for approval. It is within a tool that cannot be suspended, "
+                             "so this process waits too; answer from another"));
+      co_await leg.inbox_taken.Wait();
+    }
+  }
+}
+
+}  // namespace
+
+const ApprovalRequested* OwedApproval(const kernel::Scope& scope) {
+  if (Leg::Of(scope).state().approvals.empty()) return nullptr;
+  const ApprovalState* approval = FindApproval(scope);
+  return approval == nullptr ? nullptr : &approval->request;
+}
+
+Task<ApprovalAnswered> AwaitApproval(kernel::Scope scope, ApprovalRequested request) {
+  Leg& leg = Leg::Of(scope);
+  request.key = ApprovalKey(scope);
+  request.digest = ShortDigest({request.tool, DumpJson(request.input)});
+  if (const auto& timeout_ms = leg.state().settings.approval_timeout_ms)
+    request.deadline_ms = leg.clock().NowMs() + *timeout_ms;
+  const ApprovalState* earlier = FindApproval(scope);
+  if (earlier == nullptr || !Stands(leg, *earlier, request.digest)) leg.journal().Write(request);
+
+  if (const ApprovalState* open = Unanswered(scope); open != nullptr && !open->request.deferred) {
+    co_await AskHandlers(scope, {request.tool, request.tool_use_id, request.input, request.reason,
+                                 request.asked_by, request.requested_by});
+  }
+  co_await AwaitPerson(scope, request);
+  leg.journal().Claim(request.key);
+  const ApprovalState* approval = FindApproval(scope);
+  if (approval != nullptr && approval->answer && !leg.journal().failure())
+    co_return *approval->answer;
+  co_return ApprovalAnswered{.by = std::string(kernel::kEngine), .reason = "the call has ended"};
+}
+
+}  // namespace modrail::engine

@@ -1,0 +1,87 @@
+#include "engine/src/inbox.hpp"
+
+#include "modrail/base/codec.hpp"
+
+namespace modrail::engine {
+namespace {
+
+constexpr std::chrono::milliseconds kInboxInterval{200};
+
+std::optional<RecordBody> AnswerFrom(const std::string& session_id, const SessionState& state,
+                                     const InboxEntry& entry) {
+  const auto answer = FromJson<AnswerEntry>(entry.payload);
+  for (const auto& [key, approval] : state.approvals) {
+    if (!answer || approval.seq != answer.value().request || approval.answer) continue;
+    return ApprovalAnswered{.request = approval.seq,
+                            .tool_use_id = approval.request.tool_use_id,
+                            .session_id = session_id,
+                            .allow = answer.value().allow,
+                            .by = std::string(kUser),
+                            .reason = answer.value().reason,
+                            .inbox_id = entry.id};
+  }
+  return std::nullopt;
+}
+
+void DenyOverdue(Leg& leg, std::int64_t now_ms) {
+  // Writing an answer adds no approval and removes none.
+  for (const auto& [key, approval] : leg.state().approvals) {
+    const std::optional<std::int64_t>& deadline_ms = approval.request.deadline_ms;
+    if (approval.answer || !deadline_ms || now_ms < *deadline_ms) continue;
+    leg.journal().Write(ApprovalAnswered{approval.seq, approval.request.tool_use_id, leg.info.id,
+                                         false, std::string(kernel::kEngine),
+                                         "no approval was given before the deadline"});
+  }
+}
+
+// A handler may still be putting the question to a person.
+void WithdrawAnsweredQuestions(Leg& leg) {
+  for (const auto& [key, job] : std::map(leg.questions)) {
+    const auto approval = leg.state().approvals.find(key);
+    if (approval != leg.state().approvals.end() && approval->second.answer) job->Cancel();
+  }
+}
+
+}  // namespace
+
+RecordBody RecordFor(const std::string& session_id, const SessionState& state,
+                     const InboxEntry& entry) {
+  const bool for_this_run =
+      state.run_open() && Member(entry.payload, "run") == state.run->books.seq;
+  if (entry.kind == RunEntry::kCancel && for_this_run) return CancelRequested{entry.id};
+  if (entry.kind == RunEntry::kPreempt && for_this_run) return PreemptRequested{entry.id};
+  if (const std::string& text = StringMember(entry.payload, "text");
+      entry.kind == SteerEntry::kKind && CheckPrompt(text)) {
+    return SteerQueued{entry.id, text};
+  }
+  if (entry.kind == AnswerEntry::kKind) {
+    if (auto answered = AnswerFrom(session_id, state, entry)) return std::move(*answered);
+  }
+  return InboxIgnored{entry.id, entry.kind};
+}
+
+Task<> TakeInbox(Leg& leg) {
+  const SessionState& state = leg.state();
+  const std::int64_t now_ms = leg.clock().NowMs();  // An answer from before now is in what is read.
+  const auto entries = co_await leg.store().ReadInbox(leg.info.id, state.inbox_id);
+  if (entries) {
+    for (const InboxEntry& entry : entries.value()) {
+      if (entry.id > state.inbox_id) leg.journal().Write(RecordFor(leg.info.id, state, entry));
+    }
+  } else {
+    leg.journal().Stop(entries.error());
+  }
+  DenyOverdue(leg, now_ms);
+  WithdrawAnsweredQuestions(leg);
+  leg.inbox_taken.NotifyAll();
+  if (state.run_open() && state.run->books.cancelling) leg.CancelRun();
+}
+
+Task<> WatchInbox(std::shared_ptr<Leg> leg) {
+  while (true) {
+    co_await leg->clock().Sleep(kInboxInterval);
+    co_await TakeInbox(*leg);
+  }
+}
+
+}  // namespace modrail::engine

@@ -1,0 +1,40 @@
+#pragma once
+// One leg of one run: from its start or resumption to its end or suspension.
+
+#include <memory>
+#include <optional>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "engine/src/leg.hpp"
+
+namespace modrail::engine {
+
+// Without `start`, the latest run is taken up.
+struct RunOrder {
+  std::optional<RunStarted> start;
+  bool cancels = false;  // Only to end it.
+};
+
+// A cancellation ends the run, and is not thrown on.
+Task<Result<RunResult>> RunLeg(std::shared_ptr<Leg> leg, RunOrder order);
+
+// The same, and then closes the session whatever came of it.
+Task<Result<RunResult>> RunAndClose(std::shared_ptr<Leg> leg, RunOrder order);
+
+// Cancels the open run of a session that nobody holds, or fails with kBusy. It needs no mods.
+// With `run_seq`, a run that started at another record is left alone.
+Task<Result<RunResult>> CancelUnattended(std::shared_ptr<const RunnerOptions> runner,
+                                         std::string session_id,
+                                         std::optional<std::int64_t> run_seq = {});
+
+// Awaits `task` on `strand`, and comes back.
+template <class T>
+Task<T> RunOn(asio::any_io_executor strand, Task<T> task) {
+  std::optional<T> result;
+  co_await asio::co_spawn(strand, StoreResult(std::move(task), result), asio::use_awaitable);
+  co_return std::move(*result);
+}
+
+}  // namespace modrail::engine

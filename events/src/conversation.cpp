@@ -1,0 +1,144 @@
+#include "events/src/conversation.hpp"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+#include "modrail/base/codec.hpp"
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail {
+namespace {
+
+constexpr std::int64_t kBytesPerToken = 4;
+constexpr std::int64_t kTokensPerImage = 1600;  // Providers scale a larger one down to about this.
+constexpr const char* kImageMarker =
+    "[An image was here. It was taken out to save room; fetch it again if you need it.]";
+
+// Calls `visit` with each Block or Content of `message` that holds an image.
+void ForEachImage(auto& message, const auto& visit) {
+  for (auto& block : message.content) {
+    if (std::holds_alternative<Image>(block)) visit(block);
+    if (auto* reply = std::get_if<ToolReply>(&block)) {
+      for (auto& part : reply->content) {
+        if (std::holds_alternative<Image>(part)) visit(part);
+      }
+    }
+  }
+}
+
+// `json` is the message's own.
+std::int64_t TokensOf(const Message& message, const std::string& json) {
+  std::int64_t bytes = std::ssize(json);
+  ForEachImage(message, [&](const auto& part) {
+    bytes += kTokensPerImage * kBytesPerToken - std::ssize(std::get<Image>(part).data);
+  });
+  return bytes / kBytesPerToken;
+}
+
+std::string JsonOf(const SessionConfigured& configured) {
+  return configured.system + DumpJson(ToJson(configured.tools));
+}
+
+// Voids the signatures if one of the model's messages follows the change, and so covered it.
+void NoteChangeAt(Conversation& conversation, std::size_t index, std::string_view change) {
+  conversation.digest = ShortDigest({conversation.digest, change});
+  const auto later = std::span(conversation.messages).subspan(index);
+  if (std::ranges::count(later, Role::kAssistant, &Message::role) != 0) {
+    conversation.prefix_changed_at = conversation.messages.size();
+  }
+}
+
+}  // namespace
+
+std::int64_t EstimateTokens(const Message& message) {
+  return TokensOf(message, DumpJson(ToJson(message)));
+}
+
+std::vector<std::int64_t> ImageSizes(std::span<const Message> messages) {
+  std::vector<std::int64_t> sizes;
+  for (const Message& message : messages) {
+    ForEachImage(message, [&](const auto& part) {
+      sizes.push_back(std::ssize(std::get<Image>(part).data));
+    });
+  }
+  return sizes;
+}
+
+namespace conversation {
+
+void Add(Conversation& conversation, Message message) {
+  const std::string json = DumpJson(ToJson(message));
+  conversation.digest = ShortDigest({conversation.digest, json});
+  conversation.tokens += TokensOf(message, json);
+  for (const std::int64_t size : ImageSizes({&message, 1})) conversation.image_bytes += size;
+  for (const Block& block : message.content) {
+    if (const auto* use = std::get_if<ToolUse>(&block)) conversation.tool_use_ids.insert(use->id);
+  }
+  conversation.messages.push_back(std::move(message));
+}
+
+Message UserMessage(std::vector<Block> blocks, const std::vector<std::string>& context) {
+  for (const std::string& text : context) {
+    const std::string safe =
+        absl::StrReplaceAll(text, {{"<system-reminder", "&lt;system-reminder"},
+                                   {"</system-reminder", "&lt;/system-reminder"}});
+    blocks.emplace_back(Text{"<system-reminder>\n" + safe + "\n</system-reminder>"});
+  }
+  return {Role::kUser, std::move(blocks)};
+}
+
+void Reconfigure(Conversation& conversation, const SessionConfigured& configured) {
+  const std::string json = JsonOf(configured);
+  if (conversation.messages.empty()) conversation.tokens = std::ssize(json) / kBytesPerToken;
+  NoteChangeAt(conversation, 0, json);
+}
+
+void Compact(Conversation& conversation, const std::vector<ContextPart>& parts,
+             const SessionConfigured& configured) {
+  const Conversation before = std::exchange(conversation, {});
+  Reconfigure(conversation, configured);
+  for (const ContextPart& part : parts) {
+    if (part.message) Add(conversation, *part.message);
+    for (std::int64_t i = std::max<std::int64_t>(part.first, 0);
+         i < std::ssize(before.messages) && i - part.first < part.count; ++i) {
+      Add(conversation, before.messages[i]);
+    }
+  }
+  conversation.prefix_changed_at = conversation.messages.size();
+  for (const auto& [id, seq] : before.moved_results) {
+    if (conversation.tool_use_ids.contains(id)) conversation.moved_results[id] = seq;
+  }
+}
+
+void MoveResult(Conversation& conversation, const ResultMoved& moved, std::int64_t seq) {
+  for (std::size_t index = conversation.messages.size(); index-- > 0;) {
+    for (Block& block : conversation.messages[index].content) {
+      auto* reply = std::get_if<ToolReply>(&block);
+      if (reply == nullptr || reply->tool_use_id != moved.tool_use_id) continue;
+      std::erase_if(reply->content,
+                    [](const Content& part) { return std::holds_alternative<Text>(part); });
+      reply->content.insert(reply->content.begin(), Text{moved.replacement});
+      conversation.tokens +=
+          (std::ssize(moved.replacement) - std::ssize(moved.text)) / kBytesPerToken;
+      conversation.moved_results[moved.tool_use_id] = seq;
+      return NoteChangeAt(conversation, index, moved.tool_use_id + moved.replacement);
+    }
+  }
+}
+
+void DropImages(Conversation& conversation, std::int64_t count) {
+  for (std::size_t index = 0; index < conversation.messages.size() && count > 0; ++index) {
+    ForEachImage(conversation.messages[index], [&](auto& part) {
+      if (count-- <= 0) return;
+      conversation.image_bytes -= std::ssize(std::get<Image>(part).data);
+      conversation.tokens -= kTokensPerImage;
+      part = Text{kImageMarker};
+      NoteChangeAt(conversation, index, kImageMarker);
+    });
+  }
+}
+
+}  // namespace conversation
+}  // namespace modrail

@@ -1,0 +1,106 @@
+// Reads agents/*.md. A file whose limits cannot be read defines no agent, rather than a freer one.
+#include <absl/strings/ascii.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/config/markdown.hpp"
+
+namespace modrail::mods::config {
+namespace {
+
+constexpr std::array<std::string_view, 8> kAgentKeys{
+    "name", "description", "tools", "disallowedTools", "model", "effort", "maxTurns", "hooks"};
+
+Json FrontMatter(Loaded& loaded, const Markdown& markdown) {
+  Json json = Json::object();
+  for (const auto& [key, lines] : markdown.entries) {
+    const auto warn = [&](std::string message) {
+      loaded.problems.push_back({markdown.file, key, Problem::Level::kWarning, std::move(message)});
+    };
+    if (std::ranges::count(kAgentKeys, key) == 0) {
+      if (const auto meant = NearMiss(key, kAgentKeys)) warn("is never read; write " + *meant);
+    } else if (auto value = markdown.Value(key);
+               value && (key != "description" || value.value().is_string())) {
+      json[key] = std::move(value).value();
+    } else if (key == "description") {
+      // These are often written with colons and without quotes.
+      json[key] = std::string(absl::StripAsciiWhitespace(lines.substr(lines.find(':') + 1)));
+    } else {
+      warn(value.error().message);
+    }
+  }
+  return json;
+}
+
+std::vector<std::string> ToolNames(const Node& node) {
+  std::vector<std::string> names =
+      node.json().is_string() ? permissions::SplitRules(*node.String()) : node.Strings();
+  for (std::string& name : names) {
+    if (name == "Task") name = "Agent";
+    if (name.starts_with("mcp__") && name.find("__", 5) == std::string::npos &&
+        !name.ends_with('*'))
+      name += "__*";
+    if (const auto meant = MisspeltTool(name))
+      node.Report(Concat("\"", name, "\" names no tool; write ", *meant));
+  }
+  return names;
+}
+
+// A list of tools has no room for a rule. Either way the agent gets less than was written.
+void DropSpecifiers(const Node& node, std::vector<std::string>& names) {
+  for (std::string& name : names) {
+    const std::size_t open = name.find('(');
+    if (open == std::string::npos) continue;
+    node.Warn(Concat("takes only names, so for \"", name, "\" the agent gets no ",
+                     name.substr(0, open), "; put the rule in the settings' permissions"));
+    if (node.path() == "disallowedTools") name.resize(open);
+  }
+}
+
+AgentDefinition DefinitionFrom(const Markdown& markdown, const Node& top) {
+  AgentDefinition agent{.name = top["name"].String().value_or(markdown.file.stem()),
+                        .description = top["description"].String().value_or(""),
+                        .model = top["model"].String(),
+                        .effort = top["effort"].String(),
+                        .disallowed_tools = ToolNames(top["disallowedTools"])};
+  if (agent.description.empty() || agent.name.empty())
+    top.Report("needs a name and a description, between lines of --- at its start");
+  if (top["tools"]) agent.tools = ToolNames(top["tools"]);
+  if (const auto turns = top["maxTurns"].Number(); turns >= 1 && turns <= 1e9) {
+    agent.max_turns = static_cast<std::int64_t>(*turns);
+  } else if (turns) {
+    top["maxTurns"].Report("must be a number of turns above 0");
+  }
+  if (const std::string body(absl::StripAsciiWhitespace(markdown.body)); !body.empty())
+    agent.prompt = body;
+  if (const Plugin* plugin = markdown.plugin) {
+    agent.name = Concat(plugin->name, ":", agent.name);
+    if (agent.prompt) agent.prompt = Expand(*agent.prompt, plugin->Placeholders(), false);
+  }
+  return agent;
+}
+
+}  // namespace
+
+// Of two agents with one name, the later wins.
+void ReadAgents(Loaded& loaded) {
+  for (const Markdown& markdown : ReadMarkdownFiles(loaded, "agents")) {
+    if (markdown.file.filename() == "README.md") continue;
+    const std::size_t problems = loaded.problems.size();
+    const Json front_matter = FrontMatter(loaded, markdown);
+    const Node top(front_matter, markdown.file, loaded.problems);
+    AgentDefinition agent = DefinitionFrom(markdown, top);
+    if (loaded.problems.size() > problems) {
+      loaded.problems.back().message += ". The agent is left out";
+      continue;
+    }
+    if (agent.tools) DropSpecifiers(top["tools"], *agent.tools);
+    DropSpecifiers(top["disallowedTools"], agent.disallowed_tools);
+    if (markdown.entries.contains("permissionMode"))
+      top["permissionMode"].Warn("is ignored: a subagent runs in its parent's mode");
+    const std::string name = agent.name;
+    loaded.agents[name] = {std::move(agent), markdown.file, markdown.layer, markdown.plugin,
+                           top["hooks"].json()};
+  }
+}
+
+}  // namespace modrail::mods::config

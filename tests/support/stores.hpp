@@ -1,0 +1,62 @@
+#pragma once
+// Stores that stand between the engine and a real one.
+
+#include "modrail/persistence/event_store.hpp"
+
+namespace modrail::test {
+
+class ForwardingStore : public EventStore {
+ public:
+  explicit ForwardingStore(std::shared_ptr<EventStore> real) : real_(std::move(real)) {}
+
+  Task<Result<Hold>> Acquire(std::string id) override { return real_->Acquire(id); }
+  Task<Result<void>> Release(Hold hold) override { return real_->Release(hold); }
+  Task<Result<void>> Append(Hold hold, std::int64_t seq,
+                            std::vector<StoredRecord> records) override {
+    return real_->Append(hold, seq, std::move(records));
+  }
+  Task<Result<std::vector<StoredRecord>>> Read(std::string id, RecordQuery query) override {
+    return real_->Read(id, query);
+  }
+  Task<Result<std::vector<SessionEntry>>> List() override { return real_->List(); }
+  Task<Result<void>> Fork(ForkPoint parent, std::string id) override {
+    return real_->Fork(parent, id);
+  }
+  Task<Result<std::int64_t>> Post(std::string id, std::string kind, Json payload) override {
+    return real_->Post(id, kind, payload);
+  }
+  Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string id, std::int64_t after) override {
+    return real_->ReadInbox(id, after);
+  }
+  Task<Result<void>> SaveSnapshot(std::string id, std::optional<Snapshot> snapshot) override {
+    return real_->SaveSnapshot(id, snapshot);
+  }
+  Task<Result<std::optional<Snapshot>>> LoadSnapshot(std::string id) override {
+    return real_->LoadSnapshot(id);
+  }
+
+ private:
+  std::shared_ptr<EventStore> real_;
+};
+
+// Takes away the commit before an effect: records that hold a start are acknowledged, but written
+// only with the next ones. Each crash test must fail on it, or it shows nothing.
+class UncommittedStarts : public ForwardingStore {
+ public:
+  using ForwardingStore::ForwardingStore;
+
+  Task<Result<void>> Append(Hold hold, std::int64_t, std::vector<StoredRecord> records) override {
+    std::vector<StoredRecord>& held = held_[hold.session_id];
+    const bool starts =
+        records.back().type == ToolStarted::kType || records.back().type == EffectStarted::kType;
+    held.insert(held.end(), records.begin(), records.end());
+    if (starts) co_return Ok();
+    const std::int64_t seq = held.front().seq - 1;
+    co_return co_await ForwardingStore::Append(hold, seq, std::exchange(held, {}));
+  }
+
+ private:
+  std::map<std::string, std::vector<StoredRecord>> held_;
+};
+
+}  // namespace modrail::test
