@@ -14,6 +14,10 @@ std::string ShownQuestion(const ApprovalRequested& request) {
                           request.asked_by, request.requested_by});
 }
 
+void WarnOfSkipped(const Error& error) {
+  PrintDiagnostic(Printable("warning: a session is left out: " + error.message + "\n"));
+}
+
 }  // namespace
 
 Json ApprovalToJson(const PendingApproval& approval) {
@@ -51,7 +55,8 @@ Task<Result<int>> ApprovalsCommand(Arguments arguments) {
   std::optional<std::string> only;
   if (!arguments.session_id.empty()) only = arguments.session_id;
   if (const auto store = OpenLog(arguments, /*create=*/false)) {
-    BOOST_OUTCOME_CO_TRY(pending, co_await ListApprovals(*store.value(), only));
+    BOOST_OUTCOME_CO_TRY(
+        pending, co_await ListApprovals(*store.value(), only, Clock::System(), WarnOfSkipped));
   } else if (only || store.error().code != ErrorCode::kNotFound) {
     co_return store.error();
   }

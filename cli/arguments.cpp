@@ -114,6 +114,8 @@ void AddLimitFlags(CLI::App& command, Arguments& arguments) {
           "At a limit: fail (the default), or suspend so that it can be raised")
       ->check(CLI::IsMember({"fail", "suspend"}))
       ->type_name("");
+  command.add_flag("--no-limits", arguments.forgets_limits,
+                   "Forget the limits that the session had");
   command
       .add_option("--context-window", arguments.flags.context_window,
                   "The model's context; the conversation is compacted at 80% of it")

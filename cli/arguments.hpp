@@ -28,6 +28,7 @@ struct Arguments {
   mods::ConfigurationFlags flags;
   bool trust = false;
   std::optional<std::string> role;
+  bool forgets_limits = false;
   OutputFormat output_format = OutputFormat::kText;
   Durability durability = Durability::kFull;
 };

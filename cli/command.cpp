@@ -35,7 +35,7 @@ Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool cre
 int Report(const Error& error) {
   PrintDiagnostic("modrail: " + Printable(error.message) + "\n");
   if (error.code == ErrorCode::kLogDamaged)
-    PrintDiagnostic("modrail verify tells what is whole, and modrail fork goes on from there.\n");
+    PrintDiagnostic("modrail verify tells what is whole, and how to go on.\n");
   switch (error.code) {
     case ErrorCode::kCancelled:
       return kExitInterrupted;

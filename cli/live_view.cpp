@@ -29,6 +29,7 @@ std::string HowToGoOn(const RunResult& result, const std::vector<PendingApproval
                      : code == ErrorCode::kMaxCost ? " --max-budget-usd AMOUNT"
                      : code == ErrorCode::kMaxTime ? " --max-time SECONDS"
                                                    : "";
+  if (code == ErrorCode::kMaxCost && !result.cost_usd) flag = " --no-limits";
   return Concat(text, pending.empty() ? "Go" : "Then go", " on with: modrail resume ",
                 result.session_id, flag, "\n");
 }

@@ -54,19 +54,27 @@ ModelRole ChooseModel(const Leg& leg, const AgentDefinition& definition,
   return chosen;
 }
 
+Result<void> CheckRoom(const Leg& leg) {
+  if (const int depth_max = leg.runner->agent_depth_max; Generation(leg) >= depth_max)
+    return Error{ErrorCode::kRefused, Concat("subagents may be nested ", depth_max,
+                                             " deep at most; do this work yourself")};
+  if (CountLiveAgents(leg.root()) < kLiveAgentsMax) return Ok();
+  return Error{ErrorCode::kRefused,
+               Concat(kLiveAgentsMax, " subagents are at work already; wait for them")};
+}
+
 // All but the key and the ids.
 Task<Result<AgentSpawned>> Plan(const Leg& leg, const AgentSpawn& event) {
-  if (const int depth_max = leg.runner->agent_depth_max; Generation(leg) >= depth_max) {
-    co_return Error{ErrorCode::kRefused, Concat("subagents may be nested ", depth_max,
-                                                " deep at most; do this work yourself")};
-  }
   BOOST_OUTCOME_CO_TRY(CheckPrompt(event.prompt));
   BOOST_OUTCOME_CO_TRY(const AgentDefinition* found,
                        FindDefinition(leg.wiring, event.subagent_type));
   const AgentDefinition definition = *found;
   const ModelRole chosen =
       ChooseModel(leg, definition, event.model.value_or(definition.model.value_or("")));
-  BOOST_OUTCOME_CO_TRY(CheckPriced(leg.wiring, leg.root().state().settings.limits, *chosen.model));
+  if (!definition.guards) {
+    BOOST_OUTCOME_CO_TRY(
+        CheckPriced(leg.wiring, leg.root().state().settings.limits, *chosen.model));
+  }
   BOOST_OUTCOME_CO_TRY(co_await leg.wiring.CheckModel(*chosen.model));
   co_return AgentSpawned{.type = definition.name,
                          .description = event.description,
@@ -76,7 +84,8 @@ Task<Result<AgentSpawned>> Plan(const Leg& leg, const AgentSpawn& event) {
                          .system_prompt = chosen.prompt,
                          .tools = definition.tools,
                          .disallowed_tools = definition.disallowed_tools,
-                         .max_turns = definition.max_turns};
+                         .max_turns = definition.max_turns,
+                         .guards = definition.guards};
 }
 
 Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request) {
@@ -99,11 +108,11 @@ Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request) {
   if (answer.deny) co_return Error{ErrorCode::kRefused, *answer.deny};
   if (!*plan)
     co_return Error{ErrorCode::kRefused, "mod \"" + AnsweredBy(trace) + "\" started no agent"};
-  if (CountLiveAgents(leg.root()) >= kLiveAgentsMax) {
-    co_return Error{ErrorCode::kRefused,
-                    Concat(kLiveAgentsMax, " subagents are at work already; wait for them")};
-  }
   AgentSpawned& spawned = **plan;
+  if (!spawned.guards) {
+    if (IsAhead(scope)) co_await Abandon();
+    BOOST_OUTCOME_CO_TRY(CheckRoom(leg));
+  }
   spawned.key = scope.key();
   spawned.agent_id = id;
   spawned.parent_id = leg.info.id;
@@ -130,7 +139,8 @@ SessionOptions ChildOptions(const Leg& parent, const AgentSpawned& spawned) {
                                       .root = settings.root,
                                       .system_prompt = spawned.system_prompt,
                                       .effort = spawned.effort,
-                                      .approval_timeout_ms = settings.approval_timeout_ms},
+                                      .approval_timeout_ms = settings.approval_timeout_ms,
+                                      .embedder = settings.embedder},
                          .mods = parent.session_mods};
   if (spawned.model == settings.model)
     options.settings.max_output_tokens = settings.max_output_tokens;
@@ -246,7 +256,8 @@ bool MayUse(const Leg& leg, const Tool& tool) {
   if (!leg.descent || tool.for_every_agent) return true;
   const AgentSpawned& spawned = leg.descent->spawned;
   return (!spawned.tools || Lists(*spawned.tools, tool.name)) &&
-         !Lists(spawned.disallowed_tools, tool.name) && MayUse(*leg.descent->parent, tool);
+         !Lists(spawned.disallowed_tools, tool.name) &&
+         (spawned.guards || MayUse(*leg.descent->parent, tool));
 }
 
 }  // namespace modrail::engine

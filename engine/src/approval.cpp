@@ -12,10 +12,18 @@ namespace {
 
 std::string ApprovalKey(const kernel::Scope& scope) { return scope.key() + "/approval"; }
 
-const ApprovalState* FindApproval(const kernel::Scope& scope) {
-  const auto& approvals = Leg::Of(scope).state().approvals;
-  const auto found = approvals.find(ApprovalKey(scope));
-  return found == approvals.end() ? nullptr : &found->second;
+PermissionRequest QuestionOf(const ApprovalRequested& request) {
+  return {request.tool,   request.tool_use_id, request.input,
+          request.reason, request.asked_by,    request.requested_by};
+}
+
+ApprovalRequested Completed(const kernel::Scope& scope, ApprovalRequested request) {
+  const Leg& leg = Leg::Of(scope);
+  request.key = ApprovalKey(scope);
+  request.digest = ShortDigest({request.tool, DumpJson(request.input)});
+  if (const auto& timeout_ms = leg.state().settings.approval_timeout_ms)
+    request.deadline_ms = leg.clock().NowMs() + *timeout_ms;
+  return request;
 }
 
 // Null once there is nothing more to wait for.
@@ -76,7 +84,6 @@ Task<> AwaitPerson(kernel::Scope scope, const ApprovalRequested& request) {
           Concat("it needs approval (", request.reason, "), and there is no run that could wait");
       WriteApprovalAnswer(scope, PermissionRequest::Deny(why), std::string(kernel::kEngine));
     } else if (CanSuspend(scope)) {
-      leg.awaited_approvals.insert(FindApproval(scope)->seq);
       co_await Suspend(leg, {ErrorCode::kApprovalNeeded, "a call waits for approval"});
     } else {
       leg.Warn(scope, Concat("the call ", request.tool_use_id, " of the session ", leg.info.id,
@@ -89,24 +96,29 @@ Task<> AwaitPerson(kernel::Scope scope, const ApprovalRequested& request) {
 
 }  // namespace
 
-const ApprovalRequested* OwedApproval(const kernel::Scope& scope) {
-  if (Leg::Of(scope).state().approvals.empty()) return nullptr;
-  const ApprovalState* approval = FindApproval(scope);
-  return approval == nullptr ? nullptr : &approval->request;
+const ApprovalState* FindApproval(const kernel::Scope& scope) {
+  const auto& approvals = Leg::Of(scope).state().approvals;
+  const auto found = approvals.empty() ? approvals.end() : approvals.find(ApprovalKey(scope));
+  return found == approvals.end() ? nullptr : &found->second;
+}
+
+Task<> AskAhead(kernel::Scope scope, ApprovalRequested request) {
+  if (!request.deferred) {
+    const auto handlers = co_await kernel::Ask(scope.Extended(kAhead), QuestionOf(request));
+    if (handlers.answer.allow || handlers.answer.halt) co_return;
+  }
+  Leg::Of(scope).journal().Write(Completed(scope, std::move(request)));
 }
 
 Task<ApprovalAnswered> AwaitApproval(kernel::Scope scope, ApprovalRequested request) {
   Leg& leg = Leg::Of(scope);
-  request.key = ApprovalKey(scope);
-  request.digest = ShortDigest({request.tool, DumpJson(request.input)});
-  if (const auto& timeout_ms = leg.state().settings.approval_timeout_ms)
-    request.deadline_ms = leg.clock().NowMs() + *timeout_ms;
+  if (IsAhead(scope)) co_await Abandon();
+  request = Completed(scope, std::move(request));
   const ApprovalState* earlier = FindApproval(scope);
   if (earlier == nullptr || !Stands(leg, *earlier, request.digest)) leg.journal().Write(request);
 
   if (const ApprovalState* open = Unanswered(scope); open != nullptr && !open->request.deferred) {
-    co_await AskHandlers(scope, {request.tool, request.tool_use_id, request.input, request.reason,
-                                 request.asked_by, request.requested_by});
+    co_await AskHandlers(scope, QuestionOf(request));
   }
   co_await AwaitPerson(scope, request);
   leg.journal().Claim(request.key);

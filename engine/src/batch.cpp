@@ -1,5 +1,4 @@
-#include <absl/cleanup/cleanup.h>
-
+#include "engine/src/approval.hpp"
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
 #include "modrail/base/text.hpp"
@@ -31,29 +30,34 @@ std::size_t EndOfGroup(const Leg& leg, std::size_t first) {
   for (; end < batch.size() && end - first < kParallelCallsMax; ++end) {
     const auto registered = leg.wiring.FindTool(batch[end].name);
     if (!registered || !registered->tool.read_only) break;
+    if (registered->tool.delegates != leg.wiring.FindTool(batch[first].name)->tool.delegates) break;
   }
   return std::max(end, first + 1);
 }
 
-Task<> RunCallAt(kernel::Scope scope, const ToolUse& use) {
+// Behind a call that waits, only one that has been answered, or has begun, goes on.
+Task<> RunCallAt(kernel::Scope scope, const ToolUse& use, bool behind) {
   Leg& leg = Leg::Of(scope);
   if (OutcomeOf(leg.state(), use) != nullptr) co_return leg.journal().Claim(scope.key());
-  co_await RunCall(scope, use, {});
+  const ApprovalState* approval = FindApproval(scope);
+  if (!behind || (approval != nullptr && approval->answer) ||
+      leg.state().effects.contains(scope.key())) {
+    co_await RunCall(scope, use, {});
+  } else if (approval == nullptr) {
+    co_await LookAhead(scope, use);
+  }
 }
 
-// Says whether one of the calls waits. If they are `held`, they are judged and asked about, so that
-// a person sees all questions at once, but only one that a person has approved runs.
-Task<bool> RunGroup(Leg& leg, std::size_t first, std::size_t end, bool held) {
+// Says whether one of the calls waits.
+Task<bool> RunGroup(Leg& leg, std::size_t first, std::size_t end, bool behind) {
   std::vector<std::shared_ptr<Job>> calls;
   for (std::size_t index = first; index < end; ++index) {
     const ToolUse& use = leg.state().run->batch[index];
     const kernel::Scope scope =
         leg.RunStation("call").Extended(Concat(".", index + 1)).About(use.id);
-    if (held) leg.held_calls.insert(scope.key());
-    calls.push_back(Job::Start(leg.executor(), RunCallAt(scope, use)));
+    calls.push_back(Job::Start(leg.executor(), RunCallAt(scope, use, behind)));
   }
-  const absl::Cleanup release = [&leg] { leg.held_calls.clear(); };
-  co_return co_await Job::Outlive(std::move(calls));
+  return Job::Outlive(std::move(calls));
 }
 
 PostToolBatch BatchEvent(const SessionState& state) {

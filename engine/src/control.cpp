@@ -61,13 +61,17 @@ Task<Result<std::vector<std::string>>> SessionsWithOpenRuns(EventStore& store) {
   std::vector<std::string> ids;
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
     const auto status = co_await LoadStatus(store, entry->id);
-    if (!status ||
-        (status.value() != RunStatus::kRunning && status.value() != RunStatus::kSuspended))
+    if (status && status.value() != RunStatus::kRunning && status.value() != RunStatus::kSuspended)
       continue;
     const auto agent = co_await LoadAgentIdentity(store, entry->id);
-    if (agent && !agent.value()) ids.push_back(entry->id);
+    if (!agent || !agent.value()) ids.push_back(entry->id);
   }
   co_return ids;
+}
+
+Error NoLongerWaiting(const std::string& call) {
+  return {ErrorCode::kConflict,
+          Concat("the call ", call, " waits no longer: it, or its run, has ended")};
 }
 
 // For a call whose station has finished: looks through the history of the session and its
@@ -95,9 +99,7 @@ Task<Result<ApprovalReceipt>> FindPastAnswer(EventStore& store, std::string sess
     co_return ApprovalReceipt{
         Describe(session_id, state, request->seq, *request->As<ApprovalRequested>()), *allow};
   }
-  if (request)
-    co_return Error{ErrorCode::kConflict,
-                    Concat("the call ", call, " waits no longer: it, or its run, has ended")};
+  if (request) co_return NoLongerWaiting(call);
   for (const std::string& child : children) {
     auto found = co_await FindPastAnswer(store, child, call);
     if (found || found.error().code != ErrorCode::kNotFound) co_return found;
@@ -123,21 +125,27 @@ Result<void> Narrow(std::vector<Asked>& all, const std::string& session_id,
   return Ok();
 }
 
-// Another process may be answering at the same time. The order of the inbox decides.
+// Another process, a terminal or the deadline may be answering at the same time, so the answer that
+// stands is read back.
 Task<Result<ApprovalReceipt>> PostAnswer(EventStore& store, PendingApproval approval,
                                          const ApprovalAnswer& answer) {
   const std::string id = approval.session_id;
-  BOOST_OUTCOME_CO_TRY(
-      const std::int64_t own,
-      co_await store.Post(id, std::string(AnswerEntry::kKind),
-                          ToJson(AnswerEntry{approval.seq, answer.allow, answer.reason})));
-  BOOST_OUTCOME_CO_TRY(const auto entries, co_await store.ReadInbox(id, 0));
-  const auto first = std::ranges::find_if(entries, [&](const InboxEntry& entry) {
-    return entry.kind == AnswerEntry::kKind && Member(entry.payload, "request") == approval.seq;
-  });
-  if (first == entries.end()) co_return Error{ErrorCode::kInternal, "the store lost the answer"};
-  co_return ApprovalReceipt{std::move(approval), Member(first->payload, "allow") == true,
-                            first->id == own};
+  const Json entry = ToJson(AnswerEntry{approval.seq, answer.allow, answer.reason});
+  BOOST_OUTCOME_CO_TRY(const std::int64_t own,
+                       co_await store.Post(id, std::string(AnswerEntry::kKind), entry));
+  BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadWithInbox(store, id));
+  std::optional<ApprovalAnswered> standing;
+  for (const auto& [key, each] : state.approvals) {
+    if (each.seq == approval.seq) standing = each.answer;
+  }
+  if (!standing) {
+    BOOST_OUTCOME_CO_TRY(co_await ForEachRecord(store, id, approval.seq, [&](const Record& record) {
+      const auto* answered = record.As<ApprovalAnswered>();
+      if (answered != nullptr && answered->request == approval.seq) standing = *answered;
+    }));
+  }
+  if (!standing) co_return NoLongerWaiting(approval.request.tool_use_id);
+  co_return ApprovalReceipt{std::move(approval), standing->allow, standing->inbox_id == own};
 }
 
 Task<Result<RunState>> LoadOpenRun(EventStore& store, const std::string& session_id) {
@@ -158,15 +166,18 @@ Task<Result<void>> PostEntry(EventStore& store, std::string session_id, std::str
 
 }  // namespace
 
-Task<Result<std::vector<PendingApproval>>> ListApprovals(EventStore& store,
-                                                         std::optional<std::string> session_id,
-                                                         std::shared_ptr<Clock> clock) {
+Task<Result<std::vector<PendingApproval>>> ListApprovals(
+    EventStore& store, std::optional<std::string> session_id, std::shared_ptr<Clock> clock,
+    std::function<void(const Error&)> on_unreadable) {
   std::vector<Asked> all;
   if (session_id) {
     BOOST_OUTCOME_CO_TRY(co_await CollectAsked(store, *session_id, clock->NowMs(), all));
   } else {
     BOOST_OUTCOME_CO_TRY(const auto ids, co_await SessionsWithOpenRuns(store));
-    for (const std::string& id : ids) (void)co_await CollectAsked(store, id, clock->NowMs(), all);
+    for (const std::string& id : ids) {
+      const Result<void> collected = co_await CollectAsked(store, id, clock->NowMs(), all);
+      if (!collected && on_unreadable) on_unreadable(collected.error());
+    }
   }
   std::vector<PendingApproval> pending;
   for (Asked& asked : all) {

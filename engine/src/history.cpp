@@ -28,6 +28,25 @@ Task<Result<std::variant<Record, SessionState>>> FindLatest(EventStore& store,
   co_return std::variant<Record, SessionState>(std::move(state));
 }
 
+// Looks at the last records only, so that it takes the same time for any length of session.
+Task<Result<void>> CheckCanFork(EventStore& store, const ForkPoint& parent) {
+  constexpr std::int64_t kRecordsChecked = 1000;
+  BOOST_OUTCOME_CO_TRY(const auto agent, co_await LoadAgentIdentity(store, parent.session_id));
+  if (agent) {
+    co_return Error{ErrorCode::kInvalidArgument,
+                    Concat("a subagent's session runs only within its parent's; fork \"",
+                           agent->root_id, "\"")};
+  }
+  for (std::int64_t seq = std::max(parent.seq, kRecordsChecked) - kRecordsChecked;
+       seq < parent.seq;) {
+    BOOST_OUTCOME_CO_TRY(const auto page,
+                         co_await store.Read(parent.session_id, {seq, parent.seq - seq}));
+    if (page.empty()) break;
+    seq = page.back().seq;
+  }
+  co_return Ok();
+}
+
 Task<Result<void>> Summarize(EventStore& store, SessionSummary& summary) {
   BOOST_OUTCOME_CO_TRY(
       const auto first,
@@ -97,6 +116,7 @@ Task<Result<std::optional<AgentIdentity>>> LoadAgentIdentity(EventStore& store,
 
 Task<Result<std::string>> ForkSession(EventStore& store, ForkPoint parent, std::string session_id) {
   BOOST_OUTCOME_CO_TRY(session_id, engine::ChooseSessionId(std::move(session_id)));
+  BOOST_OUTCOME_CO_TRY(co_await CheckCanFork(store, parent));
   BOOST_OUTCOME_CO_TRY(co_await store.Fork(std::move(parent), session_id));
   co_return session_id;
 }

@@ -5,6 +5,7 @@
 #include "engine/src/names.hpp"
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
+#include "engine/src/suspension.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -53,6 +54,7 @@ Task<Result<Json>> PerformEffect(Scope scope, Effect effect) {
                     Concat("outcome unknown: the run was interrupted during ", effect.kind)};
   }
   if (!effect.safe_to_repeat) {
+    if (engine::IsAhead(scope)) co_await Abandon();
     journal.Write(EffectStarted{key, digest, effect.kind, mod});
     BOOST_OUTCOME_CO_TRY(co_await journal.Commit());
   }

@@ -1,5 +1,6 @@
 #include "engine/src/inbox.hpp"
 
+#include "engine/src/limits.hpp"
 #include "modrail/base/codec.hpp"
 
 namespace modrail::engine {
@@ -80,6 +81,7 @@ Task<> TakeInbox(Leg& leg) {
 Task<> WatchInbox(std::shared_ptr<Leg> leg) {
   while (true) {
     co_await leg->clock().Sleep(kInboxInterval);
+    KeepTime(*leg);
     co_await TakeInbox(*leg);
   }
 }

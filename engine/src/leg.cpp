@@ -28,6 +28,13 @@ kernel::Scope Leg::RunStation(std::string_view name) {
   return Station(Concat("r", state().runs, "/", name, run.steps, detour));
 }
 
+void Leg::CancelRun(std::optional<Error> overrun) const {
+  if (!run_job || run_job->done()) return;
+  if (state().run_open() && !state().run->books.cancelling)
+    journal_->Write(CancelRequested{{}, std::move(overrun)});
+  run_job->Cancel();
+}
+
 bool Leg::preempted() const {
   return state().run->books.preempting || (descent && descent->parent->preempted());
 }

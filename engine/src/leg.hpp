@@ -54,10 +54,8 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   // up on leaves it running, and so may a mod that has kept its Host.
   Task<> StopWork();
 
-  // Cancels the run in progress, if there is one.
-  void CancelRun() const {
-    if (run_job) run_job->Cancel();
-  }
+  // Cancels the run in progress, if there is one. With `overrun`, it fails for that reason.
+  void CancelRun(std::optional<Error> overrun = {}) const;
   // Whether this run, or one above it, is to be suspended before its next step.
   bool preempted() const;
 
@@ -83,14 +81,11 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   std::shared_ptr<Job> run_job;  // While a run is in progress.
   Condition run_changed;
   std::optional<Error> suspension;  // Why it is being suspended.
-  std::optional<Error> overrun;     // Why it is being cancelled, if that is a limit.
   std::set<std::string> live_extension_calls;
   std::set<std::string> unsafe_tools_running;  // By key.
 
   Condition inbox_taken;
   std::map<std::string, std::shared_ptr<Job>> questions;  // PermissionRequests, by approval's key.
-  std::set<std::int64_t> awaited_approvals;               // Those that it is being suspended for.
-  std::set<std::string> held_calls;  // The keys of the model's calls behind one that waits.
 
   std::optional<Descent> descent;
   std::vector<Mod> session_mods;

@@ -76,6 +76,7 @@ Task<> LoadAgentCosts(Leg& leg) {
 std::optional<Error> ReachedLimit(const Leg& leg) {
   const Leg& root = leg.root();
   const Limits& limits = root.state().settings.limits;
+  if (leg.descent && leg.descent->spawned.guards) return std::nullopt;
   if (limits.turns && leg.state().run->steps >= *limits.turns) {
     return Error{ErrorCode::kMaxTurns, Concat("the run reached its limit of ", *limits.turns,
                                               *limits.turns == 1 ? " turn" : " turns")};
@@ -90,9 +91,16 @@ Clock::Alarm WatchTime(Leg& leg) {
   const std::chrono::milliseconds left(
       std::max<std::int64_t>(*limits.time_ms - TimeUsedMs(leg), 0));
   return leg.clock().After(leg.executor(), left, [&leg, limit_ms = *limits.time_ms] {
-    leg.overrun = TimeIsUp(limit_ms);
-    leg.CancelRun();
+    leg.CancelRun(TimeIsUp(limit_ms));
   });
+}
+
+void KeepTime(Leg& leg) {
+  constexpr std::int64_t kTicksPerLimit = 100;
+  const std::optional<std::int64_t>& limit_ms = leg.state().settings.limits.time_ms;
+  if (limit_ms && leg.state().run_open() &&
+      TimeUsedMs(leg) - leg.state().run->duration_ms > *limit_ms / kTicksPerLimit)
+    leg.journal().Write(RunTicked());
 }
 
 Result<void> CheckPriced(const Wiring& wiring, const Limits& limits, const std::string& model) {

@@ -11,6 +11,9 @@ std::optional<Error> ReachedLimit(const Leg& leg);
 // Cancels the run in progress when its time is up, unless it is to be suspended then.
 Clock::Alarm WatchTime(Leg& leg);
 
+// Writes a record if the run has long been without one, so that a kill loses little of its time.
+void KeepTime(Leg& leg);
+
 // Fails if there is a limit on cost and `model` has no price.
 Result<void> CheckPriced(const Wiring& wiring, const Limits& limits, const std::string& model);
 

@@ -34,16 +34,19 @@ Result<void> CheckLimits(const SessionSettings& settings) {
                "a limit or timeout must be above 0, and a time within 100 years"};
 }
 
-// What `given` leaves unset comes from the role, and then from the last opening.
-Result<SessionSettings> ResolveSettings(SessionSettings given, const ModelRole& role,
+// What `options` leaves unset comes from the role, and then from the last opening.
+Result<SessionSettings> ResolveSettings(const SessionOptions& options, const ModelRole& role,
                                         const SessionSettings& last) {
+  SessionSettings given = options.settings;
   if (given.model.empty()) given.model = role.model.value_or(last.model);
   FillFrom(given.system_prompt, role.prompt ? role.prompt : last.system_prompt);
   FillFrom(given.effort, role.effort ? role.effort : last.effort);
   FillFrom(given.max_output_tokens, last.max_output_tokens);
-  FillFrom(given.limits.turns, last.limits.turns);
-  FillFrom(given.limits.cost_usd, last.limits.cost_usd);
-  FillFrom(given.limits.time_ms, last.limits.time_ms);
+  if (!options.forgets_limits) {
+    FillFrom(given.limits.turns, last.limits.turns);
+    FillFrom(given.limits.cost_usd, last.limits.cost_usd);
+    FillFrom(given.limits.time_ms, last.limits.time_ms);
+  }
   FillFrom(given.limits.suspend, last.limits.suspend);
   FillFrom(given.approval_timeout_ms, last.approval_timeout_ms);
   if (given.embedder.is_null()) given.embedder = last.embedder;
@@ -163,11 +166,10 @@ Task<Result<void>> Open(Leg& leg, SessionOptions options) {
   leg.info.root = options.settings.root;
   leg.session_mods = std::move(options.mods);
 
-  SessionOpened opened;
+  SessionOpened opened{.session_id = leg.info.id};
   BOOST_OUTCOME_CO_TRY(RegisterMods(leg, opened));
   BOOST_OUTCOME_CO_TRY(const ModelRole role, ChooseRole(leg, options.role));
-  BOOST_OUTCOME_CO_TRY(opened.settings,
-                       ResolveSettings(std::move(options.settings), role, state.settings));
+  BOOST_OUTCOME_CO_TRY(opened.settings, ResolveSettings(options, role, state.settings));
   BOOST_OUTCOME_CO_TRY(co_await leg.wiring.CheckModel(opened.settings.model));
   BOOST_OUTCOME_CO_TRY(CheckPriced(leg.wiring, opened.settings.limits, opened.settings.model));
 

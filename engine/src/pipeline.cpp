@@ -7,7 +7,7 @@
 
 #include "engine/src/agents.hpp"
 #include "engine/src/approval.hpp"
-#include "engine/src/names.hpp"
+#include "engine/src/suspension.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -114,13 +114,18 @@ std::optional<Denial> AskVetoes(const Scope& scope, const CallContext& call, con
   return std::nullopt;
 }
 
+// The time tells apart sessions of one name in different logs.
+std::string IdempotencyKey(const Scope& scope) {
+  const Leg& leg = Leg::Of(scope);
+  return Sha256({Concat(leg.info.id, "/", leg.state().created_ms, "/", scope.key())}).substr(0, 32);
+}
+
 // Runs the tool itself, and has its output redacted before anything else sees it.
 Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input) {
   Leg& leg = Leg::Of(scope);
   const RegisteredTool& registered = *call->registered;
   Host host(std::make_shared<kernel::Frame>(scope, registered.identity, "tool"));
-  const ToolInvocation invocation{call->use.id, std::move(input),
-                                  Sha256({leg.info.id, "/", scope.key()}).substr(0, 32)};
+  const ToolInvocation invocation{call->use.id, std::move(input), IdempotencyKey(scope)};
   const Duration start = leg.clock().Elapsed();
   ToolResult result;
   try {
@@ -181,16 +186,9 @@ std::optional<std::string> Replace(const Scope& scope, const CallContext& call, 
 // Gives the call's outcome if it may not run.
 Task<std::optional<ToolOutcome>> SeekApproval(Scope scope, SharedCall call, Json& input,
                                               ApprovalRequested request) {
-  request.tool_use_id = call->use.id;
-  request.tool = call->use.name;
   request.input = input;
-  request.requested_by = call->requested_by;
   ApprovalAnswered answer = co_await AwaitApproval(scope, std::move(request));
   if (answer.allow) {
-    if (answer.inbox_id && !call->requested_by) {
-      std::erase_if(Leg::Of(scope).held_calls,
-                    [&](const std::string& key) { return IsAtOrBeneath(scope.key(), key); });
-    }
     if (auto problem = Replace(scope, *call, input, answer.updated_input))
       co_return Failed(*problem);
     if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
@@ -203,24 +201,19 @@ Task<std::optional<ToolOutcome>> SeekApproval(Scope scope, SharedCall call, Json
   co_return outcome;
 }
 
-// Whether the call must not run yet, since one ahead of it in the batch waits. The mods that judge
-// such a call may still look around.
-bool IsHeld(const Scope& scope, const CallContext& call) {
-  const Leg& leg = Leg::Of(scope);
-  if (call.requested_by && call.registered->tool.read_only) return false;
-  return std::ranges::any_of(
-      leg.held_calls, [&](const std::string& key) { return IsAtOrBeneath(scope.key(), key); });
-}
+// A call may run, has its outcome already, or needs approval.
+using Judgement = std::variant<std::monostate, ToolOutcome, ApprovalRequested>;
 
-// Everything between PreToolUse and tool.run. Gives the call's outcome if it may not run.
-Task<std::optional<ToolOutcome>> Authorize(Scope scope, SharedCall call, Json& input,
-                                           kernel::Raised<PreToolUse::Answer>& hooks) {
+// What the hooks' answer, tool.check and the vetoes make of the call.
+Task<Judgement> Judge(Scope scope, SharedCall call, Json& input,
+                      kernel::Raised<PreToolUse::Answer>& hooks) {
   PreToolUse::Answer& hook = hooks.answer;
   if (hook.decision == Decision::kDeny || hook.halt) {
     co_return call->Deny({hook.reason.value_or(hook.halt.value_or("a hook denied it")),
                           DenialSource::kPreToolUse, AnsweredBy(hooks.trace), input});
   }
   if (auto problem = Replace(scope, *call, input, hook.updated_input)) co_return Failed(*problem);
+
   ToolCheck check = CheckOf(scope, *call, input);
   check.hook = hook.decision;
   const auto [verdict, trace] = co_await Ask(
@@ -230,16 +223,27 @@ Task<std::optional<ToolOutcome>> Authorize(Scope scope, SharedCall call, Json& i
                           AnsweredBy(trace), input});
   }
   if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
-  if (verdict.decision == Decision::kAllow) {
-    const ApprovalRequested* owed = OwedApproval(scope);
-    if (owed == nullptr) co_return std::nullopt;
-    co_return co_await SeekApproval(scope, call, input, *owed);
-  }
+  if (verdict.decision == Decision::kAllow) co_return Judgement();
   const bool hook_asked = hook.decision.value_or(Decision::kAllow) != Decision::kAllow;
-  co_return co_await SeekApproval(scope, call, input,
-                                  {.reason = verdict.reason.value_or("a mod asked"),
-                                   .asked_by = AnsweredBy(hook_asked ? hooks.trace : trace),
-                                   .deferred = verdict.decision == Decision::kDefer});
+  co_return ApprovalRequested{.tool_use_id = call->use.id,
+                              .tool = call->use.name,
+                              .input = input,
+                              .reason = verdict.reason.value_or("a mod asked"),
+                              .asked_by = AnsweredBy(hook_asked ? hooks.trace : trace),
+                              .deferred = verdict.decision == Decision::kDefer,
+                              .requested_by = call->requested_by};
+}
+
+// Everything between PreToolUse and tool.run. Gives the call's outcome if it may not run.
+Task<std::optional<ToolOutcome>> Authorize(Scope scope, SharedCall call, Json& input,
+                                           kernel::Raised<PreToolUse::Answer>& hooks) {
+  Judgement judgement = co_await Judge(scope, call, input, hooks);
+  if (auto* outcome = std::get_if<ToolOutcome>(&judgement)) co_return std::move(*outcome);
+  const ApprovalRequested* request = std::get_if<ApprovalRequested>(&judgement);
+  if (const ApprovalState* owed = FindApproval(scope); owed != nullptr && request == nullptr)
+    request = &owed->request;
+  if (request == nullptr) co_return std::nullopt;
+  co_return co_await SeekApproval(scope, call, input, *request);
 }
 
 void TakeFeedback(ToolOutcome& outcome, const auto& feedback) {
@@ -280,7 +284,6 @@ Task<ToolOutcome> RunBeneathToolCall(Scope scope, SharedCall call, Json input) {
   }
   auto hooks = co_await Ask(scope, PreToolUse{call->use.name, call->use.id, input});
   std::optional<ToolOutcome> outcome = co_await Authorize(scope, call, input, hooks);
-  if (!outcome && IsHeld(scope, *call)) co_await Abandon();
   if (!outcome) outcome = co_await Execute(scope, call, std::move(input));
   outcome->context.insert(outcome->context.begin(), hooks.answer.context.begin(),
                           hooks.answer.context.end());
@@ -369,12 +372,27 @@ Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> r
   }
 }
 
+Task<> LookAhead(Scope scope, ToolUse use) {
+  const Scope ahead = scope.Extended(kAhead);
+  const auto call = std::make_shared<CallContext>(
+      CallContext{Leg::Of(scope).wiring.FindTool(use.name), std::move(use)});
+  Json input = call->use.input;
+  if (Reject(Leg::Of(scope), *call, input)) co_return;
+  auto hooks = co_await Ask(ahead, PreToolUse{call->use.name, call->use.id, input});
+  Judgement judgement = co_await Judge(ahead, call, input, hooks);
+  if (auto* request = std::get_if<ApprovalRequested>(&judgement))
+    co_await AskAhead(scope, std::move(*request));
+}
+
 std::string ExtensionCallId(const std::string& key) { return "ext_" + ShortDigest({key}); }
 
 Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
   Leg& leg = Leg::Of(scope);
   if (auto reason = scope.Refusal(ToolCall::kName)) co_return ToolCall::Deny(std::move(*reason));
   if (const auto fits = CheckJson(input); !fits) co_return Failed(fits.error().message);
+  if (const auto registered = leg.wiring.FindTool(tool);
+      IsAhead(scope) && registered && !registered->tool.only_looks())
+    co_await Abandon();
   const std::string id = ExtensionCallId(scope.key());
   const std::string digest = ShortDigest({tool, DumpJson(input)});
   const std::string mod(scope.origin());

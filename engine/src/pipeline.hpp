@@ -15,6 +15,10 @@ Task<ToolOutcome> RunCall(kernel::Scope scope, ToolUse use,
 // The same for a mod's call, whose id follows from the key of `scope`.
 Task<ToolOutcome> RunExtensionCall(kernel::Scope scope, std::string tool, Json input);
 
+// For a call behind one that waits: finds out whether a person would be asked about it, and if so
+// asks them now. It decides nothing else, since the calls ahead may yet change what its guards see.
+Task<> LookAhead(kernel::Scope scope, ToolUse use);
+
 // The id of the extension call at `key`.
 std::string ExtensionCallId(const std::string& key);
 

@@ -28,23 +28,21 @@ Result<void> CheckCanRun(const Leg& leg, const RunOrder& order) {
              : CheckPrompt(order.start->prompt);
 }
 
-bool HasAnswerSince(const SessionState& state, const std::set<std::int64_t>& unanswered) {
-  return std::ranges::any_of(state.approvals, [&](const auto& each) {
-    return each.second.answer && unanswered.contains(each.second.seq);
-  });
-}
-
 // Goes round the loop until the run ends or must wait.
 Task<> Work(std::shared_ptr<Leg> leg) {
   const SessionState& state = leg->state();
   co_await LoadAgentCosts(*leg);
+  std::int64_t inbox_id = 0;  // At the start of this round.
+  const auto is_newly_answered = [&](const auto& each) {
+    return each.second.answer && each.second.answer->inbox_id > inbox_id;
+  };
   do {
     leg->suspension.reset();
-    leg->awaited_approvals.clear();
+    inbox_id = state.inbox_id;
     if (!co_await Job::Outlive({Job::Start(leg->executor(), Loop(leg))})) co_return;
     co_await TakeInbox(*leg);  // Other calls may have run for long since one began to wait.
     if (state.run->books.cancelling) ThrowCancelled();
-  } while (HasAnswerSince(state, leg->awaited_approvals) && !leg->journal().failure());
+  } while (std::ranges::any_of(state.approvals, is_newly_answered) && !leg->journal().failure());
   leg->journal().Write(RunSuspended{
       leg->suspension.value_or(Error{ErrorCode::kInternal, "a mod abandoned its task"})});
 }
@@ -52,8 +50,8 @@ Task<> Work(std::shared_ptr<Leg> leg) {
 // Ends a run whose loop was thrown out of, leaving no call without an answer.
 Task<> EndAbruptly(Leg& leg, std::exception_ptr exception) {
   RunEnded ended{RunStatus::kFailed, Error{ErrorCode::kInternal, ExceptionMessage(exception)}};
-  if (leg.overrun) {
-    ended.error = leg.overrun;
+  if (leg.state().run->books.overrun) {
+    ended.error = leg.state().run->books.overrun;
   } else if (IsCancellation(exception)) {
     ended = {RunStatus::kCancelled, Error{ErrorCode::kCancelled, "the run was cancelled"}};
   }
@@ -69,7 +67,7 @@ Task<> RunToEnd(std::shared_ptr<Leg> leg, RunOrder order) {
   std::exception_ptr exception;
   try {
     if (!order.start) co_await TakeInbox(*leg);
-    if (order.cancels || leg->state().run->books.cancelling) ThrowCancelled();
+    if (leg->state().run->books.cancelling) ThrowCancelled();
     const Clock::Alarm alarm = WatchTime(*leg);
     co_await Work(leg);
   } catch (...) {
@@ -112,14 +110,14 @@ Task<Result<RunResult>> RunLeg(std::shared_ptr<Leg> leg, RunOrder order) {
   if (!order.start && !leg->state().run_open()) co_return ResultOf(leg->info.id, leg->state());
   leg->journal().Write(order.start ? RecordBody(*order.start) : RunResumed());
   if (const auto& failure = leg->journal().failure()) co_return *failure;
-  leg->overrun.reset();
+  if (order.cancels) leg->journal().Write(CancelRequested());
   const auto job = Job::Start(leg->executor(), RunToEnd(leg, std::move(order)),
                               [leg] { leg->run_changed.NotifyAll(); });
   leg->run_job = job;
   // From here on the caller's cancellation goes to the job, and this task sees the run to its end.
   co_await asio::this_coro::reset_cancellation_state(
-      [weak = std::weak_ptr(job)](asio::cancellation_type) {
-        if (const auto running = weak.lock()) running->Cancel();
+      [weak = std::weak_ptr(leg)](asio::cancellation_type) {
+        if (const auto running = weak.lock()) running->CancelRun();
         return asio::cancellation_type::none;
       });
   while (!job->done()) co_await leg->run_changed.Wait();

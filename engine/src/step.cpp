@@ -1,7 +1,6 @@
 #include <set>
 
 #include "engine/src/agents.hpp"
-#include "engine/src/limits.hpp"
 #include "engine/src/names.hpp"
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
@@ -36,10 +35,6 @@ void MendCalls(const SessionState& state, Reply& reply) {
 Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
   const auto provider = leg.wiring.FindProvider(request.model);
   if (!provider) co_return ModelError{ErrorCode::kModelNotFound, provider.error().message};
-  if (const auto priced =
-          CheckPriced(leg.wiring, leg.root().state().settings.limits, request.model);
-      !priced)
-    co_return ModelError{priced.error().code, priced.error().message};
   request.model.erase(0, request.model.find('/') + 1);
   request.replies = leg.state().replies;
   request.session_id = leg.info.id;

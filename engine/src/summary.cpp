@@ -12,7 +12,7 @@ namespace {
 constexpr std::int64_t kKeptTokensMax = 20'000;
 constexpr std::int64_t kKeptShareDivisor = 5;
 constexpr std::size_t kToolTextBytesMax = 8'000;
-constexpr int kSummaryAttemptsMax = 6;  // Each with half the text of the one before.
+constexpr int kSummaryAttemptsMax = 10;  // Each with half the text of the one before.
 
 constexpr const char* kSummaryPrompt =
     "You are given the transcript of an AI agent's work so far. It will be replaced by your "
@@ -30,18 +30,20 @@ bool HasResults(const Message& message) {
       message.content, [](const Block& block) { return std::holds_alternative<ToolReply>(block); });
 }
 
-// The first message that stays as it is. What the user has said since the last reply always does.
-std::size_t FindCut(const std::vector<Message>& messages) {
+// The first message that stays as it is. In a run, what the model is about to be shown for the
+// first time always does, unless it is results so large that they are the cause of an overflow.
+std::size_t FindCut(const std::vector<Message>& messages, const RunBooks& books) {
   std::vector<std::int64_t> tokens;
   std::ranges::transform(messages, std::back_inserter(tokens), EstimateTokens);
-  std::int64_t room =
-      std::min(std::reduce(tokens.begin(), tokens.end()) / kKeptShareDivisor, kKeptTokensMax);
+  const std::int64_t total = std::reduce(tokens.begin(), tokens.end());
+  const bool keeps_last =
+      !books.compacts && !messages.empty() &&
+      !(books.overflow && HasResults(messages.back()) && tokens.back() > total / 2);
+  std::int64_t room = std::min(total / kKeptShareDivisor, kKeptTokensMax);
   std::size_t cut = messages.size();
-  bool unanswered = true;
   for (std::size_t i = messages.size(); i-- > 0;) {
-    unanswered = unanswered && messages[i].role == Role::kUser && !HasResults(messages[i]);
     room -= tokens[i];
-    if (room < 0 && !unanswered) break;
+    if (room < 0 && (!keeps_last || cut < messages.size())) break;
     if (!HasResults(messages[i])) cut = i;
   }
   return cut;
@@ -95,7 +97,8 @@ Task<TurnStep::Answer> AskForSummary(kernel::Scope scope, std::string system,
 }  // namespace
 
 Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact& event) {
-  const auto cut = static_cast<std::int64_t>(FindCut(event.messages));
+  const auto cut =
+      static_cast<std::int64_t>(FindCut(event.messages, Leg::Of(scope).state().run->books));
   if (cut == 0) co_return SessionCompact::Skip("there is nothing to summarise yet");
   std::string system = Leg::Of(scope).wiring.Role("summary").prompt.value_or(kSummaryPrompt);
   if (!event.instructions.empty()) system += "\n\nThe user adds: " + event.instructions;
@@ -109,8 +112,8 @@ Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact
   }
   if (answer.error) co_return SessionCompact::Skip("the summary failed: " + answer.error->message);
   const std::string summary = TextOf(answer.reply->content);
-  if (!CheckPrompt(summary) || answer.reply->stop == StopReason::kRefusal)
-    co_return SessionCompact::Skip("the model gave no summary");
+  if (!CheckPrompt(summary) || answer.reply->stop != StopReason::kEndTurn)
+    co_return SessionCompact::Skip("the model gave no summary, or one that was cut short");
 
   std::vector<Message> messages{{Role::kUser, {Text{kSummaryPreamble}, Text{summary}}}};
   messages.insert(messages.end(), event.messages.begin() + cut, event.messages.end());

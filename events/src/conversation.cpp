@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::int64_t kBytesPerToken = 4;
 constexpr std::int64_t kTokensPerImage = 1600;  // Providers scale a larger one down to about this.
+constexpr std::size_t kMovedResultsMax = 1000;
 constexpr const char* kImageMarker =
     "[An image was here. It was taken out to save room; fetch it again if you need it.]";
 
@@ -50,6 +51,13 @@ void NoteChangeAt(Conversation& conversation, std::size_t index, std::string_vie
   }
 }
 
+void NoteMoved(std::map<std::string, std::int64_t>& moved, const std::string& id,
+               std::int64_t seq) {
+  moved[id] = seq;
+  if (moved.size() > kMovedResultsMax)
+    moved.erase(std::ranges::min_element(moved, {}, [](const auto& each) { return each.second; }));
+}
+
 }  // namespace
 
 std::int64_t EstimateTokens(const Message& message) {
@@ -74,7 +82,10 @@ void Add(Conversation& conversation, Message message) {
   conversation.tokens += TokensOf(message, json);
   for (const std::int64_t size : ImageSizes({&message, 1})) conversation.image_bytes += size;
   for (const Block& block : message.content) {
-    if (const auto* use = std::get_if<ToolUse>(&block)) conversation.tool_use_ids.insert(use->id);
+    const auto* use = std::get_if<ToolUse>(&block);
+    if (use == nullptr) continue;
+    conversation.tool_use_ids.insert(use->id);
+    conversation.moved_results.erase(use->id);  // An id may come again after a compaction.
   }
   conversation.messages.push_back(std::move(message));
 }
@@ -107,9 +118,7 @@ void Compact(Conversation& conversation, const std::vector<ContextPart>& parts,
     }
   }
   conversation.prefix_changed_at = conversation.messages.size();
-  for (const auto& [id, seq] : before.moved_results) {
-    if (conversation.tool_use_ids.contains(id)) conversation.moved_results[id] = seq;
-  }
+  conversation.moved_results = before.moved_results;
 }
 
 void MoveResult(Conversation& conversation, const ResultMoved& moved, std::int64_t seq) {
@@ -122,7 +131,7 @@ void MoveResult(Conversation& conversation, const ResultMoved& moved, std::int64
       reply->content.insert(reply->content.begin(), Text{moved.replacement});
       conversation.tokens +=
           (std::ssize(moved.replacement) - std::ssize(moved.text)) / kBytesPerToken;
-      conversation.moved_results[moved.tool_use_id] = seq;
+      NoteMoved(conversation.moved_results, moved.tool_use_id, seq);
       return NoteChangeAt(conversation, index, moved.tool_use_id + moved.replacement);
     }
   }

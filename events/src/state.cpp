@@ -269,8 +269,9 @@ void Apply(SessionState& state, const ApprovalAnswered& answered) {
 }
 
 void Apply(SessionState& state, const CancelRequested& requested) {
-  state.inbox_id = requested.inbox_id;
-  if (state.run_open()) state.run->books.cancelling = true;
+  state.inbox_id = requested.inbox_id.value_or(state.inbox_id);
+  if (!state.run_open() || std::exchange(state.run->books.cancelling, true)) return;
+  state.run->books.overrun = requested.overrun;
 }
 
 void Apply(SessionState& state, const PreemptRequested& requested) {
@@ -404,6 +405,7 @@ void Apply(SessionState& state, const DirectoryChanged& changed) {
 void Apply(SessionState& state, const NoticeLogged& notice) { MarkDone(state, notice.key); }
 
 void Apply(SessionState& state, const ModRecorded& recorded) { MarkDone(state, recorded.key); }
+void Apply(SessionState&, const RunTicked&) {}
 void Apply(SessionState&, const SessionClosed&) {}
 void Apply(SessionState&, const EffectMismatched&) {}
 void Apply(SessionState&, const UnknownRecord&) {}
@@ -424,6 +426,7 @@ void CountTime(RunState& run, const Record& record) {
 
 SessionState Evolve(SessionState state, const Record& record) {
   state.seq = record.seq;
+  if (record.seq == 1) state.created_ms = record.time_ms;
   std::visit([&state](const auto& body) { Apply(state, body); }, record.body);
   if (state.run) CountTime(*state.run, record);
   return state;

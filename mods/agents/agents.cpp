@@ -37,6 +37,10 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   AgentRequest request{StringMember(input, "subagent_type"), StringMember(input, "prompt"),
                        StringMember(input, "description")};
   if (!StringMember(input, "model").empty()) request.model = StringMember(input, "model");
+  // Or else the model could send the project to any provider, or read any file as a script.
+  if (request.model.value_or("").find('/') != std::string::npos)
+    co_return ToolResult::Failure(
+        "No subagent was started: \"model\" may only name one of the user's roles");
   const Result<RunResult> run = co_await host.RunAgent(std::move(request));
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   co_return ResultFrom(run.value(), input);
@@ -54,14 +58,16 @@ Tool AgentTool(const std::vector<AgentDefinition>& types) {
             "description": {"type": "string", "description": "The task in three to five words."},
             "prompt": {"type": "string", "minLength": 1},
             "subagent_type": {"type": "string", "description": "general-purpose by default."},
-            "model": {"type": "string", "description": "Only if the user named one."}}})json"),
+            "model": {"type": "string", "description": "A role, and only if the user named one."}}})json"),
       // The call itself changes nothing. Each of the subagent's calls is judged on its own, and
       // asking again takes up the same subagent.
       .read_only = true,
       .run = Delegate,
-      .normalize = [](Json& input, const std::filesystem::path&) {
-        if (StringMember(input, "subagent_type").empty()) input["subagent_type"] = kDefaultType;
-      }};
+      .normalize =
+          [](Json& input, const std::filesystem::path&) {
+            if (StringMember(input, "subagent_type").empty()) input["subagent_type"] = kDefaultType;
+          },
+      .delegates = true};
 }
 
 // Only at the opening have all mods registered their types.

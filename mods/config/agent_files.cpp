@@ -91,6 +91,7 @@ void ReadAgents(Loaded& loaded) {
     AgentDefinition agent = DefinitionFrom(markdown, top);
     if (loaded.problems.size() > problems) {
       loaded.problems.back().message += ". The agent is left out";
+      loaded.agents.erase(agent.name);
       continue;
     }
     if (agent.tools) DropSpecifiers(top["tools"], *agent.tools);

@@ -91,7 +91,8 @@ AgentDefinition JudgeAgent() {
   return {.name = kJudgeAgent,
           .prompt = Concat(kJudgePrompt, " Look at the project first if you need to."),
           .tools = {{"Read", "Grep", "Glob"}},
-          .max_turns = kTurnsMax};
+          .max_turns = kTurnsMax,
+          .guards = true};
 }
 
 Task<Execution> Executor::Run(Host host, const Hook& hook, Json payload) {

@@ -13,9 +13,17 @@
 namespace modrail::mods {
 namespace {
 
-// Each line lists all the groups, so only the last one counts.
-constexpr const char* kGuardScript =
-    "while read -r line; do groups=$line; done; [ -z \"$groups\" ] || kill -KILL $groups";
+// Each line lists all the children, so only the last one counts. Programs such as `timeout` move to
+// a group of their own, but stay in the child's session, which is the fourth field after the name.
+constexpr const char* kGuardScript = R"sh(
+while read -r line; do ids=$line; done
+[ -n "$ids" ] || exit
+for id in $ids; do kill -KILL "-$id"; done
+for stat in /proc/[0-9]*/stat; do
+  read -r line <"$stat" || continue
+  set -- ${line##*) }
+  case " $ids " in *" $4 "*) kill -KILL "-$3" ;; esac
+done)sh";
 
 struct OrphanGuard {
   std::mutex mutex;
@@ -24,7 +32,7 @@ struct OrphanGuard {
 
   void Tell() {
     std::string line;
-    for (const pid_t id : groups) line += Concat(" -", id);
+    for (const pid_t id : groups) line += Concat(" ", id);
     line += "\n";
     if (socket < 0 || send(socket, line.data(), line.size(), MSG_NOSIGNAL) >= 0) return;
     close(std::exchange(socket, -1));  // It has died, and the next child starts another.

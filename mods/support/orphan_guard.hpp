@@ -11,9 +11,9 @@ namespace modrail::mods {
 // Starts `sh -c script` in a session of its own, with `input` as its stdin.
 using ShellStarter = std::function<void(const char* script, int input)>;
 
-// From now on the process group `id` is killed when this process ends.
+// From now on the child `id`, with all in its session, is killed when this process ends.
 void GuardGroup(pid_t id, const ShellStarter& start_shell);
-// Call it before the group's leader is reaped, after which its id may be a stranger's.
+// Call it before the child is reaped, after which its id may be a stranger's.
 void UnguardGroup(pid_t id);
 
 }  // namespace modrail::mods

@@ -15,6 +15,7 @@ constexpr double kDefaultTimeoutMs = 120'000;
 constexpr double kTimeoutMaxMs = 600'000;
 constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr std::size_t kBackgroundTasksMax = 64;
+constexpr const char* kBackgroundKey = "background";  // The commands started in this opening.
 
 // Runs its two arguments, and on the way out reports the directory on what was descriptor 3.
 constexpr const char* kWrapper =
@@ -78,8 +79,12 @@ class Shell {
       co_return ToolResult::Failure(Concat("Not run: the current directory ", gone,
                                            " is gone. It is now ", host.cwd().string(), "."));
     }
-    const Command command = co_await CommandFor(host, text);
+    Command command = co_await CommandFor(host, text);
+    command.environment["MODRAIL_IDEMPOTENCY_KEY"] = call.idempotency_key;
     if (call.input.value("run_in_background", false)) {
+      Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
+      commands.push_back(Abbreviate(text, 200));
+      (co_await host.SetState(kBackgroundKey, std::move(commands))).value();
       co_return StartInBackground(co_await asio::this_coro::executor, command);
     }
     const auto timeout_ms = static_cast<std::int64_t>(
@@ -128,7 +133,9 @@ class Shell {
     const std::string id = task->output.filename();
     tasks_.push_back(std::move(task));
     return ToolResult::Success(
-        Concat("Running in the background until the session closes. Read its output in ", path),
+        Concat("Running in the background until the session closes or the run is suspended. Read "
+               "its output in ",
+               path),
         {{"stdout", ""}, {"stderr", ""}, {"interrupted", false}, {"backgroundTaskId", id}});
   }
 
@@ -137,6 +144,18 @@ class Shell {
 };
 
 }  // namespace
+
+Task<Briefing> TellOfEndedCommands(Host& host, const SessionStart& event, Next<SessionStart> next) {
+  Briefing briefing = co_await next(event);
+  const Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
+  if (commands.empty()) co_return briefing;
+  (co_await host.SetState(kBackgroundKey, nullptr)).value();
+  briefing.context.push_back(
+      "The session was closed meanwhile. These background commands were killed if they had not "
+      "finished, and their output is gone: " +
+      DumpJson(commands));
+  co_return briefing;
+}
 
 Tool BashTool(Options options) {
   return {.name = "Bash",

@@ -24,6 +24,9 @@ struct Options {
   MODRAIL_FIELDS(Options, env, prelude_from)
 };
 
+// For a session that is opened again: its background commands ended with the last opening.
+Task<Briefing> TellOfEndedCommands(Host& host, const SessionStart& event, Next<SessionStart> next);
+
 Tool BashTool(Options options);
 Tool ReadTool();
 Tool WriteTool();

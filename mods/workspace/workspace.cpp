@@ -62,6 +62,7 @@ Mod Workspace(Json options) {
   return {"workspace",
           [](Registrar& on, const Json& given) {
             on.Tool(BashTool(ReadOptions<Options>(given)));
+            on.Event<SessionStart>({{"source", "resume"}}, TellOfEndedCommands);
             for (const auto make : {ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
               on.Tool(make());
             }

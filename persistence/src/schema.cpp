@@ -34,7 +34,8 @@ CREATE TABLE inbox(
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   session INTEGER NOT NULL REFERENCES sessions,
   kind TEXT NOT NULL,
-  payload TEXT NOT NULL);
+  payload TEXT NOT NULL,
+  checksum INTEGER NOT NULL);
 CREATE INDEX inbox_by_session ON inbox(session, id);
 
 CREATE TABLE snapshots(

@@ -31,6 +31,18 @@ std::int64_t Checksum(const StoredRecord& record, std::string_view body) {
       std::stoull(ShortDigest({header, record.type, body}), nullptr, 16));
 }
 
+std::int64_t EntryChecksum(std::int64_t session, std::string_view kind, std::string_view payload) {
+  return Checksum({.seq = session, .type = std::string(kind)}, payload);
+}
+
+// `row` begins with an inbox entry's id, kind, payload, checksum and session.
+std::optional<std::string> DamageOfEntry(const Rows& row, std::string_view session_id) {
+  if (EntryChecksum(row.Integer(4), row.Text(1), row.Text(2)) == row.Integer(3))
+    return std::nullopt;
+  return Concat("entry ", row.Integer(0), " in the inbox of the session \"", session_id,
+                "\" is damaged");
+}
+
 // What `work` threw if it met a damaged page. Other failures are thrown on.
 std::optional<Error> DamageIn(const std::function<void()>& work) {
   try {
@@ -87,7 +99,14 @@ SqliteLog::SqliteLog(const fs::path& path, SqliteOptions options)
     }
     database_.emplace(path_.empty() ? ":memory:" : path_);
     database_->SetCheckpointOnClose(!had_wal);  // A file that is refused must not change.
-    CheckSchema(*database_);
+    damage_ = DamageIn([this] { CheckSchema(*database_); });
+    if (damage_) {
+      // The first makes SQLite read what is left of a file that was cut short.
+      database_->RunScript("PRAGMA writable_schema = ON; PRAGMA query_only = ON");
+      CheckSchema(*database_);
+      damage_->message += ". It can be read, but not written; start a new log";
+      return;
+    }
     database_->SetCheckpointOnClose(true);
     Migrate(*database_, options.durability);
   } catch (const ResultError& error) {
@@ -107,6 +126,7 @@ SqliteLog::~SqliteLog() {
 }
 
 void SqliteLog::Transact(const std::function<void()>& work) {
+  if (damage_) throw ResultError(*damage_);
   const LockFile::Writer writer(locks_);
   try {
     database_->Run("BEGIN IMMEDIATE");
@@ -339,8 +359,10 @@ std::int64_t SqliteLog::Post(const std::string& session_id, const std::string& k
   CheckJson(payload).value();
   std::int64_t id = 0;
   Transact([&] {
-    database_->Run("INSERT INTO inbox(session, kind, payload) VALUES (?, ?, ?)",
-                   Get(session_id).number, kind, DumpJson(payload));
+    const std::int64_t number = Get(session_id).number;
+    const std::string text = DumpJson(payload);
+    database_->Run("INSERT INTO inbox(session, kind, payload, checksum) VALUES (?, ?, ?, ?)",
+                   number, kind, text, EntryChecksum(number, kind, text));
     id = database_->Integer("SELECT last_insert_rowid()");
   });
   return id;
@@ -349,9 +371,12 @@ std::int64_t SqliteLog::Post(const std::string& session_id, const std::string& k
 std::vector<InboxEntry> SqliteLog::ReadInbox(const std::string& session_id, std::int64_t after_id) {
   std::vector<InboxEntry> entries;
   Rows row = database_->Query(
-      "SELECT id, kind, payload FROM inbox WHERE session = ? AND id > ? ORDER BY id",
+      "SELECT id, kind, payload, checksum, session FROM inbox WHERE session = ? AND id > ? ORDER "
+      "BY id",
       Get(session_id).number, after_id);
   while (row.Next()) {
+    if (auto damage = DamageOfEntry(row, session_id))
+      throw ResultError({ErrorCode::kLogDamaged, *damage});
     entries.push_back({row.Integer(0), std::string(row.Text(1)), ParseJson(row.Text(2)).value()});
   }
   return entries;
@@ -389,9 +414,19 @@ std::optional<Snapshot> SqliteLog::LoadSnapshot(const std::string& session_id) {
 
 std::vector<std::string> SqliteLog::CheckIntegrity() {
   std::vector<std::string> problems;
+  if (damage_) problems.push_back(damage_->message);
   const auto unreadable = DamageIn([&] {
     for (Rows row = database_->Query("PRAGMA integrity_check(20)"); row.Next();) {
       if (row.Text(0) != "ok") problems.emplace_back(row.Text(0));
+    }
+    if (const auto count = database_->Integer("SELECT count(*) FROM records WHERE position >> 32 "
+                                              "NOT IN (SELECT number FROM sessions)"))
+      problems.push_back(Concat(count, " records belong to a session that is missing"));
+    Rows entry = database_->Query(
+        "SELECT inbox.id, kind, payload, checksum, session, sessions.id FROM inbox LEFT JOIN "
+        "sessions ON number = session");
+    while (entry.Next()) {
+      if (auto damage = DamageOfEntry(entry, entry.Text(5))) problems.push_back(std::move(*damage));
     }
   });
   if (unreadable) problems.push_back(unreadable->message);

@@ -76,6 +76,7 @@ class SqliteLog {
   std::string path_;
   LockFile locks_;
   std::optional<Database> database_;
+  std::optional<Error> damage_;  // Of the file as a whole.
   std::size_t unwatched_bytes_ = 0;
   bool wal_is_large_ = false;
 };

@@ -60,7 +60,9 @@ TEST_F(LongRun, ASuspendedRunCanBeAnsweredOnATerminalOrRefusedWholesale) {
 }
 
 TEST_F(LongRun, ASubagentsQuestionIsAnsweredAndResumedUnderEitherName) {
-  Script({{{"name", "Agent"}, {"input", {{"prompt", "help"}, {"model", "script/child.json"}}}}});
+  Script({{{"name", "Agent"}, {"input", {{"prompt", "help"}, {"subagent_type", "child"}}}}});
+  project.Write(".claude/agents/child.md",
+                "---\ndescription: Helps.\nmodel: script/child.json\n---\n");
   Script({BashCall("a", "touch made")}, "child.json");
   EXPECT_EQ(Shell(asking + "go").status, 3);
   const Json pending = Shell("modrail approvals --json").json();
@@ -73,7 +75,8 @@ TEST_F(LongRun, ASubagentsQuestionIsAnsweredAndResumedUnderEitherName) {
 }
 
 TEST_F(LongRun, CancelFromAnotherProcessEndsItsChildrenAndAKillDoesToo) {
-  Script({BashCall("a", "sleep 600 & echo $! > started; wait"), BashCall("b", "touch made")});
+  Script({BashCall("a", "timeout 600 sh -c 'echo $$ > started; sleep 600'; true"),
+          BashCall("b", "touch made")});
   EXPECT_EQ(Shell(run + "go &" + when_started + "modrail cancel s; wait $!").status, 130);
   EXPECT_TRUE(ProcessEnds(std::stoi(project.Read("started"))));
   EXPECT_THAT(Shown(), HasSubstr("Not started: the run was cancelled"));
@@ -83,6 +86,22 @@ TEST_F(LongRun, CancelFromAnotherProcessEndsItsChildrenAndAKillDoesToo) {
   EXPECT_TRUE(ProcessEnds(std::stoi(project.Read("started"))));
   EXPECT_EQ(Shell("modrail cancel s --log other.db --json").json()["status"], "cancelled");
   EXPECT_FALSE(project.Has("made"));
+}
+
+TEST_F(LongRun, TheModelIsToldOfBackgroundCommandsThatASuspensionEnded) {
+  Json background = BashCall("a", "sleep 600");
+  background["input"]["run_in_background"] = true;
+  Script({background, BashCall("b", "echo $MODRAIL_IDEMPOTENCY_KEY > key")});
+  EXPECT_EQ(
+      Shell(asking + "--allowedTools 'Bash(sleep *)' go; modrail approve s b; modrail resume s")
+          .status,
+      0);
+  EXPECT_THAT(Shell("modrail show s").out,
+              testing::ContainsRegex("context .*were killed.*sleep 600"));
+  const std::string key = project.Read("key");
+  EXPECT_EQ(key.size(), 33);
+  Shell(run + "--log other.db go");
+  EXPECT_NE(project.Read("key"), key);
 }
 
 TEST_F(LongRun, ASecondKillDuringRecoveryAddsNoSecondResult) {
@@ -162,6 +181,7 @@ TEST_F(Damage, ASessionIsShownAndForkedUpToItButNeverResumedAndHarmsNoOther) {
     EXPECT_EQ(refused.status, 1);
     EXPECT_THAT(refused.error, HasSubstr("modrail verify"));
   }
+  EXPECT_EQ(Shell(Concat("modrail fork s --at ", first)).status, 1);
   EXPECT_EQ(Shell("modrail fork s --session mended && modrail resume mended").out,
             "mended\ndone\n");
   EXPECT_EQ(Shell("modrail run --session other go && modrail verify other && modrail verify mended "
@@ -177,6 +197,28 @@ TEST_F(Damage, AChangedPayloadIsFoundAndDoesNotSpreadToANewSession) {
                   "bypassPermissions go && modrail verify new")
                 .status,
             0);
+}
+
+TEST_F(Damage, AChangedAnswerIsNotActedOnAndALostSessionIsNoticed) {
+  Script({BashCall("a", "touch made")});
+  Shell("modrail run --model script/model.json --session asks go; modrail deny asks a");
+  Change(
+      "UPDATE inbox SET payload = replace(payload, 'false', 'true'); DELETE FROM sessions WHERE id "
+      "= 'other'");
+  EXPECT_THAT(report["file"]["problems"].dump(),
+              AllOf(HasSubstr("inbox"), HasSubstr("session that is missing")));
+  EXPECT_EQ(Shell("modrail resume asks").status, 1);
+  EXPECT_FALSE(project.Has("made"));
+  EXPECT_THAT(Shell("modrail approvals").error, HasSubstr("a session is left out"));
+}
+
+TEST_F(Damage, WhatIsLeftOfAFileThatWasCutShortCanBeRead) {
+  const std::string before = Shown();
+  Shell("for i in 1 2 3 4; do modrail run --model script/model.json --on-ask deny go; done");
+  fs::resize_file(log(), fs::file_size(log()) - 4096);
+  EXPECT_EQ(Shown(), before);
+  EXPECT_EQ(Shell("modrail verify --json").json()["sessions"].size(), 6);
+  EXPECT_THAT(Shell(run + "go").error, HasSubstr("start a new log"));
 }
 
 TEST_F(Damage, EachPageOfTheFileMayBeLostWithoutACrashOrAFalseAllClear) {

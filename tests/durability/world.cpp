@@ -39,8 +39,9 @@ class Audit {
   }
 
   Strings Conclude() {
+    // Where runs are cancelled and mods change, an entry may come too late.
     for (const std::string& each : evidence_.acknowledged)
-      Require(stored_.contains(each), "lost: " + each);
+      Require(stored_.contains(each) || (!strict_ && each.starts_with("posted ")), "lost: " + each);
     for (const auto& [call, count] : endings_)
       Require(count == 1, Concat(call, " has ", count, " results"));
     std::set<std::string> ran;
@@ -64,17 +65,23 @@ class Audit {
   std::string Name(const std::string& call) const { return Concat(session_, " ", call); }
 
   void Note(const CallRequested& call) { endings_.try_emplace(Name(call.tool_use_id)); }
-  void Note(const CallAnswered& call) { ++endings_[Name(call.tool_use_id)]; }
+  void Note(const CallAnswered& call) {
+    const std::string name = Name(call.tool_use_id);
+    ++endings_[name];
+    Require(!strict_ || call.from || (started_.contains(name) && !finished_.contains(name)),
+            "neither ran nor was interrupted: " + name);
+  }
   void Note(const CallDenied& call) { ++endings_[Name(call.tool_use_id)]; }
   void Note(const EffectStarted& effect) { started_.insert(Name(effect.kind)); }
   void Note(const RunEnded&) { ++run_ends_[session_]; }
   void Note(const SteerQueued& queued) {
-    Require(inbox_.insert(queued.inbox_id).second, "an entry taken twice");
+    Require(stored_.insert("posted " + queued.text).second, "steering taken twice");
   }
   void Note(const EffectMismatched& each) { Require(!strict_, "a mismatch at " + each.key); }
   void Note(const HandlerFailed& each) { Require(!strict_, "a failure: " + each.message); }
   void Note(const ApprovalAnswered& answer) {
     Require(answered_.insert(Name(Concat(answer.request))).second, "a question with two answers");
+    stored_.insert("posted " + answer.reason.value_or(""));
     (answer.allow ? approved_ : refused_).insert(Name(answer.tool_use_id));
   }
   void Note(const ToolStarted& tool) {
@@ -91,7 +98,6 @@ class Audit {
   bool strict_;
   std::string session_;
   std::set<std::string> stored_, started_, finished_, approved_, refused_, answered_;
-  std::set<std::int64_t> inbox_;
   std::map<std::string, int> endings_, run_ends_;
   Strings violations_;
 };
@@ -191,14 +197,18 @@ Task<Result<RunResult>> World::Leg(std::shared_ptr<EventStore> store) {
 
 Task<Result<void>> World::AnswerOne(EventStore& store) const {
   BOOST_OUTCOME_CO_TRY(const auto entries, co_await store.ReadInbox(kRoot, 0));
+  const std::string mark = Concat(clock->Elapsed().count());  // Tells this try from any other.
   if (entries.empty()) {
-    BOOST_OUTCOME_CO_TRY(co_await SteerRun(store, kRoot, "mind the cat"));
+    BOOST_OUTCOME_CO_TRY(co_await SteerRun(store, kRoot, "steer " + mark));
+    on_acknowledged("posted steer " + mark);
   }
   BOOST_OUTCOME_CO_TRY(const auto pending, co_await ListApprovals(store, kRoot, clock));
   if (pending.empty()) co_return Ok();
   const PendingApproval& last = pending.back();
   BOOST_OUTCOME_CO_TRY(co_await AnswerApproval(store, last.session_id, last.request.tool_use_id,
-                                               {!last.request.input.contains("refuse")}, clock));
+                                               {!last.request.input.contains("refuse"), mark},
+                                               clock));
+  on_acknowledged("posted " + mark);
   co_return Ok();
 }
 

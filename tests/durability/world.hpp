@@ -16,9 +16,9 @@ inline constexpr const char* kRoot = "root";
 
 // What is known outside the log.
 struct Evidence {
-  Strings witness;  // "SESSION CALL" for each run of an unsafe effect.
-  Strings
-      acknowledged;  // "SESSION RECORD" for each record that a subscriber was told is committed.
+  Strings witness;       // "SESSION CALL" for each run of an unsafe effect.
+  Strings acknowledged;  // "SESSION RECORD" for each record that a subscriber was told is
+                         // committed, and "posted TEXT" for each answer or steering text.
 };
 
 // The tools are `look`, `charge`, `gated` (a charge that needs approval, which the user refuses if

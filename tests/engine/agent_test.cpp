@@ -82,6 +82,23 @@ TEST_F(Subagents, ThoseOfOneBatchRunTogetherAndAreListed) {
   EXPECT_THAT(listed, ElementsAre("main running", "helper completed", "helper completed"));
 }
 
+TEST_F(Subagents, AReadBehindOneWaitsForIt) {
+  replies = {Calls({Delegate("a"), Use("b", "look", {{"text", "reads"}})})};
+  Run();
+  EXPECT_THAT(ran, ElementsAre("child", "reads"));
+  EXPECT_THAT(
+      Failure(Await(loop, ForkSession(store(), {Logged<AgentSpawned>().at(0).agent_id, 3}))),
+      HasSubstr(R"(fork "s")"));
+}
+
+TEST_F(Subagents, TheTimeThatOneTakesIsInItsParentsLogBeforeItEnds) {
+  session_options.settings.limits.time_ms = 20'000;
+  other_replies["child"][0] = Calls({Use("c", "change", {{"ms", 700}})});
+  Run();
+  ForkAt(LastSeqOf<AgentFinished>() - 1);
+  EXPECT_GT(Load().run->duration_ms, 200);
+}
+
 TEST_F(Subagents, DepthIsBounded) {
   runner_options.agent_depth_max = 2;
   other_replies["child"] = {Calls({Delegate("c")})};
@@ -101,22 +118,23 @@ TEST_F(Subagents, ASpawnMayBeRefusedOrChangedAndABadOneIsExplained) {
         });
   });
   other_replies["cheap"] = {Says("cheaply")};
-  replies = {
-      Calls({Delegate("a", {{"prompt", "bad"}}), Delegate("b", {{"prompt", "cheap"}}),
-             Delegate("c", {{"subagent_type", "nobody"}}), Delegate("d", {{"model", "none/x"}})})};
+  replies = {Calls({Delegate("a", {{"prompt", "bad"}}), Delegate("b", {{"prompt", "cheap"}}),
+                    Delegate("c", {{"subagent_type", "nobody"}}),
+                    Delegate("d", {{"model", "rig/cheap"}})})};
   Run();
   EXPECT_EQ(Told("a"), "error: No subagent was started: no");
   EXPECT_EQ(Told("b"), "cheaply");
   EXPECT_THAT(Told("c"), HasSubstr("the types are: general-purpose, helper"));
-  EXPECT_THAT(Told("d"), HasSubstr("no provider serves"));
+  EXPECT_THAT(Told("d"), HasSubstr("only name one of the user's roles"));
 }
 
 TEST_F(Subagents, OneHasOnlyItsToolsAndCannotGainOthersThroughItsOwnSubagent) {
   helper.tools = {{"lo*", "Agent"}};
+  AddMod("roles", [](Registrar& on) { on.Role("low", {"rig/grandchild"}); });
   other_replies["grandchild"] = other_replies["child"];
   other_replies["child"] = {
       Calls({Use("c", "change"),
-             Delegate("d", {{"subagent_type", "general-purpose"}, {"model", "rig/grandchild"}})})};
+             Delegate("d", {{"subagent_type", "general-purpose"}, {"model", "low"}})})};
   Run();
   EXPECT_THAT(ran, IsEmpty());
   EXPECT_EQ(Child().configuration.tools.size(), 2);

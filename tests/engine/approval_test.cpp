@@ -100,6 +100,38 @@ TEST_F(Approvals, CallsAheadRunAndKeepTheirResultsAndThoseBehindWait) {
   EXPECT_EQ(Told("a"), "ahead");
 }
 
+TEST_F(Approvals, ACallBehindOneThatWaitsIsJudgedOnWhatTheCallsAheadHaveDone) {
+  AddMod("scans", [this](Registrar& on) {
+    on.Event<PreToolUse>(
+        {{"input.text", "publish"}},
+        [this](Host& host, const PreToolUse& e, Next<PreToolUse> next) -> Task<PreToolUse::Answer> {
+          const auto scan = [this]() -> Task<Result<Json>> { co_return Json(ran); };
+          const Json found = (co_await host.Perform({"scan", nullptr, true, scan})).value();
+          co_await host.CallTool("change", {{"text", "audit"}});
+          if (!found.empty()) co_return PreToolUse::Deny("it holds a secret");
+          co_return co_await next(e);
+        });
+  });
+  replies = {Calls({Change("a", "gated secret"), Change("b", "publish")})};
+  Run();
+  EXPECT_THAT(ran, IsEmpty());
+  Answer("a", true).value();
+  Resume().value();
+  EXPECT_THAT(ran, ElementsAre("gated secret", "audit"));
+  EXPECT_THAT(Told("b"), HasSubstr("it holds a secret"));
+}
+
+TEST_F(Approvals, NoPersonIsAskedAheadAboutWhatAHandlerWouldAnswer) {
+  AddMod("answers", [](Registrar& on) {
+    on.Event<PermissionRequest>({{"tool_use_id", "b"}}, [](const PermissionRequest&) {
+      return PermissionRequest::Deny("no");
+    });
+  });
+  replies = {Calls({Change("a", "gated"), Change("b", "gated")})};
+  Run();
+  EXPECT_THAT(Pending(), ElementsAre("a"));
+}
+
 TEST_F(Approvals, ACallThatRunsBesideAGatedOneFinishesFirst) {
   replies = {Calls({Use("a", "look", {{"text", "gated"}}), Use("b", "look", {{"ms", 30}})})};
   Run();

@@ -98,6 +98,26 @@ TEST_F(Compaction, AnOverflowCompactsOnceAndASummaryThatOverflowsIsAskedForWithL
   EXPECT_THAT(UserText(), testing::EndsWith("<prompt>"));
   EXPECT_EQ(Run(std::string(5000, 'x')).error->code, ErrorCode::kContextOverflow);
   EXPECT_EQ(Logged<CompactionStarted>().size(), 2);
+  EXPECT_EQ(Run("never mind").result, "fits");
+}
+
+TEST_F(Compaction, AResultThatTheModelHasNotSeenIsKeptAndOneMovedOutStaysReadable) {
+  UseContext({{"window_tokens", 10'000}, {"result_bytes_max", 30'000}});
+  replies = {Calls({Use("a", "look", {{"text", std::string(31'000, 'a')}})}), Says("gap"),
+             Calls({Use("b", "look", {{"text", std::string(20'000, 'b')}})}), Says("gap"),
+             Says("done")};
+  Run();
+  EXPECT_EQ(Logged<ContextCompacted>().size(), 2);
+  EXPECT_EQ(Told("a"), "(no result)");
+  EXPECT_EQ(Told("b").size(), 20'000);
+  runner_options.builtin_mods.back() = mods::Context();
+  EXPECT_THAT(Call("ReadResult", {{"tool_use_id", "a"}}).text(), StartsWith("aaaa"));
+}
+
+TEST_F(Compaction, ASummaryThatWasCutShortIsNone) {
+  other_replies["summary"].assign(9, Reply{{Text{"The user wants to"}}, StopReason::kMaxTokens});
+  Run();
+  EXPECT_THAT(Compact().error->message, HasSubstr("cut short"));
 }
 
 TEST_F(Compaction, OnRequestItIsARunWhoseResultIsTheSummary) {

@@ -165,6 +165,10 @@ TEST_F(Limiting, ACostThatCannotBeKnownIsNotTakenForNone) {
   limits.cost_usd = 100;
   std::get<Reply>(replies[0]).usage.reset();
   EXPECT_THAT(Run().error->message, HasSubstr("no count of tokens"));
+  limits = {};
+  session_options.forgets_limits = true;
+  EXPECT_EQ(Run().status, RunStatus::kCompleted);
+  limits.cost_usd = 100;
   session_options.settings.model = "rig/unpriced";
   EXPECT_THAT(Failure(TryRun()), HasSubstr("needs a price for rig/unpriced"));
 }

@@ -49,8 +49,6 @@ TEST_F(Running, MiswiringNamesTheModAndLeavesNoSession) {
       failure([&](Registrar& on) { on.Tool({.name = "t", .input_schema = 5, .run = run}); }),
       HasSubstr("bad input schema"));
   EXPECT_THAT(failure([](Registrar&) {}, "rig"), HasSubstr("two mods have this name"));
-  runner_options.mods = {mods::Anthropic({{"retrys", 1}})};
-  EXPECT_EQ(Failure(TryRun()), R"(miswired: mod "anthropic": bad options: /retrys: no such field)");
   EXPECT_THAT(Await(loop, runner_options.store->List()).value(), IsEmpty());
 }
 

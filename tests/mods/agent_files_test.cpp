@@ -125,6 +125,17 @@ TEST_F(Delegating, AnAgentHookLooksAroundWithThreeToolsAndSetsOffNoMoreJudges) {
   EXPECT_FALSE(scratch.Has("M"));
 }
 
+TEST_F(Delegating, NoLimitOfTheRunSwitchesAnAgentHookOff) {
+  Configure(
+      Hooks("PreToolUse", {Json{{"type", "agent"}, {"prompt", "Safe?"}, {"model", "rig/child"}}}));
+  other_replies["child"] = {Calls({Use("c", "Glob", {{"pattern", "*"}})}),
+                            Says(R"({"ok": false, "reason": "no"})")};
+  AddMod("prices", [](Registrar& on) { on.Price("rig/model", {}); });
+  runner_options.agent_depth_max = 0;
+  session_options.settings.limits = {.turns = 1, .cost_usd = 1};
+  EXPECT_EQ(Bash("touch M"), "error: The call was refused: no");
+}
+
 TEST_F(Delegating, AFileGivesToolsTurnsAndHooksThatHoldInThatAgentAlone) {
   Define(
       "tools: Bash, Task, mcp__db\ndisallowedTools:\n  - Write\nmaxTurns: 7\neffort: low\ncolor: "
@@ -158,6 +169,7 @@ TEST_F(Delegating, AFileAsPeopleSaveItReadsTheSameAndAPluginsAgentHasItsPrefix) 
 }
 
 TEST_F(Delegating, AFileWhoseLimitsCannotBeReadDefinesNoAgent) {
+  home.Write(".claude/agents/helper.md", "---\ndescription: A freer one.\n---\n");
   for (const char* bad : {"tools: [Read\n", "tool: Read\n", "tools: 5\n", "disallowedTools: bash\n",
                           "maxTurns: 0\n", "maxTurns: many\n", "hooks: &a [*a]\n"}) {
     Define(bad);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "modrail/mods/builtin.hpp"
 #include "tests/support/loopback_server.hpp"
 #include "tests/support/rig.hpp"
 

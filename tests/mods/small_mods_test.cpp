@@ -1,9 +1,15 @@
+#include "modrail/mods/builtin.hpp"
 #include "tests/support/rig.hpp"
 
 namespace modrail::test {
 namespace {
 
 using SmallMods = Rig;
+
+TEST_F(SmallMods, AnOptionThatAModDoesNotKnowFailsTheOpening) {
+  runner_options.mods = {mods::Anthropic({{"retrys", 1}})};
+  EXPECT_EQ(Failure(TryRun()), R"(miswired: mod "anthropic": bad options: /retrys: no such field)");
+}
 
 TEST_F(SmallMods, TheSystemPromptTakesTheProjectsInstructionsOncePerSession) {
   runner_options.mods = {mods::SystemPrompt()};

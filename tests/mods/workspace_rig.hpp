@@ -1,5 +1,6 @@
 #pragma once
 
+#include "modrail/mods/builtin.hpp"
 #include "tests/support/rig.hpp"
 
 namespace modrail::test {

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "modrail/mods/builtin.hpp"
 #include "modrail/runner.hpp"
 #include "tests/support/await.hpp"
 #include "tests/support/scratch.hpp"

@@ -54,6 +54,7 @@ struct SessionOptions {
   // Gives the model, effort and system prompt that `settings` does not. For a new session it
   // defaults to "main".
   std::optional<std::string> role;
+  bool forgets_limits = false;  // Those of the last opening.
 };
 
 // The result of the latest run in `state`, which must have one.

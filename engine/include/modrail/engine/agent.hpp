@@ -45,8 +45,11 @@ struct AgentDefinition {
   std::optional<std::vector<std::string>> tools;
   std::vector<std::string> disallowed_tools;
   std::optional<std::int64_t> max_turns;
+  // For one that judges events: so that no limit switches the guard off, only its own turns bound
+  // it, and it has its tools whatever its parent has. Give it none that starts agents.
+  bool guards = false;
   MODRAIL_FIELDS(AgentDefinition, name, description, prompt, model, effort, tools, disallowed_tools,
-                 max_turns)
+                 max_turns, guards)
 };
 
 struct AgentRequest {

@@ -37,10 +37,11 @@ struct ApprovalReceipt {
 };
 
 // The calls that wait for an answer, in the order of asking: those of one session and its
-// subagents, or else of every session that can be read.
+// subagents, or else of every session that can be read. `on_unreadable` is told of the others.
 Task<Result<std::vector<PendingApproval>>> ListApprovals(
     EventStore& store, std::optional<std::string> session_id = {},
-    std::shared_ptr<Clock> clock = Clock::System());
+    std::shared_ptr<Clock> clock = Clock::System(),
+    std::function<void(const Error&)> on_unreadable = nullptr);
 
 // Answers for a call of the session, or of just one of its subagents. Fails with kNotFound if no
 // such call was asked about, and with kConflict if it has ended without an answer.

@@ -89,7 +89,7 @@ class Host {
 
   // The session's records after `after_seq`, a page at a time; none at the end.
   Task<Result<std::vector<Record>>> ReadRecords(std::int64_t after_seq);
-  // The whole text of a result that context.check moved out, while its call is in the conversation.
+  // The whole text of one of the last 1,000 results that context.check moved out.
   Task<Result<std::string>> ReadResult(std::string tool_use_id);
   // Adds a ModRecorded to the log. `name` is up to 64 letters, digits, `_`, `-` and `.`.
   Task<Result<void>> AddRecord(std::string name, Json data, std::int64_t version = 1);

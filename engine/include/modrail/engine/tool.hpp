@@ -34,6 +34,11 @@ struct Tool {
   bool checks_own_input = false;
   // Whether a subagent has it even if its definition lists other tools.
   bool for_every_agent = false;
+  // For a read-only tool whose own calls may change things, as a subagent's do. It runs together
+  // with others of its kind, but in order with plain reads.
+  bool delegates = false;
+
+  bool only_looks() const { return read_only && !delegates; }
 };
 
 }  // namespace modrail

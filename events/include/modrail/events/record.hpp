@@ -66,7 +66,8 @@ struct SessionOpened {
   SessionSettings settings;
   std::vector<std::string> mods;  // Outermost first.
   std::vector<std::string> required_mods;
-  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods)
+  std::string session_id;  // In a fork's inherited records it is the parent's.
+  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id)
 };
 
 // The system prompt and the tools, from here on.
@@ -247,6 +248,12 @@ struct RunResumed {
   MODRAIL_NO_FIELDS(RunResumed)
 };
 
+// A process is still at work on a run that has a limit on time.
+struct RunTicked {
+  static constexpr std::string_view kType = "run.ticked";
+  MODRAIL_NO_FIELDS(RunTicked)
+};
+
 // A call needs approval for this input. It takes the place of an earlier request at `key`.
 struct ApprovalRequested {
   static constexpr std::string_view kType = "approval.requested";
@@ -283,8 +290,9 @@ struct ApprovalAnswered {
 
 struct CancelRequested {
   static constexpr std::string_view kType = "cancel.requested";
-  std::int64_t inbox_id = 0;
-  MODRAIL_FIELDS(CancelRequested, inbox_id)
+  std::optional<std::int64_t> inbox_id;
+  std::optional<Error> overrun;  // The limit that is the cause, if one is.
+  MODRAIL_FIELDS(CancelRequested, inbox_id, overrun)
 };
 
 struct PreemptRequested {
@@ -329,12 +337,13 @@ struct AgentSpawned {
   std::string model;
   std::optional<std::string> effort;
   std::optional<std::string> system_prompt;
-  std::optional<std::vector<std::string>> tools;  // These three are as its definition had them.
+  std::optional<std::vector<std::string>> tools;  // These four are as its definition had them.
   std::vector<std::string> disallowed_tools;
   std::optional<std::int64_t> max_turns;
+  bool guards = false;
   std::optional<std::string> tool_use_id;
   MODRAIL_FIELDS(AgentSpawned, key, agent_id, parent_id, type, description, prompt, model, effort,
-                 system_prompt, tools, disallowed_tools, max_turns, tool_use_id)
+                 system_prompt, tools, disallowed_tools, max_turns, guards, tool_use_id)
 };
 
 // How a run ended, or why it waits. Its usage, cost and failures include its subagents'.
@@ -518,9 +527,9 @@ using RecordBody =
                  StepFinished, CallRequested, ToolStarted, ToolFinished, CallAnswered, CallDenied,
                  BatchFinished, StopBlocked, RunEnded, HandlerActed, HandlerFailed, EffectStarted,
                  EffectFinished, EffectMismatched, StateWritten, DirectoryChanged, NoticeLogged,
-                 SessionDescended, RunSuspended, RunResumed, ApprovalRequested, ApprovalAnswered,
-                 CancelRequested, PreemptRequested, SteerQueued, SteerDelivered, InboxIgnored,
-                 AgentSpawned, AgentFinished, CompactionStarted, ContextCompacted,
+                 SessionDescended, RunSuspended, RunResumed, RunTicked, ApprovalRequested,
+                 ApprovalAnswered, CancelRequested, PreemptRequested, SteerQueued, SteerDelivered,
+                 InboxIgnored, AgentSpawned, AgentFinished, CompactionStarted, ContextCompacted,
                  CompactionFinished, ResultMoved, ImagesDropped, ModRecorded>;
 
 struct Record {

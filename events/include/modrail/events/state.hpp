@@ -72,10 +72,11 @@ struct RunBooks {
   std::optional<Error> overflow;  // The cause of the compaction in progress.
   std::string summary;            // Its result.
   bool cancelling = false;
+  std::optional<Error> overrun;
   bool preempting = false;
   std::optional<std::int64_t> counted_to_ms;  // Empty while its time does not run.
   MODRAIL_FIELDS(RunBooks, seq, phase, detours, compacts, compacted, overflow, summary, cancelling,
-                 preempting, counted_to_ms)
+                 overrun, preempting, counted_to_ms)
 };
 
 }  // namespace engine
@@ -111,8 +112,9 @@ struct Conversation {
   std::string digest;            // Of the configuration and the messages, grown with each.
   std::int64_t tokens = 0;       // The last reply's count, and an estimate of what came after.
   std::int64_t image_bytes = 0;  // Of base64.
-  std::set<std::string> tool_use_ids;                 // All that are in `messages`.
-  std::map<std::string, std::int64_t> moved_results;  // The seq of each one's record, by call.
+  std::set<std::string> tool_use_ids;  // All that are in `messages`.
+  std::map<std::string, std::int64_t>
+      moved_results;  // The seq of the latest ones' records, by call.
   MODRAIL_FIELDS(Conversation, messages, prefix_changed_at, digest, tokens, image_bytes,
                  tool_use_ids, moved_results)
 };
@@ -123,6 +125,7 @@ struct SessionState {
   std::vector<std::string> required_mods;
   std::optional<AgentIdentity> agent;  // If it is a subagent's.
   std::string cwd;
+  std::int64_t created_ms = 0;
   std::int64_t openings = 0;
   SessionConfigured configuration;
 
@@ -147,9 +150,9 @@ struct SessionState {
   std::map<std::string, engine::CallState> calls;
   std::map<std::string, engine::ApprovalState> approvals;  // By key.
 
-  MODRAIL_FIELDS(SessionState, seq, settings, required_mods, agent, cwd, openings, configuration,
-                 conversation, waiting_context, steering, inbox_id, runs, steps, replies, run,
-                 agents, mod_state, mod_failures, usage)
+  MODRAIL_FIELDS(SessionState, seq, settings, required_mods, agent, cwd, created_ms, openings,
+                 configuration, conversation, waiting_context, steering, inbox_id, runs, steps,
+                 replies, run, agents, mod_state, mod_failures, usage)
 
   bool run_open() const { return run && run->open(); }
 };
