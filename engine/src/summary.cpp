@@ -36,9 +36,9 @@ std::size_t FindCut(const std::vector<Message>& messages, const RunBooks& books)
   std::vector<std::int64_t> tokens;
   std::ranges::transform(messages, std::back_inserter(tokens), EstimateTokens);
   const std::int64_t total = std::reduce(tokens.begin(), tokens.end());
-  const bool keeps_last =
-      !books.compacts && !messages.empty() &&
-      !(books.overflow && HasResults(messages.back()) && tokens.back() > total / 2);
+  if (messages.empty()) return 0;
+  const bool is_cause = books.overflow && HasResults(messages.back()) && tokens.back() > total / 2;
+  const bool keeps_last = !books.compacts && !is_cause;
   std::int64_t room = std::min(total / kKeptShareDivisor, kKeptTokensMax);
   std::size_t cut = messages.size();
   for (std::size_t i = messages.size(); i-- > 0;) {

@@ -159,7 +159,7 @@ TEST_F(Damage, ASoundLogVerifies) {
 }
 
 TEST_F(Damage, ASessionIsShownAndForkedUpToItButNeverResumedAndHarmsNoOther) {
-  const int records = Shell("modrail show s --json").json().size();
+  const std::size_t records = Shell("modrail show s --json").json().size();
   const int first = std::stoi(
       Sql(log(), "SELECT seq FROM events WHERE session_id = 's' AND type = 'batch.finished'")
           .at(0));

@@ -130,8 +130,9 @@ class Simulation {
     world_.more_mods = {{"idle", [](Registrar&, const Json&) {}}};
     for (Mod& mod : ModsToChooseFrom()) {
       if (roll_(2) == 0)
-        world_.more_mods.insert(world_.more_mods.begin() + roll_(std::ssize(world_.more_mods)),
-                                std::move(mod));
+        world_.more_mods.insert(
+            world_.more_mods.begin() + roll_(static_cast<int>(world_.more_mods.size())),
+            std::move(mod));
     }
   }
 

@@ -41,6 +41,7 @@ TEST_F(Threads, RunsWithSubagentsAreAnsweredSteeredAndCancelledFromOthers) {
   asio::thread_pool pool(3);
   const Runner runner(pool.get_executor(), runner_options);
   std::vector<std::jthread> users;
+  users.reserve(kSessions);
   for (int i = 0; i < kSessions; ++i) {
     users.emplace_back([&, id = Concat("s", i), within = i % 2 == 0] {
       const auto other = OpenSqliteStore(scratch / "log.db", {Durability::kProcess}).value();

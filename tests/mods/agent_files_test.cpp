@@ -15,7 +15,7 @@ class Delegating : public ConfiguredRig {
   // What the subagent was told of this one call.
   std::string ChildTries(const std::string& tool, Json input) {
     other_replies["child"] = {Calls({Use("c", tool, std::move(input))}), Says("helped")};
-    const std::string told = Try("Agent", {{"subagent_type", "helper"}, {"prompt", "help"}});
+    std::string told = Try("Agent", {{"subagent_type", "helper"}, {"prompt", "help"}});
     if (told != "helped") return told;
     const auto& reply = std::get<ToolReply>(requests.end()[-2].back().content.at(0));
     return ToolResult{reply.content}.text();
