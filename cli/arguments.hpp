@@ -13,6 +13,16 @@ namespace modrail::cli {
 
 enum class OutputFormat { kText, kJson, kStreamJson };
 
+// Which records `show` prints: those that pass all that is set.
+struct RecordFilter {
+  std::vector<std::string> types;  // Each a type, or the noun before its dot.
+  std::optional<std::string> tool;
+  std::optional<std::string> call;
+  std::optional<std::string> mod;
+  std::optional<std::string> text;
+  std::int64_t from_seq = 0;
+};
+
 // The command line, parsed. Each command reads the fields that it has flags for.
 struct Arguments {
   std::string command;
@@ -23,7 +33,19 @@ struct Arguments {
   std::string call_id;
   ApprovalAnswer answer;
   std::optional<std::int64_t> at_seq;
-  std::string new_session_id;
+  std::string other_session_id;  // The new one of `fork`, or the second of `diff` and `debug`.
+  std::vector<std::string> session_ids;
+  std::vector<std::string> paths;
+  RecordFilter filter;
+  bool follow = false;
+  bool request = false;
+  std::optional<std::string> since;
+  std::vector<std::string> without;
+  std::vector<std::string> events;
+  int jobs = 8;
+  std::optional<std::string> html_file;
+  std::optional<std::string> backtest_file;
+  std::uint16_t port = 0;
   SessionSettings settings;
   mods::ConfigurationFlags flags;
   bool trust = false;

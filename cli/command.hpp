@@ -27,6 +27,16 @@ Task<Result<int>> PreemptCommand(Arguments arguments);
 Task<Result<int>> SteerCommand(Arguments arguments);
 Task<Result<int>> VerifyCommand(Arguments arguments);
 Task<Result<int>> ForkCommand(Arguments arguments);
+Task<Result<int>> WhyCommand(Arguments arguments);
+Task<Result<int>> ReplayCommand(Arguments arguments);
+Task<Result<int>> DiffCommand(Arguments arguments);
+Task<Result<int>> BacktestCommand(Arguments arguments);
+Task<Result<int>> ImportCommand(Arguments arguments);
+Task<Result<int>> ExportCommand(Arguments arguments);
+Task<Result<int>> DebugCommand(Arguments arguments);
+
+// A session as `sessions --json` gives it.
+Json SummaryToJson(const SessionSummary& summary);
 
 // modrail's folder under XDG_STATE_HOME; empty if neither that nor HOME is set.
 std::filesystem::path StateFolder();

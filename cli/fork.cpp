@@ -26,7 +26,7 @@ Task<Result<int>> ForkCommand(Arguments arguments) {
     BOOST_OUTCOME_CO_TRY(parent.seq, co_await LastGoodSeq(*store, parent.session_id));
   }
   BOOST_OUTCOME_CO_TRY(const std::string id,
-                       co_await ForkSession(*store, parent, arguments.new_session_id));
+                       co_await ForkSession(*store, parent, arguments.other_session_id));
   if (arguments.json) {
     PrintJson({{"session_id", id}, {"parent_id", parent.session_id}, {"seq", parent.seq}});
   } else {

@@ -21,7 +21,11 @@ Task<int> Perform(Arguments arguments) {
       {"cancel", CancelCommand},     {"preempt", PreemptCommand},
       {"steer", SteerCommand},       {"check", CheckCommand},
       {"sessions", SessionsCommand}, {"show", ShowCommand},
-      {"verify", VerifyCommand},     {"fork", ForkCommand}};
+      {"verify", VerifyCommand},     {"fork", ForkCommand},
+      {"why", WhyCommand},           {"replay", ReplayCommand},
+      {"diff", DiffCommand},         {"backtest", BacktestCommand},
+      {"import", ImportCommand},     {"export", ExportCommand},
+      {"debug", DebugCommand}};
   const auto command = commands.at(arguments.command);
   const Result<int> status = co_await command(std::move(arguments));
   if (!status) co_return Report(status.error());

@@ -27,6 +27,23 @@ void TakePaths(std::vector<std::string>& kept, const std::vector<std::string>& g
   }
 }
 
+Task<bool> AskForTrust(const std::filesystem::path& root,
+                       const mods::Configuration& configuration) {
+  std::string question =
+      root.string() + " has configuration that can run commands with your rights:\n";
+  for (const std::string& each : configuration.needs_trust()) question += "  " + each + "\n";
+  PrintDiagnostic(Printable(question) +
+                  "(modrail check lists it all.) Trust this project from now on? [y/n] ");
+  if (co_await ReadChoice("yn") != 'y') co_return false;
+  const std::filesystem::path mark = TrustMark(root);
+  std::error_code ignored;
+  std::filesystem::create_directories(mark.parent_path(), ignored);
+  if (!(std::ofstream(mark) << root.native() << "\n" << std::flush)) {
+    PrintDiagnostic("warning: your answer could not be kept, and holds for this run only\n");
+  }
+  co_return true;
+}
+
 }  // namespace
 
 Remembered Override(Remembered last, const Arguments& arguments) {
@@ -56,21 +73,10 @@ bool WasTrusted(const std::filesystem::path& root) {
   return std::filesystem::exists(TrustMark(root), ignored);
 }
 
-Task<bool> AskForTrust(const std::filesystem::path& root,
-                       const mods::Configuration& configuration) {
-  std::string question =
-      root.string() + " has configuration that can run commands with your rights:\n";
-  for (const std::string& each : configuration.needs_trust()) question += "  " + each + "\n";
-  PrintDiagnostic(Printable(question) +
-                  "(modrail check lists it all.) Trust this project from now on? [y/n] ");
-  if (co_await ReadChoice("yn") != 'y') co_return false;
-  const std::filesystem::path mark = TrustMark(root);
-  std::error_code ignored;
-  std::filesystem::create_directories(mark.parent_path(), ignored);
-  if (!(std::ofstream(mark) << root.native() << "\n" << std::flush)) {
-    PrintDiagnostic("warning: your answer could not be kept, and holds for this run only\n");
-  }
-  co_return true;
+Task<bool> IsTrusted(const std::filesystem::path& root, const mods::Configuration& configuration,
+                     bool given) {
+  if (given || configuration.needs_trust().empty() || WasTrusted(root)) co_return true;
+  co_return HasTerminal() && configuration.Mods(true) && co_await AskForTrust(root, configuration);
 }
 
 }  // namespace modrail::cli

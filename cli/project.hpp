@@ -22,7 +22,10 @@ std::string ProblemInWords(const mods::Problem& problem);
 
 // Whether a person has said, on a terminal, that they trust the project.
 bool WasTrusted(const std::filesystem::path& root);
-// Asks on the terminal, and keeps a yes.
-Task<bool> AskForTrust(const std::filesystem::path& root, const mods::Configuration& configuration);
+
+// Whether the project needs no trust, or has it: by `given`, or from a person, now or before. A
+// terminal asks, and keeps a yes.
+Task<bool> IsTrusted(const std::filesystem::path& root, const mods::Configuration& configuration,
+                     bool given);
 
 }  // namespace modrail::cli

@@ -115,10 +115,7 @@ Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& argume
 Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
                                           const mods::Configuration& configuration,
                                           LiveView& view) {
-  const std::string& root = arguments.settings.root;
-  bool trusted = arguments.trust || configuration.needs_trust().empty() || WasTrusted(root);
-  if (!trusted && HasTerminal() && configuration.Mods(true))
-    trusted = co_await AskForTrust(root, configuration);
+  const bool trusted = co_await IsTrusted(arguments.settings.root, configuration, arguments.trust);
   mods::Approver approver;
   if (arguments.flags.on_ask.value_or("prompt") == "prompt" && HasTerminal()) {
     approver = TerminalApprover([&view] { view.EndLine(); });
@@ -164,6 +161,15 @@ Task<Result<std::optional<int>>> SettleUnopened(EventStore& store, const Argumen
 Task<> NameTheRoot(EventStore& store, Arguments& arguments) {
   const auto agent = co_await LoadAgentIdentity(store, arguments.session_id);
   if (agent && agent.value()) arguments.session_id = agent.value()->root_id;
+}
+
+// A prompt for `resume` starts the next run, unless one is open, which it then steers.
+Task<Result<void>> PlacePrompt(EventStore& store, Arguments& arguments) {
+  if (!arguments.prompt) co_return Ok();
+  BOOST_OUTCOME_CO_TRY(CheckPrompt(*arguments.prompt));
+  BOOST_OUTCOME_CO_TRY(const auto status, co_await LoadStatus(store, arguments.session_id));
+  if (status != RunStatus::kRunning && status != RunStatus::kSuspended) arguments.command = "run";
+  co_return Ok();
 }
 
 // One open session, driven from the command line.
@@ -217,8 +223,15 @@ struct Conversation {
     co_return kExitInterrupted;
   }
 
+  Task<Result<RunResult>> Resume(std::optional<std::string> steering) {
+    if (steering) {
+      BOOST_OUTCOME_CO_TRY(co_await SteerRun(store, session.id(), *steering));
+    }
+    co_return co_await session.Resume();
+  }
+
   Task<Result<int>> Follow(const Arguments& arguments) {
-    if (arguments.command == "resume") return Work(session.Resume());
+    if (arguments.command == "resume") return Work(Resume(arguments.prompt));
     if (arguments.command == "compact") return Work(session.Compact(arguments.prompt.value_or("")));
     return arguments.prompt ? Work(Start(*arguments.prompt)) : PromptLoop();
   }
@@ -231,7 +244,10 @@ Task<Result<int>> RunCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(ResolvePrompt(arguments));
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, arguments.command == "run"));
 
-  if (arguments.command == "resume") co_await NameTheRoot(*store, arguments);
+  if (arguments.command == "resume") {
+    co_await NameTheRoot(*store, arguments);
+    BOOST_OUTCOME_CO_TRY(co_await PlacePrompt(*store, arguments));
+  }
   LiveView view(arguments.output_format);
   BOOST_OUTCOME_CO_TRY(const auto settled, co_await SettleUnopened(*store, arguments, view));
   if (settled) co_return *settled;

@@ -7,7 +7,6 @@
 #include "modrail/engine/history.hpp"
 
 namespace modrail::cli {
-namespace {
 
 Json SummaryToJson(const SessionSummary& summary) {
   Json json{{"session_id", summary.entry.id},    {"status", ToJson(summary.status)},
@@ -17,6 +16,8 @@ Json SummaryToJson(const SessionSummary& summary) {
   if (summary.damage) json["error"] = ToJson(*summary.damage);
   return json;
 }
+
+namespace {
 
 std::string StatusInWords(const SessionSummary& summary) {
   if (summary.damage) return "damaged";

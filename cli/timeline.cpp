@@ -39,9 +39,10 @@ void Timeline::AddReply(const Reply& reply, const std::string& label) {
   std::vector<std::string> tools;
   for (const ToolUse& use : ToolUsesOf(reply.content)) {
     calls_[use.id] = DescribeCall(use.name, use.input);
-    tools.push_back(use.name);
+    tools.push_back(Concat(use.name, " (", use.id, ")"));
   }
-  std::string text = OneLine(TextOf(reply.content), 2 * kExcerptBytesMax);
+  std::string text =
+      OneLine(TextOf(reply.content), tools.empty() ? kMomentBytesMax : kExcerptBytesMax);
   if (!tools.empty()) text += " [calls " + absl::StrJoin(tools, ", ") + "]";
   Add(label, text.empty() ? "(nothing)" : text);
 }
@@ -67,7 +68,7 @@ std::string Timeline::CallCalled(const std::string& id) const {
 void Timeline::Tell(const SessionOpened& opened) {
   root_ = opened.settings.root + "/";
   Add("opened", Concat(opened.settings.model, " in ", opened.settings.root));
-  Add("mods", absl::StrJoin(opened.mods, ", "));
+  if (!opened.mods.empty()) Add("mods", absl::StrJoin(opened.mods, ", "));
 }
 
 void Timeline::Tell(const SessionStarted& started) { AddContext(started.context); }
@@ -202,6 +203,10 @@ void Timeline::Tell(const ResultMoved& moved) {
 
 void Timeline::Tell(const ImagesDropped& dropped) {
   Add("note", Concat("images taken out of the context: ", dropped.count));
+}
+
+void Timeline::Tell(const TranscriptImported& imported) {
+  Add("imported", Concat(imported.lines.size(), " lines of ", imported.file));
 }
 
 void Timeline::Tell(const ModRecorded& recorded) {

@@ -54,6 +54,7 @@ class Timeline {
   void Tell(const CompactionFinished& finished);
   void Tell(const ResultMoved& moved);
   void Tell(const ImagesDropped& dropped);
+  void Tell(const TranscriptImported& imported);
   void Tell(const ModRecorded& recorded);
   void Tell(const HandlerActed& acted);
   void Tell(const HandlerFailed& failed);

@@ -10,5 +10,3 @@ target_link_libraries(example_mods PUBLIC modrail::engine)
 target_precompile_headers(example_mods REUSE_FROM modrail_precompiled)
 
 modrail_example(embed embed.cpp)
-modrail_example(demo demo/demo.cpp)
-target_link_libraries(example_demo PRIVATE example_mods)

@@ -6,7 +6,7 @@ modrail_library(mods
   commands/commands.cpp
   config/configuration.cpp config/hook_checks.cpp config/hook_entries.cpp config/layers.cpp
   config/plugins.cpp config/rules.cpp config/servers.cpp config/slash_commands.cpp config/source.cpp
-  config/agent_files.cpp config/markdown.cpp
+  config/agent_files.cpp config/candidates.cpp config/markdown.cpp
   context/context.cpp
   hooks/bridge.cpp hooks/execute.cpp hooks/hook.cpp hooks/hooks.cpp hooks/transcript.cpp
   hooks/verdict.cpp

@@ -3,7 +3,7 @@ find_package(benchmark REQUIRED)
 include(GoogleTest)
 
 function(modrail_tests target)
-  modrail_executable(${target} support/rig.cpp support/scratch.cpp ${ARGN})
+  modrail_executable(${target} support/replay_check.cpp support/rig.cpp support/scratch.cpp ${ARGN})
   target_link_libraries(${target} PRIVATE modrail::engine GTest::gmock GTest::gtest_main SQLite::SQLite3)
   target_precompile_headers(${target} PRIVATE ${MODRAIL_PRECOMPILED_HEADERS} <gmock/gmock.h>)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
@@ -23,25 +23,30 @@ modrail_tests(modrail_tests ${threaded_tests}
   events/record_test.cpp events/table_test.cpp
   engine/agent_test.cpp engine/approval_test.cpp engine/context_test.cpp engine/control_test.cpp
   engine/host_test.cpp engine/loop_test.cpp engine/pipeline_test.cpp engine/property_test.cpp
-  engine/recovery_test.cpp engine/resume_order_test.cpp
+  engine/recovery_test.cpp engine/replay_test.cpp engine/resume_order_test.cpp
   mods/bash_test.cpp mods/files_test.cpp mods/model_client_test.cpp mods/search_test.cpp
   mods/small_mods_test.cpp mods/streams_test.cpp
   mods/agent_files_test.cpp mods/configuration_test.cpp mods/hook_cases_test.cpp mods/hooks_test.cpp
   mods/mcp_test.cpp mods/rules_test.cpp mods/shell_test.cpp
-  cli/bad_input_test.cpp cli/check_test.cpp cli/long_run_test.cpp cli/run_test.cpp
+  cli/bad_input_test.cpp cli/check_test.cpp cli/debugger_test.cpp cli/long_run_test.cpp
+  cli/run_test.cpp
   examples_test.cpp layout_test.cpp)
 target_link_libraries(modrail_tests PRIVATE example_mods modrail::mods OpenSSL::SSL PkgConfig::RE2)
 target_compile_definitions(modrail_tests PRIVATE
   MODRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MODRAIL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 # Optimising these tests' own code would cost far more time than it saves.
 target_compile_options(modrail_tests PRIVATE -O0)
-add_dependencies(modrail_tests modrail example_demo example_embed mcp_conformance_client)
+add_dependencies(modrail_tests modrail example_embed mcp_conformance_client)
 
 # These make thousands of runs, so they are optimised.
 modrail_tests(durability_tests
   durability/crash_test.cpp durability/faulty_disk.cpp durability/long_session_test.cpp
   durability/simulation_test.cpp durability/world.cpp)
 target_link_libraries(durability_tests PRIVATE modrail::mods)
+
+add_test(NAME Page COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/page/page.test.mjs)
+set_tests_properties(Page PROPERTIES ENVIRONMENT
+  "MODRAIL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};MODRAIL_SANITIZED=$<$<BOOL:${MODRAIL_BUILD_FUZZERS}>:1>")
 
 # The same file must compile as it is, and fail with the handler's own message for each mistake.
 function(modrail_compile_test name)

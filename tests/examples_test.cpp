@@ -14,13 +14,13 @@ TEST_F(ExampleProgram, TheEmbeddedRunnerRefusesOneRefundAndMakesTheOther) {
   EXPECT_EQ(ended.out, "refunded 20 euros\nI refunded the small order only.\n");
 }
 
-TEST_F(ExampleProgram, TheDemoMendsTheTestWithOneCallRefused) {
+TEST_F(ExampleProgram, TheDemoMendsTheTestAndExplainsReplaysAndBacktestsItsRun) {
   const Ended ended =
       Shell("MODRAIL_BIN='" MODRAIL_BIN_DIR "' '" MODRAIL_SOURCE_DIR "/scripts/demo'");
   EXPECT_EQ(ended.status, 0) << ended.error;
-  EXPECT_THAT(ended.out,
-              testing::MatchesRegex(".*FAIL.*scripted.*refused +Edit test.sh, by "
-                                    "protect-tests.*for tests-at-stop.*now says:  PASS.*"));
+  EXPECT_THAT(ended.out, testing::MatchesRegex(".*FAIL.*scripted.*refused +Edit test.sh, by "
+                                               "hooks.*now says:  PASS.*stderr +mend the code.*No "
+                                               "divergence.*allow -> ask.*changes: 1,.*"));
 }
 
 TEST_F(ExampleMod, TestsAtStopKeepsTheAgentAtWorkUntilTheyPass) {

@@ -16,7 +16,8 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
        "modrail/base/(codec|digest|fields|json|result|text)\\.hpp|modrail/events/.*|events/src/.*"},
       {"persistence", "modrail/(base|events|persistence)/.*|persistence/src/.*"},
       {"engine", "modrail/(base|kernel|events|persistence|engine)/.*|engine/src/.*" + top_headers},
-      {"mods", "modrail/(base|events|mods)/.*|modrail/mod\\.hpp|mods/.*"},
+      {"mods",
+       "modrail/(base|events|mods)/.*|modrail/(mod|engine/backtest|engine/inspect)\\.hpp|mods/.*"},
       {"cli", "modrail/(base|events|persistence|engine|mods)/.*|cli/.*" + top_headers}};
   for (const auto& [folder, pattern] : allowed) {
     int checked = 0;

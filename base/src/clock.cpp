@@ -31,16 +31,16 @@ std::shared_ptr<Clock> Clock::System() { return std::make_shared<SystemClock>();
 Task<> Clock::RunWithin(Duration limit, Task<> task) {
   const auto executor = co_await asio::this_coro::executor;
   const auto job = Job::Start(executor, std::move(task));
-  bool expired = false;
-  const Alarm alarm = After(executor, limit, [&] {
-    expired = true;
-    job->Cancel();
-  });
+  const Alarm alarm = After(executor, limit, [&] { job->Cancel(); });
   try {
     co_await Job::Join({job});
   } catch (...) {
-    if (!expired || !IsCancellation(std::current_exception())) throw;
+    // A task that is cancelled from beneath, as a replay does with one that had timed out, counts
+    // as late.
+    if (!IsCancellation(std::current_exception())) throw;
   }
+  const asio::cancellation_state own = co_await asio::this_coro::cancellation_state;
+  if (own.cancelled() != asio::cancellation_type::none) ThrowCancelled();
 }
 
 Task<> Clock::Sleep(Duration delay) {

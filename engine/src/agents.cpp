@@ -6,6 +6,7 @@
 #include "engine/src/opening.hpp"
 #include "engine/src/run.hpp"
 #include "engine/src/suspension.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -71,11 +72,14 @@ Task<Result<AgentSpawned>> Plan(const Leg& leg, const AgentSpawn& event) {
   const AgentDefinition definition = *found;
   const ModelRole chosen =
       ChooseModel(leg, definition, event.model.value_or(definition.model.value_or("")));
-  if (!definition.guards) {
+  const bool is_live = leg.info.mode == SessionMode::kLive;
+  if (!definition.guards && is_live) {
     BOOST_OUTCOME_CO_TRY(
         CheckPriced(leg.wiring, leg.root().state().settings.limits, *chosen.model));
   }
-  BOOST_OUTCOME_CO_TRY(co_await leg.wiring.CheckModel(*chosen.model));
+  if (is_live) {
+    BOOST_OUTCOME_CO_TRY(co_await leg.wiring.CheckModel(*chosen.model));
+  }
   co_return AgentSpawned{.type = definition.name,
                          .description = event.description,
                          .prompt = event.prompt,
@@ -193,6 +197,7 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
 Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   Leg& leg = Leg::Of(scope);
   const auto& agents = leg.state().agents;
+  if (const auto withheld = leg.Withhold(scope, "a subagent")) co_return *withheld;
   if (!InRun(scope)) co_return Error{ErrorCode::kRefused, "a subagent can only work within a run"};
   if (!agents.contains(scope.key())) {
     BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request)));
@@ -200,7 +205,13 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   leg.journal().Claim(scope.key());
   if (const auto& failure = leg.journal().failure()) co_return *failure;
   const AgentSpawned spawned = agents.at(scope.key()).spawned;
-  if (spawned.parent_id != leg.info.id) {
+  if (Tape* tape = leg.journal().tape(); tape != nullptr && !agents.at(scope.key()).result) {
+    leg.live_agents[spawned.agent_id] = nullptr;
+    const absl::Cleanup forget = [&] { leg.live_agents.erase(spawned.agent_id); };
+    co_await tape->Serve(scope.key());
+    if (!agents.at(scope.key()).result) ThrowCancelled();
+  }
+  if (spawned.parent_id != leg.info.id && !agents.at(scope.key()).result) {
     leg.journal().Write(AgentFinished{
         spawned.key, LostOutcome(spawned.agent_id, "this session was forked before it finished")});
   }
@@ -225,6 +236,7 @@ Task<> EndOrphanedAgents(Leg& leg) {
     if (!agent.result && !leg.live_agents.contains(agent.spawned.agent_id))
       orphans.push_back(agent.spawned);
   }
+  if (leg.journal().tape() != nullptr) co_return;  // What became of them is an input there.
   for (const AgentSpawned& orphan : orphans) {
     RunResult result = Lost(orphan.agent_id, RunStatus::kCancelled,
                             {ErrorCode::kCancelled, "its parent went on without it"});
@@ -232,7 +244,7 @@ Task<> EndOrphanedAgents(Leg& leg) {
       if (auto ended = co_await CancelUnattended(leg.runner, orphan.agent_id))
         result = std::move(ended).value();
     }
-    leg.journal().Write(AgentFinished{orphan.key, std::move(result)});
+    leg.journal().Write(AgentFinished{orphan.key, std::move(result), true});
   }
 }
 

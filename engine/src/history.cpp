@@ -88,11 +88,14 @@ Task<Result<SessionState>> LoadSession(EventStore& store, std::string session_id
 }
 
 Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string session_id) {
-  BOOST_OUTCOME_CO_TRY(const auto latest,
-                       co_await FindLatest<SessionOpened>(store, std::move(session_id)));
+  BOOST_OUTCOME_CO_TRY(const auto latest, co_await FindLatest<SessionOpened>(store, session_id));
+  // Only a leg that ran here takes a snapshot.
   const auto* opened = std::get_if<Record>(&latest);
-  co_return opened != nullptr ? opened->As<SessionOpened>()->settings
-                              : std::get<SessionState>(latest).settings;
+  if (opened == nullptr) co_return std::get<SessionState>(latest).settings;
+  SessionSettings settings = opened->As<SessionOpened>()->settings;
+  BOOST_OUTCOME_CO_TRY(const std::int64_t imported_seq, co_await store.ImportedSeq(session_id));
+  if (opened->seq <= imported_seq) settings.embedder = nullptr;
+  co_return settings;
 }
 
 Task<Result<std::optional<RunStatus>>> LoadStatus(EventStore& store, std::string session_id) {

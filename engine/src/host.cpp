@@ -6,6 +6,7 @@
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
 #include "engine/src/suspension.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -54,9 +55,15 @@ Task<Result<Json>> PerformEffect(Scope scope, Effect effect) {
                     Concat("outcome unknown: the run was interrupted during ", effect.kind)};
   }
   if (!effect.safe_to_repeat) {
+    if (const auto withheld = Leg::Of(scope).Withhold(scope, "the effect " + effect.kind))
+      co_return *withheld;
     if (engine::IsAhead(scope)) co_await Abandon();
     journal.Write(EffectStarted{key, digest, effect.kind, mod});
     BOOST_OUTCOME_CO_TRY(co_await journal.Commit());
+  }
+  if (engine::Tape* tape = journal.tape()) {
+    co_await tape->Serve(key, EffectStarted{key, digest, effect.kind, mod});
+    co_return RecordedValue(journal, key);
   }
   Result<Json> result = co_await effect.perform();
   EffectFinished finished{key, digest, effect.kind, mod};
@@ -125,6 +132,7 @@ Task<ClockNow::Answer> Serve(Scope scope, const ClockNow& event) {
 Task<ClockSleep::Answer> Serve(Scope scope, const ClockSleep& event) {
   constexpr std::int64_t kYearMs = std::int64_t{365} * 24 * 3600 * 1000;  // Far from overflow.
   const auto sleep = [&]() -> Task<Result<Json>> {
+    if (Leg::Of(scope).info.mode == SessionMode::kBacktest) co_return ToJson(Observed{});
     co_await Leg::Of(scope).clock().Sleep(
         std::chrono::milliseconds(std::clamp<std::int64_t>(event.duration_ms, 0, kYearMs)));
     co_return ToJson(Observed{});

@@ -1,6 +1,7 @@
 #include "engine/src/inbox.hpp"
 
 #include "engine/src/limits.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/codec.hpp"
 
 namespace modrail::engine {
@@ -35,14 +36,6 @@ void DenyOverdue(Leg& leg, std::int64_t now_ms) {
   }
 }
 
-// A handler may still be putting the question to a person.
-void WithdrawAnsweredQuestions(Leg& leg) {
-  for (const auto& [key, job] : std::map(leg.questions)) {
-    const auto approval = leg.state().approvals.find(key);
-    if (approval != leg.state().approvals.end() && approval->second.answer) job->Cancel();
-  }
-}
-
 }  // namespace
 
 RecordBody RecordFor(const std::string& session_id, const SessionState& state,
@@ -61,8 +54,20 @@ RecordBody RecordFor(const std::string& session_id, const SessionState& state,
   return InboxIgnored{entry.id, entry.kind};
 }
 
+void AnnounceAnswers(Leg& leg) {
+  for (const auto& [key, job] : std::map(leg.questions)) {
+    const auto approval = leg.state().approvals.find(key);
+    if (approval != leg.state().approvals.end() && approval->second.answer) job->Cancel();
+  }
+  leg.inbox_taken.NotifyAll();
+}
+
 Task<> TakeInbox(Leg& leg) {
   const SessionState& state = leg.state();
+  if (Tape* tape = leg.journal().tape()) {
+    co_await tape->AwaitInputs();
+    co_return;
+  }
   const std::int64_t now_ms = leg.clock().NowMs();  // An answer from before now is in what is read.
   const auto entries = co_await leg.store().ReadInbox(leg.info.id, state.inbox_id);
   if (entries) {
@@ -73,13 +78,12 @@ Task<> TakeInbox(Leg& leg) {
     leg.journal().Stop(entries.error());
   }
   DenyOverdue(leg, now_ms);
-  WithdrawAnsweredQuestions(leg);
-  leg.inbox_taken.NotifyAll();
+  AnnounceAnswers(leg);
   if (state.run_open() && state.run->books.cancelling) leg.CancelRun();
 }
 
 Task<> WatchInbox(std::shared_ptr<Leg> leg) {
-  while (true) {
+  while (leg->journal().tape() == nullptr) {
     co_await leg->clock().Sleep(kInboxInterval);
     KeepTime(*leg);
     co_await TakeInbox(*leg);

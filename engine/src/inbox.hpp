@@ -34,6 +34,9 @@ struct SteerEntry {
 RecordBody RecordFor(const std::string& session_id, const SessionState& state,
                      const InboxEntry& entry);
 
+// Wakes the calls that wait for an answer, and stops any handler that is still asking for one.
+void AnnounceAnswers(Leg& leg);
+
 // Records what has arrived, denies the approvals that are overdue, and acts on a cancel.
 Task<> TakeInbox(Leg& leg);
 

@@ -1,7 +1,11 @@
 #include "engine/src/journal.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "engine/src/names.hpp"
+#include "engine/src/record_fields.hpp"
 #include "engine/src/snapshots.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/kernel/trace.hpp"
 
@@ -15,11 +19,6 @@ constexpr std::chrono::milliseconds kFlushDelay{10};
 // compacts.
 constexpr std::int64_t kSnapshotRecordsMin = 500;
 constexpr std::int64_t kSnapshotRecordsPerMessage = 20;
-
-// The station's instance: the first two parts of a key.
-std::string_view StationOf(std::string_view key) {
-  return key.substr(0, key.find('/', key.find('/') + 1));
-}
 
 }  // namespace
 
@@ -47,10 +46,36 @@ Task<Result<void>> Journal::CatchUp() {
 Task<Result<void>> Journal::Acquire() {
   BOOST_OUTCOME_CO_TRY(hold_, co_await store_->Acquire(session_id_));
   BOOST_OUTCOME_CO_TRY(co_await CatchUp());
+  InheritUnsafeStarts();
+  co_return Ok();
+}
+
+void Journal::InheritUnsafeStarts() {
   for (const auto& [key, effect] : state_.effects) {
     if (!effect.safe) inherited_[key] = false;
   }
-  co_return Ok();
+}
+
+void Journal::Detach(std::string session_id, SessionState state, std::shared_ptr<Tape> tape,
+                     std::function<void(const Record&)> on_write) {
+  detached_ = true;
+  session_id_ = std::move(session_id);
+  state_ = std::move(state);
+  tape_ = std::move(tape);
+  on_record_ = std::move(on_write);
+  InheritUnsafeStarts();
+}
+
+void Journal::MoveTo(std::int64_t seq, std::string cwd) {
+  state_.seq = std::max(state_.seq, seq);
+  state_.cwd = std::move(cwd);
+}
+
+void Journal::WriteDetached(Record record) {
+  record.seq = state_.seq;
+  if (tape_) return tape_->Write(std::move(record));
+  Apply(record);
+  on_record_(record);
 }
 
 Task<Result<void>> Journal::Release() {
@@ -65,6 +90,7 @@ Task<Result<void>> Journal::Release() {
 void Journal::Write(RecordBody body) {
   if (failure_) return;
   Record record{state_.seq + 1, clock_->NowMs(), std::move(body)};
+  if (detached_) return WriteDetached(std::move(record));
   auto stored = EncodeRecord(record, secrets_);
   if (!stored) return Stop(stored.error());
   state_ = Evolve(std::move(state_), record);
@@ -78,7 +104,8 @@ void Journal::WriteOnce(const std::string& key, RecordBody body) {
 }
 
 Task<Result<void>> Journal::Commit() {
-  for (const std::int64_t target = state_.seq; committed_seq_ < target && !failure_;) {
+  for (const std::int64_t target = state_.seq;
+       committed_seq_ < target && !failure_ && !detached_;) {
     StartFlush();
     if (flushing_) co_await flushed_.Wait();
   }
@@ -90,6 +117,11 @@ Task<Result<std::vector<Record>>> Journal::Read(RecordQuery query) {
   std::vector<Record> records;
   if (query.after_seq >= state_.seq) co_return records;
   BOOST_OUTCOME_CO_TRY(co_await Commit());
+  query.limit = std::min(query.limit, state_.seq - query.after_seq);
+  if (tape_) ++tape_->reads;
+  const absl::Cleanup end_read = [tape = tape_] {
+    if (tape) --tape->reads;
+  };
   BOOST_OUTCOME_CO_TRY(const auto page, co_await store_->Read(session_id_, std::move(query)));
   for (const StoredRecord& stored : page) {
     BOOST_OUTCOME_CO_TRY(records.emplace_back(), DecodeRecord(stored));
@@ -98,9 +130,9 @@ Task<Result<std::vector<Record>>> Journal::Read(RecordQuery query) {
 }
 
 bool Journal::snapshot_due() const {
-  return state_.seq - snapshot_seq_ >
-         kSnapshotRecordsMin +
-             kSnapshotRecordsPerMessage * std::ssize(state_.conversation.messages);
+  return !detached_ && state_.seq - snapshot_seq_ >
+                           kSnapshotRecordsMin + kSnapshotRecordsPerMessage *
+                                                     std::ssize(state_.conversation.messages);
 }
 
 Task<> Journal::SaveSnapshot() {

@@ -11,6 +11,8 @@
 
 namespace modrail::engine {
 
+class Tape;
+
 // What to do about an effect, given what the journal holds under its key.
 enum class Course { kPerform, kUseRecorded, kOutcomeUnknown, kMismatch };
 
@@ -68,11 +70,24 @@ class Journal : public std::enable_shared_from_this<Journal> {
     return found == state_.effects.end() ? nullptr : std::get_if<T>(&found->second.result);
   }
 
+  // For a replay or a backtest: from `state` on, nothing goes to the store. Records go to `tape`,
+  // or else to the state and to `on_write`. Reads are of `session_id`, up to the state's seq.
+  void Detach(std::string session_id, SessionState state, std::shared_ptr<Tape> tape,
+              std::function<void(const Record&)> on_write = nullptr);
+  void Apply(const Record& record) { state_ = Evolve(std::move(state_), record); }
+  void SetState(SessionState state) { state_ = std::move(state); }
+  void MoveTo(std::int64_t seq, std::string cwd);
+  void ForgetEffects() { state_.effects.clear(); }
+  // Null unless this is a replay.
+  Tape* tape() const { return tape_.get(); }
+
   void AddSecret(std::string secret) { secrets_.push_back(std::move(secret)); }
   const SessionState& state() const { return state_; }
   const std::optional<Error>& failure() const { return failure_; }
 
  private:
+  void InheritUnsafeStarts();
+  void WriteDetached(Record record);
   void ScheduleFlush();
   void StartFlush();
   static Task<> Flush(std::shared_ptr<Journal> self);
@@ -91,6 +106,8 @@ class Journal : public std::enable_shared_from_this<Journal> {
   std::int64_t snapshot_seq_ = 0;
   std::vector<StoredRecord> unsent_;
   std::vector<Record> unannounced_;
+  bool detached_ = false;
+  std::shared_ptr<Tape> tape_;
   bool flushing_ = false;
   Condition flushed_;
   Clock::Alarm flush_alarm_;

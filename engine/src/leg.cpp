@@ -3,6 +3,8 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "engine/src/event_types.hpp"
+#include "engine/src/record_fields.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -60,6 +62,12 @@ Task<> Leg::StopWork() {
   while (!work_.empty() && !overdue) co_await work_ended_.Wait();
 }
 
+std::optional<Error> Leg::Withhold(const kernel::Scope& scope, std::string_view what) {
+  if (info.mode != SessionMode::kBacktest) return std::nullopt;
+  needs.try_emplace(std::string(StationOf(scope.key())), scope.origin(), Concat("it needs ", what));
+  return Error{ErrorCode::kRefused, Concat("a backtest does not allow ", what)};
+}
+
 void Leg::Warn(const kernel::Scope& scope, std::string text) {
   const std::string key = scope.key() + "/warning";
   journal_->WriteOnce(
@@ -94,12 +102,15 @@ void Leg::OnTrace(const kernel::Scope& scope, const kernel::TraceEntry& entry) {
 
 std::optional<kernel::Sequel> Leg::EarlierTimeout(const kernel::Scope& scope,
                                                   const std::string& label) {
-  if (state().mod_failures.empty()) return std::nullopt;
+  if (state().mod_failures.empty() && journal_->tape() == nullptr) return std::nullopt;
   const std::string handler = Concat(scope.key(), "/", label);
-  const Json* sequel =
-      journal_->Recorded<Json>(Concat(handler, "!", EnumName(kernel::Action::kTimedOut)));
-  if (sequel == nullptr) return std::nullopt;
-  const auto known = FromJson<kernel::Sequel>(*sequel);
+  const std::string key = Concat(handler, "!", EnumName(kernel::Action::kTimedOut));
+  const Json* earlier = journal_->Recorded<Json>(key);
+  const Record* upcoming =
+      journal_->tape() == nullptr ? nullptr : journal_->tape()->Upcoming(HandlerFailed::kType, key);
+  if (earlier == nullptr && upcoming == nullptr) return std::nullopt;
+  const auto known = FromJson<kernel::Sequel>(
+      earlier != nullptr ? *earlier : Json(upcoming->As<HandlerFailed>()->sequel));
   journal_->Claim(handler);
   return known ? std::optional(known.value()) : std::nullopt;
 }

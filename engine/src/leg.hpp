@@ -59,6 +59,9 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   // Whether this run, or one above it, is to be suspended before its next step.
   bool preempted() const;
 
+  // In a backtest, notes that the decision at `scope` needs `what`, and gives the error for that.
+  std::optional<Error> Withhold(const kernel::Scope& scope, std::string_view what);
+
   // Tells the user something in the engine's name.
   void Warn(const kernel::Scope& scope, std::string text);
   void StreamText(const TextDelta& delta);
@@ -86,6 +89,9 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
 
   Condition inbox_taken;
   std::map<std::string, std::shared_ptr<Job>> questions;  // PermissionRequests, by approval's key.
+
+  std::map<std::string, std::pair<std::string, std::string>>
+      needs;  // The mod and what, by decision.
 
   std::optional<Descent> descent;
   std::vector<Mod> session_mods;

@@ -66,7 +66,7 @@ std::optional<double> CostOfTree(const Leg& leg) {
 }
 
 Task<> LoadAgentCosts(Leg& leg) {
-  if (!leg.root().state().settings.limits.cost_usd) co_return;
+  if (!leg.root().state().settings.limits.cost_usd || leg.journal().tape() != nullptr) co_return;
   for (const std::string& id : OpenAgents(leg.info.id, leg.state())) {
     const std::optional<double> cost = co_await StoredCost(leg.store(), id);
     leg.agent_costs[id] = cost;
@@ -87,7 +87,7 @@ std::optional<Error> ReachedLimit(const Leg& leg) {
 
 Clock::Alarm WatchTime(Leg& leg) {
   const Limits& limits = leg.state().settings.limits;
-  if (!limits.time_ms || limits.suspend == true) return nullptr;
+  if (!limits.time_ms || limits.suspend == true || leg.journal().tape() != nullptr) return nullptr;
   const std::chrono::milliseconds left(
       std::max<std::int64_t>(*limits.time_ms - TimeUsedMs(leg), 0));
   return leg.clock().After(leg.executor(), left, [&leg, limit_ms = *limits.time_ms] {

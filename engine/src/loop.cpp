@@ -6,6 +6,7 @@
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
 #include "engine/src/suspension.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -22,16 +23,6 @@ Task<> EndFailed(Leg& leg, Error error) {
   if (leg.journal().failure()) co_return;
   co_await kernel::Ask(leg.RunStation("failure"), StopFailure{error.code, error.message});
   co_await CloseStation(leg, RunEnded{RunStatus::kFailed, std::move(error)});
-}
-
-// The bottom of prompt.submit.
-Task<PromptSubmit::Answer> AskPromptHooks(kernel::Scope scope, const PromptSubmit& event) {
-  const Feedback hooks = (co_await kernel::Ask(scope, UserPromptSubmit{event.text})).answer;
-  if (hooks.halt || hooks.block)
-    co_return PromptSubmit::Drop(hooks.halt ? *hooks.halt : *hooks.block);
-  PromptSubmit::Answer answer{event.text, event.context};
-  answer.context.insert(answer.context.end(), hooks.context.begin(), hooks.context.end());
-  co_return answer;
 }
 
 // The answer has a text only if it differs.
@@ -54,8 +45,11 @@ Task<> SubmitPrompt(Leg& leg) {
 }
 
 // Gives the model the oldest queued text that the guards let through. Says whether there was one.
-Task<bool> Steer(Leg& leg) {
-  while (!leg.state().steering.empty() && !leg.journal().failure()) {
+// `station` is the one that comes next otherwise; in a replay, text that arrived during it waits.
+Task<bool> Steer(Leg& leg, const kernel::Scope& station) {
+  const Tape* tape = leg.journal().tape();
+  while (!leg.state().steering.empty() && !leg.journal().failure() &&
+         (tape == nullptr || tape->SteersNext(station.key()))) {
     const SteerQueued queued = leg.state().steering.front();
     const kernel::Scope scope =
         leg.Station(Concat("r", leg.state().runs, "/steer", queued.inbox_id));
@@ -71,6 +65,8 @@ Task<bool> Steer(Leg& leg) {
 
 // Ends or suspends the run if it may not take another step. Says whether it may.
 Task<bool> PassBoundary(Leg& leg) {
+  if (leg.journal().tape() != nullptr)
+    co_return co_await TakeInbox(leg), true;  // A limit is a cut there.
   for (Leg* each = &leg; each != nullptr;
        each = each->descent ? each->descent->parent.get() : nullptr)
     co_await TakeInbox(*each);
@@ -98,7 +94,7 @@ Task<> TakeStep(Leg& leg) {
   if (journal.HasBegun(leg.RunStation("step").key())) {
     journal.Claim(context.key());
   } else if (!co_await PassBoundary(leg) ||
-             (!journal.HasBegun(context.key()) && co_await Steer(leg)) ||
+             (!journal.HasBegun(context.key()) && co_await Steer(leg, context)) ||
              co_await MakeRoom(context)) {
     co_return;
   }
@@ -128,7 +124,7 @@ Task<> TryToStop(Leg& leg) {
   if (run.error) co_return co_await EndFailed(leg, *run.error);
   const kernel::Scope scope = leg.RunStation("stop");
   co_await TakeInbox(leg);
-  if (!leg.journal().HasBegun(scope.key()) && co_await Steer(leg)) co_return;
+  if (!leg.journal().HasBegun(scope.key()) && co_await Steer(leg, scope)) co_return;
   Feedback feedback = co_await AskToStop(scope);
   if (feedback.halt) co_return co_await EndBlocked(leg, std::move(*feedback.halt));
   if (feedback.block) feedback.context.insert(feedback.context.begin(), *feedback.block);
@@ -140,7 +136,7 @@ Task<> TryToStop(Leg& leg) {
              Concat("Stop was blocked ", kStopBlocksMax, " times in a row, so the run ends"));
   }
   co_await TakeInbox(leg);
-  if (!co_await Steer(leg)) co_await CloseStation(leg, RunEnded{RunStatus::kCompleted});
+  if (!co_await Steer(leg, scope)) co_await CloseStation(leg, RunEnded{RunStatus::kCompleted});
 }
 
 Task<> NextStation(Leg& leg) {
@@ -167,6 +163,15 @@ Task<> NextStation(Leg& leg) {
 }
 
 }  // namespace
+
+Task<PromptSubmit::Answer> AskPromptHooks(kernel::Scope scope, const PromptSubmit& event) {
+  const Feedback hooks = (co_await kernel::Ask(scope, UserPromptSubmit{event.text})).answer;
+  if (hooks.halt || hooks.block)
+    co_return PromptSubmit::Drop(hooks.halt ? *hooks.halt : *hooks.block);
+  PromptSubmit::Answer answer{event.text, event.context};
+  answer.context.insert(answer.context.end(), hooks.context.begin(), hooks.context.end());
+  co_return answer;
+}
 
 Task<> Loop(std::shared_ptr<Leg> leg) {
   while (leg->state().run_open() && !leg->journal().failure()) {

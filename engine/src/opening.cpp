@@ -115,19 +115,6 @@ Task<> Configure(Leg& leg, const kernel::Scope& scope, const std::vector<std::st
   if (configured != leg.state().configuration) leg.journal().Write(std::move(configured));
 }
 
-Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
-  const SessionState& state = leg.state();
-  const std::string source = state.openings == 0 ? "startup" : "resume";
-  leg.journal().Write(opened);
-  const kernel::Scope scope = leg.Station(Concat("open", state.openings));
-  co_await kernel::Ask(scope, SessionOpen{state.cwd});
-  Briefing briefing;
-  if (!leg.descent)
-    briefing = (co_await kernel::Ask(scope, SessionStart{source, state.settings.model})).answer;
-  co_await Configure(leg, scope, opened.mods);
-  leg.journal().Write(SessionStarted{std::move(briefing.context)});
-}
-
 Result<void> RegisterMods(Leg& leg, SessionOpened& opened) {
   for (const std::vector<Mod>* tier :
        {&leg.runner->mods, &std::as_const(leg.session_mods), &leg.runner->builtin_mods}) {
@@ -184,7 +171,7 @@ Task<Result<void>> Open(Leg& leg, SessionOptions options) {
 
 Task<> RaiseClosingStations(Leg& leg, std::string reason) {
   const kernel::Scope scope = leg.Station(Concat("close", leg.state().openings));
-  if (!leg.descent) co_await kernel::Ask(scope, SessionEnd{reason});
+  if (!leg.state().agent) co_await kernel::Ask(scope, SessionEnd{reason});
   co_await kernel::Ask(scope, SessionClose{reason});
 }
 
@@ -199,6 +186,32 @@ Task<Result<void>> LetGo(Leg& leg) {
 }
 
 }  // namespace
+
+Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
+  const SessionState& state = leg.state();
+  const std::string source = state.openings == 0 ? "startup" : "resume";
+  leg.journal().Write(opened);
+  const kernel::Scope scope = leg.Station(Concat("open", state.openings));
+  co_await kernel::Ask(scope, SessionOpen{state.cwd});
+  Briefing briefing;
+  if (!state.agent)
+    briefing = (co_await kernel::Ask(scope, SessionStart{source, state.settings.model})).answer;
+  co_await Configure(leg, scope, opened.mods);
+  leg.journal().Write(SessionStarted{std::move(briefing.context)});
+}
+
+Result<void> RegisterDetached(Leg& leg, const std::string& root, SessionMode mode) {
+  leg.info.root = root;
+  leg.info.agent = leg.state().agent;
+  leg.info.mode = mode;
+  SessionOpened unused;
+  return RegisterMods(leg, unused);
+}
+
+Task<> DropDetached(std::shared_ptr<Leg> leg) {
+  leg->journal().Stop({ErrorCode::kInvalidArgument, "the session is closed"});
+  (void)co_await CloseLeg(leg, "other");
+}
 
 Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> runner,
                                            SessionOptions options, std::optional<Descent> descent) {

@@ -12,6 +12,14 @@ Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> 
                                            SessionOptions options,
                                            std::optional<Descent> descent = {});
 
+// For a leg whose journal is detached: registers its mods, and in the end lets go of them
+// unannounced.
+Result<void> RegisterDetached(Leg& leg, const std::string& root, SessionMode mode);
+Task<> DropDetached(std::shared_ptr<Leg> leg);
+
+// Writes `opened`, and goes on to SessionStarted.
+Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened);
+
 // Closing again only waits for the first. A cancellation cuts SessionEnd short, and is not thrown
 // on.
 Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason);

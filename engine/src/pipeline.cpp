@@ -8,6 +8,7 @@
 #include "engine/src/agents.hpp"
 #include "engine/src/approval.hpp"
 #include "engine/src/suspension.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -142,6 +143,15 @@ Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input) {
   co_return std::move(output.answer);
 }
 
+Task<> PerformTool(Scope scope, SharedCall call, Json input, bool safe) {
+  Leg& leg = Leg::Of(scope);
+  if (!safe) leg.unsafe_tools_running.insert(scope.key());
+  const absl::Cleanup forget = [&] { leg.unsafe_tools_running.erase(scope.key()); };
+  ToolResult result = co_await leg.Supervise(Invoke(scope, call, std::move(input)));
+  leg.journal().Write(ToolFinished{call->use.id, scope.key(), std::move(result), call->duration_ms,
+                                   call->requested_by});
+}
+
 // The bottom of tool.run: the tool as an effect of the journal.
 Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
   Journal& journal = Leg::Of(scope).journal();
@@ -158,12 +168,8 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return ToolRun::Deny(committed.error().message);
     }
-    std::set<std::string>& unsafe_running = Leg::Of(scope).unsafe_tools_running;
-    if (!safe) unsafe_running.insert(key);
-    const absl::Cleanup forget = [&] { unsafe_running.erase(key); };
-    ToolResult result = co_await Leg::Of(scope).Supervise(Invoke(scope, call, std::move(input)));
-    journal.Write(
-        ToolFinished{call->use.id, key, std::move(result), call->duration_ms, call->requested_by});
+    co_await (journal.tape() != nullptr ? journal.tape()->Serve(key)
+                                        : PerformTool(scope, call, std::move(input), safe));
   }
   // A mod that now asks for something else must not be handed the old call's result.
   const auto* recorded = journal.Recorded<ToolResult>(recorded_at);
@@ -291,6 +297,39 @@ Task<ToolOutcome> RunBeneathToolCall(Scope scope, SharedCall call, Json input) {
   co_return std::move(*outcome);
 }
 
+// A tool that takes whatever input was recorded, and is never run.
+std::shared_ptr<const RegisteredTool> StandIn(const Leg& leg, const std::string& name,
+                                              std::optional<bool> read_only) {
+  static const InputSchema any_object = InputSchema::Compile(Tool().input_schema).value();
+  const auto known = leg.wiring.FindTool(name);
+  Tool tool{.name = name, .read_only = read_only.value_or(known && known->tool.read_only)};
+  if (known) tool.normalize = known->tool.normalize;
+  return std::make_shared<const RegisteredTool>(RegisteredTool{std::move(tool), any_object});
+}
+
+// The bottom of tool.call in a backtest: the gates, and then the recorded result.
+Task<ToolOutcome> RehearseBeneath(Scope scope, SharedCall call, Json input, ToolOutcome recorded,
+                                  std::shared_ptr<Say> say) {
+  const ToolUse& use = call->use;
+  auto hooks = co_await Ask(scope, PreToolUse{use.name, use.id, input});
+  const Judgement judgement = co_await Judge(scope, call, input, hooks);
+  if (const auto* outcome = std::get_if<ToolOutcome>(&judgement)) co_return *outcome;
+  *say = {input == use.input ? Verdict::kAllow : Verdict::kRewrite};
+  if (const auto* request = std::get_if<ApprovalRequested>(&judgement)) {
+    const auto [answer, trace] =
+        co_await Ask(scope, PermissionRequest{use.name, use.id, input, request->reason,
+                                              request->asked_by, call->requested_by});
+    if (answer.allow == false)
+      co_return call->Deny(
+          {answer.reason.value_or(""), DenialSource::kApproval, AnsweredBy(trace)});
+    if (!answer.allow) *say = {Verdict::kAsk, request->asked_by, request->reason};
+  }
+  const auto [outcome, trace] =
+      co_await Ask(scope, ToolRun{use.name, use.id, input}, std::move(recorded));
+  co_return outcome.deny ? call->Deny({*outcome.deny, DenialSource::kToolRun, AnsweredBy(trace)})
+                         : outcome;
+}
+
 const CallState* FindCall(const Leg& leg, const std::string& id) {
   const auto found = leg.state().calls.find(id);
   return found == leg.state().calls.end() ? nullptr : &found->second;
@@ -372,6 +411,27 @@ Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> r
   }
 }
 
+Task<Say> Rehearse(Scope scope, const CallStory& story, Json input, std::optional<bool> read_only) {
+  const auto call =
+      std::make_shared<CallContext>(CallContext{StandIn(Leg::Of(scope), story.tool, read_only),
+                                                {story.tool_use_id, story.tool},
+                                                story.requested_by});
+  (void)Prepare(Leg::Of(scope), *call->registered, input);
+  call->use.input = input;
+  const auto say =
+      std::make_shared<Say>(Say{Verdict::kRewrite});  // If a mod answers in the tool's place.
+  const ToolOutcome recorded{story.outcome && story.outcome->result ? *story.outcome->result
+                                                                    : ToolResult()};
+  const auto [outcome, trace] =
+      co_await Raise(scope, ToolCall{story.tool, story.tool_use_id, input, story.requested_by},
+                     [=](Scope beneath, const ToolCall& event) {
+                       return RehearseBeneath(std::move(beneath), call, event.input, recorded, say);
+                     });
+  if (!outcome.deny) co_return *say;
+  const bool from_beneath = call->denial && call->denial->reason == *outcome.deny;
+  co_return Say{Verdict::kDeny, from_beneath ? call->denial->by : AnsweredBy(trace), *outcome.deny};
+}
+
 Task<> LookAhead(Scope scope, ToolUse use) {
   const Scope ahead = scope.Extended(kAhead);
   const auto call = std::make_shared<CallContext>(
@@ -389,6 +449,8 @@ std::string ExtensionCallId(const std::string& key) { return "ext_" + ShortDiges
 Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
   Leg& leg = Leg::Of(scope);
   if (auto reason = scope.Refusal(ToolCall::kName)) co_return ToolCall::Deny(std::move(*reason));
+  if (const auto withheld = leg.Withhold(scope, "the tool " + tool))
+    co_return ToolCall::Deny(withheld->message);
   if (const auto fits = CheckJson(input); !fits) co_return Failed(fits.error().message);
   if (const auto registered = leg.wiring.FindTool(tool);
       IsAhead(scope) && registered && !registered->tool.only_looks())

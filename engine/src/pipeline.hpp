@@ -19,6 +19,10 @@ Task<ToolOutcome> RunExtensionCall(kernel::Scope scope, std::string tool, Json i
 // asks them now. It decides nothing else, since the calls ahead may yet change what its guards see.
 Task<> LookAhead(kernel::Scope scope, ToolUse use);
 
+// For a backtest: puts a recorded call to the gates, with `input`, and runs nothing.
+Task<Say> Rehearse(kernel::Scope scope, const CallStory& story, Json input,
+                   std::optional<bool> read_only);
+
 // The id of the extension call at `key`.
 std::string ExtensionCallId(const std::string& key);
 

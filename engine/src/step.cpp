@@ -4,6 +4,7 @@
 #include "engine/src/names.hpp"
 #include "engine/src/pipeline.hpp"
 #include "engine/src/stations.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -59,25 +60,30 @@ std::optional<double> CostOf(const Wiring& wiring, const std::string& model, con
   return price->second.CostOf(*reply.usage);
 }
 
+Task<> PerformRequest(Leg& leg, std::string key, ModelRequest request, bool streams) {
+  const std::string model = request.model;
+  ModelResponse response = co_await leg.Supervise(CallProvider(leg, std::move(request), streams));
+  if (auto* reply = std::get_if<Reply>(&response)) {
+    MendCalls(leg.state(), *reply);
+    const std::optional<double> cost_usd = CostOf(leg.wiring, model, *reply);
+    leg.journal().Write(ModelReplied{std::move(key), std::move(*reply), cost_usd});
+  } else {
+    leg.journal().Write(ModelFailed{std::move(key), std::get<ModelError>(std::move(response))});
+  }
+}
+
 // One request as an effect of the journal.
 Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest request) {
   Journal& journal = leg.journal();
   const std::string key = requested.key;
   if (journal.Consult(key, requested.digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
     const bool streams = !requested.requested_by;
-    const std::string model = requested.model;
     journal.Write(std::move(requested));
     if (auto committed = co_await journal.Commit(); !committed) {
       co_return TurnStep::Refuse(committed.error().message);
     }
-    ModelResponse response = co_await leg.Supervise(CallProvider(leg, std::move(request), streams));
-    if (auto* reply = std::get_if<Reply>(&response)) {
-      MendCalls(leg.state(), *reply);
-      const std::optional<double> cost_usd = CostOf(leg.wiring, model, *reply);
-      journal.Write(ModelReplied{key, std::move(*reply), cost_usd});
-    } else {
-      journal.Write(ModelFailed{key, std::get<ModelError>(std::move(response))});
-    }
+    co_await (journal.tape() != nullptr ? journal.tape()->Serve(key)
+                                        : PerformRequest(leg, key, std::move(request), streams));
   }
   if (const auto* reply = journal.Recorded<Reply>(key)) co_return TurnStep::Answer{*reply};
   if (const auto* error = journal.Recorded<ModelError>(key)) co_return TurnStep::Answer{{}, *error};
@@ -88,9 +94,7 @@ Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest 
 Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
   Leg& leg = Leg::Of(scope);
   const SessionState& state = leg.state();
-  const std::string digest =
-      ShortDigest({state.conversation.digest, step.model, step.effort.value_or(""),
-                   Concat(state.settings.max_output_tokens.value_or(0))});
+  const std::string digest = StepDigest(state, step.model, step.effort);
   co_return co_await Request(leg, {scope.key(), digest, step.model, step.effort},
                              {.model = step.model,
                               .system = state.configuration.system,
@@ -117,12 +121,25 @@ StepFinished FinishWith(const SessionState& state, Reply reply) {
 
 }  // namespace
 
+std::string StepDigest(const SessionState& state, const std::string& model,
+                       const std::optional<std::string>& effort) {
+  return ShortDigest({state.conversation.digest, model, effort.value_or(""),
+                      Concat(state.settings.max_output_tokens.value_or(0))});
+}
+
+std::string AsideDigest(const ModelRequested& requested, const std::string& prompt) {
+  return ShortDigest(
+      {requested.model, requested.effort.value_or(""), requested.system.value_or(""), prompt});
+}
+
 Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
                                     std::string prompt) {
+  if (const auto withheld = Leg::Of(scope).Withhold(scope, "a model"))
+    co_return TurnStep::Refuse(withheld->message);
   const std::vector<ToolDefinition> no_tools;
   const std::string system = requested.system.value_or("");
   requested.key = scope.key();
-  requested.digest = ShortDigest({requested.model, requested.effort.value_or(""), system, prompt});
+  requested.digest = AsideDigest(requested, prompt);
   const std::vector<Message> messages{{Role::kUser, {Text{std::move(prompt)}}}};
   const ModelRequest request{.model = requested.model,
                              .system = system,

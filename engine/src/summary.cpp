@@ -12,7 +12,6 @@ namespace {
 constexpr std::int64_t kKeptTokensMax = 20'000;
 constexpr std::int64_t kKeptShareDivisor = 5;
 constexpr std::size_t kToolTextBytesMax = 8'000;
-constexpr int kSummaryAttemptsMax = 10;  // Each with half the text of the one before.
 
 constexpr const char* kSummaryPrompt =
     "You are given the transcript of an AI agent's work so far. It will be replaced by your "
@@ -96,6 +95,11 @@ Task<TurnStep::Answer> AskForSummary(kernel::Scope scope, std::string system,
 
 }  // namespace
 
+std::string SummaryInput(std::span<const Message> messages, int attempt) {
+  const std::string transcript = TranscriptOf(messages);
+  return WithoutMiddle(transcript, transcript.size() >> attempt);
+}
+
 Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact& event) {
   const auto cut =
       static_cast<std::int64_t>(FindCut(event.messages, Leg::Of(scope).state().run->books));
@@ -103,11 +107,11 @@ Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact
   std::string system = Leg::Of(scope).wiring.Role("summary").prompt.value_or(kSummaryPrompt);
   if (!event.instructions.empty()) system += "\n\nThe user adds: " + event.instructions;
 
-  const std::string transcript = TranscriptOf(std::span(event.messages).first(cut));
   TurnStep::Answer answer;
   for (int attempt = 0; attempt < kSummaryAttemptsMax; ++attempt) {
-    answer = co_await AskForSummary(scope.Extended(Concat("/summary", attempt + 1)), system,
-                                    WithoutMiddle(transcript, transcript.size() >> attempt), cut);
+    answer =
+        co_await AskForSummary(scope.Extended(Concat("/summary", attempt + 1)), system,
+                               SummaryInput(std::span(event.messages).first(cut), attempt), cut);
     if (!answer.error || answer.error->code != ErrorCode::kContextOverflow) break;
   }
   if (answer.error) co_return SessionCompact::Skip("the summary failed: " + answer.error->message);

@@ -1,6 +1,7 @@
 #include "engine/src/suspension.hpp"
 
 #include "engine/src/names.hpp"
+#include "engine/src/tape.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -12,6 +13,12 @@ bool InRun(const kernel::Scope& scope) {
 
 bool CanSuspend(const kernel::Scope& scope) {
   const Leg& leg = Leg::Of(scope);
+  if (const Tape* tape = leg.journal().tape()) {
+    // It could not if it warned that it waits.
+    const std::string warning = scope.key() + "/warning";
+    return tape->Upcoming(NoticeLogged::kType, warning) == nullptr &&
+           !leg.state().effects.contains(warning);
+  }
   return (!leg.descent || leg.descent->can_suspend) &&
          std::ranges::none_of(leg.unsafe_tools_running, [&](const std::string& key) {
            return IsAtOrBeneath(scope.key(), key);

@@ -406,6 +406,7 @@ void Apply(SessionState& state, const NoticeLogged& notice) { MarkDone(state, no
 
 void Apply(SessionState& state, const ModRecorded& recorded) { MarkDone(state, recorded.key); }
 void Apply(SessionState&, const RunTicked&) {}
+void Apply(SessionState&, const TranscriptImported&) {}
 void Apply(SessionState&, const SessionClosed&) {}
 void Apply(SessionState&, const EffectMismatched&) {}
 void Apply(SessionState&, const UnknownRecord&) {}

@@ -147,6 +147,7 @@ class AroundFrame : public Frame {
   // Gives the chain's answer, or nothing if the event goes on to the next handler.
   static Task<std::any> Run(std::shared_ptr<AroundFrame> self, bool must_time_out) {
     const auto executor = co_await asio::this_coro::executor;
+    self->SetLive(true);
     const auto job = Job::Start(executor, self->handler().around(self), [self] { self->End(); });
     try {
       while (!job->done() && self->TimeLeft() > Duration::zero()) {
@@ -197,6 +198,7 @@ class AroundFrame : public Frame {
   Duration TimeLeft() const { return scope().bus().options().handler_budget - OwnTime(); }
 
   void End() {
+    SetLive(false);
     if (!ended_at_) ended_at_ = OwnTime();
     if (changed_) changed_->NotifyAll();
   }

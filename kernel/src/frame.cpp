@@ -71,11 +71,13 @@ Call::~Call() { scope_.call_->settled = true; }
 
 Frame::Pause::Pause(Frame& frame) : frame_(frame) {
   frame_.spent_ = frame_.OwnTime();
-  ++frame_.pauses_;
+  if (++frame_.pauses_ == 1 && frame_.live_) --frame_.scope_.bus().frames_at_work_;
 }
 
 Frame::Pause::~Pause() {
-  if (--frame_.pauses_ == 0) frame_.running_since_ = frame_.scope_.bus().options().clock->Elapsed();
+  if (--frame_.pauses_ > 0) return;
+  frame_.running_since_ = frame_.scope_.bus().options().clock->Elapsed();
+  if (frame_.live_) ++frame_.scope_.bus().frames_at_work_;
 }
 
 Frame::Frame(Scope scope, std::shared_ptr<const Handler> handler, std::string label)
@@ -83,6 +85,11 @@ Frame::Frame(Scope scope, std::shared_ptr<const Handler> handler, std::string la
       handler_(std::move(handler)),
       label_(std::move(label)),
       running_since_(scope_.bus().options().clock->Elapsed()) {}
+
+void Frame::SetLive(bool live) {
+  if (std::exchange(live_, live) != live && pauses_ == 0)
+    scope_.bus().frames_at_work_ += live ? 1 : -1;
+}
 
 Scope Frame::Enter() {
   if (revoked_) ThrowCancelled();

@@ -71,7 +71,7 @@ Places Places::FromEnvironment() {
 
 Configuration Configuration::Load(const std::filesystem::path& root,
                                   const ConfigurationFlags& flags, const Places& places) {
-  auto loaded = std::make_shared<config::Loaded>(config::Loaded{root, places});
+  auto loaded = std::make_shared<config::Loaded>(config::Loaded{root, places, flags});
   config::ReadLayers(*loaded, flags);
   config::ReadOwnKeys(*loaded);
   config::ReadPlugins(*loaded, flags);
@@ -86,6 +86,7 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   hooks::Setup& hooks = loaded->hooks;
   hooks.environment = loaded->env;
   hooks.home = places.home;
+  hooks.root = root;
   hooks.cache = places.cache;
   hooks.mode = NameOf(loaded->policy.mode);
   for (const auto& [name, role] : loaded->roles) hooks.roles.insert(name);

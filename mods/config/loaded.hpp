@@ -38,6 +38,7 @@ struct AgentFile {
 struct Loaded {
   fs::path root;
   Places places;
+  ConfigurationFlags flags;
   std::vector<Source> settings;  // From the lowest rank to the highest.
   std::vector<Plugin> plugins;
   std::vector<Problem> problems;

@@ -71,14 +71,15 @@ Task<Execution> AskAgent(Host& host, const Hook& hook, std::string prompt,
 }
 
 // Without what names the session, so that a fork finds its parent's hook runs too.
-std::string DigestOf(Json payload) {
-  for (const char* key : {"session_id", "transcript_path", "prompt_id"}) payload.erase(key);
-  return Sha256({DumpJson(payload)});
+Json WithoutNames(Json payload) {
+  for (const char* key : {"session_id", "transcript_path", "agent_transcript_path", "prompt_id"})
+    payload.erase(key);
+  return payload;
 }
 
 fs::path StartDirectory(const Host& host, const Setup& setup) {
   std::error_code ignored;
-  for (const fs::path& each : {host.cwd(), host.session().root, setup.home}) {
+  for (const fs::path& each : {host.cwd(), host.session().root, setup.root, setup.home}) {
     if (fs::is_directory(each, ignored)) return each;
   }
   return "/";
@@ -105,8 +106,8 @@ Task<Execution> Executor::Run(Host host, const Hook& hook, Json payload) {
     const auto perform = [&] {
       return hook.type == "http" ? Post(hook, payload) : Spawn(host, hook, payload);
     };
-    const Result<Json> done =
-        co_await host.Perform({"hook", {hook.identity, DigestOf(payload)}, true, perform});
+    const Result<Json> done = co_await host.Perform(
+        {"hook", {hook.identity, Sha256({DumpJson(WithoutNames(payload))})}, true, perform});
     execution = done ? FromJson<Execution>(done.value()).value()
                      : Execution{.failure = done.error().message};
   }
@@ -191,7 +192,8 @@ Task<Result<Json>> Executor::Post(const Hook& hook, const Json& payload) {
 }
 
 Task<Execution> Executor::AskModel(Host& host, const Hook& hook, const Json& payload) const {
-  const std::string event = DumpJson(payload);
+  // So that a fork, or a replay of a log that has moved, asks the same question.
+  const std::string event = DumpJson(WithoutNames(payload));
   std::string prompt = absl::StrReplaceAll(hook.prompt, {{"\\$", "$"}, {"$ARGUMENTS", event}});
   if (hook.prompt.find("$ARGUMENTS") == std::string::npos) prompt += "\n\n" + event;
   // An alias such as "haiku" means nothing here, unless a role has that name.

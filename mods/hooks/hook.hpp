@@ -88,6 +88,7 @@ struct Hook {
 struct Setup {
   std::vector<Hook> hooks;  // In the order in which their answers combine.
   Variables environment;
+  std::filesystem::path root;  // Of the project whose hooks these are.
   std::filesystem::path home;
   std::filesystem::path cache;
   std::string mode;  // The permission mode that the session starts in.

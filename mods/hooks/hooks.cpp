@@ -38,6 +38,8 @@ const std::string& RootId(const SessionInfo& session) {
 std::filesystem::path FolderOf(const Setup& setup, const SessionInfo& session) {
   const std::string log =
       session.log_files.empty() ? Concat(":memory:", getpid()) : session.log_files[0].string();
+  if (session.mode == SessionMode::kBacktest)
+    return setup.cache / "backtests" / Concat(getpid(), "-", ShortDigest({log, session.id}));
   return setup.cache / "sessions" / ShortDigest({log}) / RootId(session);
 }
 
@@ -82,7 +84,13 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
         folder_(FolderOf(*setup_, session)),
         executor_(setup_, folder_),
         transcript_(TranscriptFile(folder_, session), session),
-        mode_(setup_->mode) {}
+        mode_(setup_->mode),
+        is_scratch_(session.mode == SessionMode::kBacktest) {}
+  HookRunner(const HookRunner&) = delete;
+  HookRunner& operator=(const HookRunner&) = delete;
+  ~HookRunner() {
+    if (std::error_code ignored; is_scratch_) std::filesystem::remove_all(folder_, ignored);
+  }
 
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
     // A background hook may end after the call that started it has settled.
@@ -133,6 +141,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     std::vector<const Hook*> chosen;
     std::set<std::string_view> identities;
     for (const Hook& hook : setup_->hooks) {
+      if (hook.in_background && is_scratch_) continue;  // It could decide nothing.
       if (hook.event != &event || !AppliesIn(hook, host.session()) ||
           !hook.matcher.Matches(matched))
         continue;
@@ -145,10 +154,11 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   }
 
   Task<> UpdateTranscript(Host& host) {
+    if (host.session().mode == SessionMode::kReplay) co_return;
     if (const auto updated = co_await transcript_.Update(host);
-        !updated && !std::exchange(transcript_failed_, true)) {
-      (void)co_await host.Log("hooks get no transcript: " + updated.error().message,
-                              Severity::kWarning);
+        !updated && !std::exchange(transcript_failed_, true) && session_host_) {
+      (void)co_await session_host_->Log("hooks get no transcript: " + updated.error().message,
+                                        Severity::kWarning);
     }
   }
 
@@ -210,8 +220,14 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   Task<std::string> Capped(Host& host, const Hook& hook, std::string text) const {
     if (LengthOf(text, kTextCharactersMax) == text.size()) co_return text;
     const std::string file = folder_ / ("output-" + ShortDigest({text}) + ".txt");
-    const Result<void> saved = co_await RunBlocking([&] { return ReplaceFile(file, text, {}); });
-    const std::string rest = saved ? "all of it is in " + file : saved.error().message;
+    const auto save = [&]() -> Task<Result<Json>> {
+      BOOST_OUTCOME_CO_TRY(co_await RunBlocking([&] { return ReplaceFile(file, text, {}); }));
+      co_return Json(file);
+    };
+    const Result<Json> saved =
+        co_await host.Perform({"hook.output", ShortDigest({text}), true, save});
+    const std::string rest =
+        saved ? "all of it is in " + saved.value().get<std::string>() : saved.error().message;
     (void)co_await host.Log(
         Concat("the hook [", hook.Label(), "] gave more than ", kTextCharactersMax,
                " characters, so only the start is passed on; ", rest),
@@ -303,6 +319,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   Transcript transcript_;
   bool transcript_failed_ = false;
   std::string mode_;
+  bool is_scratch_;
   std::optional<Host> session_host_;
   std::vector<std::shared_ptr<Job>> background_;
   std::optional<std::string> waiting_halt_;

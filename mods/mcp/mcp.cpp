@@ -58,10 +58,18 @@ class Connections {
   // Lists the tools of all servers at an opening, and later those of a server that changed them.
   template <class E>
   Task<typename E::Answer> Refresh(Host& host, const E& event, Next<E> next) {
+    const auto look = [this]() -> Task<Result<Json>> {
+      Json changed = Json::array();
+      for (const auto& client : clients_)
+        changed.push_back(std::is_same_v<E, SessionOpen> || client->tools_changed());
+      co_return changed;
+    };
+    const Json changed =
+        (co_await host.Perform({"mcp.changes", clients_.size(), true, look})).value();
     std::vector<std::optional<Result<Json>>> listed(clients_.size());
     std::vector<Task<>> tasks;
     for (std::size_t i = 0; i < clients_.size(); ++i) {
-      if (!std::is_same_v<E, SessionOpen> && !clients_[i]->tools_changed()) continue;
+      if (changed.at(i) != true) continue;
       const Effect list{"mcp.tools", clients_[i]->server().name, true,
                         std::bind_front(&Client::ListTools, clients_[i])};
       tasks.push_back(StoreResult(host.Perform(list), listed[i]));

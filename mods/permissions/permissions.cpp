@@ -44,6 +44,9 @@ class Guard {
   }
 
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
+    // An effect, so that a replay asks where the run did.
+    const auto look = [this]() -> Task<Result<Json>> { co_return Json(approver_ != nullptr); };
+    can_ask_ = (co_await host.Perform({"approver.find", nullptr, true, look})).value() == true;
     updates_ = (co_await host.GetState(kUpdatesKey)).value().value;
     for (const Json& update : updates_) (void)policy_.Update(update);
     co_return co_await next(event);
@@ -157,7 +160,7 @@ class Guard {
                      ? ". The user can add an allow rule, or choose a --permission-mode"
                      : ""));
     }
-    if (!approver_) co_return PermissionRequest::Answer();
+    if (!can_ask_) co_return PermissionRequest::Answer();
     const auto ask = [&]() -> Task<Result<Json>> { co_return ToJson(co_await approver_(request)); };
     const Json given = (co_await host.Perform({"approval", ToJson(request), true, ask})).value();
     const Approval approval = FromJson<Approval>(given).value();
@@ -168,6 +171,7 @@ class Guard {
 
   Policy policy_;
   Approver approver_;
+  bool can_ask_ = false;
   Json updates_;
 };
 

@@ -83,7 +83,8 @@ class Judgement {
     if (policy_.mode == Mode::kPlan && !OnlyLooks())
       return ToolCheck::Deny("plan mode allows only reading and searching");
     if (auto reason = MustAsk()) return ToolCheck::Ask(std::move(*reason));
-    if (policy_.mode == Mode::kBypassPermissions || call_.hook == Decision::kAllow)
+    if (policy_.mode == Mode::kBypassPermissions || policy_.rules_alone ||
+        call_.hook == Decision::kAllow)
       return ToolCheck::Allow();
     for (const Access& access : footprint_.accesses) {
       if (access.writes() && (IsProtected(access.named) || IsProtected(access.real))) {
@@ -110,7 +111,8 @@ class Judgement {
       return "once expanded, it may match " + Cite("deny", *rule) + "; write its words out in full";
     if (const Rule* rule = First(policy_.ask, Match::kMaybe))
       return "it may match " + Cite("ask", *rule);
-    if (std::ranges::any_of(footprint_.accesses,
+    if (!policy_.rules_alone &&
+        std::ranges::any_of(footprint_.accesses,
                             [this](const Access& each) { return IsCritical(each); })) {
       return "it would remove a critical path";
     }

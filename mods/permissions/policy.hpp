@@ -23,6 +23,8 @@ inline constexpr const char* kNoRule = "no allow rule covers it";
 struct Policy {
   Mode mode = Mode::kDefault;
   bool bypass_disabled = false;
+  bool rules_alone =
+      false;  // Whatever no rule speaks of is allowed, as in a backtest without a mode.
   bool denies_asks = false;   // Those that no hook answers.
   bool rules_locked = false;  // Only managed settings may add rules.
   std::vector<Rule> allow;

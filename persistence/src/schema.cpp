@@ -16,7 +16,8 @@ CREATE TABLE sessions(
   id TEXT NOT NULL UNIQUE,
   epoch INTEGER NOT NULL DEFAULT 0,
   parent INTEGER REFERENCES sessions,
-  parent_seq INTEGER NOT NULL DEFAULT 0);
+  parent_seq INTEGER NOT NULL DEFAULT 0,
+  imported_seq INTEGER NOT NULL DEFAULT 0);
 
 -- A position is the session's number times 2^32, plus the record's seq. A session's records lie
 -- together, and an append touches one b-tree and no index.

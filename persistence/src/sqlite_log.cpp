@@ -349,8 +349,9 @@ void SqliteLog::Fork(const ForkPoint& parent, const std::string& session_id) {
       throw ResultError({ErrorCode::kAlreadyExists,
                          Concat("the log already has a session \"", session_id, "\"")});
     }
-    database_->Run("INSERT INTO sessions(id, parent, parent_seq) VALUES (?, ?, ?)", session_id,
-                   origin.number, parent.seq);
+    database_->Run("INSERT INTO sessions(id, parent, parent_seq, imported_seq) VALUES (?, ?, ?, ?)",
+                   session_id, origin.number, parent.seq,
+                   std::min(ImportedSeq(parent.session_id), parent.seq));
   });
 }
 
@@ -410,6 +411,27 @@ std::optional<Snapshot> SqliteLog::LoadSnapshot(const std::string& session_id) {
     }
   });
   return snapshot;
+}
+
+void SqliteLog::MarkImported(const std::string& session_id, std::int64_t seq,
+                             std::int64_t inbox_id) {
+  constexpr std::int64_t kInboxIdMax = std::int64_t{1} << 48;  // Leaves the log ids to go on with.
+  if (inbox_id > kInboxIdMax)
+    throw ResultError({ErrorCode::kInvalidArgument, "an inbox_id is too large"});
+  Transact([&] {
+    const std::int64_t number = Get(session_id).number;
+    database_->Run("UPDATE sessions SET imported_seq = max(imported_seq, ?) WHERE number = ?", seq,
+                   number);
+    if (inbox_id <= database_->Integer("SELECT seq FROM sqlite_sequence WHERE name = 'inbox'"))
+      return;
+    database_->Run("INSERT INTO inbox VALUES (?, ?, '', '', 0)", inbox_id, number);
+    database_->Run("DELETE FROM inbox WHERE id = ?", inbox_id);
+  });
+}
+
+std::int64_t SqliteLog::ImportedSeq(const std::string& session_id) {
+  return database_->Integer("SELECT imported_seq FROM sessions WHERE number = ?",
+                            Get(session_id).number);
 }
 
 std::vector<std::string> SqliteLog::CheckIntegrity() {

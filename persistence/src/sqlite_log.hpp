@@ -37,6 +37,8 @@ class SqliteLog {
 
   void SaveSnapshot(const std::string& session_id, const std::optional<Snapshot>& snapshot);
   std::optional<Snapshot> LoadSnapshot(const std::string& session_id);
+  void MarkImported(const std::string& session_id, std::int64_t seq, std::int64_t inbox_id);
+  std::int64_t ImportedSeq(const std::string& session_id);
   std::vector<std::string> CheckIntegrity();
   // Gives words for it once the write-ahead log has grown far past the size at which it is reset.
   std::optional<std::string> WatchWal();

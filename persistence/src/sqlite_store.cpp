@@ -86,6 +86,13 @@ class SqliteStore final : public EventStore {
   Task<Result<std::optional<Snapshot>>> LoadSnapshot(std::string session_id) override {
     co_return co_await Call([&] { return log_.LoadSnapshot(session_id); });
   }
+  Task<Result<void>> MarkImported(std::string session_id, std::int64_t seq,
+                                  std::int64_t inbox_id) override {
+    co_return co_await Submit([&] { log_.MarkImported(session_id, seq, inbox_id); });
+  }
+  Task<Result<std::int64_t>> ImportedSeq(std::string session_id) override {
+    co_return co_await Call([&] { return log_.ImportedSeq(session_id); });
+  }
   Task<Result<std::vector<std::string>>> CheckIntegrity() override {
     return Call([this] { return log_.CheckIntegrity(); });
   }

@@ -81,6 +81,7 @@ TEST_F(BadInput, OutputThatCannotBeWrittenIsAFailure) {
 }
 
 TEST_F(BadInput, ADamagedSessionIsShownUpToTheDamageAndNeverContinued) {
+  replays = false;
   Shell(run + "go --session s;" + run + "go --session whole");
   Sql(log(), "UPDATE records SET body = '{}' WHERE type = 'run.ended' AND position >> 32 = 1");
   const Ended shown = Shell("modrail show s");

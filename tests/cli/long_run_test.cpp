@@ -137,6 +137,7 @@ TEST_F(LongRun, PreemptSteerLimitsAndCompactionWorkFromTheCommandLine) {
 class Damage : public LongRun {
  public:
   Damage() {
+    replays = false;
     Script({BashCall("a", "seq 2000")});
     Shell(run + "go; modrail run --model script/model.json --session other --on-ask deny go");
   }

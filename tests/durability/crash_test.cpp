@@ -92,6 +92,7 @@ class Crash : public testing::TestWithParam<int> {
     EXPECT_EQ(Failure(Await(loop, world.Drive(store))), "ok") << where;
     for (const std::string& each : Await(loop, world.Violations(*store)))
       violations.push_back(Concat(where, ": ", each));
+    if (violations.empty()) EXPECT_EQ(Await(loop, world.Divergence(store)), "") << where;
     return violations.empty() || (control && !Found("ran twice"));
   }
   bool Found(const std::string& text) const {

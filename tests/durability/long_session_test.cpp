@@ -32,6 +32,7 @@ class CountingStore : public ForwardingStore {
 class LongSession : public Rig {
  public:
   LongSession() {
+    replays = false;  // It would read all that these tests show need not be read.
     session_options.settings.model = "endless/model";
     session_options.settings.limits.suspend = true;
     AddMod("endless", [](Registrar& on) {

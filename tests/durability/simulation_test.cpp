@@ -22,6 +22,7 @@ std::vector<Mod> ModsToChooseFrom() {
   const auto add = [&](const char* name, std::function<void(Registrar&)> body) {
     all.push_back({name, [body = std::move(body)](Registrar& on, const Json&) { body(on); }});
   };
+  add("idle", [](Registrar&) {});
   add("passes", [](Registrar& on) {
     on.Pattern("*", [](Host&, const JsonEvent& e, Next<JsonEvent> next) -> Task<Json> {
       co_return co_await next(e);
@@ -115,6 +116,15 @@ class Simulation {
 
   Strings Run() { return clock_->Simulate(loop_, RunAndCheck()); }
 
+  // A replay has the real clock, so it gets a real store.
+  std::string Divergence() {
+    asio::io_context loop(1);
+    const auto copy = OpenSqliteStore(":memory:").value();
+    for (const auto& [id, records] : store_->sessions)
+      Await(loop, copy->Append(Await(loop, copy->Acquire(id)).value(), 0, records)).value();
+    return Await(loop, world_.Divergence(copy, ModsToChooseFrom()));
+  }
+
   std::string Log() const {
     std::string text;
     for (const auto& [id, records] : store_->sessions) {
@@ -127,9 +137,9 @@ class Simulation {
 
  private:
   void ChooseMods() {
-    world_.more_mods = {{"idle", [](Registrar&, const Json&) {}}};
+    world_.more_mods = {ModsToChooseFrom().front()};
     for (Mod& mod : ModsToChooseFrom()) {
-      if (roll_(2) == 0)
+      if (mod.name != "idle" && roll_(2) == 0)
         world_.more_mods.insert(
             world_.more_mods.begin() + roll_(static_cast<int>(world_.more_mods.size())),
             std::move(mod));
@@ -198,6 +208,7 @@ TEST_P(Simulated, EverySeedKeepsTheInvariantsAndGivesTheSameLogAgain) {
     Strings violations;
     ASSERT_NO_THROW(violations = first.Run());
     ASSERT_THAT(violations, IsEmpty()) << (only != 0 ? first.Log() : "");
+    ASSERT_EQ(first.Divergence(), "") << (only != 0 ? first.Log() : "");
     Simulation second(seed);
     second.Run();
     ASSERT_TRUE(second.Log() == first.Log());

@@ -169,14 +169,36 @@ void World::RegisterPolicy(Registrar& on) {
   });
 }
 
+std::vector<Mod> World::OwnMods() {
+  const auto body = [this](Registrar& on, const Json&) {
+    RegisterModelAndTools(on);
+    RegisterPolicy(on);
+  };
+  return {{"world", body}, mods::Agents()};
+}
+
+Task<std::string> World::Divergence(std::shared_ptr<EventStore> store, std::vector<Mod> mods) {
+  std::ranges::move(OwnMods(), std::back_inserter(mods));
+  const auto mods_for = [&](const SessionOpened& opened) -> Result<std::vector<Mod>> {
+    std::vector<Mod> chosen;
+    for (const std::string& name : opened.mods)
+      chosen.push_back(*std::ranges::find(mods, name, &Mod::name));
+    return chosen;
+  };
+  const std::size_t witnessed = evidence.witness.size();
+  const ReplayReport report =
+      (co_await Replay(std::move(store), kRoot, {.mods_for = mods_for, .agent_depth_max = 2}))
+          .value();
+  if (report.divergence) co_return DumpJson(ToJson(*report.divergence));
+  co_return evidence.witness.size() == witnessed&& report.decisions > 0
+      ? ""
+      : "it ran an effect, or checked nothing";
+}
+
 Task<Result<RunResult>> World::Leg(std::shared_ptr<EventStore> store) {
-  const Mod own{"world", [this](Registrar& on, const Json&) {
-                  RegisterModelAndTools(on);
-                  RegisterPolicy(on);
-                }};
   const Runner runner(co_await asio::this_coro::executor, {.store = std::move(store),
                                                            .mods = more_mods,
-                                                           .builtin_mods = {own, mods::Agents()},
+                                                           .builtin_mods = OwnMods(),
                                                            .clock = clock,
                                                            .agent_depth_max = 2});
   const auto acknowledge = [this](const std::string& id, const Record& record) {

@@ -34,6 +34,8 @@ class World {
 
   // The invariants that do not hold for a run that has been driven to its end.
   Task<Strings> Violations(EventStore& store) const;
+  // How a replay of it diverges; empty if it does not. Mods are taken by name from `mods`.
+  Task<std::string> Divergence(std::shared_ptr<EventStore> store, std::vector<Mod> mods = {});
 
   // By default these add to `evidence`.
   std::function<void(const std::string&)> on_witness;
@@ -50,6 +52,7 @@ class World {
   Limits limits;
 
  private:
+  std::vector<Mod> OwnMods();
   void RegisterModelAndTools(Registrar& on);
   void RegisterPolicy(Registrar& on);
   Task<Result<void>> AnswerOne(EventStore& store) const;

@@ -66,9 +66,9 @@ TEST_F(Subagents, ThoseOfOneBatchRunTogetherAndAreListed) {
   Strings listed;
   AddMod("meet", [&](Registrar& on) {
     on.Event<SubagentStart>(
-        [&](Host&, const SubagentStart&, Next<SubagentStart>) -> Task<Briefing> {
+        [&](Host& host, const SubagentStart&, Next<SubagentStart>) -> Task<Briefing> {
           ++inside;
-          while (inside < 2) co_await Delay(1ms);
+          while (inside < 2 && host.session().mode == SessionMode::kLive) co_await Delay(1ms);
           co_return Briefing();
         });
     on.Event<Stop>([&](Host& host, const Stop& e, Next<Stop> next) -> Task<Feedback> {
@@ -198,7 +198,8 @@ TEST_F(Subagents, PreemptReachesInside) {
     on.Event<PostToolUse>({{"tool", "change"}},
                           [this](Host& host, const PostToolUse& e,
                                  Next<PostToolUse> next) -> Task<PostToolUse::Answer> {
-                            (co_await PreemptRun(store(), host.session().agent->root_id)).value();
+                            if (host.session().mode == SessionMode::kLive)
+                              (co_await PreemptRun(store(), "s")).value();
                             co_return co_await next(e);
                           });
   });

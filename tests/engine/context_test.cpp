@@ -193,7 +193,8 @@ TEST_F(Compaction, InputDuringASlowSummaryIsHandledOnceWhereverTheRunIsKilled) {
     on.Event<TurnStep>(
         {{"purpose", "summary"}},
         [this](Host& host, const TurnStep& e, Next<TurnStep> next) -> Task<TurnStep::Answer> {
-          if (host.session().id == "s") (co_await SteerRun(store(), "s", "<input>")).value();
+          if (host.session().id == "s" && host.session().mode == SessionMode::kLive)
+            (co_await SteerRun(store(), "s", "<input>")).value();
           co_await Delay(host.session().id == "s" ? 250ms : 0ms);
           co_return co_await next(e);
         });

@@ -13,8 +13,9 @@ class Control : public Rig {
   template <class E, class Act>
   void During(Act act) {
     AddMod(std::string(E::kName), [=, done = std::make_shared<bool>()](Registrar& on) {
-      on.Event<E>([=](Host&, const E& e, Next<E> next) -> Task<typename E::Answer> {
-        if (!std::exchange(*done, true)) (co_await act()).value();
+      on.Event<E>([=](Host& host, const E& e, Next<E> next) -> Task<typename E::Answer> {
+        if (host.session().mode == SessionMode::kLive && !std::exchange(*done, true))
+          (co_await act()).value();
         co_return co_await next(e);
       });
     });

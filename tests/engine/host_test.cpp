@@ -181,7 +181,7 @@ TEST_F(HostCalls, ACallInTheBackgroundOutlastsItsStationButNotTheSession) {
       co_await kept.CallTool("change", {{"ms", 3'600'000}});
     };
     Job::Start(co_await asio::this_coro::executor, call(host));
-    while (ran.empty()) co_await Delay(1ms);
+    while (ran.empty() && host.session().mode == SessionMode::kLive) co_await Delay(1ms);
   });
   RunCleanly();
   const std::vector<Record> log = Log();
@@ -193,7 +193,8 @@ TEST_F(HostCalls, AnExtensionCallThatItsModGivesUpIsAnswered) {
   AtStop([this](Host& host) -> Task<> {
     const auto call = [&]() -> Task<> { co_await host.CallTool("change", {{"ms", 3'600'000}}); };
     const auto job = Job::Start(co_await asio::this_coro::executor, call());
-    while (ran.empty()) co_await Delay(1ms);
+    while (ran.empty() && host.session().mode == SessionMode::kLive) co_await Delay(1ms);
+    co_await Delay(20ms);
     job->Cancel();
     while (!job->done()) co_await Delay(1ms);
   });

@@ -54,6 +54,14 @@ int Program::Start(const std::string& script, const std::string& input, const st
   return id;
 }
 
+void Program::TearDown() {
+  const Ended listed = replays && fs::exists(log()) ? Shell("modrail sessions --json") : Ended{1};
+  for (const Json& session : listed.status == 0 ? listed.json() : Json::array()) {
+    const Ended replayed = Shell("modrail replay " + session["session_id"].get<std::string>());
+    EXPECT_EQ(replayed.status, 0) << replayed.out << replayed.error;
+  }
+}
+
 Ended Program::Shell(const std::string& script) {
   const int status = WaitFor(Start(script, "/dev/null", home / "out", home / "error"));
   return {status, home.Read("out"), home.Read("error")};

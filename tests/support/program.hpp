@@ -26,6 +26,10 @@ class Program : public testing::Test {
   Ended OnTerminal(const std::string& script,
                    const std::vector<std::pair<std::string, std::string>>& steps);
 
+  // Every session in the default log must replay.
+  void TearDown() override;
+  bool replays = true;
+
   std::string log() const { return home / ".local/state/modrail/log.db"; }
 
   Scratch project;

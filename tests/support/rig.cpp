@@ -1,5 +1,7 @@
 #include "tests/support/rig.hpp"
 
+#include "tests/support/replay_check.hpp"
+
 namespace modrail::test {
 
 ToolUse Use(std::string id, std::string tool, Json input) {
@@ -74,14 +76,27 @@ Runner Rig::MakeRunner() { return {loop.get_executor(), runner_options}; }
 Session Rig::Open() { return Await(loop, MakeRunner().Open(session_options)).value(); }
 
 Result<RunResult> Rig::TryRun(const std::string& prompt) {
-  return Await(loop, MakeRunner().Run(session_options, prompt));
+  return Replayed([&] { return Await(loop, MakeRunner().Run(session_options, prompt)); });
+}
+
+Result<RunResult> Rig::Replayed(const std::function<Result<RunResult>()>& run) {
+  if (!replays || !runner_options.store) return run();
+  const auto last =
+      Await(loop, store().Read(session_options.id, {.limit = 1, .newest_first = true}));
+  ReplayCheck check(runner_options, session_options,
+                    last && !last.value().empty() ? last.value()[0].seq : 0);
+  Result<RunResult> result = run();
+  if (result) EXPECT_EQ(check.Finish(loop, store(), result.value().session_id), "");
+  return result;
 }
 
 Result<RunResult> Rig::Resume() {
-  Session session = Open();
-  Result<RunResult> result = Await(loop, session.Resume());
-  (void)Await(loop, session.Close());
-  return result;
+  return Replayed([this] {
+    Session session = Open();
+    Result<RunResult> result = Await(loop, session.Resume());
+    (void)Await(loop, session.Close());
+    return result;
+  });
 }
 
 ToolResult Rig::Call(std::string tool, Json input) {

@@ -80,6 +80,10 @@ class Rig : public testing::Test {
   // All Text blocks of the user's side of the conversation.
   std::string UserText();
 
+  // Whether Run and Resume check that what they record replays. Not for a mod that acts on the
+  // world or on the clock without the host, and not under a sanitizer, where a copy of the process
+  // is slow.
+  bool replays = !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer);
   Scratch scratch;
   asio::io_context loop;
   RunnerOptions runner_options;
@@ -89,6 +93,9 @@ class Rig : public testing::Test {
   std::vector<std::vector<Message>> requests;
   Strings settings_asked;  // "NAME EFFORT SYSTEM" for each request.
   Strings ran;
+
+ private:
+  Result<RunResult> Replayed(const std::function<Result<RunResult>()>& run);
 };
 
 }  // namespace modrail::test

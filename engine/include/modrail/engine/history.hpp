@@ -20,7 +20,8 @@ Task<Result<void>> ForEachRecord(EventStore& store, std::string session_id, std:
 // Starts from the session's snapshot, if the store has one.
 Task<Result<SessionState>> LoadSession(EventStore& store, std::string session_id);
 
-// What the session was last opened with, without loading it.
+// What the session was last opened with, without loading it. If that was before it was imported,
+// `embedder` is left out, since it may name code to load.
 Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string session_id);
 
 // The status of its latest run, if it has one, without loading it.

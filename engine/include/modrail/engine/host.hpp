@@ -24,6 +24,10 @@ class Frame;
 
 struct Tool;
 
+// In a replay, effects are served from the log; in a backtest, only those that are safe to repeat
+// run. A mod that takes all through the host need not tell them apart.
+enum class SessionMode { kLive, kReplay, kBacktest };
+
 // What does not change while a session is open.
 struct SessionInfo {
   std::string id;
@@ -31,6 +35,7 @@ struct SessionInfo {
   // Never open one of these in this process: closing it would drop SQLite's locks on the log.
   std::vector<std::filesystem::path> log_files;
   std::optional<AgentIdentity> agent;  // If it is a subagent's.
+  SessionMode mode = SessionMode::kLive;
 };
 
 // Work of a mod's own that may answer differently next time, such as reading a file.

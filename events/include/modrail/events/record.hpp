@@ -66,7 +66,7 @@ struct SessionOpened {
   SessionSettings settings;
   std::vector<std::string> mods;  // Outermost first.
   std::vector<std::string> required_mods;
-  std::string session_id;  // In a fork's inherited records it is the parent's.
+  std::string session_id;  // The parent's in a fork's inherited records; empty in a transcript's.
   MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id)
 };
 
@@ -367,7 +367,8 @@ struct AgentFinished {
   static constexpr std::string_view kType = "agent.finished";
   std::string key;
   RunResult result;
-  MODRAIL_FIELDS(AgentFinished, key, result)
+  std::optional<bool> orphaned;  // Nobody waited for it any more.
+  MODRAIL_FIELDS(AgentFinished, key, result, orphaned)
 };
 
 struct CompactionStarted {
@@ -412,6 +413,14 @@ struct ImagesDropped {
   static constexpr std::string_view kType = "images.dropped";
   std::int64_t count = 0;
   MODRAIL_FIELDS(ImagesDropped, count)
+};
+
+// The records that follow were made from these lines of another program's transcript.
+struct TranscriptImported {
+  static constexpr std::string_view kType = "transcript.imported";
+  std::string file;
+  std::vector<std::string> lines;  // A digest of each, so that none is imported twice.
+  MODRAIL_FIELDS(TranscriptImported, file, lines)
 };
 
 // A record of a mod's own. The engine keeps it and reads nothing into it.
@@ -530,7 +539,7 @@ using RecordBody =
                  SessionDescended, RunSuspended, RunResumed, RunTicked, ApprovalRequested,
                  ApprovalAnswered, CancelRequested, PreemptRequested, SteerQueued, SteerDelivered,
                  InboxIgnored, AgentSpawned, AgentFinished, CompactionStarted, ContextCompacted,
-                 CompactionFinished, ResultMoved, ImagesDropped, ModRecorded>;
+                 CompactionFinished, ResultMoved, ImagesDropped, ModRecorded, TranscriptImported>;
 
 struct Record {
   std::int64_t seq = 0;  // From 1, without gaps.

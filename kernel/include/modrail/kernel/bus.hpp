@@ -51,12 +51,17 @@ class Bus {
   }
 
   const BusOptions& options() const { return options_; }
+  // The around handlers that are running in their own time, outside `next` and host calls.
+  int frames_at_work() const { return frames_at_work_; }
   bool closed() const { return closed_; }
   const EventType& type(std::string_view event) const;
   // Null if the event has no handler.
   std::shared_ptr<const Chain> chain(std::string_view event) const;
 
  private:
+  friend class Frame;
+
+  int frames_at_work_ = 0;
   std::span<const EventType> types_;
   BusOptions options_;
   std::unordered_map<std::string_view, std::shared_ptr<Chain>> chains_;

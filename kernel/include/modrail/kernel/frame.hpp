@@ -97,6 +97,8 @@ class Frame : public std::enable_shared_from_this<Frame> {
 
  protected:
   const std::string& label() const { return label_; }
+  // From its handler's start to its end, or until it is given up on.
+  void SetLive(bool live);
 
  private:
   Scope scope_;
@@ -104,6 +106,7 @@ class Frame : public std::enable_shared_from_this<Frame> {
   std::string label_;
   Duration spent_{};
   Duration running_since_;
+  bool live_ = false;
   int pauses_ = 0;
   int host_calls_ = 0;
   bool revoked_ = false;

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "modrail/engine/inspect.hpp"
 #include "modrail/mod.hpp"
 
 namespace modrail::mods {
@@ -30,6 +31,10 @@ Mod Agents(std::vector<AgentDefinition> definitions = {});
 
 // Compacts at a threshold, moves oversized results out, caps images, and adds the tool ReadResult.
 Mod Context(Json options = Json::object());
+
+// What Anthropic or OpenAi sends for `request`, without the changes that their options make; null
+// for other models.
+Json RequestBody(const RebuiltRequest& request);
 
 // Anthropic, OpenAi and Script, set up from the environment.
 std::vector<Mod> Providers();

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "modrail/engine/backtest.hpp"
 #include "modrail/mod.hpp"
 
 namespace modrail::mods {
@@ -90,6 +91,11 @@ class Configuration {
   // problem is an error, or if trust is needed and not given, so that no guard is dropped quietly.
   // Without an `approver`, an ask that no hook answers suspends the run.
   Result<std::vector<Mod>> Mods(bool trusted, Approver approver = nullptr) const;
+
+  // Its hooks and rules as the candidates of a backtest; it fails as Mods does. They replace what
+  // files of the same name decided, and so do the mods, files and plugins named in `without`. A
+  // mode counts only if the flags give one.
+  Result<BacktestOptions> AsCandidate(bool trusted, std::vector<std::string> without = {}) const;
 
  private:
   std::shared_ptr<const config::Loaded> loaded_;

@@ -100,6 +100,14 @@ class EventStore {
     co_return std::optional<Snapshot>();
   }
 
+  // Notes that a session's records up to `seq` come from elsewhere, and makes sure that new inbox
+  // entries get ids above `inbox_id`, which those records may name. A fork inherits the note.
+  virtual Task<Result<void>> MarkImported(std::string /*session_id*/, std::int64_t /*seq*/,
+                                          std::int64_t /*inbox_id*/) {
+    co_return Error{ErrorCode::kInvalidArgument, "this store takes no imports"};
+  }
+  virtual Task<Result<std::int64_t>> ImportedSeq(std::string /*session_id*/) { co_return 0; }
+
   // What is wrong with the store as a whole, below the level of records. It reads everything.
   virtual Task<Result<std::vector<std::string>>> CheckIntegrity() {
     co_return std::vector<std::string>();

@@ -1,0 +1,174 @@
+#include <absl/strings/str_format.h>
+#include <absl/time/clock.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/command.hpp"
+#include "cli/project.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+constexpr std::size_t kFindingsShownMax = 20;  // Of one group.
+constexpr std::size_t kFindingBytesMax = 160;
+
+// A date, a time in RFC 3339, or a span back from now such as 30d or 12h.
+Result<std::int64_t> SinceMs(const std::string& text) {
+  absl::Time time;
+  absl::Duration span;
+  const bool days = text.ends_with('d');
+  if (absl::ParseDuration(days ? text.substr(0, text.size() - 1) + "h" : text, &span) &&
+      span > absl::ZeroDuration())
+    return absl::ToUnixMillis(absl::Now() - span * (days ? 24 : 1));
+  for (const char* format : {"%Y-%m-%d", "%Y-%m-%d%ET%H:%M:%E*S%Ez"}) {
+    if (absl::ParseTime(format, text, absl::LocalTimeZone(), &time, nullptr))
+      return absl::ToUnixMillis(time);
+  }
+  return Error{
+      ErrorCode::kInvalidArgument,
+      "--since takes a date such as 2026-11-30, or a span such as 30d or 12h, not " + text};
+}
+
+// The oldest first. Those that are named bring their subagents.
+Task<Result<std::vector<SessionEntry>>> ChooseSessions(EventStore& store,
+                                                       const Arguments& arguments) {
+  BOOST_OUTCOME_CO_TRY(std::vector<SessionEntry> entries, co_await store.List());
+  std::set<std::string> named(arguments.session_ids.begin(), arguments.session_ids.end());
+  for (const std::string& id : arguments.session_ids) {
+    BOOST_OUTCOME_CO_TRY(const auto descendants, co_await ListDescendants(store, id));
+    named.insert(descendants.begin(), descendants.end());
+  }
+  BOOST_OUTCOME_CO_TRY(const std::int64_t since_ms,
+                       arguments.since ? SinceMs(*arguments.since) : Result<std::int64_t>(0));
+  std::erase_if(entries, [&](const SessionEntry& entry) {
+    return entry.updated_ms < since_ms || (!named.empty() && !named.contains(entry.id));
+  });
+  std::ranges::reverse(entries);
+  co_return entries;
+}
+
+Task<Result<BacktestOptions>> ChooseCandidates(const Arguments& arguments) {
+  const std::filesystem::path root = std::filesystem::current_path();
+  const auto configuration = mods::Configuration::Load(root, Override({}, arguments).flags,
+                                                       mods::Places::FromEnvironment());
+  for (const mods::Problem& problem : configuration.problems())
+    PrintDiagnostic(ProblemInWords(problem));
+  BOOST_OUTCOME_CO_TRY(
+      BacktestOptions options,
+      configuration.AsCandidate(co_await IsTrusted(root, configuration, arguments.trust),
+                                arguments.without));
+  for (const std::string& event : arguments.events)
+    options.more_events.push_back("classic." + event);
+  options.jobs = arguments.jobs;
+  co_return options;
+}
+
+// On a terminal only.
+class ProgressBar {
+ public:
+  explicit ProgressBar(const std::vector<SessionEntry>& entries) {
+    for (const SessionEntry& entry : entries) total_ += entry.last_seq;
+  }
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (percent_ >= 0) PrintDiagnostic("\r" + std::string(kWidth + 8, ' ') + "\r");
+  }
+
+  void Show(std::int64_t records) {
+    const auto percent = static_cast<int>(100 * std::min(records, total_) / total_);
+    if (isatty(STDERR_FILENO) == 0 || std::exchange(percent_, percent) == percent) return;
+    PrintDiagnostic(absl::StrFormat("\r[%-*s] %3d%%", kWidth,
+                                    std::string(kWidth * percent / 100, '#'), percent));
+  }
+
+ private:
+  static constexpr int kWidth = 40;
+  std::int64_t total_ = 1;
+  int percent_ = -1;
+};
+
+std::string FindingInWords(const Finding& finding) {
+  const Json& input = finding.input;
+  const std::string& main =
+      input.contains("command") ? StringMember(input, "command") : StringMember(input, "file_path");
+  const std::string what = Concat(finding.tool.value_or(finding.event), " ",
+                                  main.empty() && !input.is_null() ? DumpJson(input) : main);
+  return Concat("    ", OneLine(what, kFindingBytesMax), "\n      ",
+                OneLine(Concat(finding.session_id, " ",
+                               finding.tool_use_id.value_or(Concat("record ", finding.seq))),
+                        2 * kFindingBytesMax),
+                finding.first ? " (the session's first change)" : "", "\n");
+}
+
+std::string GroupsInWords(const char* title, const std::vector<Finding>& findings,
+                          bool with_verdicts) {
+  std::map<std::string, std::vector<const Finding*>> groups;
+  for (const Finding& each : findings) {
+    const std::string verdicts =
+        with_verdicts ? Concat(EnumName(each.before), " -> ", EnumName(each.after), ", ") : "";
+    groups[Concat(each.by, ": ", verdicts, OneLine(each.reason, 2 * kFindingBytesMax))].push_back(
+        &each);
+  }
+  std::string text = groups.empty() ? "" : Concat(title, "\n");
+  for (const auto& [heading, members] : groups) {
+    text += Concat("  ", Printable(heading), " (", members.size(), ")\n");
+    for (const Finding* each :
+         std::span(members).first(std::min(members.size(), kFindingsShownMax)))
+      text += FindingInWords(*each);
+    if (members.size() > kFindingsShownMax)
+      text +=
+          Concat("    and ", members.size() - kFindingsShownMax, " more; --json lists them all\n");
+  }
+  return text;
+}
+
+void PrintReport(const BacktestReport& report, bool json) {
+  if (json) {
+    return PrintJson({{"sessions", report.sessions},
+                      {"decisions", report.decisions},
+                      {"changes", ToJson(report.changes)},
+                      {"failures", ToJson(report.failures)},
+                      {"undetermined", ToJson(report.undetermined)}});
+  }
+  PrintResult(Concat(GroupsInWords("Changes", report.changes, true),
+                     GroupsInWords("Candidates that failed", report.failures, false),
+                     GroupsInWords("Undetermined", report.undetermined, false),
+                     "Sessions: ", report.sessions, ", decisions: ", report.decisions,
+                     ", changes: ", report.changes.size(), ", failures: ", report.failures.size(),
+                     ", undetermined: ", report.undetermined.size(), ".\n"));
+  if (!report.changes.empty())
+    PrintDiagnostic(
+        "After its first change a session would have gone another way. modrail why SESSION CALL "
+        "tells what happened then.\n");
+}
+
+}  // namespace
+
+Task<Result<int>> BacktestCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(const auto entries, co_await ChooseSessions(*store, arguments));
+  BOOST_OUTCOME_CO_TRY(BacktestOptions options, co_await ChooseCandidates(arguments));
+  BacktestReport report;
+  bool whole = true;
+  {
+    ProgressBar bar(entries);
+    std::int64_t done = 0;
+    options.on_progress = [&](std::int64_t seq) { bar.Show(done + seq); };
+    for (const SessionEntry& entry : entries) {
+      const Result<void> tested = co_await Backtest(store, entry.id, options, report);
+      if (!tested && tested.error().code != ErrorCode::kLogDamaged) co_return tested.error();
+      if (!tested) PrintDiagnostic(Printable("warning: " + tested.error().message + "\n"));
+      whole = whole && tested;
+      done += entry.last_seq;
+    }
+  }
+  PrintReport(report, arguments.json);
+  co_return whole&& report.changes.empty() && report.failures.empty() ? kExitDone : kExitFailed;
+}
+
+}  // namespace modrail::cli

@@ -1,0 +1,75 @@
+#include "cli/command.hpp"
+#include "cli/project.hpp"
+#include "cli/terminal.hpp"
+#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::cli {
+namespace {
+
+constexpr std::size_t kValueBytesMax = 2000;
+
+// No hook or server runs in a replay, so none needs trust.
+Result<std::vector<Mod>> ModsOf(const Arguments& arguments, const SessionOpened& opened) {
+  const Json& embedder = opened.settings.embedder;
+  BOOST_OUTCOME_TRY(const Remembered kept,
+                    FromJson<Remembered>(embedder.is_null() ? Json::object() : embedder));
+  const auto configuration = mods::Configuration::Load(
+      opened.settings.root, Override(kept, arguments).flags, mods::Places::FromEnvironment());
+  auto all = configuration.Mods(/*trusted=*/true);
+  if (all) return all;
+  for (const mods::Problem& problem : configuration.problems())
+    PrintDiagnostic(ProblemInWords(problem));
+  return all;
+}
+
+std::string SideInWords(Json side) {
+  if (side.is_null()) return "nothing of the kind";
+  const std::string type = StringMember(side, "type");
+  for (const char* bookkeeping : {"type", "key", "own_time_ms"}) side.erase(bookkeeping);
+  return Concat(type, " ", OneLine(DumpJson(side), kValueBytesMax));
+}
+
+std::string DivergenceInWords(const Divergence& divergence) {
+  std::string text = Printable(Concat(
+      "The replay diverges at record ", divergence.seq, " of the session ", divergence.session_id,
+      ".\n  event     ", divergence.event, "\n  mod       ", divergence.mod, "\n",
+      divergence.tool_use_id ? "  call      " + *divergence.tool_use_id + "\n" : ""));
+  text += Concat("  recorded  ", SideInWords(divergence.recorded), "\n  now       ",
+                 SideInWords(divergence.now), "\n");
+  return text;
+}
+
+}  // namespace
+
+Task<Result<int>> ReplayCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
+  BOOST_OUTCOME_CO_TRY(
+      const ReplayReport report,
+      co_await Replay(store, arguments.session_id, {std::bind_front(ModsOf, arguments)}));
+  if (arguments.json) {
+    Json json = ToJson(report);
+    json.update(
+        {{"session_id", arguments.session_id}, {"diverged", report.divergence.has_value()}});
+    PrintJson(json);
+  } else if (report.divergence) {
+    PrintResult(DivergenceInWords(*report.divergence));
+  } else if (report.decisions > 0) {
+    PrintResult(Concat("No divergence. Decisions made again: ", report.decisions,
+                       "; effects served from the log: ", report.effects,
+                       "; sessions: ", report.sessions, ".\n"));
+  }
+  if (report.decisions == 0 && !report.divergence) {
+    (arguments.json ? PrintDiagnostic : PrintResult)(
+        "This session was imported from a transcript, so it has no decisions to check. To try a "
+        "guard on it, use modrail backtest.\n");
+  }
+  BOOST_OUTCOME_CO_TRY(const std::int64_t imported_seq,
+                       co_await store->ImportedSeq(arguments.session_id));
+  if (report.divergence && imported_seq > 0)
+    PrintDiagnostic(
+        "An imported session names no settings; give those that it ran with as flags.\n");
+  co_return report.divergence ? kExitFailed : kExitDone;
+}
+
+}  // namespace modrail::cli

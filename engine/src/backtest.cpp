@@ -1,0 +1,348 @@
+#include "modrail/engine/backtest.hpp"
+
+#include "engine/src/names.hpp"
+#include "engine/src/opening.hpp"
+#include "engine/src/pipeline.hpp"
+#include "engine/src/record_fields.hpp"
+#include "engine/src/stations.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail {
+namespace engine {
+namespace {
+
+// One recorded decision.
+struct Question {
+  Finding finding;
+  std::string cwd;
+  std::vector<Say> says;
+  std::vector<Record> records;
+  // Gives the candidates' say. It is told whether a recorded rewrite still counts.
+  std::function<Task<Say>(kernel::Scope, bool rewritten)> put;
+};
+
+Say Strongest(const std::vector<Say>& says) {
+  const auto strongest = std::ranges::max_element(says, {}, &Say::verdict);
+  return strongest == says.end() ? Say() : *strongest;
+}
+
+template <class E>
+Task<Say> PutFeedback(kernel::Scope scope, E event) {
+  const auto [answer, trace] = co_await kernel::Ask(std::move(scope), std::move(event));
+  if (answer.block || answer.halt)
+    co_return Say{Verdict::kDeny, AnsweredBy(trace),
+                  answer.block.value_or(answer.halt.value_or(""))};
+  if constexpr (requires { answer.updated_output; }) {
+    if (answer.updated_output) co_return Say{Verdict::kRewrite, AnsweredBy(trace)};
+  }
+  co_return Say();
+}
+
+Task<Say> PutPrompt(kernel::Scope scope, std::string text) {
+  const auto [answer, trace] = co_await kernel::Raise(scope, PromptSubmit{text}, AskPromptHooks);
+  if (answer.drop) co_return Say{Verdict::kDeny, "", *answer.drop};
+  co_return Say{answer.text == text ? Verdict::kAllow : Verdict::kRewrite};
+}
+
+// What the handlers of `event` among `records` objected to.
+std::vector<Say> SaysOn(std::span<const Record> records,
+                        std::initializer_list<std::string_view> events) {
+  std::vector<Say> says;
+  for (const Record& record : records) {
+    const auto* acted = record.As<HandlerActed>();
+    if (acted == nullptr || std::ranges::count(events, acted->event) == 0) continue;
+    for (const char* field : {"block", "drop", "halt"}) {
+      if (acted->after.contains(field))
+        says.push_back({Verdict::kDeny, acted->mod, StringMember(acted->after, field)});
+    }
+    if (acted->after.contains("text") || acted->after.contains("updated_output"))
+      says.push_back({Verdict::kRewrite, acted->mod});
+  }
+  return says;
+}
+
+// Turns a session's records into its decisions.
+class Questions {
+ public:
+  explicit Questions(const BacktestOptions& options) : options_(options) {}
+
+  void Add(const Record& record) {
+    const bool was_open = state().run_open();
+    const Phase phase = was_open ? state().run->books.phase : Phase::kDone;
+    const int blocks = was_open ? state().run->stop_blocks : 0;
+    imported_ = imported_ || IsAnyOf<TranscriptImported>(record);
+    if (tracker_.Add(record) == nullptr && (phase == Phase::kPrompt || phase == Phase::kStop))
+      station_.push_back(record);
+    TakeCalls(false);
+    if (!was_open || state().run->books.phase == phase) return;
+    if (phase == Phase::kPrompt && !state().agent) AddPrompt();
+    if (phase == Phase::kStop && !state().agent && Wants<Stop>() &&
+        !IsAnyOf<SteerDelivered>(record) && state().run->status != RunStatus::kFailed) {
+      Push(Stop::kName, record.seq, SaysOn(station_, {Stop::kName}), station_,
+           [stop = Stop{blocks > 0, state().run->text}](kernel::Scope scope, bool) {
+             return PutFeedback(std::move(scope), stop);
+           });
+    }
+    station_.clear();
+  }
+
+  void TakeCalls(bool all) {
+    for (CallStory& call : tracker_.Take(all)) AddCall(std::move(call));
+  }
+
+  const SessionState& state() const { return tracker_.state(); }
+  std::vector<Question> ready;
+
+ private:
+  template <class E>
+  bool Wants() const {
+    return std::ranges::count(options_.more_events, E::kName) != 0;
+  }
+
+  Question& Push(std::string_view event, std::int64_t seq, std::vector<Say> says,
+                 std::vector<Record> records, decltype(Question::put) put) {
+    return ready.emplace_back(Question{{.seq = seq, .event = std::string(event)},
+                                       state().cwd,
+                                       std::move(says),
+                                       std::move(records),
+                                       std::move(put)});
+  }
+
+  void AddPrompt() {
+    const RunState& run = *state().run;
+    Push(UserPromptSubmit::kName, run.books.seq,
+         SaysOn(station_, {UserPromptSubmit::kName, PromptSubmit::kName}), station_,
+         [text = run.prompt](kernel::Scope scope, bool) {
+           return PutPrompt(std::move(scope), text);
+         })
+        .finding.input = run.prompt;
+  }
+
+  void AddCall(CallStory call) {
+    for (CallStory& nested : std::exchange(call.calls, {})) AddCall(std::move(nested));
+    if (!call.was_judged() && !imported_) return;
+    const auto& tools = state().configuration.tools;
+    const auto offered = std::ranges::find(tools, call.tool, &ToolDefinition::name);
+    const std::optional<bool> read_only =
+        offered == tools.end() ? std::nullopt : std::optional(offered->read_only);
+    const auto story = std::make_shared<const CallStory>(std::move(call));
+    const auto describe = [&](Question& question) {
+      question.cwd = story->cwd;
+      question.finding.tool_use_id = story->tool_use_id;
+      question.finding.tool = story->tool;
+      question.finding.input = story->input;
+    };
+    describe(Push(PreToolUse::kName, story->seq, story->says(), story->records,
+                  [story, read_only](kernel::Scope scope, bool rewritten) {
+                    return Rehearse(
+                        std::move(scope), *story,
+                        rewritten ? story->final_input.value_or(story->input) : story->input,
+                        read_only);
+                  }));
+    if (!Wants<PostToolUse>() || !story->outcome || !story->outcome->ok()) return;
+    describe(Push(PostToolUse::kName, story->records.back().seq,
+                  SaysOn(story->records, {PostToolUse::kName}), story->records,
+                  [story](kernel::Scope scope, bool) {
+                    return PutFeedback(std::move(scope),
+                                       PostToolUse{story->tool, story->tool_use_id,
+                                                   story->final_input.value_or(story->input),
+                                                   *story->outcome->result});
+                  }));
+  }
+
+  const BacktestOptions& options_;
+  CallTracker tracker_;
+  std::vector<Record> station_;  // Of the prompt or the Stop that is open.
+  bool imported_ = false;
+};
+
+// The candidates, on a bus of their own, for one session.
+class Trial {
+ public:
+  Trial(std::shared_ptr<EventStore> store, std::string session_id, const BacktestOptions& options)
+      : store_(std::move(store)), id_(std::move(session_id)), options_(options) {}
+
+  Task<Result<void>> Put(const SessionState& state, std::vector<Question> questions) {
+    if (questions.empty()) co_return Ok();
+    if (!leg_) {
+      BOOST_OUTCOME_CO_TRY(co_await Open(state));
+    }
+    Condition ended(leg_->executor());
+    std::vector<std::shared_ptr<Job>> jobs;
+    std::size_t running = 0;
+    for (Question& question : questions) {
+      if (!Concerns(question)) continue;
+      // The directory is the bus's, and a candidate's state must see the decisions in their order.
+      const auto must_wait = [&] {
+        const bool alone = question.cwd != leg_->state().cwd || !leg_->state().mod_state.empty() ||
+                           report.decisions == 1;
+        return running >= (alone ? 1 : static_cast<std::size_t>(options_.jobs));
+      };
+      while (must_wait()) co_await ended.Wait();
+      leg_->journal().MoveTo(question.finding.seq, question.cwd);
+      ++running;
+      jobs.push_back(Job::Start(leg_->executor(),
+                                Decide(question, Concat("trial/", ++report.decisions)),
+                                [&] { --running, ended.NotifyAll(); }));
+    }
+    co_await Job::Join(std::move(jobs));
+    leg_->journal().ForgetEffects();
+    co_return Ok();
+  }
+
+  Task<> Close() {
+    if (leg_) co_await DropDetached(leg_);
+  }
+
+  BacktestReport report;
+
+ private:
+  Task<Result<void>> Open(const SessionState& state) {
+    BOOST_OUTCOME_CO_TRY(auto mods, options_.mods_for(state.settings.root));
+    for (const Mod& mod : mods) names_.insert(mod.name);
+    leg_ = std::make_shared<Leg>(
+        co_await asio::this_coro::executor,
+        std::make_shared<const RunnerOptions>(RunnerOptions{store_, std::move(mods)}), id_,
+        Subscriber());
+    leg_->journal().Detach(
+        id_, {.settings = state.settings, .agent = state.agent, .cwd = state.settings.root},
+        nullptr, [this](const Record& record) { Note(record); });
+    BOOST_OUTCOME_CO_TRY(RegisterDetached(*leg_, state.settings.root, SessionMode::kBacktest));
+    co_await kernel::Ask(leg_->Station("trial/0"), SessionOpen{state.settings.root});
+    for (const Record& record : written_["trial/0"]) {
+      if (const auto* failed = record.As<HandlerFailed>())
+        report.failures.push_back(
+            {id_, 1, failed->event, {}, {}, {}, {}, {}, failed->mod, failed->message});
+    }
+    co_return Ok();
+  }
+
+  void Note(const Record& record) {
+    if (IsAnyOf<HandlerActed, HandlerFailed>(record))
+      written_[std::string(StationOf(KeyOf(record)))].push_back(record);
+  }
+
+  // Prompts count only where there is something to say about them.
+  bool Concerns(const Question& question) const {
+    return question.finding.event != UserPromptSubmit::kName ||
+           leg_->chain(UserPromptSubmit::kName) || leg_->chain(PromptSubmit::kName) ||
+           Strongest(question.says).verdict == Verdict::kDeny;
+  }
+
+  // The recorded says that still count.
+  std::vector<Say> Standing(const Question& question) const {
+    const auto is_gone = [&](const Say& say) {
+      if (say.by == "user" || say.by == "transcript") return false;
+      return options_.replaces ? options_.replaces(say, question.records) : names_.contains(say.by);
+    };
+    std::vector<Say> standing = question.says;
+    std::erase_if(standing, [&](const Say& say) { return !say.answers_ask && is_gone(say); });
+    return standing;
+  }
+
+  Task<> Decide(const Question& question, std::string key) {
+    std::vector<Say> says = Standing(question);
+    const bool rewritten = std::ranges::count(says, Verdict::kRewrite, &Say::verdict) != 0;
+    Say own = co_await question.put(
+        leg_->Station(key).About(question.finding.tool_use_id.value_or("")), rewritten);
+
+    Finding finding = question.finding;
+    finding.session_id = id_;
+    finding.after = finding.before = Strongest(question.says).verdict;
+    if (!TakeTrouble(key, finding, own)) co_return;
+    says.insert(says.begin(), own);
+    // An answer that no person gave stands only as long as something asks.
+    if (std::ranges::count(says, Verdict::kAsk, &Say::verdict) == 0)
+      std::erase_if(says, [](const Say& say) {
+        return say.answers_ask && say.by != "user" && say.by != "transcript";
+      });
+    finding.after = Strongest(says).verdict;
+    if (finding.after == finding.before) co_return;
+    const Say cause = finding.after > finding.before ? own : Strongest(question.says);
+    finding.by = cause.by;
+    finding.reason = finding.after > finding.before ? cause.reason : "no longer: " + cause.reason;
+    report.changes.push_back(std::move(finding));
+  }
+
+  // Reports what went wrong under `key`, and names the author of `own`. Says whether that can be
+  // trusted.
+  bool TakeTrouble(const std::string& key, Finding finding, Say& own) {
+    const auto records = written_.extract(key);
+    if (const auto need = leg_->needs.extract(key)) {
+      std::tie(finding.by, finding.reason) = need.mapped();
+      report.undetermined.push_back(std::move(finding));
+      return false;
+    }
+    bool sound = true;
+    for (const Record& record : records ? records.mapped() : std::vector<Record>()) {
+      if (const auto* acted = record.As<HandlerActed>();
+          acted != nullptr && own.by.empty() && !acted->after.empty())
+        own.by = acted->mod;
+      const auto* failed = record.As<HandlerFailed>();
+      if (failed == nullptr) continue;
+      finding.by = failed->mod;
+      finding.reason = failed->message;
+      report.failures.push_back(finding);
+      sound = sound && failed->sequel != "refused" && own.verdict != Verdict::kAllow;
+    }
+    return sound;
+  }
+
+  std::shared_ptr<EventStore> store_;
+  std::string id_;
+  const BacktestOptions& options_;
+  std::shared_ptr<Leg> leg_;
+  std::set<std::string> names_;
+  std::map<std::string, std::vector<Record>> written_;  // By decision.
+};
+
+Task<Result<void>> PutAll(EventStore& store, const std::string& session_id,
+                          const BacktestOptions& options, Trial& trial) {
+  constexpr std::int64_t kPageRecords = 250;  // Small enough for progress to be seen.
+  Questions questions(options);
+  while (true) {
+    BOOST_OUTCOME_CO_TRY(const auto page,
+                         co_await store.Read(session_id, {questions.state().seq, kPageRecords}));
+    for (const StoredRecord& stored : page) {
+      BOOST_OUTCOME_CO_TRY(const Record record, DecodeRecord(stored));
+      questions.Add(record);
+    }
+    if (page.empty()) questions.TakeCalls(true);
+    BOOST_OUTCOME_CO_TRY(co_await trial.Put(questions.state(), std::exchange(questions.ready, {})));
+    if (page.empty()) co_return Ok();
+    if (options.on_progress) options.on_progress(questions.state().seq);
+  }
+}
+
+// Decisions end in any order.
+void AppendInOrder(std::vector<Finding> findings, std::vector<Finding>& all) {
+  std::ranges::sort(findings, {}, [](const Finding& each) {
+    return std::tie(each.seq, each.tool_use_id, each.reason);
+  });
+  std::ranges::move(findings, std::back_inserter(all));
+}
+
+}  // namespace
+}  // namespace engine
+
+Task<Result<void>> Backtest(std::shared_ptr<EventStore> store, std::string session_id,
+                            const BacktestOptions& options, BacktestReport& report) {
+  if (options.jobs < 1)
+    co_return Error{ErrorCode::kInvalidArgument, "a backtest needs at least one job"};
+  // A decision is never cut short, since the others that run beside it refer to this task's frame.
+  co_await asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
+  engine::Trial trial(store, session_id, options);
+  const Result<void> put = co_await engine::PutAll(*store, session_id, options, trial);
+  co_await trial.Close();
+  co_await asio::this_coro::reset_cancellation_state();
+  const std::size_t first = report.changes.size();
+  ++report.sessions;
+  report.decisions += trial.report.decisions;
+  engine::AppendInOrder(std::move(trial.report.changes), report.changes);
+  engine::AppendInOrder(std::move(trial.report.failures), report.failures);
+  engine::AppendInOrder(std::move(trial.report.undetermined), report.undetermined);
+  if (first < report.changes.size()) report.changes[first].first = true;
+  co_return put;
+}
+
+}  // namespace modrail
