@@ -51,6 +51,14 @@ Task<Result<std::vector<SessionEntry>>> ChooseSessions(EventStore& store,
   co_return entries;
 }
 
+// How much of a fork is tested as part of a session that it comes from.
+std::int64_t SharedSeq(const SessionEntry& entry, const std::vector<SessionEntry>& chosen) {
+  return entry.parent &&
+                 std::ranges::count(chosen, entry.parent->session_id, &SessionEntry::id) != 0
+             ? entry.parent->seq
+             : 0;
+}
+
 Task<Result<BacktestOptions>> ChooseCandidates(const Arguments& arguments) {
   const std::filesystem::path root = std::filesystem::current_path();
   const auto configuration = mods::Configuration::Load(root, Override({}, arguments).flags,
@@ -155,20 +163,30 @@ Task<Result<int>> BacktestCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(BacktestOptions options, co_await ChooseCandidates(arguments));
   BacktestReport report;
   bool whole = true;
+  bool dropped = false;
+  options.replaces = [&dropped, replaces = options.replaces](const Say& say, auto records) {
+    const bool gone = replaces(say, records);
+    dropped = dropped || gone;
+    return gone;
+  };
   {
     ProgressBar bar(entries);
     std::int64_t done = 0;
     options.on_progress = [&](std::int64_t seq) { bar.Show(done + seq); };
     for (const SessionEntry& entry : entries) {
-      const Result<void> tested = co_await Backtest(store, entry.id, options, report);
+      const Result<void> tested =
+          co_await Backtest(store, entry.id, options, report, SharedSeq(entry, entries));
       if (!tested && tested.error().code != ErrorCode::kLogDamaged) co_return tested.error();
       if (!tested) PrintDiagnostic(Printable("warning: " + tested.error().message + "\n"));
       whole = whole && tested;
       done += entry.last_seq;
     }
   }
+  if (!arguments.without.empty() && !dropped)
+    PrintDiagnostic("warning: what --without names has refused, asked or rewritten nothing here\n");
   PrintReport(report, arguments.json);
-  co_return whole&& report.changes.empty() && report.failures.empty() ? kExitDone : kExitFailed;
+  const bool clean = whole && report.changes.empty() && report.failures.empty();
+  co_return clean ? kExitDone : kExitFailed;
 }
 
 }  // namespace modrail::cli

@@ -22,7 +22,9 @@ std::string OutcomeInWords(const char* side, const std::optional<CallSummary>& c
   if (!call) return Concat("    ", side, " does not make it\n");
   return Concat("    ", side, " ",
                 OneLine(Concat(call->tool_use_id, ": ", EnumName(call->verdict),
-                               call->by ? " by " + *call->by : "", ": ", call->result),
+                               call->by ? " by " + *call->by : "",
+                               call->final_input ? " to " + DumpJson(*call->final_input) : "", ": ",
+                               call->result),
                         2 * kCellBytesMax),
                 "\n");
 }

@@ -34,7 +34,7 @@ Task<Result<int>> ForkCommand(Arguments arguments) {
   }
   PrintDiagnostic(
       Printable(Concat("Forked at record ", parent.seq,
-                       ". Files are not rewound. Go on with: modrail resume ", id, "\n")));
+                       ". Files are not rewound. Go on with: modrail resume ", id, " [PROMPT]\n")));
   co_return kExitDone;
 }
 

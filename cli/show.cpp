@@ -26,12 +26,14 @@ class RecordPrinter {
     seq = record.seq;
     const std::vector<Moment> moments = timeline_.Describe(record);
     if (!Passes(record)) return;
+    matched_ = true;
     if (!arguments_.json) return PrintMoments(record, moments);
     if (!arguments_.follow) PrintResult(std::exchange(begun_, true) ? "," : "[");
     PrintJson(RecordToJson(record));
   }
 
   void Finish(bool whole) const {
+    if (whole && !matched_) PrintDiagnostic("No record matches. Names are case-sensitive.\n");
     if (arguments_.json && !arguments_.follow && (begun_ || whole))
       PrintResult(begun_ ? "]\n" : "[]\n");
   }
@@ -79,6 +81,7 @@ class RecordPrinter {
   Timeline timeline_;
   CallTracker tracker_;
   bool begun_ = false;
+  bool matched_ = false;
 };
 
 Task<Result<bool>> IsHeld(EventStore& store, const std::string& session_id) {

@@ -17,13 +17,24 @@
 namespace modrail::cli {
 namespace {
 
-// Writes C0 and C1 controls and DEL as \u escapes, which JSON text may hold too.
+// The code of the character that begins `text`, if it reorders what follows it.
+std::optional<int> LeadingBidiControl(std::string_view text) {
+  if (text.size() < 3 || text[0] != '\xE2') return std::nullopt;
+  const int code = 0x2000 | (text[1] & 0x3F) << 6 | (text[2] & 0x3F);
+  const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return reorders ? std::optional(code) : std::nullopt;
+}
+
+// Writes controls as \u escapes, which JSON text may hold too.
 std::string EscapeControls(const std::string& text) {
   std::string escaped;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
     if (byte == 0xC2 && static_cast<unsigned char>(text[i + 1]) < 0xA0) {
       escaped += absl::StrFormat("\\u%04x", static_cast<unsigned char>(text[++i]));
+    } else if (const auto code = LeadingBidiControl(std::string_view(text).substr(i))) {
+      escaped += absl::StrFormat("\\u%04x", *code);
+      i += 2;
     } else if (absl::ascii_iscntrl(byte) && byte != '\n' && byte != '\t') {
       escaped += absl::StrFormat("\\u%04x", byte);
     } else {

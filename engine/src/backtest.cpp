@@ -19,6 +19,7 @@ struct Question {
   std::vector<Record> records;
   // Gives the candidates' say. It is told whether a recorded rewrite still counts.
   std::function<Task<Say>(kernel::Scope, bool rewritten)> put;
+  std::string rewrite;  // The input that the tool got, in the words of a rewrite.
 };
 
 Say Strongest(const std::vector<Say>& says) {
@@ -42,6 +43,16 @@ Task<Say> PutPrompt(kernel::Scope scope, std::string text) {
   const auto [answer, trace] = co_await kernel::Raise(scope, PromptSubmit{text}, AskPromptHooks);
   if (answer.drop) co_return Say{Verdict::kDeny, "", *answer.drop};
   co_return Say{answer.text == text ? Verdict::kAllow : Verdict::kRewrite};
+}
+
+// Hooks see what the call was when it reached them, not what other hooks made of it.
+Json InputAtHooks(const CallStory& story) {
+  for (const Record& record : story.records) {
+    const auto* acted = record.As<HandlerActed>();
+    if (acted != nullptr && acted->event == ToolCall::kName && acted->after.contains("input"))
+      return story.final_input.value_or(story.input);
+  }
+  return story.input;
 }
 
 // What the handlers of `event` among `records` objected to.
@@ -131,13 +142,13 @@ class Questions {
       question.finding.tool_use_id = story->tool_use_id;
       question.finding.tool = story->tool;
       question.finding.input = story->input;
+      question.rewrite = RewriteInWords(story->final_input.value_or(story->input));
     };
     describe(Push(PreToolUse::kName, story->seq, story->says(), story->records,
                   [story, read_only](kernel::Scope scope, bool rewritten) {
-                    return Rehearse(
-                        std::move(scope), *story,
-                        rewritten ? story->final_input.value_or(story->input) : story->input,
-                        read_only);
+                    return Rehearse(std::move(scope), *story,
+                                    rewritten ? InputAtHooks(*story) : story->input,
+                                    rewritten ? story->final_input : std::nullopt, read_only);
                   }));
     if (!Wants<PostToolUse>() || !story->outcome || !story->outcome->ok()) return;
     describe(Push(PostToolUse::kName, story->records.back().seq,
@@ -159,8 +170,12 @@ class Questions {
 // The candidates, on a bus of their own, for one session.
 class Trial {
  public:
-  Trial(std::shared_ptr<EventStore> store, std::string session_id, const BacktestOptions& options)
-      : store_(std::move(store)), id_(std::move(session_id)), options_(options) {}
+  Trial(std::shared_ptr<EventStore> store, std::string session_id, const BacktestOptions& options,
+        std::int64_t after_seq)
+      : store_(std::move(store)),
+        id_(std::move(session_id)),
+        options_(options),
+        after_seq_(after_seq) {}
 
   Task<Result<void>> Put(const SessionState& state, std::vector<Question> questions) {
     if (questions.empty()) co_return Ok();
@@ -224,6 +239,8 @@ class Trial {
 
   // Prompts count only where there is something to say about them.
   bool Concerns(const Question& question) const {
+    const std::int64_t last_seq = question.records.empty() ? 0 : question.records.back().seq;
+    if (std::max(question.finding.seq, last_seq) <= after_seq_) return false;
     return question.finding.event != UserPromptSubmit::kName ||
            leg_->chain(UserPromptSubmit::kName) || leg_->chain(PromptSubmit::kName) ||
            Strongest(question.says).verdict == Verdict::kDeny;
@@ -257,10 +274,17 @@ class Trial {
         return say.answers_ask && say.by != "user" && say.by != "transcript";
       });
     finding.after = Strongest(says).verdict;
-    if (finding.after == finding.before) co_return;
-    const Say cause = finding.after > finding.before ? own : Strongest(question.says);
-    finding.by = cause.by;
-    finding.reason = finding.after > finding.before ? cause.reason : "no longer: " + cause.reason;
+    if (finding.after < finding.before) {
+      const Say gone = Strongest(question.says);
+      finding.by = gone.by;
+      finding.reason = "no longer: " + gone.reason;
+    } else {
+      const bool rewrites_otherwise = finding.after == Verdict::kRewrite && !own.reason.empty() &&
+                                      own.reason != question.rewrite;
+      if (finding.after == finding.before && !rewrites_otherwise) co_return;
+      finding.by = own.by;
+      finding.reason = own.reason;
+    }
     report.changes.push_back(std::move(finding));
   }
 
@@ -291,6 +315,7 @@ class Trial {
   std::shared_ptr<EventStore> store_;
   std::string id_;
   const BacktestOptions& options_;
+  std::int64_t after_seq_;
   std::shared_ptr<Leg> leg_;
   std::set<std::string> names_;
   std::map<std::string, std::vector<Record>> written_;  // By decision.
@@ -326,12 +351,13 @@ void AppendInOrder(std::vector<Finding> findings, std::vector<Finding>& all) {
 }  // namespace engine
 
 Task<Result<void>> Backtest(std::shared_ptr<EventStore> store, std::string session_id,
-                            const BacktestOptions& options, BacktestReport& report) {
+                            const BacktestOptions& options, BacktestReport& report,
+                            std::int64_t after_seq) {
   if (options.jobs < 1)
     co_return Error{ErrorCode::kInvalidArgument, "a backtest needs at least one job"};
   // A decision is never cut short, since the others that run beside it refer to this task's frame.
   co_await asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
-  engine::Trial trial(store, session_id, options);
+  engine::Trial trial(store, session_id, options, after_seq);
   const Result<void> put = co_await engine::PutAll(*store, session_id, options, trial);
   co_await trial.Close();
   co_await asio::this_coro::reset_cancellation_state();

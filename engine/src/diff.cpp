@@ -37,10 +37,14 @@ struct Side {
                         {},
                         Abbreviate(result, kWordsBytesMax),
                         ShortDigest({result})};
-    if (const std::vector<Say> says = call.says(); !says.empty()) summary.by = says.back().by;
-    AddBeat(call.records.empty() ? call.seq : call.records.front().seq,
-            Concat(call.tool, " ", DumpJson(call.input), ": ", EnumName(summary.verdict), ": ",
-                   result));
+    const std::vector<Say> says = call.says();
+    if (!says.empty()) summary.by = says.back().by;
+    if (std::ranges::count(says, Verdict::kRewrite, &Say::verdict) != 0)
+      summary.final_input = call.final_input;
+    AddBeat(
+        call.records.empty() ? call.seq : call.records.front().seq,
+        Concat(call.tool, " ", DumpJson(call.input), ": ", EnumName(summary.verdict),
+               summary.final_input ? " to " + DumpJson(*summary.final_input) : "", ": ", result));
     ++digest.calls;
     digest.refusals += summary.verdict == Verdict::kDeny ? 1 : 0;
     calls.push_back(std::move(summary));
@@ -110,7 +114,8 @@ void CompareCalls(const std::vector<CallSummary>& a, const std::vector<CallSumma
     }
     const CallSummary& other = *unpaired.extract(first).mapped();
     paired.insert(&other);
-    if (other.verdict == call.verdict && other.result_digest == call.result_digest) {
+    if (other.verdict == call.verdict && other.final_input == call.final_input &&
+        other.result_digest == call.result_digest) {
       ++diff.same_calls;
     } else {
       diff.calls.push_back({call, other});

@@ -2,6 +2,8 @@
 
 #include <fstream>
 
+#include <re2/re2.h>
+
 #include "engine/src/names.hpp"
 #include "engine/src/record_fields.hpp"
 #include "engine/src/transcript_reader.hpp"
@@ -16,9 +18,19 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kExportType = "modrail.export";  // Permanent, as is the form of version 1.
+constexpr const char* kExportEndType = "modrail.export.end";
 constexpr int kExportVersion = 1;
 constexpr JsonLimits kLineLimits{256 * 1024 * 1024, 140};  // Room for the largest record.
 constexpr std::size_t kImportBatchRecords = 1000;
+
+// JavaScript cuts text between the halves of a character, and writes the half that it has left.
+std::string WithoutHalfCharacters(std::string json) {
+  static const RE2 escape(
+      R"((?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2})",
+      RE2::Latin1);
+  RE2::GlobalReplace(&json, escape, "\\1");
+  return json;
+}
 
 // The JSON objects of a file, one a line.
 class JsonLines {
@@ -31,7 +43,7 @@ class JsonLines {
   std::optional<Json> Next() {
     for (std::string line; std::getline(file_, line);) {
       if (WithoutBom(line).find_first_not_of(" \t\r") == std::string::npos) continue;
-      auto json = ParseJson(ValidUtf8(std::move(line)), kLineLimits);
+      auto json = ParseJson(WithoutHalfCharacters(ValidUtf8(std::move(line))), kLineLimits);
       if (json && json.value().is_object()) return std::move(json).value();
       ++report_.skipped_lines;
       ++report_.broken_lines;
@@ -126,9 +138,12 @@ Task<Result<void>> ImportExported(EventStore& store, const Json& header, JsonLin
   std::string id;
   std::int64_t seq = 0;
   std::vector<Record> records;
+  const std::int64_t broken_before = report.broken_lines;
+  bool ended = false;
   while (const std::optional<Json> line = lines.Next()) {
+    ended = StringMember(*line, "type") == kExportEndType;
     if (!line->contains("session_id")) {
-      ++report.skipped_lines;
+      report.skipped_lines += ended ? 0 : 1;
       continue;
     }
     if (StringMember(*line, "session_id") != id || records.size() == kImportBatchRecords) {
@@ -142,7 +157,12 @@ Task<Result<void>> ImportExported(EventStore& store, const Json& header, JsonLin
       co_return Error{ErrorCode::kInvalidArgument,
                       Concat("record ", seq, " of \"", id, "\" is missing or broken")};
   }
-  co_return records.empty() ? Ok() : co_await MergeExported(store, id, std::move(records), report);
+  if (!records.empty()) {
+    BOOST_OUTCOME_CO_TRY(co_await MergeExported(store, id, std::move(records), report));
+  }
+  if (ended && report.broken_lines == broken_before) co_return Ok();
+  co_return Error{ErrorCode::kInvalidArgument,
+                  "the export is cut short or has broken lines; the rest of it was imported"};
 }
 
 // The lines of one of Claude Code's sessions, or of one of its subagents.
@@ -212,6 +232,7 @@ Task<Result<void>> ImportThread(EventStore& store, Thread thread, const fs::path
   if (reader.added.empty()) co_return Ok();
   BOOST_OUTCOME_CO_TRY(recalled);
   BOOST_OUTCOME_CO_TRY(co_await AppendImported(store, thread.id, std::move(reader.added), report));
+  report.replies -= reader.continued_replies;
 
   engine::TranscriptReader parent;
   if (!agent || !co_await RecallSession(store, thread.parent_id, parent) || !parent.is_transcript())
@@ -280,6 +301,7 @@ Task<Result<void>> ExportSession(EventStore& store, std::string session_id,
       write(line);
     }));
   }
+  write({{"type", kExportEndType}});
   co_return Ok();
 }
 

@@ -62,6 +62,9 @@ Task<Result<Json>> PerformEffect(Scope scope, Effect effect) {
     BOOST_OUTCOME_CO_TRY(co_await journal.Commit());
   }
   if (engine::Tape* tape = journal.tape()) {
+    // State is rebuilt in a replay, so a new look at it can be answered, and its consequence shown.
+    if (effect.kind == StateGet::kName && !tape->HasResult(key))
+      co_return co_await effect.perform();
     co_await tape->Serve(key, EffectStarted{key, digest, effect.kind, mod});
     co_return RecordedValue(journal, key);
   }

@@ -308,13 +308,16 @@ std::shared_ptr<const RegisteredTool> StandIn(const Leg& leg, const std::string&
 }
 
 // The bottom of tool.call in a backtest: the gates, and then the recorded result.
-Task<ToolOutcome> RehearseBeneath(Scope scope, SharedCall call, Json input, ToolOutcome recorded,
+Task<ToolOutcome> RehearseBeneath(Scope scope, SharedCall call, Json input,
+                                  std::optional<Json> rewritten, ToolOutcome recorded,
                                   std::shared_ptr<Say> say) {
   const ToolUse& use = call->use;
   auto hooks = co_await Ask(scope, PreToolUse{use.name, use.id, input});
+  if (!hooks.answer.updated_input && input == use.input) hooks.answer.updated_input = rewritten;
   const Judgement judgement = co_await Judge(scope, call, input, hooks);
   if (const auto* outcome = std::get_if<ToolOutcome>(&judgement)) co_return *outcome;
-  *say = {input == use.input ? Verdict::kAllow : Verdict::kRewrite};
+  *say = input == rewritten.value_or(use.input) ? Say()
+                                                : Say{Verdict::kRewrite, "", RewriteInWords(input)};
   if (const auto* request = std::get_if<ApprovalRequested>(&judgement)) {
     const auto [answer, trace] =
         co_await Ask(scope, PermissionRequest{use.name, use.id, input, request->reason,
@@ -411,7 +414,10 @@ Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> r
   }
 }
 
-Task<Say> Rehearse(Scope scope, const CallStory& story, Json input, std::optional<bool> read_only) {
+std::string RewriteInWords(const Json& input) { return "the input becomes " + DumpJson(input); }
+
+Task<Say> Rehearse(Scope scope, const CallStory& story, Json input, std::optional<Json> rewritten,
+                   std::optional<bool> read_only) {
   const auto call =
       std::make_shared<CallContext>(CallContext{StandIn(Leg::Of(scope), story.tool, read_only),
                                                 {story.tool_use_id, story.tool},
@@ -422,11 +428,11 @@ Task<Say> Rehearse(Scope scope, const CallStory& story, Json input, std::optiona
       std::make_shared<Say>(Say{Verdict::kRewrite});  // If a mod answers in the tool's place.
   const ToolOutcome recorded{story.outcome && story.outcome->result ? *story.outcome->result
                                                                     : ToolResult()};
-  const auto [outcome, trace] =
-      co_await Raise(scope, ToolCall{story.tool, story.tool_use_id, input, story.requested_by},
-                     [=](Scope beneath, const ToolCall& event) {
-                       return RehearseBeneath(std::move(beneath), call, event.input, recorded, say);
-                     });
+  const auto [outcome, trace] = co_await Raise(
+      scope, ToolCall{story.tool, story.tool_use_id, input, story.requested_by},
+      [=](Scope beneath, const ToolCall& event) {
+        return RehearseBeneath(std::move(beneath), call, event.input, rewritten, recorded, say);
+      });
   if (!outcome.deny) co_return *say;
   const bool from_beneath = call->denial && call->denial->reason == *outcome.deny;
   co_return Say{Verdict::kDeny, from_beneath ? call->denial->by : AnsweredBy(trace), *outcome.deny};

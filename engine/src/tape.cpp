@@ -83,6 +83,12 @@ void AdoptTimes(const Record& recorded, Record& record) {
       record.body);
 }
 
+// What a mod decides from its state tells more than that it has looked.
+bool OnlyReadsState(const Record& record) {
+  const auto* effect = record.As<EffectFinished>();
+  return effect != nullptr && effect->kind == StateGet::kName;
+}
+
 bool InOneLane(const Record& left, const Record& right) {
   return (!CallOf(left).empty() && CallOf(left) == CallOf(right)) ||
          (!KeyOf(left).empty() && StationOf(KeyOf(left)) == StationOf(KeyOf(right)));
@@ -160,6 +166,8 @@ const Record* Tape::Upcoming(std::string_view type, std::string_view key) const 
   return index < cut().first ? &records_[index] : nullptr;
 }
 
+bool Tape::HasResult(std::string_view key) const { return Upcoming(kAnyResult, key) != nullptr; }
+
 void Tape::Play(std::size_t index) {
   ++activity_;
   is_played_[index] = true;
@@ -201,7 +209,7 @@ void Tape::WriteUnknown(const Record& record) {
   ++activity_;
   const Record* first = nullptr;
   for (std::size_t i = cursor_; i < cut().first; ++i) {
-    if (is_played_[i] || kinds_[i] == Kind::kInput) continue;
+    if (is_played_[i] || kinds_[i] == Kind::kInput || OnlyReadsState(records_[i])) continue;
     if (first == nullptr) first = &records_[i];
     if (InOneLane(records_[i], record)) return Diverge(&records_[i], &record);
     if (ClosesStation(records_[i]) || ClosesStation(record)) return Diverge(first, &record);

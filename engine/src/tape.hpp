@@ -27,6 +27,8 @@ class Tape {
   // For the engine.
 
   void Write(Record record);
+  // Whether the effect at `key` is yet to be served.
+  bool HasResult(std::string_view key) const;
   // Returns once the result at `key` is applied. `request` is for an effect that has no start
   // record.
   Task<> Serve(std::string key, std::optional<EffectStarted> request = {});

@@ -2,6 +2,8 @@
 
 #include <absl/time/time.h>
 
+#include <cmath>
+
 #include "engine/src/record_fields.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -32,22 +34,26 @@ std::string PlainText(const Json& content) {
 
 // A transcript tells of a refusal only in the words of the result.
 bool TellsOfRefusal(std::string_view text) {
-  constexpr std::array<std::string_view, 9> kBeginnings{"Claude requested permissions to",
-                                                        "The user doesn't want to",
-                                                        "Permission to use",
-                                                        "Permission for this",
-                                                        "Permission denied by",
-                                                        "PreToolUse:",
-                                                        "Hook PreToolUse",
-                                                        "[Request interrupted by user for tool use",
-                                                        "The call was refused"};
+  constexpr std::array<std::string_view, 11> kBeginnings{
+      "This command requires approval",
+      "This Bash command contains multiple operations",
+      "Claude requested permissions to",
+      "The user doesn't want to",
+      "Permission to use",
+      "Permission for this",
+      "Permission denied by",
+      "PreToolUse:",
+      "Hook PreToolUse",
+      "[Request interrupted by user for tool use",
+      "The call was refused"};
   for (const std::string_view wrapper : {"<tool_use_error>", "Error: "}) {
     if (text.starts_with(wrapper)) text.remove_prefix(wrapper.size());
   }
   const std::string_view first_line = text.substr(0, text.find('\n'));
   return std::ranges::any_of(kBeginnings,
                              [&](std::string_view each) { return text.starts_with(each); }) ||
-         first_line.find(" operation blocked by hook") != std::string_view::npos;
+         first_line.find(" operation blocked by hook") != std::string_view::npos ||
+         first_line.find(" was blocked. For security") != std::string_view::npos;
 }
 
 std::vector<Content> ResultContent(const Json& content) {
@@ -61,11 +67,11 @@ std::vector<Content> ResultContent(const Json& content) {
 }
 
 Usage UsageOf(const Json& line) {
-  constexpr std::int64_t kTokensMax = 1'000'000'000;  // Keeps sums far from overflow.
+  constexpr double kTokensMax = 1e9;  // Keeps sums far from overflow.
   Usage usage;
   ForEachField<Usage>([&](std::string_view name, auto member) {
     const Json& count = Member(Member(Member(line, "message"), "usage"), name);
-    if (count.is_number_integer()) usage.*member = std::clamp<std::int64_t>(count, 0, kTokensMax);
+    if (count.is_number()) usage.*member = std::llround(std::clamp<double>(count, 0, kTokensMax));
   });
   return usage;
 }
@@ -95,6 +101,7 @@ void TranscriptReader::Recall(const Record& record) {
     known_lines_.insert(imported->lines.begin(), imported->lines.end());
   }
   if (const auto* spawned = record.As<AgentSpawned>()) known_agents_.insert(spawned->agent_id);
+  if (const auto* finished = record.As<AgentFinished>()) finished_agents_.insert(finished->key);
   const auto* replied = record.As<ModelReplied>();
   if (replied == nullptr) return;
   if (replied->reply.id) counted_[*replied->reply.id] += replied->reply.usage.value_or(Usage());
@@ -147,6 +154,10 @@ std::int64_t TranscriptReader::Read(std::vector<Json> lines, const std::string& 
         results_[StringMember(block, "tool_use_id")] = {&line, &block};
     }
   }
+  if (MustWait(lines)) {
+    results_.clear();
+    return static_cast<std::int64_t>(known);
+  }
   NoteLine(lines[0]);
   if (state_.seq == 0) Open(lines, agent);
   Write(std::move(imported));
@@ -164,6 +175,20 @@ std::int64_t TranscriptReader::Read(std::vector<Json> lines, const std::string& 
   if (InPhase(Phase::kStop)) EndRun();
   results_.clear();
   return static_cast<std::int64_t>(known);
+}
+
+// More of a reply would close the calls that it has open, whose results may yet come.
+bool TranscriptReader::MustWait(const std::vector<Json>& lines) const {
+  const auto continues = [this](const Json& line) { return counted_.contains(ReplyIdOf(line)); };
+  const auto begins_more = [&](const Json& line) {
+    return line["type"] == "user" ? !PlainText(ContentOfLine(line)).empty() : !continues(line);
+  };
+  const auto lacks_result = [this](const ToolUse& use) {
+    const auto call = state_.calls.find(use.id);
+    return !results_.contains(use.id) && (call == state_.calls.end() || !call->second.outcome);
+  };
+  return InPhase(Phase::kTools) && std::ranges::any_of(state_.run->batch, lacks_result) &&
+         std::ranges::any_of(lines, continues) && std::ranges::none_of(lines, begins_more);
 }
 
 void TranscriptReader::StartRun(std::string prompt) {
@@ -213,6 +238,7 @@ void TranscriptReader::AddReply(const std::vector<const Json*>& lines) {
   Reply reply{.usage = UsageOf(last), .model = StringMember(last["message"], "model")};
   if (!ReplyIdOf(last).empty()) {
     reply.id = ReplyIdOf(last);
+    continued_replies += counted_.contains(*reply.id) ? 1 : 0;
     const Usage earlier = counted_[*reply.id];
     ForEachField<Usage>([&](std::string_view, auto member) {
       (*reply.usage).*member = std::max<std::int64_t>((*reply.usage).*member - earlier.*member, 0);
@@ -267,7 +293,7 @@ void TranscriptReader::AnswerCall(const ToolUse& use, const std::string& key, co
 
 void TranscriptReader::Link(const std::string& session_id, const std::string& agent_id,
                             const SessionState& agent) {
-  if (known_agents_.contains(agent_id) || !agent.run || agent.conversation.messages.empty()) return;
+  if (!agent.run || agent.conversation.messages.empty()) return;
   AgentSpawned spawned{"agent/" + agent_id,
                        agent_id,
                        session_id,
@@ -278,9 +304,10 @@ void TranscriptReader::Link(const std::string& session_id, const std::string& ag
   if (const auto call = delegations_.find(ShortDigest({spawned.prompt}));
       call != delegations_.end())
     spawned.tool_use_id = delegations_.extract(call).mapped();
+  if (!known_agents_.contains(agent_id)) Write(spawned);
+  if (agent.run_open() || finished_agents_.contains(spawned.key)) return;
   RunResult result = ResultOf(agent_id, agent);
   result.usage = agent.usage;
-  Write(spawned);
   Write(AgentFinished{spawned.key, std::move(result)});
 }
 

@@ -53,7 +53,11 @@ class Replacement {
     return std::ranges::any_of(files_,
                                [&](const fs::path& own) { return HasSameName(own, file); }) ||
            std::ranges::any_of(without_, [&](const std::string& name) {
+             std::error_code missing;
+             const fs::path path = fs::weakly_canonical(fs::absolute(name, missing), missing);
              return name == file || name == file.filename() ||
+                    path == fs::weakly_canonical(file, missing) ||
+                    path == file.parent_path().parent_path() ||
                     name == file.parent_path().parent_path().filename();
            });
   }

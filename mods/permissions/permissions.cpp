@@ -62,7 +62,8 @@ class Guard {
     if (verdict.decision == Decision::kDeny) co_return verdict;
     // Beneath are a hook's ask, and whatever other mods have to say.
     const ToolCheck::Answer beneath = co_await next(call);
-    if (beneath.decision != Decision::kAllow || verdict.decision == Decision::kAllow)
+    if (beneath.decision != Decision::kAllow ||
+        (verdict.decision == Decision::kAllow && !verdict.reason))
       verdict = beneath;
     if (policy_.mode == Mode::kDontAsk && verdict.decision != Decision::kAllow &&
         verdict.decision != Decision::kDeny) {

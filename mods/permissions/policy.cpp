@@ -1,7 +1,10 @@
 #include "mods/permissions/policy.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include <re2/re2.h>
 
@@ -93,7 +96,9 @@ class Judgement {
     }
     if (footprint_.unreadable)
       return ToolCheck::Ask("what the command would run cannot be told from its text");
-    return Permitted() ? ToolCheck::Allow() : ToolCheck::Ask(kNoRule);
+    if (!Permitted()) return ToolCheck::Ask(kNoRule);
+    if (cited_.empty()) return ToolCheck::Allow();
+    return {Decision::kAllow, "it matches " + absl::StrJoin(cited_, " and ")};
   }
 
  private:
@@ -101,6 +106,12 @@ class Judgement {
     const auto found = std::ranges::find_if(
         rules, [&](const Rule& rule) { return Restricts(rule, call_, footprint_) >= at_least; });
     return found == rules.end() ? nullptr : &*found;
+  }
+
+  bool AnyAllowRule(const auto& matches) const {
+    const auto rule = std::ranges::find_if(policy_.allow, matches);
+    if (rule != policy_.allow.end()) cited_.insert(Cite("allow", *rule));
+    return rule != policy_.allow.end();
   }
 
   // What neither the mode, an allow rule nor a hook's allow can waive.
@@ -172,7 +183,7 @@ class Judgement {
     if (access.doubtful) return false;
     if (InWorkspace(access) && (!access.writes() || policy_.mode == Mode::kAcceptEdits))
       return true;
-    return std::ranges::any_of(policy_.allow, [&](const Rule& rule) {
+    return AnyAllowRule([&](const Rule& rule) {
       if (rule.tool() != (access.writes() ? "Edit" : "Read")) return false;
       return rule.is_bare() ||
              (!access.named.empty() && rule.MatchesPath(access.named, call_.cwd) &&
@@ -184,7 +195,7 @@ class Judgement {
     if (!Harmless(command)) return false;
     const std::vector<shell::Word> words = Plain(command);
     if (words.empty()) return true;
-    const bool ruled = std::ranges::any_of(policy_.allow, [&](const Rule& rule) {
+    const bool ruled = AnyAllowRule([&](const Rule& rule) {
       return (rule.is_exact_command() || !NeedsExactRule(words)) &&
              (rule.MatchesCommand(words) == Match::kYes ||
               rule.MatchesCommand(command.words) == Match::kYes);
@@ -212,7 +223,7 @@ class Judgement {
   bool Permitted() const {
     const std::string& line = StringMember(call_.input, "command");
     if (footprint_.is_shell && line.size() > kApprovableCommandBytesMax) return false;
-    const bool whole = std::ranges::any_of(policy_.allow, [&](const Rule& rule) {
+    const bool whole = AnyAllowRule([&](const Rule& rule) {
       return rule.MatchesCall(call_.tool, call_.input) ||
              (footprint_.is_shell && rule.is_exact_command() && rule.specifier() == line);
     });
@@ -230,6 +241,7 @@ class Judgement {
   const Policy& policy_;
   const ToolCheck& call_;
   Footprint footprint_;
+  mutable std::set<std::string> cited_;  // The allow rules that have matched.
 };
 
 Result<void> UpdateRules(Policy& policy, const std::string& type, const Json& update) {

@@ -50,6 +50,7 @@ TEST_F(Debugging, ShowFiltersAndGivesTheStateOrTheRequestAtARecord) {
   EXPECT_EQ(Shell("modrail show s --json" + at).json()["open_calls"], Json({"c"}));
   EXPECT_EQ(Shell("modrail show s --json --request" + at).json()["messages"].size(), 1);
   EXPECT_EQ(Shell("modrail show s --json --request").json()["exact"], true);
+  EXPECT_THAT(Shell("modrail show s --tool bash").error, HasSubstr("No record matches"));
   for (const char* bad : {"--at 0", "--at 9999", "--at 3 --follow"})
     EXPECT_EQ(Shell(Concat("modrail show s ", bad)).status, 2) << bad;
 }
@@ -121,6 +122,61 @@ TEST_F(Debugging, BacktestAddsCandidatesAndReplacesOnlyAFileOfTheSameName) {
   EXPECT_EQ(Shell("modrail backtest --since soon").status, 2);
   EXPECT_THAT(OnTerminal("modrail backtest --since 1d", {}).out, HasSubstr("[###"));
   EXPECT_EQ(Shell("ls ~/.cache/modrail/backtests").out, "");
+}
+
+TEST_F(Debugging, BacktestTakesPathsInWithoutAndCountsAForksSharedCallsOnce) {
+  Shell("modrail fork s --session f");
+  EXPECT_THAT(Changes("--without ./old.json"), testing::SizeIs(2));
+  EXPECT_THAT(Changes("--without ./old.json f"), testing::SizeIs(2));
+  EXPECT_THAT(Shell("modrail backtest --without odl.json").error, HasSubstr("--without names"));
+}
+
+TEST_F(Debugging, RewritesAreComparedAndHooksSeeTheInputThatTheModelGave) {
+  project.Write(
+      "one.json",
+      R"([{"tool_calls": [{"id": "r", "name": "Bash", "input": {"command": "true first"}}]}, {"text": "done"}])");
+  for (const std::string word : {"second", "third"}) {
+    Settings(
+        word + "/rewrite.json",
+        R"(echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {"command": "true )" +
+            word + R"("}}}')");
+    Shell(Concat(
+        "modrail run --model script/one.json --permission-mode bypassPermissions go --session ",
+        word, " --settings ", word, "/rewrite.json"));
+  }
+  EXPECT_THAT(Shell("modrail diff second third").out,
+              testing::MatchesRegex(".*They part.*true second.*true third.*"));
+  EXPECT_THAT(Changes("second --settings second/rewrite.json"), IsEmpty());
+  EXPECT_THAT(Changes("second --settings third/rewrite.json"),
+              ElementsAre("r rewrite>rewrite hooks"));
+  Settings("new.json", "grep -q first && exit 2; exit 0");
+  EXPECT_THAT(Changes("second --settings new.json"), ElementsAre("r rewrite>deny hooks"));
+  EXPECT_THAT(Changes("second --disallowedTools 'Bash(true second)'"),
+              ElementsAre("r rewrite>deny permissions"));
+  EXPECT_THAT(Changes("second --disallowedTools 'Bash(true first)'"), IsEmpty());
+}
+
+TEST_F(Debugging, AnAllowRuleIsCitedAndReplayNamesTheDecisionWhenOneComesOrGoes) {
+  project.Write(
+      "one.json",
+      R"([{"tool_calls": [{"id": "r", "name": "Bash", "input": {"command": "touch \u202ea"}}]}, {"text": "done"}])");
+  project.Write("allow.json", R"j({"permissions": {"allow": ["Bash(touch *)"]}})j");
+  Shell(
+      "modrail run --model script/one.json --session let --settings allow.json go; modrail run "
+      "--model script/one.json --session asked go");
+  EXPECT_THAT(Shell("modrail why let r").out,
+              AllOf(testing::ContainsRegex("allow rule Bash\\(touch \\*\\) in .*allow.json"),
+                    HasSubstr("\\u202ea")));
+  for (const char* other : {"let --settings '{}'", "asked --settings allow.json"})
+    EXPECT_THAT(Shell(Concat("modrail replay ", other)).out,
+                AllOf(HasSubstr("allow rule"), Not(HasSubstr("state.get"))));
+}
+
+TEST_F(Debugging, AnExportThatIsCutAtALineIsNoSuccess) {
+  const Ended ended =
+      Shell("modrail export s | head -9 > s.jsonl; modrail import s.jsonl --log other.db");
+  EXPECT_EQ(ended.status, 1);
+  EXPECT_THAT(ended.error, HasSubstr("cut short"));
 }
 
 TEST_F(Debugging, BacktestCountsABrokenCandidateApartFromRefusals) {
@@ -226,16 +282,43 @@ TEST_F(Importing, ATranscriptThatGrowsALineAtATimeComesToTheSameCallsAndTokens) 
   std::string text;
   int calls = 0;
   int tokens = 0;
+  int replies = 0;
   for (const std::string& line : lines) {
     project.Write("t.jsonl", text += line);
     const Json report = Shell("modrail import t.jsonl --json").json();
+    replies += report["replies"].get<int>();
     calls += report["tool_calls"].get<int>();
     tokens += report["usage"]["output_tokens"].get<int>();
   }
   EXPECT_EQ(calls, 3);
   EXPECT_EQ(tokens, 14);
+  EXPECT_EQ(replies, 3);
+  EXPECT_THAT(Shell("modrail why talk a").out, HasSubstr("result  ok"));
   EXPECT_EQ(Shell("modrail why talk b --json").json()["verdict"], "deny");
   EXPECT_EQ(Shell("modrail sessions --json").json()[0]["status"], "completed");
+}
+
+TEST_F(Importing, HalfACharacterCostsNoLineAndEachWordingOfARefusalIsOne) {
+  std::string cut = Gives("a", "This command requires approval HALF");
+  cut.replace(cut.find("HALF"), 4, R"(\ud83d\ude00 \\ud83d \ud83d)");
+  project.Write("t.jsonl", lines[0] + Calls("a", "m1", 1) + cut + Calls("b", "m2", 1) +
+                               Gives("b", "ls in '/etc' was blocked. For security, it may not"));
+  EXPECT_EQ(Shell("modrail import t.jsonl --json").json()["skipped_lines"], 0);
+  EXPECT_EQ(Shell("modrail why talk a --json").json()["says"][0]["reason"],
+            "This command requires approval 😀 \\ud83d ");
+  EXPECT_EQ(Shell("modrail why talk b --json").json()["verdict"], "deny");
+}
+
+TEST_F(Importing, ASubagentIsFinishedOnlyOnceItsTranscriptIs) {
+  const Json aside{{"isSidechain", true}, {"agentId", "x"}};
+  const std::string begun =
+      lines[0] + Line("user", "4", "help", aside) + Calls("d", "m3", 2, aside);
+  const std::string finished =
+      "modrail import t.jsonl >&2; modrail show talk --type agent.finished --json";
+  project.Write("t.jsonl", begun);
+  EXPECT_THAT(Shell(finished).json(), IsEmpty());
+  project.Write("t.jsonl", begun + Line("assistant", "5", "helped", aside));
+  EXPECT_THAT(Shell(finished).json().dump(), HasSubstr("helped"));
 }
 
 TEST_F(Importing, WhatIsNoTranscriptIsNamed) {

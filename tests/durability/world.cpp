@@ -181,6 +181,7 @@ Task<std::string> World::Divergence(std::shared_ptr<EventStore> store, std::vect
   std::ranges::move(OwnMods(), std::back_inserter(mods));
   const auto mods_for = [&](const SessionOpened& opened) -> Result<std::vector<Mod>> {
     std::vector<Mod> chosen;
+    chosen.reserve(opened.mods.size());
     for (const std::string& name : opened.mods)
       chosen.push_back(*std::ranges::find(mods, name, &Mod::name));
     return chosen;

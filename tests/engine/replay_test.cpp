@@ -109,7 +109,7 @@ TEST_F(Replaying, ParallelCallsFinishInTheirRecordedOrderWhicheverOfTheSixThatWa
     replies = {Calls({Use("a", "look", {{"ms", delays[0]}}), Use("b", "look", {{"ms", delays[1]}}),
                       Use("c", "look", {{"ms", delays[2]}})})};
     Run();
-    const std::string live = finished;
+    const std::string live = std::exchange(finished, "");
     EXPECT_FALSE(Again().divergence);
     EXPECT_EQ(finished, live);
   } while (std::ranges::next_permutation(delays).found);

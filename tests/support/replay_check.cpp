@@ -34,8 +34,9 @@ std::string ReplayExported(const Scratch& folder, const RunnerOptions& runner,
 ReplayCheck::ReplayCheck(const RunnerOptions& runner, const SessionOptions& session,
                          std::int64_t after_seq) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0 || (child_ = fork()) < 0)
-    throw std::runtime_error("cannot fork");
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::runtime_error("cannot make a pipe");
+  child_ = fork();
+  if (child_ < 0) throw std::runtime_error("cannot fork");
   if (child_ != 0) {
     close(ends[0]);
     go_ = ends[1];

@@ -83,7 +83,11 @@ class Rig : public testing::Test {
   // Whether Run and Resume check that what they record replays. Not for a mod that acts on the
   // world or on the clock without the host, and not under a sanitizer, where a copy of the process
   // is slow.
-  bool replays = !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer);
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  bool replays = false;
+#else
+  bool replays = true;
+#endif
   Scratch scratch;
   asio::io_context loop;
   RunnerOptions runner_options;

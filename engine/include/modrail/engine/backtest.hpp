@@ -56,8 +56,9 @@ struct BacktestReport {
 // Puts each decision of one session, with its recorded input, to the candidates, and adds what it
 // finds to `report`. Their effects that are safe to repeat, such as hook scripts, do run; tools and
 // models never do. Their state is scratch, and nothing is written. Await it on one thread or
-// strand.
+// strand. Decisions up to `after_seq`, such as those that a fork shares, are left out.
 Task<Result<void>> Backtest(std::shared_ptr<EventStore> store, std::string session_id,
-                            const BacktestOptions& options, BacktestReport& report);
+                            const BacktestOptions& options, BacktestReport& report,
+                            std::int64_t after_seq = 0);
 
 }  // namespace modrail

@@ -107,7 +107,9 @@ struct CallSummary {
   std::optional<std::string> by;
   std::string result;  // Its start, or that of the reason for a refusal.
   std::string result_digest;
-  MODRAIL_FIELDS(CallSummary, seq, tool_use_id, tool, input, verdict, by, result, result_digest)
+  std::optional<Json> final_input;  // If a mod rewrote it.
+  MODRAIL_FIELDS(CallSummary, seq, tool_use_id, tool, input, verdict, by, result, result_digest,
+                 final_input)
 };
 
 // One side of a comparison.
