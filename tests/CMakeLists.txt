@@ -157,8 +157,8 @@ function(modrail_fuzzer name)
   add_test(NAME Fuzz.${name} COMMAND fuzz_${name} -seed=1 ${options})
 endfunction()
 if(MODRAIL_BUILD_FUZZERS)
-  modrail_fuzzer(shell mods/common/shell/grammar.cpp mods/common/shell/words.cpp mods/common/shell/wrappers.cpp
-    mods/common/shell/expansion.cpp mods/common/shell/flow.cpp mods/common/shell/knowledge.cpp mods/common/shell/output.cpp)
+  modrail_fuzzer(shell rules/shell/grammar.cpp rules/shell/words.cpp rules/shell/wrappers.cpp
+    rules/shell/expansion.cpp rules/shell/flow.cpp rules/shell/knowledge.cpp rules/shell/output.cpp)
   modrail_fuzzer(sse platform/sse.cpp)
   modrail_fuzzer(records base/src/decode.cpp events/src/record.cpp events/src/state.cpp
     events/src/conversation.cpp LIBRARY modrail::events SEED records.txt RUNS 2000)
@@ -171,7 +171,7 @@ if(MODRAIL_BUILD_FUZZERS)
     LIBRARY modrail::engine SEED transcript.jsonl RUNS 300)
   target_link_libraries(fuzz_transcript PRIVATE GTest::gmock SQLite::SQLite3)
   modrail_fuzzer(settings mods/assembly/config/source.cpp mods/assembly/config/layers.cpp
-    mods/assembly/config/rules.cpp mods/assembly/config/hook_entries.cpp mods/common/rules/rule.cpp
+    mods/assembly/config/rules.cpp mods/assembly/config/hook_entries.cpp rules/rule.cpp
     tests/support/scratch.cpp LIBRARY modrail::mods SEED settings.json RUNS 2000)
   target_link_libraries(fuzz_settings PRIVATE SQLite::SQLite3)
 endif()

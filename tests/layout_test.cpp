@@ -19,7 +19,7 @@ const std::map<std::string, SourceFile>& Sources() {
     std::map<std::string, SourceFile> all;
     const fs::path root = MODRAIL_SOURCE_DIR;
     for (const char* folder : {"base", "kernel", "events", "platform", "persistence", "engine",
-                               "mods", "testing", "views", "server", "debugger", "cli"}) {
+                               "rules", "mods", "testing", "views", "server", "debugger", "cli"}) {
       for (const auto& entry : fs::recursive_directory_iterator(root / folder)) {
         if (entry.path().extension() != ".cpp" && entry.path().extension() != ".hpp") continue;
         SourceFile& file = all[entry.path().lexically_relative(root)];
@@ -68,8 +68,9 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("persistence", "modrail/(base|events|persistence)/.*");
   ExpectIncludes("persistence/src", "modrail/(base|events|persistence)/.*");
   ExpectIncludes("engine", "modrail/(base|kernel|events|persistence|engine)/.*" + top);
+  ExpectIncludes("rules", "modrail/(base|events)/.*|platform/.*");
   ExpectIncludes("mods",
-                 "modrail/(base|events|mods)/.*|platform/.*|"
+                 "modrail/(base|events|mods)/.*|(platform|rules)/.*|"
                  "modrail/(mod|engine/inspect|engine/replay|persistence/event_store)\\.hpp");
   ExpectIncludes("mods/memory", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
@@ -97,7 +98,8 @@ TEST(Layout, EachRoomOfTheEngineIncludesOnlyThoseBeneathIt) {
 // Only the assembly, which puts them together, knows the mods.
 TEST(Layout, NoModIncludesAnother) {
   for (const std::string& mod : FoldersOf("mods")) {
-    if (mod != "assembly") ExpectIncludes("mods/" + mod, "modrail/.*|platform/.*|mods/common/.*");
+    if (mod != "assembly")
+      ExpectIncludes("mods/" + mod, "modrail/.*|(platform|rules)/.*|mods/common/.*");
   }
 }
 

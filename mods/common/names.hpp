@@ -3,25 +3,7 @@
 // The names under which built-in mods know each other, and read each other's state. Logs hold
 // them, so they are permanent.
 
-#include <array>
-#include <string_view>
-
 namespace modrail::mods {
-
-// The built-in tools, for the checks of what users write, and for the rules on files.
-struct BuiltinTool {
-  std::string_view name;
-  std::string_view read_key;  // The members of its input that name a path, if any.
-  std::string_view written_key;
-};
-inline constexpr auto kBuiltinTools = std::to_array<BuiltinTool>({{"Agent"},
-                                                                  {"ReadResult"},
-                                                                  {"Bash"},
-                                                                  {"Read", "file_path"},
-                                                                  {"Write", "", "file_path"},
-                                                                  {"Edit", "", "file_path"},
-                                                                  {"Glob", "path"},
-                                                                  {"Grep", "path"}});
 
 inline constexpr const char* kHooksMod = "hooks";
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "mods/common/names.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods {
 namespace {
@@ -47,7 +48,7 @@ std::optional<std::string> NearMiss(const std::string& text,
 }
 
 std::vector<std::string_view> BuiltinTools() {
-  return std::apply([](auto... tools) { return std::vector{tools.name...}; }, kBuiltinTools);
+  return std::apply([](auto... tools) { return std::vector{tools.name...}; }, rules::kBuiltinTools);
 }
 
 std::optional<std::string> MisspeltTool(const std::string& name) {

@@ -13,7 +13,7 @@
 #include "mods/common/claude/hook_events.hpp"
 #include "mods/common/names.hpp"
 #include "mods/common/options.hpp"
-#include "mods/common/rules/rule.hpp"
+#include "rules/rule.hpp"
 
 namespace modrail::mods::hooks {
 

@@ -10,9 +10,9 @@
 #include "modrail/events/secrets.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/transcript.hpp"
-#include "mods/common/rules/policy.hpp"
 #include "mods/hooks/bridge.hpp"
 #include "platform/files.hpp"
+#include "rules/policy.hpp"
 
 namespace modrail::mods::hooks {
 namespace {

@@ -5,6 +5,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/mcp/client.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::mcp {
 namespace {
@@ -160,8 +161,8 @@ class Connections {
       const std::string& server = clients_[i]->server().name;
       const bool fits = lists_[i].is_bare;
       for (const Json& tool : lists_[i].tools) {
-        std::string name = ToolName(server, tool["name"]);
-        if (fits) name = FittedName(name);
+        std::string name = rules::ToolName(server, tool["name"]);
+        if (fits) name = rules::FittedName(name);
         if (name.size() > kWholeNameLengthMax) {
           host.ReportFailure(
               event,
@@ -171,8 +172,8 @@ class Connections {
           continue;
         }
         if (names.contains(name))
-          name = WithDigest(name, Concat(server, "/", StringMember(tool, "name")),
-                            fits ? kFittedNameLengthMax : name.size() + 9);
+          name = rules::WithDigest(name, Concat(server, "/", StringMember(tool, "name")),
+                                   fits ? rules::kFittedNameLengthMax : name.size() + 9);
         if (!names.insert(name).second) continue;
         if (!fits && Member(Member(tool, "_meta"), "anthropic/requiresUserInteraction") == true)
           need_a_person_.insert(name);

@@ -5,7 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "mods/common/claude/mcp.hpp"
-#include "mods/common/rules/reach.hpp"
+#include "rules/reach.hpp"
 
 namespace modrail::mods::permissions {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "modrail/mods/configuration.hpp"
 #include "mods/common/names.hpp"
-#include "mods/common/rules/policy.hpp"
+#include "rules/policy.hpp"
 
 namespace modrail::mods::permissions {
 

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "mods/common/rules/path_judge.hpp"
 #include "mods/permissions/permissions.hpp"
 #include "platform/files.hpp"
+#include "rules/path_judge.hpp"
 
 namespace modrail::mods::permissions {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mods/common/rules/policy.hpp"
 #include "mods/common/screen.hpp"
+#include "rules/policy.hpp"
 
 namespace modrail::mods::permissions {
 

@@ -1,11 +1,11 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "mods/common/shell/flow.hpp"
+#include "rules/shell/flow.hpp"
 
 // Beside not crashing: a command that follows a script which parses is never swallowed by it.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  namespace shell = modrail::mods::shell;
+  namespace shell = modrail::shell;
   const std::string text(reinterpret_cast<const char*>(data), size);
   const auto script = shell::Parse(text);
   if (!script) return 0;

@@ -1,6 +1,7 @@
 #include "mods/mcp/mcp.hpp"
 
 #include "modrail/base/text.hpp"
+#include "rules/tool_names.hpp"
 #include "tests/mods/configured_rig.hpp"
 #include "tests/support/loopback_server.hpp"
 #include "tests/support/program.hpp"
@@ -142,11 +143,11 @@ TEST_F(Mcp, OverHttpALegacyServerThatForgetsTheSessionIsInitializedAgain) {
 }
 
 TEST(McpNames, FitWhatProvidersTake) {
-  EXPECT_EQ(mods::ToolName("my server", "a.b"), "mcp__my_server__a_b");
-  const std::string whole = mods::ToolName("s", std::string(128, 'a'));
+  EXPECT_EQ(rules::ToolName("my server", "a.b"), "mcp__my_server__a_b");
+  const std::string whole = rules::ToolName("s", std::string(128, 'a'));
   EXPECT_EQ(whole.size(), 136);
-  EXPECT_EQ(mods::FittedName(whole).size(), 64);
-  EXPECT_NE(mods::FittedName(whole), mods::FittedName(whole + "a"));
+  EXPECT_EQ(rules::FittedName(whole).size(), 64);
+  EXPECT_NE(rules::FittedName(whole), rules::FittedName(whole + "a"));
 }
 
 // The public packages that scripts/setup installs.

@@ -1,12 +1,12 @@
-#include "mods/common/rules/policy.hpp"
+#include "rules/policy.hpp"
 #include "tests/mods/configured_rig.hpp"
 
 namespace modrail::test {
 namespace {
 
-using mods::rules::Mode;
-using mods::rules::Rule;
-using mods::rules::Stance;
+using rules::Mode;
+using rules::Rule;
+using rules::Stance;
 
 class Rules : public testing::Test {
  public:
@@ -41,7 +41,7 @@ class Rules : public testing::Test {
 
   Scratch project;
   Scratch home;
-  mods::rules::Policy policy;
+  rules::Policy policy;
   std::optional<Decision> hook;
 };
 

@@ -5,8 +5,8 @@
 #include <random>
 #include <set>
 
-#include "mods/common/shell/flow.hpp"
 #include "platform/process.hpp"
+#include "rules/shell/flow.hpp"
 #include "tests/support/await.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -135,9 +135,8 @@ TEST_P(ShellParser, ReportsWhateverBashRunsOrGivesUp) {
   int programs = 0;
   for (int i = 0; i < kScripts; ++i) {
     const std::string text = writer.Script();
-    const auto script = mods::shell::Parse(text);
-    const auto commands =
-        script ? mods::shell::Follow(*script, {scratch.path(), "/home"}) : std::nullopt;
+    const auto script = shell::Parse(text);
+    const auto commands = script ? shell::Follow(*script, {scratch.path(), "/home"}) : std::nullopt;
     if (!commands) continue;
     ++parsed;
     std::set<std::string> reported;

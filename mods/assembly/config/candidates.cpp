@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "mods/assembly/config/loaded.hpp"
-#include "mods/common/rules/path_judge.hpp"
 #include "mods/permissions/permissions.hpp"
+#include "rules/path_judge.hpp"
 
 namespace modrail::mods {
 namespace config {

@@ -5,6 +5,7 @@
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/hook_checks.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::config {
 namespace {
@@ -129,7 +130,7 @@ class HookReader {
       ReadHttpLimits(entry, hook);
     } else if (hook.type == "mcp_tool") {
       const std::string server = required("server");
-      hook.tool = ToolName(server, required("tool"));
+      hook.tool = rules::ToolName(server, required("tool"));
       hook.input = entry["input"] ? entry["input"].json() : Json::object();
     } else if (hook.asks_model()) {
       hook.prompt = required("prompt");

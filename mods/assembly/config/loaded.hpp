@@ -11,9 +11,9 @@
 #include "mods/assembly/config/server_policy.hpp"
 #include "mods/assembly/config/source.hpp"
 #include "mods/commands/commands.hpp"
-#include "mods/common/rules/policy.hpp"
 #include "mods/hooks/hook.hpp"
 #include "mods/mcp/mcp.hpp"
+#include "rules/policy.hpp"
 
 namespace modrail::mods::config {
 

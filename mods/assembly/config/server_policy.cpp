@@ -4,7 +4,7 @@
 
 #include <re2/re2.h>
 
-#include "mods/common/rules/rule.hpp"
+#include "rules/rule.hpp"
 
 namespace modrail::mods::config {
 namespace {

@@ -10,6 +10,7 @@
 #include "mods/common/claude/mcp.hpp"
 #include "mods/common/claude/transcript.hpp"
 #include "mods/common/members.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods {
 namespace {
@@ -95,7 +96,7 @@ bool NameMatcher::Matches(std::string_view value) const {
 
 bool NameMatcher::MatchesName(std::string_view value) const {
   const auto fits = [value](const std::string& name) {
-    return name == value || AreOneTool(name, value);
+    return name == value || rules::AreOneTool(name, value);
   };
   if (!regex_) return names_.empty() || std::ranges::any_of(names_, fits);
   const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(

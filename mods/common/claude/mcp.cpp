@@ -2,7 +2,6 @@
 
 #include <re2/re2.h>
 
-#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/process.hpp"
 
@@ -12,11 +11,6 @@ namespace {
 // What reaches the model is bounded by the context's budget.
 constexpr std::size_t kResultTextBytesMax = 4'000'000;
 constexpr std::size_t kImageBase64BytesMax = 5'000'000;
-
-std::string WithNameCharacters(std::string name) {
-  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
-  return name;
-}
 
 Content ContentOf(const Json& item) {
   static const RE2 shown_image("image/(png|jpeg|gif|webp)");
@@ -70,24 +64,6 @@ ToolResult ResultOfMcpCall(const Json& answer) {
   }
   result.structured = structured.is_null() ? content : structured;
   return result;
-}
-
-std::string WithDigest(const std::string& name, const std::string& of, std::size_t length_max) {
-  return name.substr(0, length_max - 9) + "_" + ShortDigest({of}).substr(0, 8);
-}
-
-std::string ToolName(const std::string& server, const std::string& tool) {
-  return WithNameCharacters(Concat("mcp__", server, "__", tool));
-}
-
-std::string FittedName(std::string name) {
-  name = WithNameCharacters(std::move(name));
-  return name.size() <= kFittedNameLengthMax ? name : WithDigest(name, name, kFittedNameLengthMax);
-}
-
-bool AreOneTool(std::string_view left, std::string_view right) {
-  if (left.size() > right.size()) std::swap(left, right);
-  return left.size() == kFittedNameLengthMax && left == FittedName(std::string(right));
 }
 
 }  // namespace modrail::mods

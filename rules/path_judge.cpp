@@ -1,0 +1,143 @@
+#include "rules/path_judge.hpp"
+
+#include <algorithm>
+
+#include <re2/re2.h>
+
+#include "modrail/base/text.hpp"
+#include "platform/files.hpp"
+
+namespace modrail::rules {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsProtected(const fs::path& path) {
+  static const RE2 worktree(R"(/\.claude/worktrees/)");
+  static const RE2 guarded(
+      R"((?i)/(\.(git|claude|modrail|config/(git|modrail)|local/state/modrail|vscode|idea|husky|cargo|)"
+      R"(devcontainer|yarn|mvn|gitconfig|gitmodules|bashrc|bash_(profile|login|aliases|logout)|)"
+      R"(zshrc|zprofile|zshenv|zlogin|zlogout|profile|envrc|npmrc|yarnrc|yarnrc\.yml|pnp\.cjs|)"
+      R"(pnp\.loader\.mjs|pnpmfile\.cjs|bazelrc|bazelversion|bazeliskrc|pre-commit-config\.yaml|)"
+      R"(ripgreprc|(devcontainer|mcp|claude)\.json)|\.?bunfig\.toml|\.?lefthook\.ya?ml|)"
+      R"((gradle|maven)-wrapper\.properties|pyrightconfig\.json)(/|$))",
+      RE2::Latin1);
+  std::string text = path;
+  RE2::GlobalReplace(&text, worktree, "/");
+  return RE2::PartialMatch(text, guarded);
+}
+
+// Where these lead depends on the process that follows them.
+bool IsProcessLink(const fs::path& path) {
+  return path.native().starts_with("/proc/") || path.native().starts_with("/dev/fd/");
+}
+
+// A link to a file is listed without being followed.
+Access AsListed(Access access) {
+  std::error_code ignored;
+  if (access.named != access.real && !fs::is_directory(access.real, ignored) &&
+      fs::is_symlink(access.named, ignored))
+    access.real = RealPath(access.named.parent_path()) / access.named.filename();
+  return access;
+}
+
+}  // namespace
+
+Match PathJudge::Restricts(const Rule& rule, const Access& access) const {
+  if (rule.is_bare() && rule.tool() == "Edit" && access.writes() && access.own) return Match::kYes;
+  const bool covers = rule.tool() == "Read" ? access.use != Use::kEnter && access.use != Use::kMatch
+                                            : access.writes();
+  if (!rule.is_path() || !covers) return Match::kNo;
+  if (access.named.empty()) return Match::kMaybe;
+  const bool is_linked = access.real.native() != access.named.native();
+  return Fits(rule, access.named) || (is_linked && Fits(rule, access.real)) ? Match::kYes
+                                                                            : Match::kNo;
+}
+
+bool PathJudge::Allows(const Rule& rule, const Access& access) const {
+  if (rule.tool() != (access.writes() ? "Edit" : "Read")) return false;
+  return rule.is_bare() ||
+         (!access.named.empty() && Fits(rule, access.named) && Fits(rule, access.real));
+}
+
+bool PathJudge::InWorkspace(const Access& access) const {
+  return !access.real.empty() && !IsProcessLink(access.named) &&
+         (access.use == Use::kList || !IsPrivate(access)) &&
+         std::ranges::any_of(Workspace(),
+                             [&](const fs::path& each) { return IsWithin(access.real, each); });
+}
+
+std::optional<std::string> PathJudge::RuledOut(
+    const Access& access, const std::function<bool(const Rule&)>& counts) const {
+  for (const auto& [list, rules] : {std::pair{"deny", &policy_.deny}, {"ask", &policy_.ask}}) {
+    for (const Rule& rule : *rules) {
+      if ((!counts || counts(rule)) && Restricts(rule, access) != Match::kNo)
+        return Concat("it reaches ", access.named.native(), ", which matches ", Cite(list, rule));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> PathJudge::OutOfBounds(const Access& access) const {
+  if (access.use == Use::kRead && IsLog(access))
+    return Concat("it would read ", access.named.native(), ", which is modrail's own log");
+  for (const auto& [list, rules] : {std::pair{"deny", &policy_.deny}, {"ask", &policy_.ask}}) {
+    const auto on_all = std::ranges::find_if(
+        *rules, [](const Rule& rule) { return rule.is_bare() && rule.tool() == "Read"; });
+    if (access.use == Use::kRead && on_all != rules->end())
+      return "it would read a file, and so falls under " + Cite(list, *on_all);
+  }
+  if (InWorkspace(access) || (access.use == Use::kList && InWorkspace(AsListed(access))) ||
+      policy_.IsOwnOutput(access.real) ||
+      std::ranges::any_of(policy_.allow, [&](const Rule& rule) { return Allows(rule, access); }))
+    return std::nullopt;
+  if (access.named.empty()) return kReadsUntold;
+  if (IsPrivate(access))
+    return Concat("it would read ", access.real.native(), ", which is private");
+  const fs::path& shown = IsProcessLink(access.named) ? access.named : access.real;
+  return Concat("it would read ", shown.native(), ", which is outside the working directories");
+}
+
+bool PathJudge::Fits(const Rule& rule, const fs::path& path) const {
+  const auto [tops, is_new] = tops_.try_emplace(&rule);
+  if (is_new) tops->second = rule.Tops(cwd_);
+  return rule.MatchesPath(path, tops->second);
+}
+
+const std::vector<fs::path>& PathJudge::Workspace() const {
+  if (!workspace_.empty()) return workspace_;
+  workspace_.push_back(RealPath(policy_.root));
+  for (const fs::path& each : policy_.additional_directories) workspace_.push_back(RealPath(each));
+  return workspace_;
+}
+
+bool PathJudge::IsLog(const Access& access) const {
+  if (log_files_.empty()) {
+    for (const fs::path& each : policy_.log_files) log_files_.push_back(RealPath(each));
+  }
+  return std::ranges::any_of(
+      log_files_, [&](const fs::path& each) { return each.native() == access.real.native(); });
+}
+
+std::optional<std::string> PathJudge::Protection(const Access& access) const {
+  const auto holds = [&](const fs::path& each) { return IsWithin(access.real, each); };
+  if (!access.writes() || (!IsProtected(access.named) && !IsProtected(access.real) &&
+                           std::ranges::none_of(policy_.configuration_paths, holds)))
+    return std::nullopt;
+  return access.named.string() + " is a protected path";
+}
+
+std::string Cite(const char* list, const Rule& rule) {
+  return Concat("the ", list, " rule ", rule.text(), " in ", rule.source());
+}
+
+std::vector<std::string> CitedFiles(const std::string& reason) {
+  std::vector<std::string> files;
+  for (std::size_t at = reason.find(" rule "); (at = reason.find(" in ", at)) != reason.npos;) {
+    const std::string rest = reason.substr(at += 4);
+    files.push_back(rest.substr(0, std::min(rest.find("; write"), rest.find(". Write"))));
+  }
+  return files;
+}
+
+}  // namespace modrail::rules

@@ -1,0 +1,59 @@
+#pragma once
+
+// The one judge of paths. The file tools, commands and searches are all held to it, so that none
+// reads unasked what another would have to ask for.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/policy.hpp"
+
+namespace modrail::rules {
+
+// It keeps what it has learned of links, so make one for each call. `policy` must outlive it.
+class PathJudge {
+ public:
+  PathJudge(const Policy& policy, std::filesystem::path cwd)
+      : policy_(policy), cwd_(std::move(cwd)) {}
+
+  // For a deny or an ask rule. One on reading a path also covers writing it.
+  Match Restricts(const Rule& rule, const Access& access) const;
+  bool Allows(const Rule& rule, const Access& access) const;
+  bool InWorkspace(const Access& access) const;
+  bool IsPrivate(const Access& access) const {
+    return !access.real.empty() && access.real.native() == policy_.private_file.native();
+  }
+
+  // Why a deny or an ask rule stands against the access, if one does. `counts` may narrow the
+  // rules.
+  std::optional<std::string> RuledOut(
+      const Access& access, const std::function<bool(const Rule&)>& counts = nullptr) const;
+  // Why `Read` could not read that unasked, deny and ask rules on paths apart.
+  std::optional<std::string> OutOfBounds(const Access& access) const;
+  // Why a write to a file that gives the power to run commands or to change the rules must be asked
+  // about. Nothing for any other access.
+  std::optional<std::string> Protection(const Access& access) const;
+
+ private:
+  bool Fits(const Rule& rule, const std::filesystem::path& path) const;
+  const std::vector<std::filesystem::path>& Workspace() const;
+  bool IsLog(const Access& access) const;
+
+  const Policy& policy_;
+  std::filesystem::path cwd_;
+  mutable std::map<const Rule*, std::vector<std::filesystem::path>> tops_;
+  mutable std::vector<std::filesystem::path> workspace_;
+  mutable std::vector<std::filesystem::path> log_files_;
+};
+
+// As in "the deny rule Read(.env) in FILE".
+std::string Cite(const char* list, const Rule& rule);
+
+// The inverse, for a reason in a log, which keeps nothing else of a rule: each text that may be
+// the cited file, since a rule or a file's name may hold " in " too. None if it cites no rule.
+std::vector<std::string> CitedFiles(const std::string& reason);
+
+}  // namespace modrail::rules

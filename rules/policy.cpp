@@ -1,0 +1,106 @@
+#include "rules/policy.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "platform/files.hpp"
+
+namespace modrail::rules {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array kModeNames{"default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"};
+
+Result<void> UpdateRules(Policy& policy, const std::string& type, const Json& update) {
+  const std::string& behavior = StringMember(update, "behavior");
+  if (policy.rules_locked || (behavior != "allow" && behavior != "ask" && behavior != "deny")) {
+    return Error{ErrorCode::kInvalidArgument,
+                 policy.rules_locked ? "managed settings lock the rules" : "it needs a behavior"};
+  }
+  constexpr const char* kSource = "this session";
+  std::vector<Rule>& rules = behavior == "allow" ? policy.allow
+                             : behavior == "ask" ? policy.ask
+                                                 : policy.deny;
+  // Only what a hook added can be taken away again.
+  if (type == "replaceRules")
+    std::erase_if(rules, [&](const Rule& rule) { return rule.source() == kSource; });
+  for (const Json& entry : Member(update, "rules")) {
+    const std::string& content = StringMember(entry, "ruleContent");
+    const std::string text =
+        StringMember(entry, "toolName") + (content.empty() ? "" : "(" + content + ")");
+    std::erase_if(
+        rules, [&](const Rule& rule) { return rule.source() == kSource && rule.text() == text; });
+    if (type == "removeRules") continue;
+    auto rule = Rule::Parse(text, behavior == "allow" ? Stance::kPermits : Stance::kRestricts,
+                            {policy.root, policy.root, policy.home}, kSource);
+    if (!rule) return Error{ErrorCode::kInvalidArgument, text + " " + rule.error().message};
+    rules.push_back(std::move(rule).value());
+  }
+  return Ok();
+}
+
+}  // namespace
+
+std::optional<Mode> ParseMode(std::string_view name) {
+  const auto* found = std::ranges::find(kModeNames, name == "manual" ? "default" : name);
+  if (found == kModeNames.end()) return std::nullopt;
+  return static_cast<Mode>(found - kModeNames.begin());
+}
+
+std::string_view NameOf(Mode mode) { return kModeNames.at(static_cast<std::size_t>(mode)); }
+
+bool Policy::RestrictsReading() const {
+  const auto on_reading = [](const Rule& rule) {
+    return (rule.is_path() || rule.is_bare()) && rule.tool() == "Read";
+  };
+  return !private_file.empty() || std::ranges::any_of(deny, on_reading) ||
+         std::ranges::any_of(ask, on_reading);
+}
+
+// The log's name is left out of it, since a replay may be of a copy.
+bool Policy::IsOwnOutput(const fs::path& path) const {
+  return !cache.empty() && path.parent_path().filename() == "background" &&
+         path.parent_path().parent_path().filename() == session_id &&
+         IsWithin(path, RealPath(cache));
+}
+
+Result<void> Policy::Update(const Json& update) {
+  const std::string& type = StringMember(update, "type");
+  if (type == "addRules" || type == "replaceRules" || type == "removeRules")
+    return UpdateRules(*this, type, update);
+  if (type == "addDirectories" || type == "removeDirectories") {
+    for (const Json& each : Member(update, "directories")) {
+      if (!each.is_string()) return Error{ErrorCode::kInvalidArgument, "a directory is no string"};
+      std::erase(additional_directories, root / each.get<std::string>());
+      if (type == "addDirectories")
+        additional_directories.push_back(root / each.get<std::string>());
+    }
+    return Ok();
+  }
+  const auto wanted = ParseMode(StringMember(update, "mode"));
+  if (type != "setMode" || !wanted)
+    return Error{ErrorCode::kInvalidArgument, "its type or mode is not known"};
+  if (wanted == Mode::kBypassPermissions && bypass_disabled)
+    return Error{ErrorCode::kRefused, "that mode is disabled"};
+  mode = *wanted;
+  return Ok();
+}
+
+bool Selects(const Rule& rule, const std::string& tool, const Json& input, const fs::path& cwd,
+             const fs::path& home) {
+  if (rule.MatchesCall(tool, input)) return true;
+  if (!rule.NamesTool(tool) && (rule.tool() != "Edit" || WrittenPathKey(tool).empty()))
+    return false;
+  const Footprint footprint = FootprintOf(tool, input, cwd, home);
+  if (footprint.unreadable || rule.MatchesLine(StringMember(input, "command"))) return true;
+  const std::vector<fs::path> tops = rule.Tops(cwd);
+  return std::ranges::any_of(
+             footprint.text->invocations,
+             [&](const auto& each) { return rule.MatchesCommand(each.words) != Match::kNo; }) ||
+         std::ranges::any_of(footprint.accesses, [&](const Access& each) {
+           return rule.MatchesPath(each.named, tops) || rule.MatchesPath(each.real, tops);
+         });
+}
+
+}  // namespace modrail::rules

@@ -1,0 +1,93 @@
+#pragma once
+
+// One permission rule: `Tool` or `Tool(specifier)`.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "modrail/base/json.hpp"
+#include "platform/glob.hpp"
+#include "rules/shell/wrappers.hpp"
+
+namespace modrail::rules {
+
+enum class Match { kNo, kMaybe, kYes };  // kMaybe: it depends on what is known only at run time.
+
+// A rule that permits is read narrowly, and one that restricts widely. A hook's `if` selects: it
+// is read widely, except that "dir/**" means only that folder.
+enum class Stance { kPermits, kRestricts, kSelects };
+
+// What a rule's paths are measured from.
+struct Anchors {
+  std::filesystem::path origin;  // For "/p": it depends on the file that the rule is in.
+  std::filesystem::path root;
+  std::filesystem::path home;
+};
+
+class Rule {
+ public:
+  // The error says what is wrong and how to write it instead.
+  static Result<Rule> Parse(std::string text, Stance stance, Anchors anchors, std::string source);
+
+  const std::string& text() const { return text_; }
+  const std::string& source() const { return source_; }  // Its file or flag.
+  const std::string& tool() const { return tool_; }
+  const std::string& specifier() const { return specifier_; }
+  bool is_bare() const { return kind_ == Kind::kBare; }
+  bool is_command() const { return kind_ == Kind::kCommand; }
+  bool is_path() const { return kind_ == Kind::kPath; }
+  bool is_exact_command() const {
+    return is_command() && specifier_.find('*') == std::string::npos;
+  }
+
+  bool NamesTool(std::string_view name) const;
+  // For a rule that is about neither a command nor a path.
+  bool MatchesCall(std::string_view name, const Json& input) const;
+  // Unless the rule permits, it also sees past a folder and past the program's global options.
+  Match MatchesCommand(shell::Words words) const;
+  // For a rule that spells out more than one command's words, as in Bash(curl * | sh). It is
+  // compared as text with each stretch of `line` between operators.
+  bool MatchesLine(std::string line) const;
+  // The folders from which a rule on paths is measured. This follows links, so keep the result.
+  std::vector<std::filesystem::path> Tops(const std::filesystem::path& cwd) const;
+  // `path` is absolute, and taken as it is spelled.
+  bool MatchesPath(const std::filesystem::path& path,
+                   const std::vector<std::filesystem::path>& tops) const;
+
+ private:
+  enum class Kind { kBare, kCommand, kPath, kParameter, kDomain, kAgent, kOther };
+
+  Result<void> ReadSpecifier();
+  void ReadCommand();
+  Result<void> ReadPath();
+  Match MatchesWords(shell::Words words) const;
+
+  std::string text_;
+  std::string source_;
+  std::string tool_;
+  std::string specifier_;
+  Stance stance_ = Stance::kPermits;
+  Anchors anchors_;
+  Kind kind_ = Kind::kBare;
+  std::vector<std::string> commands_;  // Patterns in which kUnknown is the wildcard.
+  std::filesystem::path base_;         // Empty for a path that is relative.
+  std::filesystem::path fixed_;        // The folders before the first wildcard.
+  std::vector<Glob> globs_;            // The rest, if there is any, and all beneath that.
+  bool seeks_options_ = false;         // As "git commit * --no-verify*" does.
+  std::string parameter_;              // Of "parameter:value", as is the next.
+  std::string value_;
+};
+
+// Parts "Read, Bash(git log:*) Edit" at the commas and spaces outside parentheses.
+std::vector<std::string> SplitRules(std::string_view list);
+
+// Whether `text` fits `pattern`, in which `*` is any run of characters.
+bool FitsWildcard(std::string_view pattern, std::string_view text);
+
+// The key of the input that holds the file which the tool writes or reads; empty if there is none.
+std::string_view WrittenPathKey(std::string_view tool);
+std::string_view ReadPathKey(std::string_view tool);
+
+}  // namespace modrail::rules

@@ -1,0 +1,37 @@
+#pragma once
+
+// The names of tools, as rules and matchers spell them.
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace modrail::rules {
+
+// The built-in tools, for the checks of what users write, and for the rules on files.
+struct BuiltinTool {
+  std::string_view name;
+  std::string_view read_key;  // The members of its input that name a path, if any.
+  std::string_view written_key;
+};
+inline constexpr auto kBuiltinTools = std::to_array<BuiltinTool>({{"Agent"},
+                                                                  {"ReadResult"},
+                                                                  {"Bash"},
+                                                                  {"Read", "file_path"},
+                                                                  {"Write", "", "file_path"},
+                                                                  {"Edit", "", "file_path"},
+                                                                  {"Glob", "path"},
+                                                                  {"Grep", "path"}});
+
+inline constexpr std::size_t kFittedNameLengthMax = 64;
+
+// "mcp__SERVER__TOOL", whole, in the characters that a tool's name may have.
+std::string ToolName(const std::string& server, const std::string& tool);
+// `name`, within what model providers take for one.
+std::string FittedName(std::string name);
+// `name` within `length_max`, with a digest of `of` at its end.
+std::string WithDigest(const std::string& name, const std::string& of, std::size_t length_max);
+// Whether one of the names is the other, fitted. A rule or a matcher may have either.
+bool AreOneTool(std::string_view left, std::string_view right);
+
+}  // namespace modrail::rules
