@@ -16,7 +16,9 @@ std::string FirstSpelling(const Variables& env, std::initializer_list<const char
   const bool in_settings =
       std::ranges::any_of(names, [&](const char* name) { return env.contains(name); });
   for (const char* name : names) {
-    std::string value = !in_settings ? Environment(name) : env.contains(name) ? env.at(name) : "";
+    std::string value = !in_settings         ? ProcessVariable(name)
+                        : env.contains(name) ? env.at(name)
+                                             : "";
     absl::StripAsciiWhitespace(&value);
     if (!value.empty()) return value;
   }

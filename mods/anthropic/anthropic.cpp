@@ -74,7 +74,7 @@ class Client final : public ModelClient {
                      {"headers", custom_headers_ ? custom_headers_.value() : Variables()}});
     secrets.insert(secrets.end(),
                    {options_.api_key.value_or(""), options_.auth_token.value_or(""),
-                    Environment("ANTHROPIC_API_KEY"), Environment("ANTHROPIC_AUTH_TOKEN")});
+                    ProcessVariable("ANTHROPIC_API_KEY"), ProcessVariable("ANTHROPIC_AUTH_TOKEN")});
     return secrets;
   }
 

@@ -94,7 +94,8 @@ void WithholdCredentials(const Host& host, const Variables& env, const Variables
   for (const auto& [name, value] : env) {
     const auto key = client_keys.find(name);
     const bool is_the_clients = key != client_keys.end() && key->second == value &&
-                                Environment(name.c_str()).empty() && MayServeSession(host, name);
+                                ProcessVariable(name.c_str()).empty() &&
+                                MayServeSession(host, name);
     if (!is_the_clients) command.environment.emplace(name, value);
   }
 }

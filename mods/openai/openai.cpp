@@ -51,7 +51,8 @@ class Client final : public ModelClient {
 
   std::vector<std::string> Secrets() const override {
     std::vector<std::string> secrets = FindSecrets(*options_.base_url);
-    secrets.insert(secrets.end(), {options_.api_key.value_or(""), Environment("OPENAI_API_KEY")});
+    secrets.insert(secrets.end(),
+                   {options_.api_key.value_or(""), ProcessVariable("OPENAI_API_KEY")});
     return secrets;
   }
 

@@ -70,9 +70,9 @@ Result<fs::path> UnpackHosts(const fs::path& cache) {
 
 // The program that `variable` names, or else `name`, as PATH has it.
 Result<std::string> FindProgram(const char* name, const char* variable, const char* cure) {
-  const std::string given = Environment(variable);
+  const std::string given = ProcessVariable(variable);
   const std::string wanted = given.empty() ? name : given;
-  const std::string search = wanted.find('/') == std::string::npos ? Environment("PATH") : ".";
+  const std::string search = wanted.find('/') == std::string::npos ? ProcessVariable("PATH") : ".";
   for (const auto folder : absl::StrSplit(search, ':', absl::SkipEmpty())) {
     const fs::path path = fs::absolute(std::string(folder)) / wanted;
     if (access(path.c_str(), X_OK) == 0) return path.string();

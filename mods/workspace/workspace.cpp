@@ -20,7 +20,7 @@ fs::path Absolute(const std::string& path, const fs::path& cwd) {
     throw std::invalid_argument(
         Concat("the path has ", path.size(), " bytes, and may have ", PATH_MAX - 1, " at most"));
   }
-  const std::string home = Environment("HOME");
+  const std::string home = ProcessVariable("HOME");
   const bool from_home = !home.empty() && (path == "~" || path.starts_with("~/"));
   return (from_home ? fs::path(home + path.substr(1)) : cwd / path).lexically_normal();
 }

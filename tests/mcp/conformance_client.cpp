@@ -25,7 +25,7 @@ Json SampleArguments(const Json& tool) {
 Task<> Drive(std::string url) {
   Client client({.name = "conformance", .url = std::move(url)});
   const Json tools = (co_await client.ListTools()).value();
-  const auto context = ParseJson(Environment("MCP_CONFORMANCE_CONTEXT"));
+  const auto context = ParseJson(ProcessVariable("MCP_CONFORMANCE_CONTEXT"));
   Json calls = context ? Member(context.value(), "toolCalls") : Json();
   if (calls.is_null()) {
     for (const Json& tool : tools)

@@ -196,7 +196,7 @@ INSTANTIATE_TEST_SUITE_P(Mcp, Conformance,
 TEST_P(Conformance, ScenarioPasses) {
   if (!fs::exists(kPackages)) GTEST_SKIP() << "run scripts/setup --tests";
   const Ended ended = Shell(Concat(
-      "PATH=$PATH:'", Environment("PATH"), "' '", kPackages,
+      "PATH=$PATH:'", ProcessVariable("PATH"), "' '", kPackages,
       "conformance' client --command mcp_conformance_client --scenario ", GetParam(), " 2>&1"));
   EXPECT_EQ(ended.status, 0) << ended.out;
   EXPECT_THAT(ended.out, testing::ContainsRegex("Passed: [1-9][0-9]*/[0-9]+, 0 failed"));

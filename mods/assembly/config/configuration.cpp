@@ -14,7 +14,7 @@ namespace config {
 namespace {
 
 fs::path FolderFrom(const char* variable, const fs::path& home, const char* fallback) {
-  fs::path given = Environment(variable);
+  fs::path given = ProcessVariable(variable);
   if (given.is_absolute()) return given;
   return home.empty() ? home : home / fallback;
 }
@@ -39,7 +39,7 @@ Json WorkspaceOptions(const Loaded& loaded) {
   Variables env = loaded.env;
   for (const Plugin& plugin : loaded.plugins) {
     if (std::error_code ignored; !fs::is_directory(plugin.root / "bin", ignored)) continue;
-    env.emplace("PATH", Environment("PATH"));
+    env.emplace("PATH", ProcessVariable("PATH"));
     env["PATH"] += ":" + (plugin.root / "bin").string();
   }
   Json options{{"env", env}, {"client_keys", ClientKeys(loaded)}};
@@ -167,7 +167,7 @@ Result<Json> ReadSettingsFile(const std::filesystem::path& file) {
 }
 
 Places Places::FromEnvironment() {
-  const std::filesystem::path home = Environment("HOME");
+  const std::filesystem::path home = ProcessVariable("HOME");
   const auto own = [&](const char* variable, const char* fallback) {
     const auto folder = config::FolderFrom(variable, home, fallback);
     return folder.empty() ? folder : folder / "modrail";
@@ -175,7 +175,7 @@ Places Places::FromEnvironment() {
   Places places{home, home.empty() ? home : home / ".claude", own("XDG_CONFIG_HOME", ".config"),
                 own("XDG_CACHE_HOME", ".cache"), "/etc/claude-code"};
   // However it is written, it must not fall back to the profile that it was meant to replace.
-  if (std::string profile = Environment("CLAUDE_CONFIG_DIR"); !profile.empty()) {
+  if (std::string profile = ProcessVariable("CLAUDE_CONFIG_DIR"); !profile.empty()) {
     if (profile.starts_with("~/")) profile.replace(0, 1, home);
     std::error_code ignored;
     places.claude = std::filesystem::absolute(profile, ignored).lexically_normal();

@@ -88,7 +88,7 @@ void CheckTopLevel(const Node& top) {
 }
 
 std::string Loaded::Variable(const std::string& name) const {
-  return env.contains(name) ? env.at(name) : Environment(name.c_str());
+  return env.contains(name) ? env.at(name) : ProcessVariable(name.c_str());
 }
 
 Node Loaded::Scalar(const std::string& key, bool managed_only) {

@@ -38,10 +38,10 @@ std::vector<std::string> config::SecretsOf(const Loaded& loaded) {
     if (name.ends_with("HEADERS"))
       add(value, Evidence::kRandomLooks);
     else
-      secrets.push_back(Environment(name.c_str()));
+      secrets.push_back(ProcessVariable(name.c_str()));
   }
-  secrets.push_back(Environment("PGPASSWORD"));
-  add(Environment("MODRAIL_LOG"));
+  secrets.push_back(ProcessVariable("PGPASSWORD"));
+  add(ProcessVariable("MODRAIL_LOG"));
   add({{"env", loaded.env}});
   add(loaded.mod_options);
   for (const mcp::Server& server : loaded.servers) {

@@ -31,7 +31,7 @@ void ModelClient::Register(Registrar& on, const std::string& name,
 
 std::optional<std::string> ModelClient::Variable(const char* name) const {
   const auto set = env_.find(name);
-  return NonEmpty(set != env_.end() && !set->second.empty() ? set->second : Environment(name));
+  return NonEmpty(set != env_.end() && !set->second.empty() ? set->second : ProcessVariable(name));
 }
 
 Task<ModelResponse> ModelClient::Request(const ModelRequest& request, const TextSink& on_text) {
