@@ -14,8 +14,9 @@ D& Detach(Leg& leg, SessionState state, Arguments&&... arguments) {
   return leg.journal().Drive<D>(std::forward<Arguments>(arguments)...);
 }
 
-inline Task<Result<void>> RegisterDetached(Leg& leg, std::string root, std::string principal) {
-  leg.Identify(std::move(root), std::move(principal), leg.state().agent);
+inline Task<Result<void>> RegisterDetached(Leg& leg, std::string root, std::string principal,
+                                           int edition = kEdition) {
+  leg.Identify(std::move(root), std::move(principal), leg.state().agent, edition);
   SessionOpened unused;
   co_return co_await RegisterMods(leg, unused);
 }

@@ -224,7 +224,8 @@ class Replayer {
                                                    .stored_as = progress.id});
     Tape& tape = Detach<Tape>(*leg, progress.truth, executor, std::move(records), report);
     const Result<void> registered = co_await RegisterDetached(
-        *leg, opened.settings.root, opened.settings.principal.value_or(""));
+        *leg, opened.settings.root, opened.settings.principal.value_or(""),
+        opened.edition.value_or(1));
     if (registered) co_await Player(leg, tape, progress.truth, report).Play(std::move(opened));
     co_await DropDetached(leg);
     co_return registered;

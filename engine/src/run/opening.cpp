@@ -146,7 +146,7 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   leg.Identify(options.settings.root,
                options.settings.principal.value_or(last.principal.value_or("")), std::move(agent));
 
-  SessionOpened opened{.session_id = leg.info().id};
+  SessionOpened opened{.session_id = leg.info().id, .edition = kEdition};
   BOOST_OUTCOME_CO_TRY(co_await RegisterMods(leg, opened));
   BOOST_OUTCOME_CO_TRY(const ModelRole role, ChooseRole(leg, options));
   BOOST_OUTCOME_CO_TRY(opened.settings, ResolveSettings(options, role, last));
@@ -217,6 +217,7 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   const SessionState& state = leg.state();
   const std::string source = state.openings == 0 ? "startup" : "resume";
   leg.journal().Write(opened);
+  leg.TakeFingerprint();
   const kernel::Scope scope = leg.Station(Key::OfOpening(state.openings));
   co_await kernel::Ask(scope, SessionOpen{state.cwd});
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());

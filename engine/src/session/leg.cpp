@@ -28,10 +28,12 @@ Leg::Leg(const asio::any_io_executor& executor, LegOptions options)
       journal_(std::make_shared<Journal>(runner(), given_.stored_as.value_or(info_.id))) {}
 
 void Leg::Identify(std::filesystem::path root, std::string principal,
-                   std::optional<AgentIdentity> agent) {
+                   std::optional<AgentIdentity> agent, int edition) {
   info_.root = std::move(root);
   info_.principal = std::move(principal);
   info_.agent = std::move(agent);
+  info_.edition = edition;
+  if (parent()) info_.shared_objects = parent()->leg->info().shared_objects;
   driver().Describe(info_);
 }
 

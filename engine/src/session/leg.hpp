@@ -45,7 +45,9 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
 
   // Completes info(), before the mods register.
   void Identify(std::filesystem::path root, std::string principal,
-                std::optional<AgentIdentity> agent);
+                std::optional<AgentIdentity> agent, int edition = kEdition);
+  // Gives info() its fingerprint, once the session has a record.
+  void TakeFingerprint() { info_.fingerprint = IdempotencyKey(""); }
 
   // The scope of one instance of a station.
   kernel::Scope Station(std::string key) {

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <typeindex>
 #include <vector>
 
 #include "modrail/base/task.hpp"
@@ -32,6 +34,10 @@ struct Tool;
 // run. A mod that takes all through the host need not tell them apart.
 enum class SessionMode { kLive, kReplay, kBacktest };
 
+// Counts the releases whose built-in mods ask for other effects than the one before. A replay
+// checks a session against the effects of the edition that recorded it.
+inline constexpr int kEdition = 2;
+
 // What does not change while a session is open.
 struct SessionInfo {
   std::string id;
@@ -46,6 +52,22 @@ struct SessionInfo {
   // What `mode` comes to, for a mod that keeps files of its own.
   bool is_recorded = true;       // If not, the session must leave nothing behind.
   bool performs_effects = true;  // If not, nothing need be prepared for one.
+  int edition = kEdition;        // An earlier one only in a replay.
+  // Tells it from every other session, in any log, and from its forks. It stays the same at each
+  // opening, and is empty while the mods register.
+  std::string fingerprint;
+
+  // The one T that all mods of this opening share, with those of its subagents. It is made by its
+  // first use, and may outlive the session's close. Call this on the runner's executor.
+  template <class T>
+  std::shared_ptr<T> Shared() const {
+    std::shared_ptr<void>& object = (*shared_objects)[typeid(T)];
+    if (!object) object = std::make_shared<T>();
+    return std::static_pointer_cast<T>(object);
+  }
+
+  using SharedObjects = std::map<std::type_index, std::shared_ptr<void>>;  // Internal.
+  std::shared_ptr<SharedObjects> shared_objects = std::make_shared<SharedObjects>();
 };
 
 // For Host::ReportFailure: it happened between events, so a replay takes it as it is recorded.

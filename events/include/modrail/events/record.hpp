@@ -75,7 +75,8 @@ struct SessionOpened {
   std::vector<std::string> mods;  // Outermost first.
   std::vector<std::string> required_mods;
   std::string session_id;  // The parent's in a fork's inherited records; empty in a transcript's.
-  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id)
+  std::optional<int> edition;  // Of the built-in mods; 1 if it is missing.
+  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id, edition)
 };
 
 // The system prompt and the tools, from here on.
