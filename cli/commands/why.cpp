@@ -84,7 +84,7 @@ class Teller {
                 answered.reason ? ": " + *answered.reason : ""));
   }
   void Add(const ToolStarted& started) {
-    Line("the tool started");
+    Line(started.reattached == true ? "the run attached to the tool again" : "the tool started");
     if (started.input) Detail("input", DumpJson(*started.input));
   }
   void Add(const ToolFinished& finished) {

@@ -26,11 +26,12 @@ ToolOutcome OutcomeUnknown() {
 }
 
 // Runs the tool itself, and has its output redacted before anything else sees it.
-Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input) {
+Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input, bool is_reattached) {
   Leg& leg = Leg::Of(scope);
   const RegisteredTool& registered = *call->registered;
   Host host(std::make_shared<kernel::Frame>(scope, registered.identity, "tool"));
-  const ToolInvocation invocation{call->use.id, std::move(input), leg.IdempotencyKey(scope.key())};
+  const ToolInvocation invocation{call->use.id, std::move(input), leg.IdempotencyKey(scope.key()),
+                                  is_reattached};
   const Duration start = leg.clock().Elapsed();
   ToolResult result;
   try {
@@ -47,10 +48,11 @@ Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input) {
   co_return std::move(output.answer);
 }
 
-Task<> PerformTool(Scope scope, SharedCall call, Json input, bool safe) {
+Task<> PerformTool(Scope scope, SharedCall call, Json input, bool safe, bool is_reattached) {
   Leg& leg = Leg::Of(scope);
   const auto running = safe ? nullptr : leg.calls().EnterUnsafeTool(scope.key());
-  ToolResult result = co_await leg.work().Supervise(Invoke(scope, call, std::move(input)));
+  ToolResult result =
+      co_await leg.work().Supervise(Invoke(scope, call, std::move(input), is_reattached));
   leg.journal().Write(ToolFinished{call->use.id, scope.key(), std::move(result), call->duration_ms,
                                    call->requested_by});
 }
@@ -104,6 +106,18 @@ bool HasLostASecret(const Scope& scope) {
          journal.driver().Upcoming(ToolStarted::kType, scope.key()) == nullptr;
 }
 
+// Gives the call's outcome if it may not start after all.
+Task<std::optional<ToolOutcome>> AskOnceMore(Scope scope, SharedCall call, Json input) {
+  if (auto problem = FindMask(*call, input, HasLostASecret(scope))) co_return Failed(*problem);
+  if (auto question = LateQuestion(scope, *call, input)) {
+    if (auto refusal =
+            co_await SettleLateDoubts(scope.Extended(Key::kDoubt), call, input, *question))
+      co_return refusal;
+  }
+  if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
+  co_return std::nullopt;
+}
+
 // The bottom of tool.run: the tool as an effect of the journal.
 Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
   Journal& journal = JournalOf(scope);
@@ -112,18 +126,17 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
   const std::string digest = journal.DigestOf(tool.name, input);
   const bool safe = tool.read_only || tool.safe_to_repeat;
   const auto [course, recorded_at] = journal.Consult(key, digest, safe, call->use.id);
+  const bool reattaches =
+      course == Course::kOutcomeUnknown && tool.reattaches && recorded_at == key;
   if (course == Course::kPerform) {
-    if (auto problem = FindMask(*call, input, HasLostASecret(scope))) co_return Failed(*problem);
-    if (auto question = LateQuestion(scope, *call, input)) {
-      if (auto refusal =
-              co_await SettleLateDoubts(scope.Extended(Key::kDoubt), call, input, *question))
-        co_return std::move(*refusal);
-    }
-    if (auto denial = AskVetoes(scope, *call, input)) co_return call->Deny(std::move(*denial));
+    if (auto refusal = co_await AskOnceMore(scope, call, input)) co_return std::move(*refusal);
+  }
+  if (course == Course::kPerform || reattaches) {
     ToolStarted started{call->use.id, key, digest, tool.name, {}, safe, call->requested_by};
     if (input != call->use.input) started.input.emplace(input);
+    if (reattaches) started.reattached = true;
     const Result<void> performed = co_await journal.Perform(
-        key, std::move(started), PerformTool(scope, call, std::move(input), safe));
+        key, std::move(started), PerformTool(scope, call, std::move(input), safe, reattaches));
     if (!performed) co_return ToolRun::Deny(performed.error().message);
   }
   // A mod that now asks for something else must not be handed the old call's result.

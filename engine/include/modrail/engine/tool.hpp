@@ -16,6 +16,7 @@ struct ToolInvocation {
   Json input;  // It satisfies the tool's schema.
   // The same whenever this attempt at this call is made, and different for every other.
   std::string idempotency_key;
+  bool is_reattached = false;  // See Tool::reattaches.
 };
 
 // The session owns a registered tool, and keeps it alive while a call of it runs. Its functions are
@@ -41,6 +42,10 @@ struct Tool {
   // For a read-only tool whose own calls may change things, as a subagent's do. It runs together
   // with others of its kind, but in order with plain reads.
   bool delegates = false;
+  // For a tool whose work outlives this process, and can be found by its idempotency key. A call
+  // that a crash interrupted is given to it again, with `is_reattached`, and no guard is asked. It
+  // must then give the result of the first attempt, and never do the work twice.
+  bool reattaches = false;
 
   bool only_looks() const { return read_only && !delegates; }
 };

@@ -191,7 +191,8 @@ struct ToolStarted {
   std::optional<Json> input;  // Only if it is not what was asked for.
   bool safe = false;          // To repeat.
   std::optional<std::string> requested_by;
-  MODRAIL_FIELDS(ToolStarted, tool_use_id, key, digest, tool, input, safe, requested_by)
+  std::optional<bool> reattached;  // It waits for what an earlier start began.
+  MODRAIL_FIELDS(ToolStarted, tool_use_id, key, digest, tool, input, safe, requested_by, reattached)
 };
 
 struct ToolFinished {
