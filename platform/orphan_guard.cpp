@@ -57,6 +57,7 @@ struct OrphanGuard {
   pid_t owner = 0;    // A fork of this process needs a guard of its own.
   Descriptor socket;  // Unlike a pipe, it can be written to without SIGPIPE.
   std::set<std::string> files;
+  bool is_forgone = false;
 
   bool Tell(std::string_view text) const {
     return owner == getpid() && send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL) >= 0;
@@ -64,7 +65,9 @@ struct OrphanGuard {
 
   void StartUnlessAlive() {
     std::array<int, 2> ends{};
-    if (Tell("") || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+    if (is_forgone || Tell("") ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+      return;
     if (std::exchange(owner, getpid()) != getpid()) files.clear();
     socket = Descriptor(ends[0]);
     const Descriptor input(ends[1]);
@@ -90,6 +93,12 @@ void StartOrphanGuard() {
   OrphanGuard& guard = TheGuard();
   const std::lock_guard lock(guard.mutex);
   guard.StartUnlessAlive();
+}
+
+void ForgoOrphanGuard() {
+  OrphanGuard& guard = TheGuard();
+  const std::lock_guard lock(guard.mutex);
+  guard.is_forgone = true;
 }
 
 void RemoveWhenOrphaned(const std::string& path) {

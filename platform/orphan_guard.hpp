@@ -10,6 +10,8 @@ namespace modrail {
 
 // Does nothing if it is there. Call it before a child is started.
 void StartOrphanGuard();
+// For a process whose end is the end of its PID namespace. None is started from here on.
+void ForgoOrphanGuard();
 
 void RemoveWhenOrphaned(const std::string& path);
 void ForgetOrphanedFile(const std::string& path);

@@ -1,6 +1,7 @@
 #include "platform/spawn.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,14 +16,7 @@ namespace {
 
 std::vector<std::string> EnvironmentOf(const Command& command) {
   std::vector<std::string> variables;
-  for (char** each = environ; command.inherits_environment && *each != nullptr; ++each) {
-    const std::string_view variable = *each;
-    const std::string name(variable.substr(0, variable.find('=')));
-    if (!name.starts_with("OTEL_") && !command.environment.contains(name) &&
-        !command.not_inherited.contains(name))
-      variables.emplace_back(variable);
-  }
-  for (const auto& [name, value] : command.environment)
+  for (const auto& [name, value] : VariablesOf(command))
     variables.push_back(Concat(name, "=", value));
   return variables;
 }
@@ -40,6 +34,7 @@ struct ChildPlan {
   const char* directory;
   std::span<int> descriptors;
   ProcessMark mark;
+  std::optional<std::uint64_t> data_bytes_max;
   volatile int failure = 0;  // The child's errno.
 };
 
@@ -68,6 +63,10 @@ void ResetSignals() {
 
 [[noreturn, gnu::noinline]] void BecomeChild(ChildPlan& plan) {
   TakeProcessMark(plan.mark);
+  if (plan.data_bytes_max) {
+    const rlimit limit{*plan.data_bytes_max, *plan.data_bytes_max};
+    setrlimit(RLIMIT_DATA, &limit);
+  }
   setsid();
   ResetSignals();
   if (PlaceDescriptors(plan.descriptors) && chdir(plan.directory) == 0)
@@ -86,6 +85,19 @@ void ResetSignals() {
 
 }  // namespace
 
+std::map<std::string, std::string> VariablesOf(const Command& command) {
+  std::map<std::string, std::string> variables = command.environment;
+  for (char** each = environ; command.inherits_environment && *each != nullptr; ++each) {
+    const std::string_view variable = *each;
+    const std::size_t sign = variable.find('=');
+    const std::string name(variable.substr(0, sign));
+    if (sign != std::string_view::npos && !name.starts_with("OTEL_") &&
+        !command.not_inherited.contains(name))
+      variables.emplace(name, variable.substr(sign + 1));
+  }
+  return variables;
+}
+
 Result<pid_t> SpawnChild(const Command& command, const std::vector<int>& descriptors,
                          ProcessMark mark) {
   std::vector<std::string> arguments = command.arguments;
@@ -93,8 +105,9 @@ Result<pid_t> SpawnChild(const Command& command, const std::vector<int>& descrip
   const std::vector<char*> argument_pointers = Pointers(arguments);
   const std::vector<char*> variable_pointers = Pointers(variables);
   std::vector<int> scratch = descriptors;
-  ChildPlan plan{argument_pointers.data(), variable_pointers.data(), command.directory.c_str(),
-                 scratch, mark};
+  ChildPlan plan{
+      argument_pointers.data(), variable_pointers.data(), command.directory.c_str(), scratch, mark,
+      command.data_bytes_max};
 
   // None of this process's handlers may run in the child.
   sigset_t all;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -20,7 +21,11 @@ struct Command {
   std::map<std::string, std::string> environment;
   std::set<std::string> not_inherited;
   bool inherits_environment = true;
+  std::optional<std::uint64_t> data_bytes_max;  // For each of its processes.
 };
+
+// All that `command` would find in its environment.
+std::map<std::string, std::string> VariablesOf(const Command& command);
 
 // Starts a child in a session and process group of its own, with no signal blocked or ignored.
 // `descriptors[i]` becomes its descriptor i, where -1 stands for /dev/null, and it has no others. A
