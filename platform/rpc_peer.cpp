@@ -18,21 +18,33 @@ constexpr std::chrono::milliseconds kExitGrace{500};
 }  // namespace
 
 Result<std::shared_ptr<RpcPeer>> RpcPeer::Start(const asio::any_io_executor& executor,
-                                                const Command& command, Protocol protocol) {
+                                                const Command& command, Protocol protocol,
+                                                const std::vector<int>& more_descriptors) {
   BOOST_OUTCOME_TRY(Pipe input, Pipe::Open(executor, Pipe::Direction::kToChild));
   BOOST_OUTCOME_TRY(Pipe output, Pipe::Open(executor, Pipe::Direction::kFromChild));
   BOOST_OUTCOME_TRY(Pipe errors, Pipe::Open(executor, Pipe::Direction::kFromChild));
   auto self = std::make_shared<RpcPeer>(executor);
-  BOOST_OUTCOME_TRY(self->process_,
-                    Process::Spawn(executor, command,
-                                   {input.far.get(), output.far.get(),
-                                    protocol.keeps_errors ? errors.far.get() : STDERR_FILENO}));
+  std::vector<int> descriptors{input.far.get(), output.far.get(),
+                               protocol.keeps_errors ? errors.far.get() : STDERR_FILENO};
+  descriptors.insert(descriptors.end(), more_descriptors.begin(), more_descriptors.end());
+  BOOST_OUTCOME_TRY(self->process_, Process::Spawn(executor, command, descriptors));
   self->input_ = std::move(input.near);
   self->protocol_ = std::move(protocol);
   const auto keep_errors = [self](std::string_view bytes) { self->errors_.Append(bytes); };
   self->jobs_ = {Job::Start(executor, Read(self, std::move(output.near))),
                  Job::Start(executor, ReadFromPipe(std::move(errors.near), keep_errors)),
                  Job::Start(executor, Write(self)), Job::Start(executor, WatchExit(self))};
+  return self;
+}
+
+std::shared_ptr<RpcPeer> RpcPeer::Over(const asio::any_io_executor& executor, Descriptor from,
+                                       Descriptor to, Protocol protocol) {
+  auto self = std::make_shared<RpcPeer>(executor);
+  self->input_.assign(to.Release());
+  self->input_.non_blocking(true);
+  self->protocol_ = std::move(protocol);
+  self->jobs_ = {Job::Start(executor, Read(self, Stream(executor, from.Release()))),
+                 Job::Start(executor, Write(self))};
   return self;
 }
 
@@ -85,7 +97,7 @@ Task<> RpcPeer::Close() {
   // Lets what is still queued, such as a cancellation, go out first.
   co_await Clock::System()->Sleep(std::chrono::milliseconds(outbox_.empty() ? 0 : 10));
   input_.close();
-  if (co_await Clock::System()->Within(kExitGrace, exit())) co_return;
+  if (co_await Clock::System()->Within(kExitGrace, exit()) || !process_) co_return;
   process_->Terminate();
   co_await Clock::System()->Within(kExitGrace, exit());
 }
@@ -94,10 +106,12 @@ void RpcPeer::End(std::string why) {
   if (ended_) return;
   const auto self = shared_from_this();
   ended_ = std::move(why);
-  process_->KillAll();
+  if (process_) process_->KillAll();
   changed_.NotifyAll();
   for (const auto& job : std::exchange(jobs_, {})) job->Cancel();
+  if (boost::system::error_code ignored; !process_) input_.close(ignored);
   FailAll({ErrorCode::kIo, "its process " + *ended_});
+  if (protocol_.on_end) std::exchange(protocol_.on_end, nullptr)();
 }
 
 void RpcPeer::FailAll(const Error& error) {
@@ -144,6 +158,7 @@ Task<> RpcPeer::Read(std::shared_ptr<RpcPeer> self, Stream output) {
   }
   if (error == asio::error::not_found)
     self->End(Concat("sent a message larger than the limit of ", bytes_max, " bytes"));
+  if (!self->process_) co_return self->End("closed its output");
   co_await Clock::System()->Sleep(kExitGrace);  // Its exit status says more.
   // One that was asked to exit may close its output long before it has tidied up.
   if (self->input_.is_open()) self->End("closed its output");

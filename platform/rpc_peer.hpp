@@ -8,9 +8,9 @@
 
 namespace modrail {
 
-// JSON-RPC 2.0 with one child process, a message a line. It lives on one executor, and keeps
-// itself and the child alive until End is called or the child goes. What differs between the
-// protocols on top of it is in Protocol.
+// JSON-RPC 2.0 with one child process or over a pair of streams, a message a line. It lives on one
+// executor, and keeps itself and the child alive until End is called or the other side goes. What
+// differs between the protocols on top of it is in Protocol.
 class RpcPeer : public std::enable_shared_from_this<RpcPeer> {
  public:
   struct Protocol {
@@ -26,12 +26,17 @@ class RpcPeer : public std::enable_shared_from_this<RpcPeer> {
     // Whether the last line counts without its line break. It may be what a crash cut short.
     bool takes_unended_line = false;
     bool keeps_errors = false;  // For errors(). Otherwise the child shares this process's stderr.
+    std::function<void()> on_end;  // Optional.
   };
   // Given the response, with its "result" or "error". It is kIo once the peer has ended.
   using Receiver = std::function<void(Result<Json> response)>;
 
   static Result<std::shared_ptr<RpcPeer>> Start(const asio::any_io_executor& executor,
-                                                const Command& command, Protocol protocol);
+                                                const Command& command, Protocol protocol,
+                                                const std::vector<int>& more_descriptors = {});
+  // With whoever writes `from` and reads `to`.
+  static std::shared_ptr<RpcPeer> Over(const asio::any_io_executor& executor, Descriptor from,
+                                       Descriptor to, Protocol protocol);
 
   explicit RpcPeer(const asio::any_io_executor& executor) : input_(executor), changed_(executor) {}
 
@@ -67,7 +72,7 @@ class RpcPeer : public std::enable_shared_from_this<RpcPeer> {
   void FailAll(const Error& error);
 
   Protocol protocol_;
-  std::unique_ptr<Process> process_;
+  std::unique_ptr<Process> process_;  // Null over streams.
   Stream input_;
   Condition changed_;
   std::string outbox_;
