@@ -2,38 +2,31 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_format.h>
-#include <openssl/evp.h>
+// EVP would bring every algorithm of OpenSSL into the static executor.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
 #include <xxhash.h>
 
 #include <array>
-#include <memory>
 #include <random>
-#include <stdexcept>
 
 namespace modrail {
 namespace {
 
 class Hasher {
  public:
-  Hasher() {
-    // Looking the algorithm up costs more than hashing a record, so it is done once.
-    static EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-    if (EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
-      throw std::runtime_error("OpenSSL offers no SHA-256");
-    }
-  }
+  Hasher() { SHA256_Init(&context_); }
 
-  void Add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+  void Add(std::string_view bytes) { SHA256_Update(&context_, bytes.data(), bytes.size()); }
 
   std::string Hex(std::size_t bytes) {
     std::array<unsigned char, 32> sum{};
-    EVP_DigestFinal_ex(context_.get(), sum.data(), nullptr);
+    SHA256_Final(sum.data(), &context_);
     return absl::BytesToHexString({reinterpret_cast<const char*>(sum.data()), bytes});
   }
 
  private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(),
-                                                                   &EVP_MD_CTX_free};
+  SHA256_CTX context_{};
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
-// These are pure, and any thread may call them. The first two throw std::runtime_error if OpenSSL
-// offers no SHA-256.
+// These are pure, and any thread may call them.
 
 #include <cstdint>
 #include <initializer_list>
