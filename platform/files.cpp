@@ -45,15 +45,6 @@ bool IsLink(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
 }
 
-bool WriteAll(int descriptor, std::string_view content) {
-  while (!content.empty()) {
-    const ssize_t written = write(descriptor, content.data(), content.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) content.remove_prefix(written);
-  }
-  return true;
-}
-
 // Access control lists are among them. Those that only root may set are passed over.
 void CopyAttributes(const fs::path& from, int descriptor) {
   std::string names(XATTR_LIST_MAX, '\0');
@@ -112,6 +103,37 @@ bool IsWithin(const fs::path& path, const fs::path& directory) {
   const std::string& text = path.native();
   return !text.empty() && text.starts_with(top) &&
          (text.size() == top.size() || text[top.size()] == '/');
+}
+
+bool WriteAll(int descriptor, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = write(descriptor, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) content.remove_prefix(written);
+  }
+  return true;
+}
+
+Descriptor OpenWithoutLinks(const fs::path& path) {
+  Descriptor place(open("/", O_PATH | O_CLOEXEC));
+  for (const fs::path& name : path.relative_path()) {
+    place = Descriptor(openat(place.get(), name.c_str(), O_PATH | O_CLOEXEC | O_NOFOLLOW));
+    struct stat status{};
+    if (place.get() < 0) return place;
+    if (fstat(place.get(), &status) == 0 && !S_ISLNK(status.st_mode)) continue;
+    errno = ELOOP;
+    return Descriptor();
+  }
+  return place;
+}
+
+Result<void> MakePrivateFolder(const fs::path& folder) {
+  if (mkdir(folder.c_str(), S_IRWXU) == 0 || errno == EEXIST) return Ok();
+  if (errno == ENOENT && folder.has_relative_path()) {
+    BOOST_OUTCOME_TRY(MakePrivateFolder(folder.parent_path()));
+    if (mkdir(folder.c_str(), S_IRWXU) == 0 || errno == EEXIST) return Ok();
+  }
+  return SystemError("cannot make " + folder.string(), errno);
 }
 
 Descriptor::~Descriptor() {

@@ -39,6 +39,15 @@ std::filesystem::path RealPath(const std::filesystem::path& path);
 // Whether `path` is `directory` or lies beneath it, judged by their names alone.
 bool IsWithin(const std::filesystem::path& path, const std::filesystem::path& directory);
 
+// Says whether it could.
+bool WriteAll(int descriptor, std::string_view content);
+
+// A descriptor of the absolute `path` for use as a place only, or -1 if any part of it is a link.
+Descriptor OpenWithoutLinks(const std::filesystem::path& path);
+
+// Makes `folder` and those above it. What it makes, only this user may enter.
+Result<void> MakePrivateFolder(const std::filesystem::path& folder);
+
 // Files that must not be opened, under any name.
 using ForbiddenFiles = std::span<const std::filesystem::path>;
 

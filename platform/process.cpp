@@ -131,6 +131,7 @@ Result<std::unique_ptr<Process>> Process::Spawn(const asio::any_io_executor& exe
   }
   StartOrphanGuard();
   std::unique_ptr<Process> process(new Process(executor));
+  if (command.is_spared) process->mark_ = kSparedMark;
   if (MayLoseStatus()) {
     BOOST_OUTCOME_TRY(Pipe report, Pipe::Open(executor, Pipe::Direction::kFromChild));
     process->status_report_ = Descriptor(report.near.release());
@@ -165,7 +166,11 @@ bool Process::IsUnreaped() {
 }
 
 void Process::KillAll() {
-  KillMarked({mark_}, IsUnreaped() ? id_ : 0);
+  if (mark_ != kSparedMark) {
+    KillMarked({mark_}, IsUnreaped() ? id_ : 0);
+  } else if (IsUnreaped()) {
+    kill(-id_, SIGKILL);
+  }
   was_killed_ = true;
 }
 

@@ -133,6 +133,7 @@ struct ProcessResult {
   std::string side;
   bool output_is_cut = false;
   bool side_is_cut = false;
+  MODRAIL_FIELDS(ProcessResult, status, timed_out, output, side, output_is_cut, side_is_cut)
 };
 
 // Runs `command` until it exits, without waiting for descendants that still hold its pipes. A

@@ -22,6 +22,8 @@ struct Command {
   std::set<std::string> not_inherited;
   bool inherits_environment = true;
   std::optional<std::uint64_t> data_bytes_max;  // For each of its processes.
+  // Whether what it starts is left alive, as a container's monitor or a shared connection must be.
+  bool is_spared = false;
 };
 
 // All that `command` would find in its environment.
