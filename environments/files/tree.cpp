@@ -1,0 +1,203 @@
+#include "environments/files/tree.hpp"
+
+#include <absl/strings/escaping.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "platform/files.hpp"
+
+namespace modrail::environments {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = TreeEntry::Kind;
+
+constexpr std::int64_t kNanosecondsInSecond = 1'000'000'000;
+
+std::string Unescaped(const std::string& text) {
+  std::string bytes;
+  return absl::CUnescape(text, &bytes) ? bytes : "";
+}
+
+// It may not block on a pipe that has taken a file's place.
+Descriptor OpenToRead(const fs::path& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+}
+
+bool ReadPiece(const Descriptor& file, std::int64_t offset, std::int64_t size, std::string& bytes) {
+  bytes.resize(std::clamp<std::int64_t>(size - offset, 0, kPieceBytes));
+  const ssize_t count = pread(file.get(), bytes.data(), bytes.size(), offset);
+  bytes.resize(std::max<ssize_t>(count, 0));
+  return count >= 0;
+}
+
+// Times cannot tell a change, since many programs set them.
+std::optional<std::string> DigestOfFile(const fs::path& path, std::int64_t size) {
+  const Descriptor file = OpenToRead(path);
+  if (file.get() < 0) return std::nullopt;
+  std::string digest = "0";
+  std::string bytes;
+  for (std::int64_t offset = 0; offset < size; offset += kPieceBytes) {
+    if (!ReadPiece(file, offset, size, bytes)) return std::nullopt;
+    digest = std::to_string(QuickDigest({digest, bytes}));
+  }
+  return digest;
+}
+
+class Lister {
+ public:
+  Lister(const fs::path& top, const std::function<bool(const fs::path&)>& leaves_out)
+      : top_(top), leaves_out_(leaves_out) {}
+
+  Result<TreeListing> List() {
+    while (!folders_.empty()) {
+      const fs::path folder = std::move(folders_.back());
+      folders_.pop_back();
+      std::error_code error;
+      for (fs::directory_iterator each(top_ / folder, error), end; !error && each != end;
+           each.increment(error)) {
+        if (!leaves_out_ || !leaves_out_(each->path())) {
+          BOOST_OUTCOME_TRY(Add(folder / each->path().filename()));
+        }
+      }
+      if (error && error != std::errc::no_such_file_or_directory)
+        listing_.unreadable.push_back(ValidUtf8(top_ / folder));
+    }
+    std::ranges::sort(listing_.entries, {}, &TreeEntry::path);
+    return std::move(listing_);
+  }
+
+ private:
+  Result<void> Add(const fs::path& relative) {
+    const fs::path path = top_ / relative;
+    struct stat status{};
+    TreeEntry entry{absl::CEscape(relative.native())};
+    std::error_code ignored;
+    if (lstat(path.c_str(), &status) != 0) return errno == ENOENT ? Ok() : NoteUnreadable(path);
+    if (S_ISDIR(status.st_mode)) {
+      entry.kind = Kind::kFolder;
+      folders_.push_back(relative);
+    } else if (S_ISLNK(status.st_mode)) {
+      entry.kind = Kind::kLink;
+      entry.content = absl::CEscape(fs::read_symlink(path, ignored).native());
+    } else if (!S_ISREG(status.st_mode)) {
+      return Ok();
+    }
+    if (entry.kind == Kind::kFile) bytes_ += entry.size = status.st_size;
+    if (bytes_ > kTreeBytesMax || listing_.entries.size() == kTreeEntriesMax) {
+      return Error{ErrorCode::kTooLarge,
+                   Concat(top_.native(), " holds more than ", kTreeEntriesMax, " files or ",
+                          kTreeBytesMax >> 30, " GiB, which is too much to copy")};
+    }
+    if (entry.kind == Kind::kFile) {
+      const auto digest = DigestOfFile(path, entry.size);
+      if (!digest) return NoteUnreadable(path);
+      entry.content = *digest;
+      entry.mode = static_cast<int>(status.st_mode & ACCESSPERMS);
+      entry.modified_ns = status.st_mtim.tv_sec * kNanosecondsInSecond + status.st_mtim.tv_nsec;
+    }
+    listing_.entries.push_back(std::move(entry));
+    return Ok();
+  }
+
+  Result<void> NoteUnreadable(const fs::path& path) {
+    listing_.unreadable.push_back(ValidUtf8(path));
+    return Ok();
+  }
+
+  const fs::path& top_;
+  const std::function<bool(const fs::path&)>& leaves_out_;
+  std::vector<fs::path> folders_{""};
+  TreeListing listing_;
+  std::int64_t bytes_ = 0;
+};
+
+// An entry comes from where the agent rules, so it may try to lead out by name or by a link.
+Result<fs::path> PlaceOf(const fs::path& real_top, const std::string& escaped) {
+  const fs::path relative = Unescaped(escaped);
+  const fs::path path = real_top / relative;
+  if (!relative.has_filename() || relative.is_absolute() || relative == "." ||
+      *relative.begin() == ".." || relative.native().find('\0') != std::string::npos ||
+      relative.lexically_normal() != relative || RealPath(path.parent_path()) != path.parent_path())
+    return Error{ErrorCode::kRefused,
+                 Concat("the name ", escaped, " leads out of ", real_top.native())};
+  return path;
+}
+
+bool WriteBytes(const fs::path& path, const TreePiece& piece) {
+  std::string bytes;
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (file.get() < 0 || !absl::Base64Unescape(piece.base64, &bytes)) return false;
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pwrite(file.get(), &bytes[done], bytes.size() - done,
+                                 piece.offset + static_cast<off_t>(done));
+    if (count < 0) return false;
+    done += count;
+  }
+  if (piece.offset + kPieceBytes < piece.entry.size) return true;
+  const std::int64_t time = std::max<std::int64_t>(piece.entry.modified_ns, 0);
+  const timespec modified{time / kNanosecondsInSecond, time % kNanosecondsInSecond};
+  return futimens(file.get(), std::array{modified, modified}.data()) == 0 &&
+         fchmod(file.get(), piece.entry.mode & ACCESSPERMS) == 0;
+}
+
+bool WritePiece(const fs::path& path, const TreePiece& piece) {
+  std::error_code ignored;
+  const TreeEntry& entry = piece.entry;
+  if (entry.kind == Kind::kFolder && fs::is_directory(fs::symlink_status(path, ignored)))
+    return true;
+  if (piece.offset == 0) fs::remove_all(path, ignored);
+  if (entry.kind == Kind::kFolder) return mkdir(path.c_str(), ACCESSPERMS) == 0;
+  if (entry.kind == Kind::kLink)
+    return symlink(Unescaped(entry.content).c_str(), path.c_str()) == 0;
+  return WriteBytes(path, piece);
+}
+
+}  // namespace
+
+Result<TreeListing> ListEntries(const fs::path& top,
+                                const std::function<bool(const fs::path&)>& leaves_out) {
+  return Lister(top, leaves_out).List();
+}
+
+Result<std::vector<TreePiece>> ReadPieces(const fs::path& top, std::vector<TreePiece> pieces) {
+  std::string bytes;
+  for (TreePiece& piece : pieces) {
+    if (piece.entry.kind != Kind::kFile) continue;
+    const fs::path path = top / Unescaped(piece.entry.path);
+    if (!ReadPiece(OpenToRead(path), piece.offset, piece.entry.size, bytes))
+      return Error{ErrorCode::kIo,
+                   Concat("cannot read ", ValidUtf8(path), ", which has changed meanwhile")};
+    piece.base64 = absl::Base64Escape(bytes);
+  }
+  return pieces;
+}
+
+Result<void> WritePieces(const fs::path& top, const std::vector<TreePiece>& pieces) {
+  std::error_code ignored;
+  fs::create_directories(top, ignored);
+  const fs::path real_top = RealPath(top);
+  for (const TreePiece& piece : pieces) {
+    BOOST_OUTCOME_TRY(const fs::path path, PlaceOf(real_top, piece.entry.path));
+    if (!WritePiece(path, piece)) return SystemError("cannot write " + ValidUtf8(path), errno);
+  }
+  return Ok();
+}
+
+Result<void> RemoveEntries(const fs::path& top, const std::vector<std::string>& paths) {
+  const fs::path real_top = RealPath(top);
+  for (const std::string& each : paths) {
+    BOOST_OUTCOME_TRY(const fs::path path, PlaceOf(real_top, each));
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (error) return SystemError("cannot remove " + ValidUtf8(path), error.value());
+  }
+  return Ok();
+}
+
+}  // namespace modrail::environments
