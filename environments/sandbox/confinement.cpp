@@ -1,0 +1,236 @@
+#include "environments/sandbox/confinement.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "rules/git_files.hpp"
+#include "rules/path_judge.hpp"
+
+namespace modrail::environments {
+namespace {
+
+namespace fs = std::filesystem;
+using Strength = Covers::Strength;
+
+constexpr const char* kWhyProtected = "programs outside the sandbox take orders from it";
+
+bool IsThere(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+// A link within a writable folder may be a command's work, and must not open what it leads to.
+std::optional<fs::path> RealOpening(const SandboxSettings& settings, const fs::path& path) {
+  const fs::path real = RealPath(path);
+  const auto is_led_away_in = [&](const fs::path& folder) {
+    return folder.has_relative_path() && IsWithin(path, folder) &&
+           real / "" !=
+               (RealPath(folder) / path.lexically_relative(folder) / "").lexically_normal();
+  };
+  if (is_led_away_in(settings.root) || std::ranges::any_of(settings.writable, is_led_away_in))
+    return std::nullopt;
+  return real;
+}
+
+std::vector<fs::path> WorkingFolders(const SandboxSettings& settings) {
+  std::vector<fs::path> folders{RealPath(settings.root)};
+  for (const fs::path& each : settings.writable) {
+    if (const auto real = RealOpening(settings, each)) folders.push_back(*real);
+  }
+  return folders;
+}
+
+// Renames `path`, or the first link on the way to it, which could lead to anything of the user's.
+std::string SetAside(const fs::path& path) {
+  const Descriptor folder = OpenWithoutLinks(path.parent_path());
+  if (folder.get() < 0) return SetAside(path.parent_path());
+  const std::string name = Concat(path.filename().native().substr(0, 200), kSetAsideMark, "-",
+                                  RandomToken().substr(0, 6));
+  const auto rename = [&] {
+    return renameat(folder.get(), path.filename().c_str(), folder.get(), name.c_str()) == 0;
+  };
+  std::error_code ignored;
+  // A command may have taken the right to write the folder away.
+  if (!rename() &&
+      (fs::permissions(path.parent_path(), fs::perms::owner_all, fs::perm_options::add, ignored),
+       !rename()))
+    return Concat("The sandbox protects ", ValidUtf8(path),
+                  ", which a command has made, and could not rename it.");
+  return Concat("The sandbox protects ", ValidUtf8(path), ", so what was made there is renamed to ",
+                ValidUtf8(name), ".");
+}
+
+std::optional<std::string> RestoreLink(const fs::path& link, const fs::path& target) {
+  std::error_code ignored;
+  if (fs::read_symlink(link, ignored) == target) return std::nullopt;
+  const std::string before = IsThere(link) ? SetAside(link) + " " : "";
+  std::ignore = symlinkat(target.c_str(), OpenWithoutLinks(link.parent_path()).get(),
+                          link.filename().c_str());
+  return Concat(before, "The sandbox has restored the link ", ValidUtf8(link), ".");
+}
+
+}  // namespace
+
+Confinement::Confinement(const SandboxSettings& settings)
+    : settings_(settings),
+      working_(WorkingFolders(settings)),
+      survey_(settings.rules, settings.root, working_) {
+  // Those further down are sought only now. What commands make there later is theirs to remove.
+  for (const fs::path& folder : working_) FindNamedFiles(folder, named_);
+  for (const fs::path& entry : named_.repositories) GuardRepository(entry, repositories_);
+  if (const fs::path top = rules::RepositoryTop(settings.root);
+      !top.empty() && settings.shares_repository) {
+    RepositoryGuards own;
+    GuardRepository(top / ".git", own);
+    repositories_.read_only.merge(own.read_only);
+    shared_git_folders_ = std::move(own.writable);
+  }
+}
+
+bool Confinement::IsWorking(const fs::path& path) const {
+  const auto holds = [&](const fs::path& folder) { return IsWithin(path, folder); };
+  return std::ranges::any_of(working_, holds) || std::ranges::any_of(shared_git_folders_, holds);
+}
+
+// A HEAD could make git take the folder for a bare repository, with the configuration beside it.
+std::set<fs::path> Confinement::WatchedAtTop() const {
+  std::set<fs::path> found;
+  std::error_code ignored;
+  for (const fs::path& folder : working_) {
+    for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+      const fs::path name = entry.path().filename();
+      if (name == "HEAD" || rules::IsProtected("/" / name)) found.insert(entry);
+    }
+  }
+  return found;
+}
+
+void Confinement::Protect(Plan& plan, const fs::path& path, const std::string& why,
+                          Strength strength) const {
+  const fs::path real = RealPath(path);
+  plan.covers.Protect(real, why, strength);
+  std::error_code ignored;
+  for (fs::path each = path; real != path && each.has_relative_path(); each = each.parent_path()) {
+    const fs::path link = RealPath(each.parent_path()) / each.filename();
+    if (!IsWorking(link) || !fs::is_symlink(link, ignored)) continue;
+    plan.links[link] = fs::read_symlink(link, ignored);
+    plan.covers.Pin(link.parent_path());
+  }
+}
+
+void Confinement::Restrict(Plan& plan, const fs::path& path, const rules::Rule& rule) const {
+  const std::string why = Concat("it matches the rule ", rule.text(), " in ", rule.source());
+  if (rule.tool() == "Read") return plan.covers.Hide(RealPath(path), why, Strength::kFinal);
+  Protect(plan, path, why, Strength::kFinal);
+}
+
+void Confinement::AddOpenings(Plan& plan) const {
+  for (const fs::path& folder : working_) {
+    if (RealPath(folder) == folder) plan.covers.LetWrite(folder);
+  }
+  for (const fs::path& folder : shared_git_folders_) plan.covers.LetWrite(folder);
+  plan.covers.LetWrite(RealPath(settings_.folder / "scratch"));
+  for (const fs::path& each : settings_.readable) {
+    if (const auto real = RealOpening(settings_, each)) plan.covers.LetRead(*real);
+  }
+}
+
+void Confinement::AddReserved(Plan& plan) {
+  for (const fs::path& each : settings_.reserved) {
+    const fs::path real = RealPath(each);
+    if (IsWorking(real) && (!reservations_.contains(real) || !IsThere(real))) {
+      reservations_.erase(real);
+      reservations_[real] = Reservation::Take(real);
+    }
+    Protect(plan, each, kWhyProtected, Strength::kYielding);
+  }
+}
+
+void Confinement::AddProtected(Plan& plan) {
+  plan.at_top = WatchedAtTop();
+  for (const fs::path& each : plan.at_top) {
+    if (each.filename() != ".git") {
+      named_.protected_paths.insert(each);
+    } else if (IsThere(each / "HEAD") && named_.repositories.insert(each).second) {
+      GuardRepository(each, repositories_);
+    }
+  }
+  // One that is no repository yet is looked at again by each sweep.
+  std::erase_if(plan.at_top, [&](const fs::path& each) {
+    return each.filename() == ".git" && !named_.repositories.contains(each);
+  });
+  for (const fs::path& each : named_.protected_paths) {
+    if (IsThere(each)) Protect(plan, each, kWhyProtected, Strength::kYielding);
+  }
+  for (const fs::path& each : repositories_.read_only) {
+    if (IsThere(each.parent_path())) Protect(plan, each, kWhyProtected, Strength::kYielding);
+  }
+}
+
+Result<Confinement::Plan> Confinement::MakePlan() {
+  Plan plan;
+  AddOpenings(plan);
+  AddReserved(plan);
+  AddProtected(plan);
+  for (const fs::path& each : settings_.hidden)
+    plan.covers.Hide(RealPath(each), "it is private, or the sandbox's settings deny it",
+                     Strength::kYielding);
+  for (const fs::path& each : settings_.read_only)
+    Protect(plan, each, "a guard comes from it, or the sandbox's settings protect it",
+            Strength::kFinal);
+  for (const rules::Rule& rule : settings_.rules) {
+    for (const fs::path& top :
+         rule.has_wildcards() ? std::vector<fs::path>() : rule.Tops(settings_.root))
+      Restrict(plan, top, rule);
+  }
+  BOOST_OUTCOME_TRY(survey_.Update());
+  for (const auto& [path, rule] : survey_.matches()) Restrict(plan, path, *rule);
+  plan.covers.Settle();
+  if (plan.covers.mounts().size() <= kMountsMax) return plan;
+  return Error{ErrorCode::kTooLarge,
+               Concat("the rules cover more than ", kMountsMax,
+                      " files, each of which takes a mount; name their folders instead")};
+}
+
+Result<std::vector<std::string>> Confinement::Sweep(const Plan& plan) {
+  std::vector<std::string> notes;
+  std::set<fs::path> made(plan.covers.unmade().begin(), plan.covers.unmade().end());
+  for (const auto& [link, target] : plan.links) {
+    if (auto note = RestoreLink(link, target)) notes.push_back(std::move(*note));
+  }
+  for (const fs::path& each : WatchedAtTop()) {
+    if (plan.at_top.contains(each) || std::ranges::count(working_, each) != 0) continue;
+    std::ranges::copy(each.filename() == ".git" ? DangersOfNewRepository(each) : std::vector{each},
+                      std::inserter(made, made.end()));
+  }
+  BOOST_OUTCOME_TRY(const auto matches, survey_.Update());
+  for (const fs::path& each : matches) {
+    if (survey_.matches().at(each)->tool() != "Read") made.insert(each);
+  }
+  for (const fs::path& each : made) {
+    if (IsThere(each)) notes.push_back(SetAside(each));
+  }
+  return notes;
+}
+
+std::optional<std::string> Confinement::Refusal(const Plan& plan, const fs::path& path,
+                                                bool writes) const {
+  if (auto refusal = plan.covers.Refusal(path, writes)) return refusal;
+  if (!writes || plan.covers.GrantAt(path) != Grant::kWritable) return std::nullopt;
+  const rules::Rule* rule = survey_.RuleFor(path);
+  if (rule != nullptr)
+    return Concat("The sandbox protects ", path.native(), ", since it matches the rule ",
+                  rule->text(), " in ", rule->source(), ".");
+  const auto is_opened = [&](const fs::path& folder) {
+    return IsWithin(path, folder) && !rules::IsProtected("/" / path.lexically_relative(folder));
+  };
+  if (!IsWorking(path) || std::ranges::any_of(working_, is_opened)) return std::nullopt;
+  return Concat("The sandbox protects ", path.native(), ", since ", kWhyProtected, ".");
+}
+
+}  // namespace modrail::environments

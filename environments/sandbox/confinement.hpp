@@ -1,0 +1,57 @@
+#pragma once
+
+#include "environments/sandbox/covers.hpp"
+#include "environments/sandbox/repository.hpp"
+#include "environments/sandbox/reservation.hpp"
+#include "environments/sandbox/settings.hpp"
+#include "environments/sandbox/survey.hpp"
+
+namespace modrail::environments {
+
+inline constexpr std::size_t kMountsMax = 1000;
+
+// What a sandbox must keep from its commands, as the files are now. Mounts do most of it. What no
+// mount can cover, such as a link or a file that is not there yet, a sweep puts right afterwards.
+// It blocks, and is for one thread at a time.
+class Confinement {
+ public:
+  struct Plan {
+    Covers covers;
+    std::map<std::filesystem::path, std::filesystem::path>
+        links;  // To protected paths, with their targets.
+    std::set<std::filesystem::path>
+        at_top;  // What the working directories hold of the names that are watched.
+  };
+
+  // `settings` must outlive it.
+  explicit Confinement(const SandboxSettings& settings);
+
+  Result<Plan> MakePlan();
+  // Renames what has been made since `plan` and should not have been, and restores links. It
+  // removes nothing, since it cannot be sure who made it. It gives a sentence for each.
+  Result<std::vector<std::string>> Sweep(const Plan& plan);
+
+  // As Covers::Refusal, and also for what a sweep would set aside.
+  std::optional<std::string> Refusal(const Plan& plan, const std::filesystem::path& path,
+                                     bool writes) const;
+
+ private:
+  void Protect(Plan& plan, const std::filesystem::path& path, const std::string& why,
+               Covers::Strength strength) const;
+  void Restrict(Plan& plan, const std::filesystem::path& path, const rules::Rule& rule) const;
+  void AddOpenings(Plan& plan) const;
+  void AddProtected(Plan& plan);
+  void AddReserved(Plan& plan);
+  bool IsWorking(const std::filesystem::path& path) const;
+  std::set<std::filesystem::path> WatchedAtTop() const;
+
+  const SandboxSettings& settings_;
+  std::vector<std::filesystem::path> working_;  // Real paths.
+  Survey survey_;
+  NamedFiles named_;
+  RepositoryGuards repositories_;
+  std::set<std::filesystem::path> shared_git_folders_;
+  std::map<std::filesystem::path, std::unique_ptr<Reservation>> reservations_;
+};
+
+}  // namespace modrail::environments
