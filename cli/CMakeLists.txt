@@ -16,6 +16,7 @@ target_compile_definitions(modrail_cli PRIVATE MODRAIL_COMPILER="${compiler}")
 modrail_executable(modrail main.cpp)
 target_link_libraries(modrail PRIVATE modrail::cli)
 modrail_reuse_headers(modrail small)
+add_dependencies(modrail modrail_executor)
 
 modrail_executable(write_manual write_manual.cpp)
 target_link_libraries(write_manual PRIVATE modrail::cli CLI11::CLI11)

@@ -14,8 +14,8 @@ set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS "libcurl4 (>= 7.85)")
 if(MODRAIL_WITH_POSTGRES)
   string(APPEND CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS ", libpq5")
 endif()
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS ca-certificates)
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "esbuild, nodejs (>= 18), python3 (>= 3.10)")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "esbuild, nodejs (>= 18), openssh-client, podman | docker.io, python3 (>= 3.10)")
 set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
   "The modrail program runs an agent, and explains, replays and backtests its runs.\nMods in TypeScript need nodejs and esbuild, and those in Python python3.")
 

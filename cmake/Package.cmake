@@ -29,6 +29,7 @@ foreach(library ${libraries})
   install(DIRECTORY ${folder}/include/ TYPE INCLUDE
     REGEX "/(base/late_function|kernel/(bus|event_type|frame))[.]hpp$" EXCLUDE)
 endforeach()
+install(TARGETS modrail_executor COMPONENT program)
 if(NOT TARGET modrail)
   return()
 endif()

@@ -8,7 +8,6 @@
 
 #include <re2/re2.h>
 
-#include "platform/files.hpp"
 #include "rules/programs.hpp"
 #include "rules/rule.hpp"
 #include "rules/shell/expansion.hpp"
@@ -33,8 +32,9 @@ bool MayMatchDots(const Invocation& invocation) {
 
 class Surveyor {
  public:
-  Surveyor(Footprint& footprint, std::string home)
+  Surveyor(Footprint& footprint, std::string home, const FileView& files)
       : footprint_(footprint),
+        files_(files),
         home_(std::move(home)),
         matches_dots_(std::ranges::any_of(footprint.text->invocations, MayMatchDots)) {}
 
@@ -139,7 +139,7 @@ class Surveyor {
     const bool is_unexpanded =
         HasWildcard(word) &&
         (shell::IsDeep(word) ||
-         !ForEachMatch(directory, {*word.shape, matches_dots_}, entries_, add_match));
+         !files_.ForEachMatch(directory, {*word.shape, matches_dots_}, entries_, add_match));
     if ((is_unexpanded || operand.walk) && !path_work_.is_spent)
       footprint_.reaches.push_back(
           {model.source, directory, operand, matches_dots_, is_unexpanded});
@@ -150,7 +150,7 @@ class Surveyor {
     constexpr std::size_t kPartsOfShortPath = 24;
     const std::size_t length = std::ranges::count(path.native(), '/') / kPartsOfShortPath + 1;
     if (!path_work_.Spend(length * length)) return;
-    Access found = AccessTo(access.use, path);
+    Access found = AccessTo(access.use, path, files_);
     access.named = std::move(found.named);
     access.real = std::move(found.real);
     footprint_.accesses.push_back(std::move(access));
@@ -163,12 +163,15 @@ class Surveyor {
   void NoteOpen() { footprint_.open_sources.insert(invocation_->source); }
 
   Footprint& footprint_;
+  const FileView& files_;
   std::string home_;
   bool matches_dots_;
   const Invocation* invocation_ = nullptr;
   Allowance path_work_{kPathWorkMax};
   Allowance entries_{kEntriesOnLoopMax};
 };
+
+}  // namespace
 
 // One call is judged several times in a row: by its check, its vetoes and each hook's `if`.
 std::shared_ptr<const ShellText> ReadShellText(const std::string& command, const std::string& cwd,
@@ -184,20 +187,18 @@ std::shared_ptr<const ShellText> ReadShellText(const std::string& command, const
   return last;
 }
 
-}  // namespace
-
-Access AccessTo(Use use, const fs::path& path) {
-  return {use, path.lexically_normal(), RealPath(path)};
+Access AccessTo(Use use, const fs::path& path, const FileView& files) {
+  return {use, path.lexically_normal(), files.Real(path)};
 }
 
 Footprint FootprintOf(const std::string& tool, const Json& input, const fs::path& cwd,
-                      const fs::path& home) {
+                      const fs::path& home, const FileView& files) {
   static const auto no_text = std::make_shared<const ShellText>();
   Footprint footprint{.is_shell = tool == "Bash", .text = no_text};
   if (footprint.is_shell) {
     footprint.text = ReadShellText(StringMember(input, "command"), cwd, home);
     footprint.unreadable = !footprint.text->is_readable;
-    if (!footprint.unreadable) Surveyor(footprint, home).Survey();
+    if (!footprint.unreadable) Surveyor(footprint, home, files).Survey();
     return footprint;
   }
   const bool writes = !WrittenPathKey(tool).empty();
@@ -205,10 +206,30 @@ Footprint FootprintOf(const std::string& tool, const Json& input, const fs::path
       !key.empty()) {
     const Use use = writes ? Use::kWrite : Use::kRead;
     const std::string& path = StringMember(input, key);
-    footprint.accesses.push_back(path.size() < PATH_MAX ? AccessTo(use, cwd / path) : Access{use});
+    footprint.accesses.push_back(path.size() < PATH_MAX ? AccessTo(use, cwd / path, files)
+                                                        : Access{use});
     footprint.accesses.back().own = true;
   }
   return footprint;
+}
+
+bool NamesPaths(const std::string& tool, const Json& input, const fs::path& cwd,
+                const fs::path& home) {
+  if (tool != "Bash") return !WrittenPathKey(tool).empty() || !ReadPathKey(tool).empty();
+  return !FootprintOf(tool, input, cwd, home, FileView(PathFacts())).accesses.empty();
+}
+
+PathFacts LookAtPaths(const std::string& tool, const Json& input, const fs::path& cwd,
+                      const fs::path& home, const std::vector<std::string>& more) {
+  const FileView files = FileView::TakingNotes();
+  for (const Access& access : FootprintOf(tool, input, cwd, home, files).accesses) {
+    // These act on a link itself.
+    if (access.named.empty() || (access.use != Use::kRemove && access.use != Use::kList)) continue;
+    files.IsLinkToFile(access.named);
+    files.Real(access.named.parent_path());
+  }
+  for (const std::string& path : more) files.Real(path);
+  return files.Facts();
 }
 
 std::vector<std::string> PathsOfMatch(const Word& word, const std::string& match) {

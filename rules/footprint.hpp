@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "modrail/base/json.hpp"
+#include "rules/file_view.hpp"
 #include "rules/git_call.hpp"
 #include "rules/matches.hpp"
 #include "rules/operands.hpp"
@@ -34,7 +35,8 @@ struct Access {
 };
 
 // Follows the links in `path`, which is absolute.
-Access AccessTo(Use use, const std::filesystem::path& path);
+Access AccessTo(Use use, const std::filesystem::path& path,
+                const FileView& files = FileView::Direct());
 
 // Files that a command touches without naming them, and that may take long to find. See reach.hpp.
 struct Reach {
@@ -63,10 +65,22 @@ struct Footprint {
   std::set<std::size_t> open_sources;  // The commands that may read more than can be told.
 };
 
-// Looks at the file system to follow links and expand patterns. That work has a small bound, so it
-// may be done on the loop; what would take longer is left in `reaches`.
+// Asks `files` to follow links and expand patterns. That work has a small bound, so it may be done
+// on the loop; what would take longer is left in `reaches`.
 Footprint FootprintOf(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
-                      const std::filesystem::path& home);
+                      const std::filesystem::path& home, const FileView& files);
+
+// Whether the call names any path, so that files have a say in how it is judged.
+bool NamesPaths(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
+                const std::filesystem::path& home);
+
+// All that judging the call asks of this process's files, and where `more` lead.
+PathFacts LookAtPaths(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
+                      const std::filesystem::path& home, const std::vector<std::string>& more);
+
+// What `command` would run, as far as its text says.
+std::shared_ptr<const ShellText> ReadShellText(const std::string& command, const std::string& cwd,
+                                               const std::string& home);
 
 // The paths that one match of `word` becomes, which are several if it is split at blanks.
 std::vector<std::string> PathsOfMatch(const shell::Word& word, const std::string& match);

@@ -18,15 +18,18 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kApprovableCommandBytesMax = 10'000;
+constexpr const char* kIsContained = "it runs in the sandbox";
 
 // One call before one policy.
 class Judgement {
  public:
-  Judgement(const Policy& policy, const ToolCheck& call)
+  Judgement(const Policy& policy, const ToolCheck& call, const FileView& files)
       : policy_(policy),
         call_(call),
-        footprint_(FootprintOf(call.tool, call.input, call.cwd, policy.home)),
-        paths_(policy, call.cwd) {}
+        files_(files),
+        footprint_(FootprintOf(call.tool, call.input, call.cwd, policy.home, files)),
+        paths_(policy, call.cwd, files),
+        is_bound_(footprint_.is_shell && policy.BindsToPathRules(call)) {}
 
   std::optional<std::string> Forbidden() const {
     if (const Rule* rule = First(policy_.deny, Match::kYes))
@@ -40,9 +43,16 @@ class Judgement {
 
   Ruling Decide() const {
     Ruling ruling{Verdict()};
+    if (policy_.containment && !footprint_.is_shell)
+      ruling.vouched_path = VouchedPath(ruling.answer);
     if (ruling.answer.decision != Decision::kAllow || !policy_.judges_reads) return ruling;
     for (Reach reach : footprint_.reaches) {
       reach.is_vouched = !unvouched_.contains(reach.source);
+      if (ruling.answer.reason == kIsContained) {
+        // The sandbox hides a denied file, but not what git has kept of it.
+        if (!reach.git || !policy_.RestrictsReading()) continue;
+        reach.is_vouched = false;
+      }
       if (Matters(reach)) ruling.reaches.push_back(std::move(reach));
     }
     ruling.only_looks = ruling.reaches.empty() || OnlyLooks();
@@ -54,8 +64,11 @@ class Judgement {
     if (auto reason = Forbidden()) return ToolCheck::Deny(std::move(*reason));
     if (policy_.mode == Mode::kPlan && !OnlyLooks())
       return ToolCheck::Deny("plan mode allows only reading and searching");
+    if (auto answer = Escalation()) return std::move(*answer);
     if (auto reason = MustAsk()) return ToolCheck::Ask(std::move(*reason));
     if (policy_.asks_only_by_rule()) return ToolCheck::Allow();
+    if (is_bound_ && policy_.containment->allows_by_itself && policy_.mode != Mode::kPlan)
+      return {Decision::kAllow, kIsContained};
     for (const Access& access : footprint_.accesses) {
       if (IsAllowedMemory(access)) continue;
       if (auto reason = paths_.Protection(access)) return ToolCheck::Ask(std::move(*reason));
@@ -67,6 +80,25 @@ class Judgement {
     if (auto reason = ReadsTooMuch()) return ToolCheck::Ask(std::move(*reason));
     if (cited_.empty()) return ToolCheck::Allow();
     return {Decision::kAllow, "it matches " + absl::StrJoin(cited_, " and ")};
+  }
+
+  std::optional<ToolCheck::Answer> Escalation() const {
+    if (!footprint_.is_shell || !policy_.containment) return std::nullopt;
+    auto answer = policy_.containment->JudgeEscalation(call_.input);
+    if (const auto more = answer && answer->decision == Decision::kAsk ? MustAsk() : std::nullopt)
+      *answer->reason += ", and " + *more;
+    return answer;
+  }
+
+  fs::path VouchedPath(const ToolCheck::Answer& answer) const {
+    if (footprint_.accesses.empty() || answer.decision == Decision::kDeny) return {};
+    const Access& access = footprint_.accesses[0];
+    const auto names_it = [&](const Rule& rule) {
+      return rule.is_path() && paths_.Allows(rule, access);
+    };
+    const bool is_named =
+        std::ranges::any_of(policy_.allow, names_it) && !paths_.Protection(access);
+    return answer.decision == Decision::kAsk || is_named ? access.real : fs::path();
   }
 
   bool IsAllowedMemory(const Access& access) const {
@@ -122,7 +154,7 @@ class Judgement {
       worst = std::max(worst, rule.MatchesCommand(each.words));
     for (const Access& each : footprint_.accesses)
       worst = std::max(worst, paths_.Restricts(rule, each));
-    return worst;
+    return is_bound_ && rule.is_path() && worst == Match::kMaybe ? Match::kNo : worst;
   }
 
   const Rule* First(const std::vector<Rule>& rules, Match at_least) const {
@@ -161,10 +193,10 @@ class Judgement {
     if (access.named.empty()) return false;
     // "link/" is followed, but "link" is only unlinked.
     const fs::path path = access.named.has_filename()
-                              ? RealPath(access.named.parent_path()) / access.named.filename()
+                              ? files_.Real(access.named.parent_path()) / access.named.filename()
                               : access.real;
     return path.parent_path() == "/" || path == policy_.home / "*" ||
-           IsWithin(RealPath(policy_.home), path) || IsWithin(RealPath(call_.cwd), path) ||
+           IsWithin(files_.Real(policy_.home), path) || IsWithin(files_.Real(call_.cwd), path) ||
            IsWithin(policy_.root, path);
   }
 
@@ -200,7 +232,7 @@ class Judgement {
     if (access.doubtful) return false;
     if (paths_.InWorkspace(access) && (!access.writes() || policy_.mode == Mode::kAcceptEdits))
       return true;
-    if (!access.writes() && policy_.IsOwnOutput(access.real)) return true;
+    if (paths_.InScratch(access)) return true;
     return AnyAllowRule([&](const Rule& rule) { return paths_.Allows(rule, access); });
   }
 
@@ -221,7 +253,8 @@ class Judgement {
     unvouched_.insert(index);
     const auto all_inside = [this](auto selected) {
       return std::ranges::all_of(footprint_.accesses, [&](const Access& each) {
-        return !selected(each) || paths_.InWorkspace(each);
+        return !selected(each) || paths_.InWorkspace(each) ||
+               (each.use != Use::kEnter && paths_.InScratch(each));
       });
     };
     if (words[0].text == "cd" || words[0].text == "git") {
@@ -259,18 +292,22 @@ class Judgement {
 
   const Policy& policy_;
   const ToolCheck& call_;
+  const FileView& files_;
   Footprint footprint_;
   PathJudge paths_;
+  bool is_bound_;  // Whether a sandbox holds the command to the rules on paths.
   mutable std::set<std::string> cited_;      // The allow rules that have matched.
   mutable std::set<std::size_t> unvouched_;  // The script's commands that no allow rule covers.
 };
 
 }  // namespace
 
-std::optional<std::string> Policy::Forbids(const ToolCheck& call) const {
-  return deny.empty() ? std::nullopt : Judgement(*this, call).Forbidden();
+std::optional<std::string> Policy::Forbids(const ToolCheck& call, const FileView& files) const {
+  return deny.empty() ? std::nullopt : Judgement(*this, call, files).Forbidden();
 }
 
-Ruling Policy::Judge(const ToolCheck& call) const { return Judgement(*this, call).Decide(); }
+Ruling Policy::Judge(const ToolCheck& call, const FileView& files) const {
+  return Judgement(*this, call, files).Decide();
+}
 
 }  // namespace modrail::rules

@@ -12,6 +12,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Where these lead depends on the process that follows them.
+bool IsProcessLink(const fs::path& path) {
+  return path.native().starts_with("/proc/") || path.native().starts_with("/dev/fd/");
+}
+
+// A link to a file is listed without being followed.
+Access AsListed(Access access, const FileView& files) {
+  if (access.named != access.real && files.IsLinkToFile(access.named))
+    access.real = files.Real(access.named.parent_path()) / access.named.filename();
+  return access;
+}
+
+}  // namespace
+
 bool IsProtected(const fs::path& path) {
   static const RE2 worktree(R"(/\.claude/worktrees/)");
   static const RE2 guarded(
@@ -26,22 +40,6 @@ bool IsProtected(const fs::path& path) {
   RE2::GlobalReplace(&text, worktree, "/");
   return RE2::PartialMatch(text, guarded);
 }
-
-// Where these lead depends on the process that follows them.
-bool IsProcessLink(const fs::path& path) {
-  return path.native().starts_with("/proc/") || path.native().starts_with("/dev/fd/");
-}
-
-// A link to a file is listed without being followed.
-Access AsListed(Access access) {
-  std::error_code ignored;
-  if (access.named != access.real && !fs::is_directory(access.real, ignored) &&
-      fs::is_symlink(access.named, ignored))
-    access.real = RealPath(access.named.parent_path()) / access.named.filename();
-  return access;
-}
-
-}  // namespace
 
 Match PathJudge::Restricts(const Rule& rule, const Access& access) const {
   if (rule.is_bare() && rule.tool() == "Edit" && access.writes() && access.own) return Match::kYes;
@@ -67,6 +65,12 @@ bool PathJudge::InWorkspace(const Access& access) const {
                              [&](const fs::path& each) { return IsWithin(access.real, each); });
 }
 
+bool PathJudge::InScratch(const Access& access) const {
+  if (policy_.scratch.empty())
+    return !access.writes() && policy_.IsOutputOfFirstEdition(access.real);
+  return !IsProcessLink(access.named) && IsWithin(access.real, files_.Real(policy_.scratch));
+}
+
 std::optional<std::string> PathJudge::RuledOut(
     const Access& access, const std::function<bool(const Rule&)>& counts) const {
   for (const auto& [list, rules] : {std::pair{"deny", &policy_.deny}, {"ask", &policy_.ask}}) {
@@ -87,8 +91,8 @@ std::optional<std::string> PathJudge::OutOfBounds(const Access& access) const {
     if (access.use == Use::kRead && on_all != rules->end())
       return "it would read a file, and so falls under " + Cite(list, *on_all);
   }
-  if (InWorkspace(access) || (access.use == Use::kList && InWorkspace(AsListed(access))) ||
-      policy_.IsOwnOutput(access.real) ||
+  if (InWorkspace(access) || (access.use == Use::kList && InWorkspace(AsListed(access, files_))) ||
+      InScratch(access) ||
       std::ranges::any_of(policy_.allow, [&](const Rule& rule) { return Allows(rule, access); }))
     return std::nullopt;
   if (access.named.empty()) return kReadsUntold;
@@ -100,20 +104,21 @@ std::optional<std::string> PathJudge::OutOfBounds(const Access& access) const {
 
 bool PathJudge::Fits(const Rule& rule, const fs::path& path) const {
   const auto [tops, is_new] = tops_.try_emplace(&rule);
-  if (is_new) tops->second = rule.Tops(cwd_);
+  if (is_new) tops->second = rule.Tops(cwd_, files_);
   return rule.MatchesPath(path, tops->second);
 }
 
 const std::vector<fs::path>& PathJudge::Workspace() const {
   if (!workspace_.empty()) return workspace_;
-  workspace_.push_back(RealPath(policy_.root));
-  for (const fs::path& each : policy_.additional_directories) workspace_.push_back(RealPath(each));
+  workspace_.push_back(files_.Real(policy_.root));
+  for (const fs::path& each : policy_.additional_directories)
+    workspace_.push_back(files_.Real(each));
   return workspace_;
 }
 
 bool PathJudge::IsLog(const Access& access) const {
   if (log_files_.empty()) {
-    for (const fs::path& each : policy_.log_files) log_files_.push_back(RealPath(each));
+    for (const fs::path& each : policy_.log_files) log_files_.push_back(files_.Real(each));
   }
   return std::ranges::any_of(
       log_files_, [&](const fs::path& each) { return each.native() == access.real.native(); });

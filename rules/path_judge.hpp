@@ -13,16 +13,20 @@
 
 namespace modrail::rules {
 
-// It keeps what it has learned of links, so make one for each call. `policy` must outlive it.
+// It keeps what it has learned of links, so make one for each call. `policy` and `files` must
+// outlive it.
 class PathJudge {
  public:
-  PathJudge(const Policy& policy, std::filesystem::path cwd)
-      : policy_(policy), cwd_(std::move(cwd)) {}
+  PathJudge(const Policy& policy, std::filesystem::path cwd,
+            const FileView& files = FileView::Direct())
+      : policy_(policy), cwd_(std::move(cwd)), files_(files) {}
 
   // For a deny or an ask rule. One on reading a path also covers writing it.
   Match Restricts(const Rule& rule, const Access& access) const;
   bool Allows(const Rule& rule, const Access& access) const;
   bool InWorkspace(const Access& access) const;
+  // Whether it is in the folder where the session may do as it likes.
+  bool InScratch(const Access& access) const;
   bool IsPrivate(const Access& access) const {
     return !access.real.empty() && access.real.native() == policy_.private_file.native();
   }
@@ -44,10 +48,14 @@ class PathJudge {
 
   const Policy& policy_;
   std::filesystem::path cwd_;
+  const FileView& files_;
   mutable std::map<const Rule*, std::vector<std::filesystem::path>> tops_;
   mutable std::vector<std::filesystem::path> workspace_;
   mutable std::vector<std::filesystem::path> log_files_;
 };
+
+// Whether the name of `path` says that its content can run commands or change the rules.
+bool IsProtected(const std::filesystem::path& path);
 
 // As in "the deny rule Read(.env) in FILE".
 std::string Cite(const char* list, const Rule& rule);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "platform/files.hpp"
-
 namespace modrail::rules {
 namespace {
 
@@ -40,6 +38,10 @@ Result<void> UpdateRules(Policy& policy, const std::string& type, const Json& up
   return Ok();
 }
 
+bool Concerns(const Rule& rule, const std::string& tool) {
+  return rule.NamesTool(tool) || (rule.tool() == "Edit" && !WrittenPathKey(tool).empty());
+}
+
 }  // namespace
 
 std::optional<Mode> ParseMode(std::string_view name) {
@@ -58,11 +60,45 @@ bool Policy::RestrictsReading() const {
          std::ranges::any_of(ask, on_reading);
 }
 
-// The log's name is left out of it, since a replay may be of a copy.
-bool Policy::IsOwnOutput(const fs::path& path) const {
-  return !cache.empty() && path.parent_path().filename() == "background" &&
-         path.parent_path().parent_path().filename() == session_id &&
-         IsWithin(path, RealPath(cache));
+bool Policy::IsOutputOfFirstEdition(const fs::path& path) const {
+  return !session_id.empty() && path.parent_path().filename() == "background" &&
+         path.parent_path().parent_path().filename() == session_id;
+}
+
+bool Policy::BindsToPathRules(const ToolCheck& call) const {
+  if (!containment || containment->IsLeftBy(call.input)) return false;
+  const auto is_unbound = [&](const Rule& rule) {
+    return rule.is_path() ? !containment->bound_rules.contains(rule.text())
+                          : rule.is_bare() && (rule.NamesTool("Read") || rule.NamesTool("Edit"));
+  };
+  return std::ranges::none_of(deny, is_unbound) && std::ranges::none_of(ask, is_unbound);
+}
+
+Policy Policy::MovedTo(const fs::path& new_root, const fs::path& new_home) const {
+  Policy moved = *this;
+  if (new_root == root && new_home == home) return moved;
+  moved.root = new_root;
+  moved.home = new_home;
+  // The originals stay, since a copy of the project may lie beneath the old home's name.
+  const auto add_moved = [&](std::vector<Rule>& rules) {
+    for (const Rule& rule : std::vector(rules)) {
+      if (rule.is_path()) rules.push_back(rule.MovedTo(new_root, new_home));
+    }
+  };
+  for (std::vector<Rule>* rules : {&moved.allow, &moved.ask, &moved.deny}) add_moved(*rules);
+  for (auto& [command, rules] : moved.denied_by_command) add_moved(rules);
+  return moved;
+}
+
+std::set<std::string> Policy::PathsToResolve(const fs::path& cwd) const {
+  std::set<std::string> paths{root, home, cwd};
+  if (!scratch.empty()) paths.insert(scratch);
+  paths.insert(additional_directories.begin(), additional_directories.end());
+  paths.insert(log_files.begin(), log_files.end());
+  for (const std::vector<Rule>* rules : {&allow, &ask, &deny}) {
+    for (const Rule& rule : *rules) rule.ListPathsToResolve(cwd, paths);
+  }
+  return paths;
 }
 
 Result<void> Policy::Update(const Json& update) {
@@ -87,14 +123,17 @@ Result<void> Policy::Update(const Json& update) {
   return Ok();
 }
 
+bool MaySelectByPaths(const Rule& rule, const std::string& tool) {
+  return rule.is_path() && Concerns(rule, tool);
+}
+
 bool Selects(const Rule& rule, const std::string& tool, const Json& input, const fs::path& cwd,
-             const fs::path& home) {
+             const fs::path& home, const FileView& files) {
   if (rule.MatchesCall(tool, input)) return true;
-  if (!rule.NamesTool(tool) && (rule.tool() != "Edit" || WrittenPathKey(tool).empty()))
-    return false;
-  const Footprint footprint = FootprintOf(tool, input, cwd, home);
+  if (!Concerns(rule, tool)) return false;
+  const Footprint footprint = FootprintOf(tool, input, cwd, home, files);
   if (footprint.unreadable || rule.MatchesLine(StringMember(input, "command"))) return true;
-  const std::vector<fs::path> tops = rule.Tops(cwd);
+  const std::vector<fs::path> tops = rule.Tops(cwd, files);
   return std::ranges::any_of(
              footprint.text->invocations,
              [&](const auto& each) { return rule.MatchesCommand(each.words) != Match::kNo; }) ||

@@ -8,6 +8,7 @@
 
 #include "modrail/events/stations.hpp"
 #include "rules/footprint.hpp"
+#include "rules/hosts.hpp"
 #include "rules/rule.hpp"
 
 namespace modrail::rules {
@@ -27,6 +28,30 @@ struct Ruling {
   // If it allows, that holds only if nothing within these objects. See reach.hpp.
   std::vector<Reach> reaches;
   bool only_looks = true;  // Whether the call changes nothing on its way to them.
+  // The real path of a file tool's call, if it is asked about or an allow rule names it. A sandbox
+  // does not keep the tool from that one.
+  std::filesystem::path vouched_path;
+};
+
+// The members of Bash's input by which a command asks for more than the sandbox gives.
+inline constexpr const char* kLeaveSandboxKey = "dangerouslyDisableSandbox";
+inline constexpr const char* kMoreHostsKey = "allowed_domains";
+
+// What a judgement needs to know of the sandbox that commands run in.
+struct Containment {
+  bool allows_by_itself = true;  // Whether a contained command needs no approval.
+  bool may_be_left = true;       // With an approval.
+  std::vector<Rule> excluded;    // The commands that run outside.
+  HostRules hosts;
+  std::set<std::string> bound_rules;  // The texts of the rules on paths that it holds programs to.
+
+  // Whether the settings take all of the call's command outside.
+  bool Excludes(const Json& input) const;
+  bool IsLeftBy(const Json& input) const {
+    return Excludes(input) || (may_be_left && Member(input, kLeaveSandboxKey) == true);
+  }
+  // What must become of a Bash call that asks for more than the sandbox gives, if it does.
+  std::optional<ToolCheck::Answer> JudgeEscalation(const Json& input) const;
 };
 
 // All layers' rules, pooled.
@@ -50,28 +75,42 @@ struct Policy {
   // The mod `memory` allows and carries out the file tools' writes to these, protected or not.
   std::vector<std::filesystem::path> memory_folders;
   std::filesystem::path private_file;  // A real path, which none of those holds.
-  std::filesystem::path cache;
-  std::string session_id;
+  std::filesystem::path scratch;  // The session may read and write it unasked. It may be empty.
+  std::string session_id;         // Only in a replay of the first edition.
   std::vector<std::filesystem::path> log_files;
   // False in the replay of a session from before commands were held to what `Read` may read.
   bool judges_reads = true;
+  std::optional<Containment> containment;
 
   bool asks_only_by_rule() const { return mode == Mode::kBypassPermissions || rules_alone; }
   // Whether some file within the working directories may not be read unasked.
   bool RestrictsReading() const;
-  // Whether the real path is where one of the session's background commands prints.
-  bool IsOwnOutput(const std::filesystem::path& path) const;
+  // Whether the real path is where a background command printed before sessions had a scratch
+  // folder. The replay of such a session asks.
+  bool IsOutputOfFirstEdition(const std::filesystem::path& path) const;
+  // Whether a sandbox holds the Bash call to every rule that restricts files.
+  bool BindsToPathRules(const ToolCheck& call) const;
+  // The policy for the same project at another place, with another home.
+  Policy MovedTo(const std::filesystem::path& new_root,
+                 const std::filesystem::path& new_home) const;
+  // Its own paths whose links a judgement follows, for LookAtPaths.
+  std::set<std::string> PathsToResolve(const std::filesystem::path& cwd) const;
 
   // Why a deny rule forbids the call, if one does.
-  std::optional<std::string> Forbids(const ToolCheck& call) const;
+  std::optional<std::string> Forbids(const ToolCheck& call,
+                                     const FileView& files = FileView::Direct()) const;
   // Deny rules, then ask rules, the mode, and allow rules.
-  Ruling Judge(const ToolCheck& call) const;
+  Ruling Judge(const ToolCheck& call, const FileView& files = FileView::Direct()) const;
+
   // Applies one entry of a hook's `updatedPermissions`.
   Result<void> Update(const Json& update);
 };
 
 // Whether the `if` of a hook selects the call. Doubt selects it.
 bool Selects(const Rule& rule, const std::string& tool, const Json& input,
-             const std::filesystem::path& cwd, const std::filesystem::path& home);
+             const std::filesystem::path& cwd, const std::filesystem::path& home,
+             const FileView& files);
+// Whether Selects could ask anything of the files.
+bool MaySelectByPaths(const Rule& rule, const std::string& tool);
 
 }  // namespace modrail::rules

@@ -10,6 +10,7 @@
 
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
+#include "rules/hosts.hpp"
 #include "rules/shell/subcommands.hpp"
 #include "rules/tool_names.hpp"
 
@@ -94,13 +95,7 @@ bool FitsDomain(const std::string& pattern, const std::string& url) {
   static const RE2 host_of(
       R"(^[a-zA-Z][a-zA-Z0-9+.-]*://(?:[^/?#\\]*@)?([^/?#:\\]*?)\.?(?:[/?#:\\]|$))");
   std::string host;
-  if (!RE2::PartialMatch(url, host_of, &host)) return false;
-  if (pattern == "*") return true;
-  const bool any_depth = pattern.starts_with("*.");
-  std::string rest = pattern.substr(any_depth ? 2 : 0);
-  if (rest.ends_with('.')) rest.pop_back();
-  const std::string regex = absl::StrReplaceAll(RE2::QuoteMeta(rest), {{"\\*", "[^.]*"}});
-  return RE2::FullMatch(host, RE2(Concat("(?i)", any_depth ? ".+\\." : "", regex), RE2::Quiet));
+  return RE2::PartialMatch(url, host_of, &host) && FitsHost(pattern, host);
 }
 
 // How to write what `text` probably meant.
@@ -148,6 +143,35 @@ std::string_view ReadPathKey(std::string_view tool) {
 }
 
 Result<Rule> Rule::Parse(std::string text, Stance stance, Anchors anchors, std::string source) {
+  BOOST_OUTCOME_TRY(Rule rule,
+                    Restore(std::move(text), stance, std::move(anchors), std::move(source)));
+  BOOST_OUTCOME_TRY(rule.CheckNotMeantAsAbsolute());
+  return rule;
+}
+
+Rule Rule::MovedTo(const fs::path& root, const fs::path& home) const {
+  if (!is_path()) return *this;
+  const fs::path& origin = anchors_.origin;
+  const fs::path moved =
+      IsWithin(origin, anchors_.root) ? root / origin.lexically_relative(anchors_.root) : origin;
+  return Restore(text_, stance_, {moved.lexically_normal(), root, home}, source_).value();
+}
+
+Result<void> Rule::CheckNotMeantAsAbsolute() const {
+  if (!is_path() || !specifier_.starts_with('/') || specifier_.starts_with("//")) return Ok();
+  const fs::path named = specifier_;
+  const auto begins_with = [&](const fs::path& folder) {
+    return folder.has_relative_path() && IsWithin(named, folder);
+  };
+  std::error_code ignored;
+  if ((!begins_with(anchors_.home) && !begins_with(anchors_.root)) ||
+      fs::exists(base_ / *named.relative_path().begin(), ignored))
+    return Ok();
+  return Invalid(Concat("is measured from ", base_.string(), "; for an absolute path write ", tool_,
+                        "(/", specifier_, ")"));
+}
+
+Result<Rule> Rule::Restore(std::string text, Stance stance, Anchors anchors, std::string source) {
   static const RE2 grammar(R"((?s)([\w*.-]+)(\((.*)\))?)");
   Rule rule;
   rule.text_ =
@@ -241,16 +265,6 @@ Result<void> Rule::ReadPath() {
     base_ = anchors_.home;
   } else if (eat("/")) {
     base_ = anchors_.origin;
-    const fs::path named = specifier_;
-    const auto begins_with = [&](const fs::path& folder) {
-      return folder.has_relative_path() && IsWithin(named, folder);
-    };
-    std::error_code ignored;
-    if ((begins_with(anchors_.home) || begins_with(anchors_.root)) &&
-        !fs::exists(base_ / *named.relative_path().begin(), ignored)) {
-      return Invalid(Concat("is measured from ", base_.string(), "; for an absolute path write ",
-                            tool_, "(/", specifier_, ")"));
-    }
   } else if (pattern.starts_with("$HOME") || pattern.starts_with("${") ||
              pattern.starts_with("$CLAUDE")) {
     return Invalid(
@@ -363,15 +377,23 @@ bool Rule::MatchesLine(std::string line) const {
   });
 }
 
-std::vector<fs::path> Rule::Tops(const fs::path& cwd) const {
+std::vector<fs::path> Rule::Bases(const fs::path& cwd) const {
   if (!is_path()) return {};
   std::vector<fs::path> bases{base_.empty() ? anchors_.root : base_};
   if (base_.empty() && stance_ != Stance::kPermits && cwd != anchors_.root) bases.push_back(cwd);
+  return bases;
+}
+
+void Rule::ListPathsToResolve(const fs::path& cwd, std::set<std::string>& paths) const {
+  for (const fs::path& base : Bases(cwd))
+    paths.insert(FollowsOwnLinks(base) ? base / fixed_ : base);
+}
+
+std::vector<fs::path> Rule::Tops(const fs::path& cwd, const FileView& files) const {
   std::vector<fs::path> tops;
-  for (const fs::path& base : bases) {
-    // A link inside what an allow rule names must not widen it; one above it is only a spelling.
-    const fs::path real = stance_ != Stance::kPermits || base == "/" ? RealPath(base / fixed_)
-                                                                     : RealPath(base) / fixed_;
+  for (const fs::path& base : Bases(cwd)) {
+    const fs::path real =
+        FollowsOwnLinks(base) ? files.Real(base / fixed_) : files.Real(base) / fixed_;
     for (const fs::path& each : {base / fixed_, real}) {
       fs::path top = each.lexically_normal();
       if (!top.has_filename()) top = top.parent_path();

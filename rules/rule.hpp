@@ -9,6 +9,7 @@
 
 #include "modrail/base/json.hpp"
 #include "platform/glob.hpp"
+#include "rules/file_view.hpp"
 #include "rules/shell/wrappers.hpp"
 
 namespace modrail::rules {
@@ -18,6 +19,7 @@ enum class Match { kNo, kMaybe, kYes };  // kMaybe: it depends on what is known 
 // A rule that permits is read narrowly, and one that restricts widely. A hook's `if` selects: it
 // is read widely, except that "dir/**" means only that folder.
 enum class Stance { kPermits, kRestricts, kSelects };
+BOOST_DESCRIBE_ENUM(Stance, kPermits, kRestricts, kSelects)
 
 // What a rule's paths are measured from.
 struct Anchors {
@@ -30,11 +32,22 @@ class Rule {
  public:
   // The error says what is wrong and how to write it instead.
   static Result<Rule> Parse(std::string text, Stance stance, Anchors anchors, std::string source);
+  // The same for one that was valid where it was written. It touches no file.
+  static Result<Rule> Restore(std::string text, Stance stance, Anchors anchors, std::string source);
+
+  // The rule for the same project at another place, with another home.
+  Rule MovedTo(const std::filesystem::path& root, const std::filesystem::path& home) const;
 
   const std::string& text() const { return text_; }
   const std::string& source() const { return source_; }  // Its file or flag.
   const std::string& tool() const { return tool_; }
   const std::string& specifier() const { return specifier_; }
+  Stance stance() const { return stance_; }
+  const Anchors& anchors() const { return anchors_; }
+  // Of a rule such as WebFetch(domain:example.com); empty for any other.
+  std::string domain() const { return kind_ == Kind::kDomain ? value_ : ""; }
+  // Whether a rule on paths covers only some of what lies beneath its tops.
+  bool has_wildcards() const { return !globs_.empty(); }
   bool is_bare() const { return kind_ == Kind::kBare; }
   bool is_command() const { return kind_ == Kind::kCommand; }
   bool is_path() const { return kind_ == Kind::kPath; }
@@ -51,7 +64,10 @@ class Rule {
   // compared as text with each stretch of `line` between operators.
   bool MatchesLine(std::string line) const;
   // The folders from which a rule on paths is measured. This follows links, so keep the result.
-  std::vector<std::filesystem::path> Tops(const std::filesystem::path& cwd) const;
+  std::vector<std::filesystem::path> Tops(const std::filesystem::path& cwd,
+                                          const FileView& files = FileView::Direct()) const;
+  // Adds the paths whose links Tops follows.
+  void ListPathsToResolve(const std::filesystem::path& cwd, std::set<std::string>& paths) const;
   // `path` is absolute, and taken as it is spelled.
   bool MatchesPath(const std::filesystem::path& path,
                    const std::vector<std::filesystem::path>& tops) const;
@@ -62,7 +78,13 @@ class Rule {
   Result<void> ReadSpecifier();
   void ReadCommand();
   Result<void> ReadPath();
+  Result<void> CheckNotMeantAsAbsolute() const;
   Match MatchesWords(shell::Words words) const;
+  std::vector<std::filesystem::path> Bases(const std::filesystem::path& cwd) const;
+  // A link inside what an allow rule names must not widen it; one above it is only a spelling.
+  bool FollowsOwnLinks(const std::filesystem::path& base) const {
+    return stance_ != Stance::kPermits || base == "/";
+  }
 
   std::string text_;
   std::string source_;

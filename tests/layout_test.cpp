@@ -18,8 +18,9 @@ const std::map<std::string, SourceFile>& Sources() {
   static const auto sources = [] {
     std::map<std::string, SourceFile> all;
     const fs::path root = MODRAIL_SOURCE_DIR;
-    for (const char* folder : {"base", "kernel", "events", "platform", "persistence", "engine",
-                               "rules", "mods", "testing", "views", "server", "debugger", "cli"}) {
+    for (const char* folder :
+         {"base", "kernel", "events", "platform", "persistence", "engine", "rules", "environments",
+          "mods", "testing", "views", "server", "debugger", "cli"}) {
       for (const auto& entry : fs::recursive_directory_iterator(root / folder)) {
         if (entry.path().extension() != ".cpp" && entry.path().extension() != ".hpp") continue;
         SourceFile& file = all[entry.path().lexically_relative(root)];
@@ -69,8 +70,9 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("persistence/src", "modrail/(base|events|persistence)/.*");
   ExpectIncludes("engine", "modrail/(base|kernel|events|persistence|engine)/.*" + top);
   ExpectIncludes("rules", "modrail/(base|events)/.*|platform/.*");
+  ExpectIncludes("environments", "modrail/(base|events|environments)/.*|(platform|rules)/.*");
   ExpectIncludes("mods",
-                 "modrail/(base|events|mods)/.*|(platform|rules)/.*|"
+                 "modrail/(base|events|environments|mods)/.*|(platform|rules|environments)/.*|"
                  "modrail/(mod|engine/inspect|engine/replay|persistence/event_store)\\.hpp");
   ExpectIncludes("mods/memory", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
@@ -78,7 +80,8 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("views", program);
   ExpectIncludes("server", program + "|views/.*");
   ExpectIncludes("debugger", program + "|views/.*|server/http\\.hpp");
-  ExpectIncludes("cli", program + "|(views|server|debugger)/.*|modrail/command_line\\.hpp");
+  ExpectIncludes("cli",
+                 program + "|(environments|views|server|debugger)/.*|modrail/command_line\\.hpp");
   for (const auto& [path, file] : Sources())
     EXPECT_FALSE(path.starts_with("events/") && file.text.find("boost/asio") != std::string::npos)
         << path;
@@ -99,7 +102,7 @@ TEST(Layout, EachRoomOfTheEngineIncludesOnlyThoseBeneathIt) {
 TEST(Layout, NoModIncludesAnother) {
   for (const std::string& mod : FoldersOf("mods")) {
     if (mod != "assembly")
-      ExpectIncludes("mods/" + mod, "modrail/.*|(platform|rules)/.*|mods/common/.*");
+      ExpectIncludes("mods/" + mod, "modrail/.*|(platform|rules|environments)/.*|mods/common/.*");
   }
 }
 

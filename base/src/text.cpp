@@ -41,6 +41,8 @@ std::string Abbreviate(std::string_view text, std::size_t bytes_max) {
   return std::string(Head(text, bytes_max)) + "…";
 }
 
+bool IsUtf8(std::string_view text) { return IsAscii(text) || ValidUtf8(std::string(text)) == text; }
+
 std::string_view WithoutBom(std::string_view text) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }

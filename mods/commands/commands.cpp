@@ -9,17 +9,28 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/commands/arguments.hpp"
+#include "mods/common/workplace.hpp"
 
 namespace modrail::mods::commands {
 namespace {
+
+Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& command,
+                                              const ToolCheck& call) {
+  if (!command.limits) co_return std::nullopt;
+  const auto workplace = Workplace::Of(host.session());
+  const rules::Policy policy = Placed(*command.limits, workplace->layout);
+  const auto files = co_await workplace->Look(host, call, policy);
+  if (!files) co_return "its paths could not be looked up: " + files.error().message;
+  co_return policy.Forbids(call, files.value());
+}
 
 // Each !`command`, and each block fenced as ```!, runs as a Bash call, under the rules, and its
 // output takes its place.
 Task<Result<std::string>> Expanded(Host& host, const SlashCommand& command, std::string arguments) {
   static const RE2 shell_call(R"((?s)(|.*?\s)(?:!`([^`\n]+)`|```![ \t]*\n(.*?)\s*```))");
-  Filler filler(
-      command.body, command.argument_names, std::move(arguments),
-      {{"CLAUDE_PROJECT_DIR", host.session().root}, {"CLAUDE_SESSION_ID", host.session().id}});
+  Filler filler(command.body, command.argument_names, std::move(arguments),
+                {{"CLAUDE_PROJECT_DIR", Workplace::Of(host.session())->RootFor(host.session())},
+                 {"CLAUDE_SESSION_ID", host.session().id}});
   std::string text;
   re2::StringPiece rest(command.body);
   for (std::string before, line, block; RE2::Consume(&rest, shell_call, &before, &line, &block);) {
@@ -32,7 +43,7 @@ Task<Result<std::string>> Expanded(Host& host, const SlashCommand& command, std:
     const Json input{{"command", filler.Fill(line, true)}};
     // The handlers of this mod do not see its own calls.
     const auto forbidden =
-        command.forbids ? command.forbids({"Bash", "", input, false, host.cwd()}) : std::nullopt;
+        co_await WhyForbidden(host, command, {"Bash", "", input, false, host.cwd()});
     const ToolOutcome outcome =
         forbidden ? ToolCall::Deny(*forbidden) : co_await host.CallTool("Bash", input);
     if (!outcome.ok())
@@ -74,10 +85,11 @@ class Commands {
     // A run that is resumed raises no prompt.
     const Json state = state_ ? *state_ : (co_await host.GetState(kGrantsKey)).value().value;
     for (const SlashCommand& command : commands_) {
-      if (!command.forbids ||
+      if (!command.limits ||
           std::count(state.begin(), state.end(), kLimitsMark + command.FullName()) == 0)
         continue;
-      if (auto reason = command.forbids(call)) co_return ToolCheck::Deny(std::move(*reason));
+      if (auto reason = co_await WhyForbidden(host, command, call))
+        co_return ToolCheck::Deny(std::move(*reason));
     }
     co_return co_await next(call);
   }
@@ -96,7 +108,7 @@ class Commands {
 
   Task<> Begin(Host& host, const SlashCommand& command) {
     for (const std::string& rule : command.allowed_tools) state_->push_back(rule);
-    if (command.forbids) state_->push_back(kLimitsMark + command.FullName());
+    if (command.limits) state_->push_back(kLimitsMark + command.FullName());
     if (!state_->empty()) (co_await host.SetState(kGrantsKey, *state_)).value();
   }
 
@@ -128,7 +140,7 @@ Mod MakeMod(std::vector<SlashCommand> commands) {
       kCommandsMod, [commands = std::move(commands)](Registrar& on, const Json&) {
         const auto all = std::make_shared<Commands>(commands);
         on.Event<PromptSubmit>(std::bind_front(&Commands::Submit, all));
-        if (std::ranges::any_of(commands, [](const auto& each) { return each.forbids != nullptr; }))
+        if (std::ranges::any_of(commands, [](const auto& each) { return each.limits.has_value(); }))
           on.Event<ToolCheck>(std::bind_front(&Commands::Check, all));
       }};
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "modrail/mod.hpp"
 #include "mods/common/names.hpp"
+#include "rules/policy.hpp"
 
 namespace modrail::mods::commands {
 
@@ -18,9 +18,8 @@ struct SlashCommand {
   std::string body;
   std::vector<std::string> allowed_tools;
   std::vector<std::string> argument_names;
-  // Why a call is refused during the command's run, if it is. Null if it disallows no tools.
-  std::function<std::optional<std::string>(const ToolCheck&)> forbids;
-  std::optional<std::string> refusal;  // Why it cannot be used.
+  std::optional<rules::Policy> limits;  // Its deny rules, if it disallows any tools.
+  std::optional<std::string> refusal;   // Why it cannot be used.
   bool runs_shell = true;
 
   std::string FullName() const { return plugin.empty() ? name : plugin + ":" + name; }

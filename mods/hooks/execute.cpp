@@ -9,6 +9,8 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "mods/common/credentials.hpp"
+#include "mods/common/workplace.hpp"
 #include "platform/process.hpp"
 
 namespace modrail::mods::hooks {
@@ -84,10 +86,29 @@ Json WithoutNames(Json payload) {
 
 fs::path StartDirectory(const Host& host, const Setup& setup) {
   std::error_code ignored;
-  for (const fs::path& each : {host.cwd(), host.session().root, setup.root, setup.home}) {
+  // A contained agent must not choose what a relative path in a hook's command means.
+  const fs::path first =
+      Workplace::Of(host.session())->is_local() ? host.cwd() : host.session().root;
+  for (const fs::path& each : {first, host.session().root, setup.root, setup.home}) {
     if (fs::is_directory(each, ignored)) return each;
   }
   return "/";
+}
+
+Task<Result<ProcessResult>> RunHookProcess(const Host& host, const Hook& hook, Command command,
+                                           const ProcessOptions& options) {
+  const auto workplace = Workplace::Of(host.session());
+  if (!hook.in_environment || workplace->is_local())
+    co_return co_await RunProcess(std::move(command), options);
+  command.directory = host.cwd();
+  command.environment["CLAUDE_PROJECT_DIR"] = workplace->RootFor(host.session());
+  command.environment.erase("CLAUDE_ENV_FILE");
+  WithholdCredentials(host, {}, {}, command);
+  co_return co_await workplace->environment->Ask(
+      environments::RunProgram{
+          workplace->LaunchOf(host.session().id, std::move(command), options.secrets),
+          options.input, options.timeout.count(), kHookOutputBytesMax},
+      {RandomToken()});
 }
 
 }  // namespace
@@ -145,10 +166,10 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
   options.secrets = host.secrets();
   options.leftovers =
       hook.event->name == "SessionStart" ? processes_.of_session : processes_.of_run;
-  auto ended = co_await RunProcess(command, options);
+  auto ended = co_await RunHookProcess(host, hook, command, options);
   if (!ended && ended.error().code == ErrorCode::kNotFound && !hook.arguments) {
     command.arguments = {"/bin/sh", "-c", hook.command};
-    ended = co_await RunProcess(command, options);
+    ended = co_await RunHookProcess(host, hook, command, options);
   }
   Execution execution{.hook = hook.Label(),
                       .file = hook.file,

@@ -34,7 +34,8 @@ struct Hook {
 
   std::string command;
   std::optional<std::vector<std::string>> arguments;  // The whole argv, in the exec form.
-  Variables environment;  // For an http hook, the variables that its headers may use.
+  Variables environment;        // For an http hook, the variables that its headers may use.
+  bool in_environment = false;  // Where the tools act, and not with the runner.
   bool in_background = false;
   bool rewakes = false;
   std::string url;

@@ -10,6 +10,7 @@
 #include "modrail/events/secrets.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/transcript.hpp"
+#include "mods/common/workplace.hpp"
 #include "mods/hooks/bridge.hpp"
 #include "platform/files.hpp"
 #include "rules/policy.hpp"
@@ -136,8 +137,8 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       mode_ = update["mode"];
   }
 
-  std::vector<const Hook*> Select(const HookEvent& event, const Host& host,
-                                  const Json& fields) const {
+  Task<std::vector<const Hook*>> Select(const HookEvent& event, Host& host,
+                                        const Json& fields) const {
     const std::string matched = event.name == "StopFailure"
                                     ? PayloadOf(event, fields)["error"].get<std::string>()
                                     : StringMember(fields, event.matched);
@@ -148,12 +149,29 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       if (hook.event != &event || !AppliesIn(hook, host.session()) ||
           !hook.matcher.Matches(matched))
         continue;
-      if (hook.condition && !rules::Selects(*hook.condition, matched, Member(fields, "input"),
-                                            host.cwd(), setup_->home))
+      if (hook.condition &&
+          !co_await MeetsCondition(host, *hook.condition, matched, Member(fields, "input")))
         continue;
       if (actions.insert(hook.action).second) chosen.push_back(&hook);
     }
-    return chosen;
+    co_return chosen;
+  }
+
+  // Doubt selects.
+  Task<bool> MeetsCondition(Host& host, const rules::Rule& written, const std::string& tool,
+                            const Json& input) const {
+    const ToolCheck call{tool, "", input, false, host.cwd()};
+    if (!rules::MaySelectByPaths(written, tool))
+      co_return rules::Selects(written, tool, input, call.cwd, setup_->home,
+                               rules::FileView(rules::PathFacts()));
+    const auto workplace = Workplace::Of(host.session());
+    const rules::Policy policy =
+        Placed({.deny = {written}, .root = written.anchors().root, .home = setup_->home},
+               workplace->layout);
+    const auto files = co_await workplace->Look(host, call, policy);
+    co_return !files || std::ranges::any_of(policy.deny, [&](const rules::Rule& rule) {
+      return rules::Selects(rule, tool, input, call.cwd, policy.home, files.value());
+    });
   }
 
   Task<> UpdateTranscript(Host& host) {
@@ -183,7 +201,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   }
 
   Task<Verdict> RunAll(const HookEvent& event, Host& host, const Json& fields) {
-    std::vector<const Hook*> chosen = Select(event, host, fields);
+    std::vector<const Hook*> chosen = co_await Select(event, host, fields);
     Verdict merged;
     if (chosen.empty()) co_return merged;
     const Json payload = co_await Payload(event, host, fields);

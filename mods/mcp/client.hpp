@@ -21,6 +21,10 @@ class Client {
   // Completes a command's environment for the session of `host`. Call it before all else.
   void PrepareCommand(const Host& host) {
     WithholdCredentials(host, server_.env, server_.client_keys, server_.command);
+    server_.session_id = host.session().id;
+    if (const auto workplace = Workplace::Of(host.session());
+        server_.in_environment && !workplace->is_local())
+      server_.workplace = workplace;
   }
 
   // All pages, as one array.

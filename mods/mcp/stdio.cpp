@@ -1,3 +1,4 @@
+#include "environments/piped_peer.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/mcp/transport.hpp"
 #include "platform/rpc_peer.hpp"
@@ -26,6 +27,15 @@ class StdioTransport final : public Transport {
   std::shared_ptr<RpcPeer> peer_;
 };
 
+Result<std::shared_ptr<RpcPeer>> StartServer(const asio::any_io_executor& executor,
+                                             const Server& server, RpcPeer::Protocol protocol) {
+  if (!server.workplace) return RpcPeer::Start(executor, server.command, std::move(protocol));
+  const auto& environment = server.workplace->environment;
+  environments::Launch launch = server.workplace->LaunchOf(server.session_id, server.command);
+  launch.directory = launch.variables["CLAUDE_PROJECT_DIR"] = environment->Describe().root;
+  return environments::StartPeerIn(executor, environment, std::move(launch), std::move(protocol));
+}
+
 }  // namespace
 
 Result<std::shared_ptr<Transport>> StartStdio(const asio::any_io_executor& executor,
@@ -34,10 +44,9 @@ Result<std::shared_ptr<Transport>> StartStdio(const asio::any_io_executor& execu
   const auto listen = [respond = std::move(respond)](RpcPeer& peer, const Json& message) {
     if (Json response = respond(message); !response.is_null()) peer.Send(std::move(response));
   };
-  BOOST_OUTCOME_TRY(auto peer,
-                    RpcPeer::Start(executor, server.command,
-                                   {kMessageBytesMax, read, listen, Answers,
-                                    /*takes_unended_line=*/true, /*keeps_errors=*/true}));
+  BOOST_OUTCOME_TRY(auto peer, StartServer(executor, server,
+                                           {kMessageBytesMax, read, listen, Answers,
+                                            /*takes_unended_line=*/true, /*keeps_errors=*/true}));
   return std::shared_ptr<Transport>(std::make_shared<StdioTransport>(std::move(peer)));
 }
 

@@ -7,6 +7,7 @@
 
 #include "modrail/base/json.hpp"
 #include "modrail/base/task.hpp"
+#include "mods/common/workplace.hpp"
 #include "platform/process.hpp"
 #include "platform/variables.hpp"
 
@@ -19,7 +20,10 @@ struct Server {
   std::string url;  // or else streamable HTTP.
   Variables headers;
   Variables env;  // The settings': for a command's environment, or for a proxy and certificates.
-  Variables client_keys;  // See WithholdCredentials.
+  Variables client_keys;                 // See WithholdCredentials.
+  bool in_environment = false;           // Whether its command runs where the tools act.
+  std::shared_ptr<Workplace> workplace;  // For that, once a session has it.
+  std::string session_id;
   std::string content_origin = "external";
   std::chrono::milliseconds start_timeout = std::chrono::seconds(30);
   std::chrono::milliseconds call_timeout = std::chrono::minutes(10);

@@ -5,17 +5,20 @@
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "mods/common/claude/mcp.hpp"
-#include "rules/reach.hpp"
+#include "mods/common/workplace.hpp"
 
 namespace modrail::mods::permissions {
 namespace {
 
 // What "always" holds for: the same command, the same file, or else the same tool.
 std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
-  const std::string& subject =
-      request.tool == "Bash"
-          ? StringMember(request.input, "command")
-          : StringMember(request.input, request.input.contains("file_path") ? "file_path" : "path");
+  std::string subject =
+      request.tool == "Bash" ? StringMember(request.input, "command") : PathOfCall(request.input);
+  // A yes to a contained command is none to more.
+  for (const char* key : {rules::kLeaveSandboxKey, rules::kMoreHostsKey}) {
+    if (request.tool == "Bash" && request.input.contains(key))
+      subject += Concat("\n", key, DumpJson(request.input[key]));
+  }
   return "always:" +
          Sha256({request.tool, "\n", request.asked_by, "\n", MaskSecrets(subject, host.secrets())});
 }
@@ -25,12 +28,46 @@ bool NeedsPerson(const PermissionRequest& request) {
   return request.reason.find(kNeedsPerson) != std::string::npos;
 }
 
+std::string WhyUnjudged(const Error& error) {
+  return "its paths could not be looked up: " + error.message;
+}
+
+Task<rules::Policy> WithCommandLimits(rules::Policy policy, Host& host) {
+  if (policy.denied_by_command.empty()) co_return policy;
+  const StateValue entries = (co_await host.GetState(kGrantsKey, kCommandsMod)).value();
+  for (const auto& [entry, rules] : policy.denied_by_command) {
+    if (std::count(entries.value.begin(), entries.value.end(), entry) != 0)
+      policy.deny.insert(policy.deny.end(), rules.begin(), rules.end());
+  }
+  co_return policy;
+}
+
 class Guard {
  public:
-  Guard(rules::Policy policy, Approver approver)
-      : policy_(std::move(policy)), approver_(std::move(approver)) {}
+  Guard(const SessionInfo& session, rules::Policy policy, Approver approver)
+      : policy_(std::move(policy)),
+        approver_(std::move(approver)),
+        workplace_(Workplace::Of(session)),
+        looks_by_effect_(session.edition >= 2 &&
+                         (session.is_recorded || !session.performs_effects)) {}
 
-  std::optional<std::string> Veto(const ToolCheck& call) const { return policy_.Forbids(call); }
+  // It cannot wait for a look at the files, so it goes by the call's text, and LookOnceMore does
+  // the rest.
+  std::optional<std::string> Veto(const ToolCheck& call) const {
+    return policy_.Forbids(
+        call, looks_by_effect_ ? rules::FileView(rules::PathFacts()) : rules::FileView::Direct());
+  }
+
+  // A link may have changed while the call waited for an approval, or a mod may have skipped Check.
+  Task<ToolOutcome> LookOnceMore(Host& host, const ToolRun& run, Next<ToolRun> next) const {
+    if (!looks_twice_) co_return co_await next(run);
+    const ToolCheck call{run.tool, run.tool_use_id, run.input, false, host.cwd()};
+    const auto files = co_await workplace_->Look(host, call, policy_);
+    if (!files) co_return ToolRun::Deny(WhyUnjudged(files.error()));
+    if (auto reason = policy_.Forbids(call, files.value()))
+      co_return ToolRun::Deny(std::move(*reason));
+    co_return co_await next(run);
+  }
 
   std::optional<ToolOffer::Answer> Offer(const ToolOffer& offer) const {
     const bool hidden = std::ranges::any_of(policy_.deny, [&](const rules::Rule& rule) {
@@ -51,17 +88,22 @@ class Guard {
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
     // An effect, so that a replay asks where the run did.
     const auto look = [this]() -> Task<Result<Json>> {
-      co_return Json{{"found", approver_ != nullptr}};
+      Json found{{"found", approver_ != nullptr}};
+      if (DeniesPaths()) found["looks_twice"] = true;
+      co_return found;
     };
     const Json given = (co_await host.Perform({"approver.find", nullptr, true, look})).value();
     // A log of 0.1 has the bare answer, and no record of what its commands could reach.
     can_ask_ = (given.is_object() ? given["found"] : given) == true;
     policy_.judges_reads = given.is_object() || host.session().performs_effects;
-    policy_.session_id = host.session().id;
+    if (host.session().edition < 2) policy_.session_id = host.session().id;
     policy_.log_files = host.session().log_files;
     updates_ = (co_await host.GetState(kUpdatesKey)).value().value;
-    for (const Json& update : updates_) (void)policy_.Update(update);
-    co_return co_await next(event);
+    looks_twice_ = looks_by_effect_ && Member(given, "looks_twice") == true;
+    for (const Json& update : updates_) (void)Apply(update);
+    const Observed answer = co_await next(event);
+    policy_ = Placed(policy_, workplace_->layout);
+    co_return answer;
   }
 
   Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
@@ -113,13 +155,30 @@ class Guard {
   }
 
  private:
-  // What lies within a command's reach changes, so the look at it is an effect.
-  static Task<ToolCheck::Answer> Settle(Host& host, const rules::Policy& policy,
-                                        const ToolCheck& call) {
-    const rules::Ruling ruling = policy.Judge(call);
+  bool DeniesPaths() const { return std::ranges::any_of(policy_.deny, &rules::Rule::is_path); }
+
+  Result<void> Apply(const Json& update) {
+    const bool denied_paths = DeniesPaths();
+    Result<void> applied = policy_.Update(update);
+    if (looks_by_effect_ && !denied_paths && DeniesPaths()) looks_twice_ = true;
+    return applied;
+  }
+
+  // Links change, and so does what lies within a command's reach, so each look is an effect.
+  Task<ToolCheck::Answer> Settle(Host& host, const rules::Policy& policy,
+                                 const ToolCheck& call) const {
+    const auto files = co_await workplace_->Look(host, call, policy);
+    if (!files) co_return ToolCheck::Deny(WhyUnjudged(files.error()));
+    const rules::Ruling ruling = policy.Judge(call, files.value());
+    if (!ruling.vouched_path.empty())
+      workplace_->vouched[Concat(host.session().id, "/", call.tool_use_id)] = {
+          PathOfCall(call.input), ruling.vouched_path};
     if (ruling.reaches.empty()) co_return ruling.answer;
     const auto look = [&]() -> Task<Result<Json>> {
-      co_return ToJson(co_await rules::ObjectionWithinReach(policy, call.cwd, ruling));
+      const environments::LookWithinReach asked{{std::make_shared<const rules::Policy>(policy)},
+                                                call};
+      const auto objection = co_await workplace_->For(call.tool, call.input).Ask(asked);
+      co_return objection ? ToJson(objection.value()) : Json(WhyUnjudged(objection.error()));
     };
     const Json request{{"input", call.input}, {"cwd", call.cwd}};
     const Json objection = (co_await host.Perform({"reach.look", request, true, look})).value();
@@ -140,7 +199,7 @@ class Guard {
 
   Task<> Update(Host& host, const std::vector<Json>& updates) {
     for (const Json& update : updates) {
-      if (const auto applied = policy_.Update(update); applied) {
+      if (const auto applied = Apply(update); applied) {
         updates_.push_back(update);
       } else {
         host.ReportFailure(PermissionRequest::kName,
@@ -180,32 +239,33 @@ class Guard {
 
   rules::Policy policy_;
   Approver approver_;
+  std::shared_ptr<Workplace> workplace_;
+  bool looks_by_effect_;
+  bool looks_twice_ =
+      false;  // As recorded, so that a replay under other rules asks for the same effects.
   bool can_ask_ = false;
   Json updates_;
 };
 
 }  // namespace
 
-Task<rules::Policy> WithCommandLimits(rules::Policy policy, Host& host) {
-  if (policy.denied_by_command.empty()) co_return policy;
-  const StateValue entries = (co_await host.GetState(kGrantsKey, kCommandsMod)).value();
-  for (const auto& [entry, rules] : policy.denied_by_command) {
-    if (std::count(entries.value.begin(), entries.value.end(), entry) != 0)
-      policy.deny.insert(policy.deny.end(), rules.begin(), rules.end());
-  }
-  co_return policy;
+Task<rules::Policy> PolicyInForce(rules::Policy policy, Host& host) {
+  const StateValue updates = (co_await host.GetState(kUpdatesKey, kPermissionsMod)).value();
+  for (const Json& update : updates.value) (void)policy.Update(update);
+  co_return co_await WithCommandLimits(Placed(policy, Workplace::Of(host.session())->layout), host);
 }
 
 Mod MakeMod(rules::Policy policy, Approver approver) {
   return {kPermissionsMod,
           [policy = std::move(policy), approver = std::move(approver)](Registrar& on, const Json&) {
-            const auto guard = std::make_shared<Guard>(policy, approver);
+            const auto guard = std::make_shared<Guard>(on.session(), policy, approver);
             on.Veto(std::bind_front(&Guard::Veto, guard));
             on.Event<ToolOffer>(std::bind_front(&Guard::Offer, guard));
             on.Event<AgentSpawn>(std::bind_front(&Guard::Spawn, guard));
             on.Event<SessionOpen>(std::bind_front(&Guard::Open, guard));
             on.Event<ToolCheck>(std::bind_front(&Guard::Check, guard));
             on.Event<PermissionRequest>(std::bind_front(&Guard::Request, guard));
+            on.Event<ToolRun>(std::bind_front(&Guard::LookOnceMore, guard));
           }};
 }
 

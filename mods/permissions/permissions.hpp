@@ -10,7 +10,8 @@ namespace modrail::mods::permissions {
 // answers to `approver`.
 Mod MakeMod(rules::Policy policy, Approver approver);
 
-// `policy`, with the deny rules of the running slash command if those restrict reading.
-Task<rules::Policy> WithCommandLimits(rules::Policy policy, Host& host);
+// `policy` as the session has it by now: at its place, with the changes that hooks have made, and
+// with the deny rules of the running slash command if those restrict files.
+Task<rules::Policy> PolicyInForce(rules::Policy policy, Host& host);
 
 }  // namespace modrail::mods::permissions

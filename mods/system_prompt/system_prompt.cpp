@@ -3,6 +3,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/common/options.hpp"
+#include "mods/common/workplace.hpp"
 #include "platform/files.hpp"
 
 namespace modrail::mods {
@@ -10,6 +11,7 @@ namespace system_prompt {
 namespace {
 
 constexpr std::size_t kInstructionsBytesMax = 256 * 1024;
+constexpr std::array kInstructionFiles{"AGENTS.md", "CLAUDE.md"};
 
 constexpr std::string_view kBase =
     "You are an agent that works on the user's project through the tools you are given.\n"
@@ -29,10 +31,17 @@ constexpr std::string_view kSubagent =
     "Another agent has handed you this task. It sees only your last message, so make that one "
     "complete, and nobody can answer your questions.";
 
+Result<Json> SectionOf(std::string_view name, const std::string& text) {
+  if (text.find('\0') != std::string::npos)
+    return Error{ErrorCode::kInvalidArgument, Concat(name, " is not UTF-8 text; save it as UTF-8")};
+  return Json(Concat("The project's instructions, from ", name, ":\n\n",
+                     absl::StrReplaceAll(std::string(WithoutBom(text)), {{"\r\n", "\n"}})));
+}
+
 // The project's instructions as a section of the prompt, or null if it has none. Unless it
 // `follows_link`, it gives `{link}` for one that leads to something.
 Result<Json> ReadInstructions(const SessionInfo& session, bool follows_link) {
-  for (const char* name : {"AGENTS.md", "CLAUDE.md"}) {
+  for (const char* name : kInstructionFiles) {
     if (std::error_code ignored; !follows_link &&
                                  std::filesystem::is_symlink(session.root / name, ignored) &&
                                  std::filesystem::exists(session.root / name, ignored))
@@ -40,15 +49,39 @@ Result<Json> ReadInstructions(const SessionInfo& session, bool follows_link) {
     const auto text = ReadFile(session.root / name, kInstructionsBytesMax, session.log_files);
     if (!text && text.error().code == ErrorCode::kNotFound) continue;
     if (!text) return text.error();
-    if (text.value().find('\0') != std::string::npos) {
-      return Error{ErrorCode::kInvalidArgument,
-                   Concat(name, " is not UTF-8 text; save it as UTF-8")};
-    }
-    return Json(
-        Concat("The project's instructions, from ", name, ":\n\n",
-               absl::StrReplaceAll(std::string(WithoutBom(text.value())), {{"\r\n", "\n"}})));
+    return SectionOf(name, text.value());
   }
   return Json();
+}
+
+// A contained command may have made the link, to have the runner read what is hidden from it.
+Task<Result<Json>> FollowLinkWithinProject(Host& host, const std::string& link) {
+  const std::filesystem::path real = RealPath(link);
+  if (real.extension() != ".md" || !IsWithin(real, host.session().root))
+    co_return Error{ErrorCode::kRefused, link + " is a link to no markdown file of the project"};
+  const auto workplace = Workplace::Of(host.session());
+  if (workplace->RootFor(host.session()) == host.session().root) {
+    if (const auto refusal = co_await workplace->environment->Refusal(real, false))
+      co_return Error{ErrorCode::kRefused, *refusal};
+  }
+  co_return co_await RunBlocking([&] { return ReadInstructions(host.session(), true); });
+}
+
+// Those of a workspace that is not the project's folder, as over SSH.
+Task<Result<Json>> LoadInstructionsThere(Host& host, const std::filesystem::path& root) {
+  for (const char* name : kInstructionFiles) {
+    const std::string path = root / name;
+    const auto text = co_await host.Request(FsRead{.path = path, .in_environment = true});
+    if (!text && text.error().code == ErrorCode::kNotFound) continue;
+    if (!text) co_return text.error();
+    if (text.value().size() > kInstructionsBytesMax)
+      co_return Error{ErrorCode::kTooLarge, Concat(path, " is larger than the limit of ",
+                                                   kInstructionsBytesMax, " bytes")};
+    if ((co_await host.CheckTool("Read", {{"file_path", path}})).decision == Decision::kAllow)
+      co_return SectionOf(name, text.value());
+    co_return Error{ErrorCode::kRefused, path + " is a file that Read may not open unasked"};
+  }
+  co_return Json();
 }
 
 // A cloned project may link its instructions to any file, so a link leads only where Read may go.
@@ -63,6 +96,10 @@ Task<Result<Json>> LoadInstructions(Host& host, const std::string& cwd) {
   BOOST_OUTCOME_CO_TRY(Json found, co_await read(false));
   if (!found.is_object()) co_return found;
   const std::string& link = StringMember(found, "link");
+  if (!Workplace::Of(host.session())->is_local()) {
+    co_return co_await host.Perform(
+        {"instructions.read", link, true, [&] { return FollowLinkWithinProject(host, link); }});
+  }
   const ToolCheck::Answer verdict = co_await host.CheckTool("Read", {{"file_path", link}});
   if (verdict.decision == Decision::kAllow) co_return co_await read(true);
   co_return Error{ErrorCode::kRefused,
@@ -73,9 +110,14 @@ Task<Result<Json>> LoadInstructions(Host& host, const std::string& cwd) {
 Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
                                     Next<PromptCompose> next) {
   PromptCompose::Answer answer = co_await next(event);
-  answer.sections.push_back(Concat(kBase, "\n\nThe project is in ", event.cwd, "."));
+  const auto workplace = Workplace::Of(host.session());
+  const std::string root =
+      workplace->is_local() ? event.cwd : workplace->RootFor(host.session()).string();
+  answer.sections.push_back(Concat(kBase, "\n\nThe project is in ", root, "."));
   if (host.session().agent) answer.sections.emplace_back(kSubagent);
-  const Result<Json> instructions = co_await LoadInstructions(host, event.cwd);
+  Result<Json> instructions = co_await LoadInstructions(host, event.cwd);
+  if (instructions && instructions.value().is_null() && root != event.cwd)
+    instructions = co_await LoadInstructionsThere(host, root);
   if (!instructions) {
     (void)co_await host.Log(
         "the project's instructions are left out: " + instructions.error().message,

@@ -3,8 +3,6 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
-#include "mods/common/session_processes.hpp"
-#include "mods/workspace/background.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -14,12 +12,7 @@ constexpr double kDefaultTimeoutMs = 120'000;
 constexpr double kTimeoutMaxMs = 600'000;
 constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr const char* kBackgroundKey = "background";  // The commands started in this opening.
-
-// Runs its two arguments, and on the way out reports the directory on what was descriptor 3.
-constexpr const char* kWrapper =
-    R"(exec {__modrail_report}>&3 3>&-; __modrail_prelude=$1; __modrail_command=$2; shift 2; )"
-    R"(trap '{ set +x; } 2>/dev/null; builtin pwd >&$__modrail_report' EXIT; )"
-    R"(eval "$__modrail_prelude"; eval "$__modrail_command")";
+constexpr const char* kApprovedHostsKey = "hosts";
 
 // For these programs the status 1 is an answer: no match, a difference, false.
 bool StatusOneIsAnAnswer(const std::string& command) {
@@ -32,10 +25,10 @@ bool StatusOneIsAnAnswer(const std::string& command) {
          (RE2::FullMatch(command, after_pipe, &last) && RE2::FullMatch(last + " ", simple));
 }
 
-ToolResult ResultOf(const std::string& command, const ProcessResult& process,
-                    const ProcessOptions& options) {
+ToolResult ResultOf(const environments::RunShell& request,
+                    const environments::ShellResult& process) {
   Json structured{{"stdout", process.output}, {"stderr", ""}, {"interrupted", process.timed_out}};
-  const bool answered = process.status == 1 && StatusOneIsAnAnswer(command);
+  const bool answered = process.status == 1 && StatusOneIsAnAnswer(request.command);
   if (answered) structured["returnCodeInterpretation"] = "No match, a difference, or false";
   if (!process.timed_out && (process.status == 0 || answered)) {
     const std::string note = answered ? "(exit code 1, no output)" : "(no output)";
@@ -44,102 +37,88 @@ ToolResult ResultOf(const std::string& command, const ProcessResult& process,
   }
   BoundedText output(kErrorBytesMax);
   output.Append(process.output);
-  ToolResult result = ToolResult::Failure(
-      Concat("Exit code ", process.status, "\n",
-             process.timed_out
-                 ? Concat("Timed out after ", options.timeout.count(), " ms, and was killed.\n")
-                 : "",
-             output.Text(options.secrets)));
+  ToolResult result = ToolResult::Failure(Concat(
+      "Exit code ", process.status, "\n",
+      process.timed_out ? Concat("Timed out after ", *request.timeout_ms, " ms, and was killed.\n")
+                        : "",
+      output.Text(request.launch.secrets)));
   result.structured = std::move(structured);
   return result;
 }
 
-std::optional<std::filesystem::path> OutputFolder(const Options& options,
-                                                  const SessionInfo& session) {
-  // An embedder's store may allow any id.
-  if (!options.cache || !session.is_recorded || session.id.starts_with('.') ||
-      session.id.find('/') != std::string::npos)
-    return std::nullopt;
-  return SessionCache(*options.cache, session.log_name, session.id) / "background";
-}
-
 class Shell {
  public:
-  Shell(Registrar& on, Options options)
-      : options_(std::move(options)), leftovers_(SessionProcesses::Register(on).of_run) {
-    const auto background =
-        std::make_shared<BackgroundCommands>(OutputFolder(options_, on.session()));
-    on.Keep(background);
-    background_ = background;
+  Shell(const SessionInfo& session, Options options, std::shared_ptr<Attempts> attempts)
+      : options_(std::move(options)),
+        session_id_(session.id),
+        workplace_(Workplace::Of(session)),
+        attempts_(std::move(attempts)) {
+    if (const auto folder = FolderOfTools(options_.cache.value_or(""), session); !folder.empty())
+      local_scratch_ = folder / "scratch";
   }
 
-  // Only now is the session held, so that the output cannot be another process's.
-  std::optional<Observed> Open(const SessionOpen&) const {
-    if (const auto background = background_.lock()) background->RemoveOldOutput();
+  std::optional<Observed> BeginRun(const TurnStart&) const {
+    ++workplace_->runs[session_id_];
     return std::nullopt;
   }
 
-  Task<ToolResult> Run(Host& host, const ToolInvocation& call) {
-    const std::string& text = StringMember(call.input, "command");
+  // What a run leaves running ends with it if it is cancelled, or runs out of time.
+  Task<TurnComplete::Answer> EndRun(Host& host, const TurnComplete& end,
+                                    Next<TurnComplete> next) const {
+    if (end.status == RunStatus::kCancelled ||
+        (end.error && end.error->code == ErrorCode::kMaxTime))
+      co_await EndProcesses(host, {session_id_, workplace_->runs[session_id_]});
+    co_return co_await next(end);
+  }
+
+  // The environment goes on when a subagent's session closes.
+  Task<Observed> Close(Host& host, const SessionClose& event, Next<SessionClose> next) const {
+    co_await EndProcesses(host, {session_id_});
+    co_return co_await next(event);
+  }
+
+  void EndLocalProcesses() const {
+    workplace_->here->service()->commands().End({session_id_});
+    workplace_->runs.erase(session_id_);
+  }
+
+  // It is what is left if the machine went down during an earlier opening. Only now is the session
+  // held, so that it cannot be another process's. A sandbox's command may have left a link there.
+  std::optional<Observed> RemoveOldOutput(const SessionOpen&) const {
     std::error_code ignored;
-    if (!std::filesystem::is_directory(host.cwd(), ignored)) {
-      const std::string gone = host.cwd();
-      (co_await host.ChangeDirectory(host.session().root)).value();
-      co_return ToolResult::Failure(Concat("Not run: the current directory ", gone,
-                                           " is gone. It is now ", host.cwd().string(), "."));
+    const auto folder = environments::BackgroundFolder(local_scratch_, session_id_);
+    if (!local_scratch_.empty() &&
+        OpenWithoutLinks(RealPath(local_scratch_) / "background").get() >= 0 &&
+        workplace_->is_local())
+      std::filesystem::remove_all(folder, ignored);
+    return std::nullopt;
+  }
+
+  Task<ToolResult> Run(Host& host, const ToolInvocation& call) const {
+    const Result<environments::Once> once = attempts_->OnceFor(call);
+    if (!once) co_return FailureOf(once.error());
+    const environments::RunShell request = co_await RequestFor(host, call);
+    if (workplace_->containment)
+      co_await OpenApprovedHosts(host, Member(call.input, rules::kMoreHostsKey));
+    if (!request.timeout_ms) co_await NoteInBackground(host, request.command);
+    const auto ended = co_await workplace_->For("Bash", call.input).Ask(request, once.value());
+    if (!ended) co_return FailureOf(ended.error());
+    const environments::ShellResult& result = ended.value();
+    if (result.is_directory_gone) {
+      (co_await host.ChangeDirectory(workplace_->RootFor(host.session()))).value();
+      co_return ToolResult::Failure(Concat("Not run: the current directory ",
+                                           request.launch.directory, " is gone. It is now ",
+                                           host.cwd().string(), "."));
     }
-    Command command = co_await CommandFor(host, text);
-    command.environment["MODRAIL_IDEMPOTENCY_KEY"] = call.idempotency_key;
-    if (call.input.value("run_in_background", false)) {
-      co_return co_await StartInBackground(host, text, command);
-    }
-    const auto timeout_ms = static_cast<std::int64_t>(
-        std::min(call.input.value("timeout", kDefaultTimeoutMs), kTimeoutMaxMs));
-    const ProcessOptions options{.timeout = std::chrono::milliseconds(timeout_ms),
-                                 .output_bytes_max = kOutputBytesMax,
-                                 .interleave = true,
-                                 .leftovers = leftovers_,
-                                 .secrets = host.secrets()};
-    const ProcessResult process = (co_await RunProcess(command, options)).value();
-    const std::string directory = process.side.substr(0, process.side.rfind('\n'));
-    if (directory.starts_with('/') &&
-        !std::filesystem::equivalent(directory, host.cwd(), ignored)) {
-      (void)co_await host.ChangeDirectory(directory);
-    }
-    co_return ResultOf(text, process, options);
+    if (result.directory) (void)co_await host.ChangeDirectory(*result.directory);
+    co_return WithNotes(
+        result.output_file ? ResultOfStart(*result.output_file) : ResultOf(request, result),
+        result.notes);
   }
 
  private:
-  Task<Command> CommandFor(Host& host, const std::string& text) const {
-    std::string prelude;
-    if (options_.prelude_from) {
-      const Json value =
-          (co_await host.GetState("shell_prelude", options_.prelude_from)).value().value;
-      if (value.is_string()) prelude = value;
-    }
-    // Without --norc, Debian's bash reads ~/.bashrc whenever it thinks that sshd started it.
-    Command command{{"bash", "--norc", "-c", kWrapper, "bash", prelude, text}, host.cwd()};
-    WithholdCredentials(host,
-                        options_.env.is_object() ? options_.env.get<Variables>() : Variables(),
-                        options_.client_keys.value_or(Variables()), command);
-    for (const std::string& name : options_.pass_env.value_or(std::vector<std::string>())) {
-      command.not_inherited.erase(name);
-      if (options_.env.contains(name)) command.environment[name] = options_.env[name];
-    }
-    command.environment["CLAUDECODE"] = "1";
-    command.environment["CLAUDE_CODE_SESSION_ID"] = host.session().id;
-    co_return command;
-  }
-
-  Task<ToolResult> StartInBackground(Host& host, const std::string& text,
-                                     const Command& command) const {
-    Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
-    commands.push_back(Abbreviate(text, 200));
-    (co_await host.SetState(kBackgroundKey, std::move(commands))).value();
-    const auto executor = co_await asio::this_coro::executor;
-    const std::filesystem::path output =
-        std::shared_ptr(background_)->Start(executor, host, command, *leftovers_).value();
-    co_return ToolResult::Success(
+  static ToolResult ResultOfStart(const std::filesystem::path& output) {
+    return ToolResult::Success(
         Concat("Running in the background until the session closes, or this run is cancelled or "
                "suspended. Read its output in ",
                output.native()),
@@ -149,21 +128,87 @@ class Shell {
          {"backgroundTaskId", output.filename()}});
   }
 
+  static Task<> NoteInBackground(Host& host, const std::string& text) {
+    Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
+    commands.push_back(Abbreviate(text, 200));
+    (co_await host.SetState(kBackgroundKey, std::move(commands))).value();
+  }
+
+  // That the call runs means that its hosts were approved, and they stay so for the session.
+  Task<> OpenApprovedHosts(Host& host, const Json& asked) const {
+    Json hosts = (co_await host.GetState(kApprovedHostsKey)).value().value;
+    const std::size_t known = hosts.size();
+    for (const Json& each : asked) {
+      if (std::count(hosts.begin(), hosts.end(), each) == 0) hosts.push_back(each);
+    }
+    if (hosts.size() > known) (co_await host.SetState(kApprovedHostsKey, hosts)).value();
+    if (!hosts.empty()) workplace_->environment->AllowHosts(hosts);
+  }
+
+  Task<> EndProcesses(Host& host, environments::EndProcesses which) const {
+    workplace_->here->service()->commands().End(which);
+    if (workplace_->is_local()) co_return;
+    const auto end = [&]() -> Task<Result<Json>> {
+      BOOST_OUTCOME_CO_TRY(co_await workplace_->environment->Ask(which));
+      co_return Json::object();
+    };
+    (void)co_await host.Perform({"environment.tidy", nullptr, true, end});
+  }
+
+  environments::Launch LaunchFor(Host& host, const std::string& scratch) const {
+    Command command{.directory = host.cwd()};
+    WithholdCredentials(host,
+                        options_.env.is_object() ? options_.env.get<Variables>() : Variables(),
+                        options_.client_keys.value_or(Variables()), command);
+    environments::Launch launch =
+        workplace_->LaunchOf(session_id_, std::move(command), host.secrets());
+    for (const std::string& name : options_.pass_env.value_or(std::vector<std::string>())) {
+      if (const char* inherited = std::getenv(name.c_str())) launch.variables[name] = inherited;
+      if (options_.env.contains(name)) launch.variables[name] = options_.env[name];
+    }
+    launch.variables["CLAUDECODE"] = "1";
+    launch.variables["CLAUDE_CODE_SESSION_ID"] = session_id_;
+    if (!scratch.empty()) launch.variables["MODRAIL_SCRATCH"] = scratch;
+    return launch;
+  }
+
+  Task<environments::RunShell> RequestFor(Host& host, const ToolInvocation& call) const {
+    const std::string scratch =
+        workplace_->is_local() ? local_scratch_.string() : workplace_->layout.scratch;
+    environments::RunShell request{.launch = LaunchFor(host, scratch),
+                                   .command = StringMember(call.input, "command"),
+                                   .scratch = scratch};
+    request.launch.variables["MODRAIL_IDEMPOTENCY_KEY"] = call.idempotency_key;
+    if (!call.input.value("run_in_background", false))
+      request.timeout_ms = static_cast<std::int64_t>(
+          std::min(call.input.value("timeout", kDefaultTimeoutMs), kTimeoutMaxMs));
+    if (options_.prelude_from) {
+      const Json value =
+          (co_await host.GetState("shell_prelude", options_.prelude_from)).value().value;
+      if (value.is_string()) request.prelude = value;
+    }
+    co_return request;
+  }
+
   Options options_;
-  std::shared_ptr<Leftovers> leftovers_;
-  std::weak_ptr<BackgroundCommands> background_;  // Gone once the session is closed.
+  std::string session_id_;
+  std::shared_ptr<Workplace> workplace_;
+  std::shared_ptr<Attempts> attempts_;
+  std::filesystem::path local_scratch_;
 };
 
 // For a session that is opened again: its background commands ended with the last opening.
-Task<Briefing> TellOfEndedCommands(Host& host, const SessionStart& event, Next<SessionStart> next) {
+Task<Briefing> TellOfEndedCommands(bool may_outlive, Host& host, const SessionStart& event,
+                                   Next<SessionStart> next) {
   Briefing briefing = co_await next(event);
   const Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
   if (commands.empty()) co_return briefing;
   (co_await host.SetState(kBackgroundKey, nullptr)).value();
   briefing.context.push_back(
-      "The session was closed meanwhile. These background commands were killed if they had not "
-      "finished, and their output is gone: " +
-      DumpJson(commands));
+      Concat("The session was closed meanwhile. These background commands ",
+             may_outlive ? "may have been killed, with their output gone: "
+                         : "were killed if they had not finished, and their output is gone: ",
+             DumpJson(commands)));
   co_return briefing;
 }
 
@@ -184,13 +229,42 @@ Tool BashTool(const std::shared_ptr<Shell>& shell) {
           .run = std::bind_front(&Shell::Run, shell)};
 }
 
+void AddSandboxInputs(const rules::Containment& containment, Json& properties) {
+  if (containment.may_be_left) {
+    properties[rules::kLeaveSandboxKey] = {
+        {"type", "boolean"},
+        {"description",
+         "Ask the user to run it outside the sandbox. Use it only after the sandbox has refused "
+         "what the task needs."}};
+  }
+  if (!containment.hosts.is_closed) {
+    properties[rules::kMoreHostsKey] = {{"type", "array"},
+                                        {"items", {{"type", "string"}}},
+                                        {"maxItems", 20},
+                                        {"description",
+                                         "Hosts that it needs and that the sandbox has refused. "
+                                         "The user is asked, and a yes holds for the session."}};
+  }
+}
+
 }  // namespace
 
-void RegisterBash(Registrar& on, Options options) {
-  const auto shell = std::make_shared<Shell>(on, std::move(options));
-  on.Tool(BashTool(shell));
-  on.Event<SessionStart>({{"source", "resume"}}, TellOfEndedCommands);
-  on.Event<SessionOpen>(std::bind_front(&Shell::Open, shell));
+void RegisterBash(Registrar& on, Options options, const std::shared_ptr<Attempts>& attempts) {
+  const auto workplace = Workplace::Of(on.session());
+  const auto shell = std::make_shared<Shell>(on.session(), std::move(options), attempts);
+  Tool tool = BashTool(shell);
+  tool.reattaches = attempts->reattaches();
+  if (workplace->containment)
+    AddSandboxInputs(*workplace->containment, tool.input_schema["properties"]);
+  on.Tool(std::move(tool));
+  on.Event<TurnStart>(std::bind_front(&Shell::BeginRun, shell));
+  on.Event<TurnComplete>(std::bind_front(&Shell::EndRun, shell));
+  on.Event<SessionStart>({{"source", "resume"}},
+                         std::bind_front(TellOfEndedCommands, attempts->reattaches()));
+  on.Event<SessionOpen>(std::bind_front(&Shell::RemoveOldOutput, shell));
+  if (on.session().agent && !workplace->is_local())
+    on.Event<SessionClose>(std::bind_front(&Shell::Close, shell));
+  on.Keep(std::shared_ptr<void>(nullptr, [shell](void*) { shell->EndLocalProcesses(); }));
 }
 
 }  // namespace modrail::mods::workspace

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a caller of the file tools knows of each file, so that it does not write over changes that
-// it has not seen. It is the mod's state, and so follows resumes, forks and subagents.
+// Keeps what each caller of the file tools knows of each file. It is the mod's state, and so
+// follows resumes, forks and subagents.
 
 #include <cstdint>
 #include <filesystem>
@@ -9,39 +9,13 @@
 #include <string>
 #include <string_view>
 
+#include "environments/files/sighting.hpp"
 #include "modrail/mod.hpp"
 
 namespace modrail::mods::workspace {
 
-// The content of a file when it was last read or written.
-struct Sighting {
-  std::string digest;
-  // Set while content that has changed is read again in parts: the first line still to be read.
-  std::optional<std::int64_t> unread_line;
-  // The conversation's size when changed content was read. It stays the same until the model's next
-  // reply, and so tells a Write that was sent together with the Read.
-  std::optional<std::int64_t> read_at_tokens;
-  MODRAIL_FIELDS(Sighting, digest, unread_line, read_at_tokens)
-};
-
-Sighting SightingOf(std::string_view content);
-
-// What is known once the lines from `first` up to `next` were read. No `next` means the file's end.
-Sighting AfterReading(const std::optional<Sighting>& before, std::string_view content,
-                      std::int64_t first, std::optional<std::int64_t> next);
-
-// What one call of a file tool goes by, and leaves behind.
-struct Knowledge {
-  std::optional<Sighting> sighting;
-  // The model may know a file by other means, such as `cat`, but from no earlier than this.
-  std::optional<std::int64_t> session_start_ms;
-
-  bool is_on_its_way = false;  // The model has asked for `sighting`, but not been shown it yet.
-
-  // Why `content`, which the file at `path` holds, may have changes that the caller has not seen.
-  std::optional<std::string> WhyStale(const std::filesystem::path& path,
-                                      std::string_view content) const;
-};
+using environments::Knowledge;
+using environments::Sighting;
 
 // The model's knowledge of one file or, under an extension call, that mod's.
 class SeenFile {

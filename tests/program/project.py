@@ -81,8 +81,12 @@ class Terminal:
 
 
 class Project(unittest.TestCase):
+    scratch_parent = None
+
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory(prefix="modrail-", ignore_cleanup_errors=True)
+        scratch = tempfile.TemporaryDirectory(
+            prefix="modrail-", dir=self.scratch_parent, ignore_cleanup_errors=True
+        )
         self.addCleanup(scratch.cleanup)
         self.scratch = Path(scratch.name).resolve()
         self.folder = self.scratch / "my projéct"

@@ -117,7 +117,7 @@ class Outside(Reading):
 
     def test_the_output_of_a_background_command_is_the_sessions_own(self):
         ((_, text),) = self.answers([bash("echo a", run_in_background=True)])
-        own = re.sub(r"/s1/(background)/.*", r"/s2/\1/x", re.search(r"/.*", text)[0])
+        own = re.sub(r"/s1/(scratch)/.*", r"/s2/\1/x", re.search(r"/.*", text)[0])
         self.expect(runs=[f"cat {own}", call("Read", file_path=own)], asks=[f"cat {own}/../../x"])
 
 

@@ -170,7 +170,6 @@ class NotHonoured(Checked):
     def test_it_is_an_error(self):
         self.write(".claude/agents/reader.md", "---\ndescription: Reads.\ntools: Read\n---\n")
         for settings in [
-            {"sandbox": {"enabled": True}},
             {"agent": "reader"},
             {"permissions": {"blockWhatIsNew": True}},
             {"permissions": {"disableBypassPermissionsMode": True}},
@@ -179,12 +178,11 @@ class NotHonoured(Checked):
             with self.subTest(settings):
                 self.check("--settings", json.dumps(settings), status=2)
 
-    def test_the_sandbox_stops_a_run_and_no_replay(self):
+    def test_it_stops_a_run_and_no_replay(self):
         self.play()
-        self.write(self.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
-        self.assertIn("has no sandbox", self.play(session="t", status=2).stderr)
+        self.write(self.home / ".claude/settings.json", {"env": {"CLAUDE_CODE_RESTRICTED": "1"}})
+        self.assertIn("cannot honour", self.play(session="t", status=2).stderr)
         self.assert_replays()
-        self.play(session="u", flags=["--settings", '{"sandbox": {"enabled": false}}'])
 
     def test_a_project_cannot_switch_the_sandbox_off_untrusted(self):
         self.write(self.home / ".claude/settings.json", {"sandbox": {"enabled": True}})

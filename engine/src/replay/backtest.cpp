@@ -67,6 +67,7 @@ class Trial {
 
  private:
   Task<Result<void>> Open(const SessionState& state) {
+    if (options_.on_session) options_.on_session(state);
     BOOST_OUTCOME_CO_TRY(auto mods, options_.mods_for(state.settings.root));
     for (const Mod& mod : mods) names_.insert(mod.name);
     leg_ = std::make_shared<Leg>(

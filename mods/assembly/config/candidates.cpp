@@ -89,8 +89,16 @@ class Replacement {
   bool sets_mode_;
 };
 
+environments::Layout RecordedLayout(const SessionState& state) {
+  const auto of_mod = state.mod_state.find(kWorkspaceMod);
+  if (of_mod == state.mod_state.end() || !of_mod->second.contains(kLayoutKey)) return {};
+  const auto layout = FromJson<environments::Layout>(of_mod->second.at(kLayoutKey).value);
+  return layout ? layout.value() : environments::Layout();
+}
+
 // Rules about paths are about the project that the session ran in.
-std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root) {
+std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
+                               const environments::Layout& layout) {
   for (Source& source : loaded.settings) {
     if (source.layer == Layer::kProject) source.origin = root;
   }
@@ -99,10 +107,15 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root) {
   ReadRules(loaded);
   loaded.policy.rules_alone = !loaded.flags.permission_mode;
   if (!loaded.flags.permission_mode) loaded.policy.mode = rules::Mode::kDefault;
+  loaded.sandbox = {};
+  if (layout.kind == environments::kSandbox && loaded.flags.permission_mode) ReadSandbox(loaded);
+  loaded.policy = Placed(loaded.policy, layout);
   std::vector<Mod> mods = LoadMods(loaded);
   mods.insert(mods.end(),
               {permissions::MakeMod(loaded.policy, nullptr), hooks::MakeMod(loaded.hooks)});
-  std::ranges::move(ServingMods(loaded), std::back_inserter(mods));
+  std::ranges::move(ServingMods(loaded, {.policy_of = std::bind_front(permissions::PolicyInForce,
+                                                                      loaded.policy)}),
+                    std::back_inserter(mods));
   return mods;
 }
 
@@ -112,15 +125,28 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root) {
 Result<BacktestOptions> Configuration::AsCandidate(bool trusted,
                                                    std::vector<std::string> without) const {
   BOOST_OUTCOME_TRY(ModsToReplay(trusted));
-  using Cache = std::pair<std::string, std::vector<Mod>>;  // Sessions of one project come in a row.
-  const auto mods_for = [loaded = loaded_, last = std::make_shared<Cache>()](
-                            const std::string& root) -> Result<std::vector<Mod>> {
-    if (last->second.empty() || last->first != root)
-      *last = {root, config::CandidatesFor(*loaded, root)};
-    return last->second;
+  // Sessions of one project come in a row.
+  struct Cache {
+    std::string root;
+    environments::Layout layout;
+    std::vector<Mod> mods;
   };
-  return BacktestOptions{mods_for, config::Replacement(*loaded_, std::move(without),
-                                                       loaded_->flags.permission_mode.has_value())};
+  const auto last = std::make_shared<Cache>();
+  const auto mods_for = [loaded = loaded_,
+                         last](const std::string& root) -> Result<std::vector<Mod>> {
+    if (last->mods.empty() || last->root != root)
+      *last = {root, last->layout, config::CandidatesFor(*loaded, root, last->layout)};
+    return last->mods;
+  };
+  const auto note_layout = [last](const SessionState& state) {
+    if (auto layout = config::RecordedLayout(state); layout != last->layout)
+      *last = {.layout = std::move(layout)};
+  };
+  return BacktestOptions{
+      .mods_for = mods_for,
+      .replaces = config::Replacement(*loaded_, std::move(without),
+                                      loaded_->flags.permission_mode.has_value()),
+      .on_session = note_layout};
 }
 
 }  // namespace modrail::mods

@@ -1,11 +1,11 @@
 #include <absl/strings/str_join.h>
 
+#include "environments/remote/remote.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
-#include "mods/permissions/search_screen.hpp"
 #include "mods/workspace/workspace.hpp"
 #include "platform/files.hpp"
 
@@ -37,7 +37,9 @@ Json ClientOptions(const Loaded& loaded, const char* mod, const Variables& varia
 
 Json WorkspaceOptions(const Loaded& loaded) {
   Variables env = loaded.env;
-  for (const Plugin& plugin : loaded.plugins) {
+  const bool shares_files =
+      loaded.environment == environments::kLocal || loaded.environment == environments::kSandbox;
+  for (const Plugin& plugin : shares_files ? loaded.plugins : std::vector<Plugin>()) {
     if (std::error_code ignored; !fs::is_directory(plugin.root / "bin", ignored)) continue;
     env.emplace("PATH", ProcessVariable("PATH"));
     env["PATH"] += ":" + (plugin.root / "bin").string();
@@ -126,7 +128,7 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
                            hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
                            Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
                            SystemPrompt()});
-  std::ranges::move(ServingMods(loaded), std::back_inserter(mods));
+  std::ranges::move(ServingMods(loaded, WorkspaceSetup(loaded)), std::back_inserter(mods));
   return mods;
 }
 
@@ -145,8 +147,8 @@ Variables ClientKeys(const Loaded& loaded) {
   return keys;
 }
 
-std::vector<Mod> ServingMods(const Loaded& loaded) {
-  return {workspace::MakeMod(WorkspaceOptions(loaded), permissions::SearchScreens(loaded.policy)),
+std::vector<Mod> ServingMods(const Loaded& loaded, workspace::Setup setup) {
+  return {workspace::MakeMod(WorkspaceOptions(loaded), std::move(setup)),
           System({{"env", loaded.env}}),
           Models(loaded),
           Anthropic(ClientOptions(loaded, "anthropic",
@@ -174,6 +176,7 @@ Places Places::FromEnvironment() {
   };
   Places places{home, home.empty() ? home : home / ".claude", own("XDG_CONFIG_HOME", ".config"),
                 own("XDG_CACHE_HOME", ".cache"), "/etc/claude-code"};
+  places.state = own("XDG_STATE_HOME", ".local/state");
   // However it is written, it must not fall back to the profile that it was meant to replace.
   if (std::string profile = ProcessVariable("CLAUDE_CONFIG_DIR"); !profile.empty()) {
     if (profile.starts_with("~/")) profile.replace(0, 1, home);
@@ -204,8 +207,10 @@ Result<void> RemoveCaches(const Places& places, const EventStore& log,
 }
 
 Configuration Configuration::Load(const std::filesystem::path& root,
-                                  const ConfigurationFlags& flags, const Places& places) {
+                                  const ConfigurationFlags& flags, const Places& places,
+                                  std::vector<environments::Kind> kinds) {
   auto loaded = std::make_shared<config::Loaded>(config::Loaded{root, places, flags});
+  loaded->kinds = environments::WithBuiltinKinds(std::move(kinds));
   config::ReadLayers(*loaded);
   config::ReadOwnKeys(*loaded);
   const bool runs_the_agent = flags.outer_agent.is_null();
@@ -217,6 +222,7 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   read_limits([&] { config::ReadLimits(*loaded); });
   config::ReadPlugins(*loaded);
   config::ReadRules(*loaded);
+  read_limits([&] { config::ReadEnvironment(*loaded); });
   if (runs_the_agent) config::ReadServers(*loaded);
   if (runs_the_agent) config::ReadAgents(*loaded);
   read_limits([&] { config::ReportMainAgent(*loaded); });
@@ -254,6 +260,8 @@ const std::vector<std::string>& Configuration::needs_trust() const { return load
 std::vector<ActiveEntry> Configuration::Active() const {
   const rules::Policy& policy = loaded_->policy;
   std::vector<ActiveEntry> active{{"mode", std::string(NameOf(policy.mode)), loaded_->mode_source}};
+  if (environment() != environments::kLocal)
+    active.push_back({"environment", environment(), loaded_->environment_source});
   for (const auto& [kind, rules] :
        {std::pair{"deny", &policy.deny}, {"ask", &policy.ask}, {"allow", &policy.allow}}) {
     for (const rules::Rule& rule : *rules) active.push_back({kind, rule.text(), rule.source()});
@@ -286,6 +294,15 @@ std::vector<ActiveEntry> Configuration::Active() const {
 const std::vector<ModFile>& Configuration::mod_files() const { return loaded_->mod_files; }
 
 std::vector<std::string> Configuration::Secrets() const { return config::SecretsOf(*loaded_); }
+
+const std::string& Configuration::environment() const { return loaded_->environment; }
+
+bool Configuration::isolates_principals() const {
+  const auto kind = std::ranges::find(
+      loaded_->kinds, environment().substr(0, environment().find(':')), &environments::Kind::name);
+  return environment() == environments::kSandbox ||
+         (kind != loaded_->kinds.end() && kind->isolates);
+}
 
 const PriceTable& Configuration::prices() const { return loaded_->prices; }
 

@@ -67,7 +67,8 @@ class HookReader {
     const std::size_t problems = entry.problem_count();
     hook.type = entry["type"].String().value_or("");
     ReadAction(entry, hook);
-    static constexpr std::array<std::string_view, 2> kEasilyLost{"onFailure", "timeout"};
+    static constexpr std::array<std::string_view, 3> kEasilyLost{"onFailure", "timeout",
+                                                                 "inEnvironment"};
     for (const auto& [key, value] : entry.Members()) {
       if (const auto meant = NearMiss(key, kEasilyLost))
         value.Report("is never read; write " + *meant);
@@ -76,6 +77,9 @@ class HookReader {
     hook.rewakes = entry["asyncRewake"].Boolean().value_or(false);
     hook.in_background =
         hook.type == "command" && (entry["async"].Boolean().value_or(false) || hook.rewakes);
+    hook.in_environment = entry["inEnvironment"].Boolean().value_or(false);
+    if (hook.in_environment && hook.type != "command")
+      entry["inEnvironment"].Report("is only for a hook of the type command");
     const auto timeout = entry["timeout"].Number();
     if (timeout && *timeout <= 0) entry["timeout"].Report("must be a number of seconds above 0");
     ReadCondition(entry["if"], hook);

@@ -65,7 +65,10 @@ fs::path MainCheckout(const fs::path& root) {
 }
 
 void CheckTopLevel(const Node& top) {
-  static constexpr std::array<std::string_view, 11> kGuardKeys{"hooks",
+  static constexpr std::array<std::string_view, 14> kGuardKeys{"hooks",
+                                                               "sandbox",
+                                                               "environment",
+                                                               "environmentOptions",
                                                                "permissions",
                                                                "allowedMcpServers",
                                                                "deniedMcpServers",

@@ -58,22 +58,6 @@ void ReportWhatIsNotHonoured(const Node& top, Layer layer) {
     ReportUnhonoured(top[key], "it has no login, and uses the key that it is given");
 }
 
-void ReportSandbox(Loaded& loaded) {
-  std::optional<Node> enabled;
-  for (const Source& source : loaded.settings) {
-    const Node sandbox = loaded.NodeOf(source)["sandbox"];
-    const Node given = sandbox.json().is_object() ? sandbox["enabled"] : sandbox;
-    if (!given) continue;
-    if (enabled && IsSwitchedOn(enabled->json()) && !IsSwitchedOn(given.json()))
-      loaded.Distrust(source.layer, source.file, "a setting that switches the sandbox off");
-    enabled = given;
-  }
-  if (!enabled) return;
-  ReportUnhonoured(*enabled,
-                   R"(it has no sandbox. To run without one, set {"sandbox": {"enabled": false}} )"
-                   "in a layer of a better rank, such as --settings");
-}
-
 void ReadPluginOnly(Loaded& loaded) {
   const Node node = loaded.Scalar(kPluginOnlyKey, true).AsGuard();
   std::set<std::string>& kinds = loaded.limits.plugin_only;
@@ -148,7 +132,6 @@ void ReadLimits(Loaded& loaded) {
     if (const Node node = loaded.Scalar("disableSideloadFlags", true); IsSwitchedOn(node.json()))
       node.AsGuard().Report("rules out --plugin-dir and --mcp-config; leave them out");
   }
-  ReportSandbox(loaded);
   ReadPluginOnly(loaded);
   ReadServerLists(loaded);
   ReadModelLists(loaded);

@@ -8,11 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "environments/sandbox/settings.hpp"
 #include "mods/assembly/config/server_policy.hpp"
 #include "mods/assembly/config/source.hpp"
 #include "mods/commands/commands.hpp"
 #include "mods/hooks/hook.hpp"
 #include "mods/mcp/mcp.hpp"
+#include "mods/workspace/workspace.hpp"
 #include "rules/policy.hpp"
 
 namespace modrail::mods::config {
@@ -89,6 +91,11 @@ struct Loaded {
   std::vector<commands::SlashCommand> commands;
   std::map<std::string, AgentFile> agents;
   std::vector<ModFile> mod_files;
+  std::vector<environments::Kind> kinds;
+  std::string environment = environments::kLocal;
+  std::string environment_source = "the default";
+  Json environment_options = Json::object();
+  environments::SandboxSettings sandbox;  // All that does not depend on the session.
 
   Node NodeOf(const Source& source) { return {source.json, source.file, problems}; }
   // From the settings' `env`, or else from this process's.
@@ -120,6 +127,8 @@ void ReadOwnKeys(Loaded& loaded);
 void ReadLimits(Loaded& loaded);
 void ReadPlugins(Loaded& loaded);
 void ReadRules(Loaded& loaded);
+void ReadEnvironment(Loaded& loaded);  // After the rules.
+void ReadSandbox(Loaded& loaded);      // If that is the environment.
 void ReadServers(Loaded& loaded);
 void ReadAgents(Loaded& loaded);
 void ReportMainAgent(Loaded& loaded);  // The setting "agent". After the agents.
@@ -130,6 +139,9 @@ void ReadMemoryAndPlans(Loaded& loaded);
 void ReadModules(Loaded& loaded, const Plugin& plugin, const Node& modules);
 void ReadModFiles(Loaded& loaded);  // Last.
 
+// For the mod `workspace`: where each session's tools act.
+workspace::Setup WorkspaceSetup(const Loaded& loaded);
+
 // It gives a subagent the mode of its file.
 Mod PermissionsMod(const Loaded& loaded, const Approver& approver);
 
@@ -139,6 +151,6 @@ std::vector<Mod> LoadMods(const Loaded& loaded);
 // The keys that the settings give the model clients, by the name of each one's variable.
 Variables ClientKeys(const Loaded& loaded);
 // The mods that others lean on, and that decide nothing: tools, the system, models and providers.
-std::vector<Mod> ServingMods(const Loaded& loaded);
+std::vector<Mod> ServingMods(const Loaded& loaded, workspace::Setup setup);
 
 }  // namespace modrail::mods::config

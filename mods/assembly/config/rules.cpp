@@ -104,7 +104,6 @@ void ReadRules(Loaded& loaded) {
   policy.root = loaded.root;
   policy.home = loaded.places.home.empty() ? loaded.root : loaded.places.home;
   if (loaded.flags.private_file) policy.private_file = RealPath(*loaded.flags.private_file);
-  policy.cache = loaded.places.cache;
   policy.rules_locked =
       loaded.Scalar("allowManagedPermissionRulesOnly", true).Boolean().value_or(false);
   for (const Source& source : loaded.settings) ReadSection(loaded, source);

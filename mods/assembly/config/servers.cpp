@@ -58,6 +58,9 @@ std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
     entry.Warn(type == "sse" ? R"(uses the deprecated SSE transport; give its "http" address)"
                              : R"(needs a "command", or "type": "http" and a "url")");
   }
+  server.in_environment = entry["inEnvironment"].Boolean().value_or(false);
+  if (server.in_environment && !server.url.empty())
+    entry["inEnvironment"].Warn("is only for a server that is started by a command");
   server.content_origin = entry["contentOrigin"].String().value_or(kExternalOrigin);
   if (server.content_origin != "local" && server.content_origin != "execution" &&
       server.content_origin != kExternalOrigin) {

@@ -30,9 +30,10 @@ Result<void> ReadDisallowedTools(Loaded& loaded, const Markdown& markdown, Slash
       policy.deny.push_back(std::move(rule).value());
     }
   }
-  if (policy.RestrictsReading())
+  // In a sandbox any of them may keep a command from being allowed by itself.
+  if (policy.RestrictsReading() || (loaded.policy.containment && !policy.deny.empty()))
     loaded.policy.denied_by_command[kLimitsMark + command.FullName()] = policy.deny;
-  if (!policy.deny.empty()) command.forbids = std::bind_front(&rules::Policy::Forbids, policy);
+  if (!policy.deny.empty()) command.limits = policy;
   return Ok();
 }
 

@@ -4,6 +4,7 @@
 
 #include <re2/re2.h>
 
+#include "environments/sandbox/reservation.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
 
@@ -58,6 +59,7 @@ std::optional<Json> ReadJsonFile(const fs::path& file, bool required,
                              error != std::errc::permission_denied) {
     return std::nullopt;
   }
+  if (!required && environments::IsReservation(file)) return std::nullopt;
   const auto text = ReadFile(file, JsonLimits().bytes_max, {});
   auto json = text ? ParseSettings(text.value()) : text.error();
   if (json) return std::optional<Json>(std::in_place, std::move(json).value());

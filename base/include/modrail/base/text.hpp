@@ -24,6 +24,7 @@ std::string Concat(const Pieces&... pieces) {
 }
 
 bool IsAscii(std::string_view text);  // Internal.
+bool IsUtf8(std::string_view text);
 
 // `text` with U+FFFD in place of each sequence that is not UTF-8.
 std::string ValidUtf8(std::string text);

@@ -79,6 +79,9 @@ struct BacktestOptions {
   int jobs = 8;
   // Told how many of the session's records have been dealt with.
   std::function<void(std::int64_t seq)> on_progress;
+  // Called just before `mods_for`, with the session as it was recorded at some point after its
+  // first opening.
+  std::function<void(const SessionState&)> on_session;
 };
 
 // A decision that the candidates change, fail on, or cannot make without a tool, a model or a

@@ -2,7 +2,8 @@
 
 // The host events that reach outside the engine. A mod serves each (Registrar::Serve), and the
 // engine records it as an effect, which is safe to repeat unless `IsSafeToRepeat` says otherwise.
-// A relative path starts at the agent's current directory.
+// A relative path starts at the agent's current directory. Files and programs are the runner's,
+// unless `in_environment` asks for those of the environment that the tools act in.
 //
 // All are plain values, which own their contents and belong to no thread. If the process dies
 // during an effect that is not safe to repeat, the resumed mod gets kOutcomeUnknown.
@@ -73,7 +74,8 @@ struct FsRead {
   std::optional<bool> base64;
   std::optional<std::int64_t> offset;
   std::optional<std::int64_t> length;
-  MODRAIL_FIELDS(FsRead, origin, path, base64, offset, length)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(FsRead, origin, path, base64, offset, length, in_environment)
 };
 
 // Replaces a file, and makes its folders.
@@ -82,7 +84,8 @@ struct FsWrite {
   static constexpr std::array kRewritable{"path", "text"};
   std::string path;
   std::string text;
-  MODRAIL_FIELDS(FsWrite, origin, path, text)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(FsWrite, origin, path, text, in_environment)
   bool IsSafeToRepeat() const { return false; }
 };
 
@@ -91,7 +94,8 @@ struct FsExists {
   MODRAIL_HOST_EVENT("fs.exists", bool);
   static constexpr std::array kRewritable{"path"};
   std::string path;
-  MODRAIL_FIELDS(FsExists, origin, path)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(FsExists, origin, path, in_environment)
 };
 
 // A folder's entries, by name. Links are not followed.
@@ -99,7 +103,8 @@ struct FsList {
   MODRAIL_HOST_EVENT("fs.list", std::vector<FileInfo>);
   static constexpr std::array kRewritable{"path"};
   std::optional<std::string> path;
-  MODRAIL_FIELDS(FsList, origin, path)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(FsList, origin, path, in_environment)
 };
 
 // Describes what a path leads to.
@@ -107,7 +112,8 @@ struct FsStat {
   MODRAIL_HOST_EVENT("fs.stat", FileInfo);
   static constexpr std::array kRewritable{"path"};
   std::string path;
-  MODRAIL_FIELDS(FsStat, origin, path)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(FsStat, origin, path, in_environment)
 };
 
 // Reads the files with these names in `of` and each folder above it, the outermost first, but none
@@ -117,7 +123,8 @@ struct FsAncestors {
   std::vector<std::string> names;
   std::optional<std::string> of;
   std::optional<std::string> below;
-  MODRAIL_FIELDS(FsAncestors, origin, names, of, below)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(FsAncestors, origin, names, of, below, in_environment)
 };
 
 // Runs a program without a shell, for 30 s by default and 10 min at most. With `read_only`, it may
@@ -132,7 +139,8 @@ struct ProcessRun {
   std::optional<std::string> input;
   std::optional<std::int64_t> timeout_ms;
   std::optional<bool> read_only;
-  MODRAIL_FIELDS(ProcessRun, origin, argv, cwd, env, input, timeout_ms, read_only)
+  std::optional<bool> in_environment;
+  MODRAIL_FIELDS(ProcessRun, origin, argv, cwd, env, input, timeout_ms, read_only, in_environment)
   bool IsSafeToRepeat() const { return read_only == true; }
 };
 

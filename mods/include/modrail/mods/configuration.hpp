@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "modrail/engine/replay.hpp"
+#include "modrail/environments/launcher.hpp"
 #include "modrail/mod.hpp"
 #include "modrail/mods/memory.hpp"
 #include "modrail/mods/mod_file.hpp"
@@ -39,9 +40,13 @@ struct ConfigurationFlags {
   Json outer_agent;
   // An absolute path that counts as outside the working directories, wherever it lies.
   std::optional<std::string> private_file;
+  std::optional<std::string> environment;  // Where the tools act. See docs/environments.md.
+  // If it is set, each principal has a workspace of their own beneath this folder, and the sandbox
+  // is the default. An empty one stands for the log's own beneath Places::state.
+  std::optional<std::string> workspaces;
   MODRAIL_FIELDS(ConfigurationFlags, mods, outer_agent, settings, plugin_dirs, mcp_configs,
                  allowed_tools, disallowed_tools, permission_mode, fail_closed, on_ask,
-                 context_window, private_file)
+                 context_window, private_file, environment, workspaces)
 };
 
 // `flags` as they may be stored: with kSecretMask for each token in their JSON text.
@@ -56,8 +61,11 @@ struct Places {
   std::filesystem::path managed;  // /etc/claude-code
   // The file with Claude Code's MCP servers. If empty, .claude.json in `home`.
   std::filesystem::path claude_state;
+  std::filesystem::path state;  // ~/.local/state/modrail. Needed for containers, pods and SSH.
 
   static Places FromEnvironment();
+  // Where containers, pods and the files that were saved from them are kept track of.
+  std::filesystem::path Registry() const { return state.empty() ? state : state / "environments"; }
 };
 
 // Deletes the files that hooks and script mods keep for these sessions of `log`, such as
@@ -87,7 +95,7 @@ struct Problem {
 // One thing that would be in force.
 struct ActiveEntry {
   std::string kind;  // "mode", "hook", "deny", "ask", "allow", "mcp", "plugin", "mod", "memory",
-                     // "command", "agent", or "off" for what a setting switches off.
+                     // "command", "agent", "environment", or "off" for what a setting switches off.
   std::string text;
   std::string file;
   MODRAIL_FIELDS(ActiveEntry, kind, text, file)
@@ -113,15 +121,20 @@ struct Loaded;
 class Configuration {
  public:
   // Reads every layer for the project at `root`, which is absolute. It blocks, and runs nothing.
-  // What is wrong with the files is given by `problems()`.
+  // What is wrong with the files is given by `problems()`. `kinds` go before modrail's own.
   static Configuration Load(const std::filesystem::path& root, const ConfigurationFlags& flags,
-                            const Places& places);
+                            const Places& places, std::vector<environments::Kind> kinds = {});
 
   const std::vector<Problem>& problems() const;
   std::vector<ActiveEntry> Active() const;
   // What the project's own files would run or permit, in words. Empty if they need no trust.
   const std::vector<std::string>& needs_trust() const;
 
+  // Where the tools would act, as the flag would have it. To keep a session there whatever becomes
+  // of the settings, store this and give it as the flag.
+  const std::string& environment() const;
+  // Whether that keeps one principal's tools from another's files.
+  bool isolates_principals() const;
   // The mods of the flags and of the plugins, outermost first.
   const std::vector<ModFile>& mod_files() const;
 

@@ -263,6 +263,11 @@ declare module 'claude-code' {
     | 'ui.toast'
     | 'ui.ask';
 
+  /** By default, files and programs are those of the runner, and not of where the tools act. */
+  export interface Where {
+    inEnvironment?: boolean;
+  }
+
   export interface FileInfo {
     name: string;
     kind: 'file' | 'dir' | 'other';
@@ -365,25 +370,26 @@ declare module 'claude-code' {
       keys(): Promise<string[]>;
     };
     fs: {
-      read(path: string, options?: {offset?: number; length?: number}): Promise<string>;
+      read(path: string, options?: Where & {offset?: number; length?: number}): Promise<string>;
       read(
         path: string,
-        options: {as: 'bytes'; offset?: number; length?: number},
+        options: Where & {as: 'bytes'; offset?: number; length?: number},
       ): Promise<{base64: string}>;
-      write(path: string, text: string): Promise<void>;
-      exists(path: string): Promise<boolean>;
-      list(path?: string): Promise<FileInfo[]>;
-      stat(path: string): Promise<FileInfo>;
+      write(path: string, text: string, options?: Where): Promise<void>;
+      exists(path: string, options?: Where): Promise<boolean>;
+      list(path?: string, options?: Where): Promise<FileInfo[]>;
+      stat(path: string, options?: Where): Promise<FileInfo>;
       ancestors(search: {
         names: string[];
         of?: string;
         below?: string;
+        inEnvironment?: boolean;
       }): Promise<{dir: string; name: string; content: string}[]>;
     };
     process: {
       run(
         argv: readonly string[],
-        options?: {
+        options?: Where & {
           cwd?: string;
           env?: Texts;
           stdin?: string;

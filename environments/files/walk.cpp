@@ -1,13 +1,13 @@
-#include "mods/workspace/walk.hpp"
+#include "environments/files/walk.hpp"
 
 #include <algorithm>
 #include <vector>
 
+#include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
-#include "mods/workspace/text_edit.hpp"
 #include "platform/glob.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 namespace {
 
 namespace fs = std::filesystem;
@@ -37,7 +37,7 @@ std::optional<IgnoreRule> ParseRule(std::string_view line, std::size_t base_leng
 
 class Walker {
  public:
-  Walker(const fs::path& root, const Walk& walk, const FileCall& call, const Screen& screen,
+  Walker(const fs::path& root, const Walk& walk, const FileCall& call, const rules::Screen& screen,
          Omissions& omissions)
       : root_length_((root / "").native().size()),
         walk_(walk),
@@ -120,7 +120,7 @@ class Walker {
   std::size_t root_length_;
   const Walk& walk_;
   const FileCall& call_;
-  const Screen& screen_;
+  const rules::Screen& screen_;
   Omissions& omissions_;
   std::vector<IgnoreRule> rules_;
 };
@@ -146,7 +146,7 @@ std::string Omissions::Notes(bool found_any) const {
          linked.Note("linked folders not entered");
 }
 
-Result<void> WalkFiles(const Walk& walk, const FileCall& call, const Screen& screen,
+Result<void> WalkFiles(const Walk& walk, const FileCall& call, const rules::Screen& screen,
                        Omissions& omissions) {
   const fs::path root = walk.root.has_filename() ? walk.root : walk.root.parent_path();
   if (screen && screen(root)) {
@@ -165,4 +165,4 @@ std::string DisplayPath(const fs::path& path, const fs::path& cwd) {
   return path.native().starts_with(prefix) ? path.native().substr(prefix.size()) : path.native();
 }
 
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

@@ -5,14 +5,14 @@
 
 #include <re2/re2.h>
 
+#include "environments/files/file_call.hpp"
+#include "environments/files/text_edit.hpp"
+#include "environments/files/walk.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
-#include "mods/workspace/text_edit.hpp"
-#include "mods/workspace/tools.hpp"
-#include "mods/workspace/walk.hpp"
 #include "platform/glob.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 namespace {
 
 constexpr std::size_t kDefaultEntries = 250;
@@ -265,7 +265,7 @@ class Search {
   bool full_ = false;
 };
 
-Result<void> SearchTree(const FileCall& call, const Screen& screen, Search& search) {
+Result<void> SearchTree(const FileCall& call, const rules::Screen& screen, Search& search) {
   const std::string& type = StringMember(call.input, "type");
   BOOST_OUTCOME_TRY(const FileFilter by_glob,
                     FileFilter::Compile(StringMember(call.input, "glob")));
@@ -289,7 +289,9 @@ Result<void> SearchTree(const FileCall& call, const Screen& screen, Search& sear
   return WalkFiles({call.PathAt("path"), wants, visit}, call, screen, search.omissions());
 }
 
-Result<ToolResult> FindByContent(const FileCall& call, const Screen& screen) {
+}  // namespace
+
+Result<ToolResult> FindByContent(const FileCall& call, const rules::Screen& screen) {
   const RE2 regex(Concat(call.input.value("-i", false) ? "(?i)" : "",
                          call.input.value("multiline", false) ? "(?ms)" : "",
                          StringMember(call.input, "pattern")),
@@ -307,32 +309,4 @@ Result<ToolResult> FindByContent(const FileCall& call, const Screen& screen) {
   return search.Finish();
 }
 
-}  // namespace
-
-Tool GrepTool(ScreenMaker screens) {
-  return SearchTool({.name = "Grep",
-                     .description = "Searches the text of files with an RE2 regular expression. It "
-                                    "leaves out binary files and what .gitignore ignores.",
-                     .input_schema = ObjectSchema(R"json({
-                     "pattern": {"type": "string", "minLength": 1},
-                     "path": {"type": "string", "description": "A file or folder; by default the current directory."},
-                     "glob": {"type": "string", "description": "Only files like this, as in *.{ts,tsx}; ! negates."},
-                     "type": {"type": "string", "description": "Only this language, as in py, cpp or rust."},
-                     "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"],
-                                     "description": "The first by default."},
-                     "-i": {"type": "boolean", "description": "Ignore case."},
-                     "-n": {"type": "boolean", "description": "Number the lines; on by default."},
-                     "-o": {"type": "boolean", "description": "Show only the parts that match."},
-                     "-A": {"type": "integer", "minimum": 0, "description": "Lines after each match."},
-                     "-B": {"type": "integer", "minimum": 0, "description": "Lines before each match."},
-                     "-C": {"type": "integer", "minimum": 0, "description": "Lines on both sides."},
-                     "context": {"type": "integer", "minimum": 0, "description": "The same as -C."},
-                     "head_limit": {"type": "integer", "minimum": 0, "description": "Entries to show; 250 by default."},
-                     "offset": {"type": "integer", "minimum": 0, "description": "Entries to skip."},
-                     "multiline": {"type": "boolean", "description": "Let a match span lines."}})json",
-                                                  {"pattern"}),
-                     .read_only = true},
-                    std::move(screens), FindByContent);
-}
-
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

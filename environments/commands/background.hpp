@@ -7,12 +7,13 @@
 #include <memory>
 #include <optional>
 
-#include "modrail/mod.hpp"
 #include "platform/process.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 
-// Those of one opening of a session. They end, and their output goes, when this does.
+using Secrets = std::shared_ptr<const std::vector<std::string>>;
+
+// Those of one session. They end, and their output goes, when this does.
 class BackgroundCommands {
  public:
   // The output goes to `folder`, which is the session's alone, or else to the temporary one.
@@ -21,12 +22,9 @@ class BackgroundCommands {
   BackgroundCommands& operator=(const BackgroundCommands&) = delete;
   ~BackgroundCommands();
 
-  // Removes what is left if the machine went down during an earlier opening.
-  void RemoveOldOutput() const;
-
-  // Gives the file of its output, which is bounded and has the session's secrets masked.
-  Result<std::filesystem::path> Start(const asio::any_io_executor& executor, const Host& host,
-                                      const Command& command, Leftovers& leftovers);
+  // Gives the file of its output, which is bounded and has `secrets` masked, as they are by then.
+  Result<std::filesystem::path> Start(const asio::any_io_executor& executor, const Command& command,
+                                      Secrets secrets, Leftovers& leftovers);
 
  private:
   class Running;
@@ -35,4 +33,4 @@ class BackgroundCommands {
   std::list<std::unique_ptr<Running>> commands_;
 };
 
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

@@ -1,4 +1,4 @@
-#include "mods/workspace/background.hpp"
+#include "environments/commands/background.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "modrail/events/secrets.hpp"
 #include "platform/orphan_guard.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 namespace {
 
 namespace fs = std::filesystem;
@@ -42,11 +42,9 @@ class OutputFile {
   BoundedText ends_{kKeptBytes};
 };
 
-Task<> CopyOutput(Host host, asio::posix::stream_descriptor pipe, OutputFile file) {
+Task<> CopyOutput(Secrets secrets, asio::posix::stream_descriptor pipe, OutputFile file) {
   StreamMasker masker;
-  const auto keep = [&](std::string_view bytes) {
-    file.Append(masker.Take(bytes, host.secrets()));
-  };
+  const auto keep = [&](std::string_view bytes) { file.Append(masker.Take(bytes, *secrets)); };
   co_await ReadFromPipe(std::move(pipe), keep);
   file.Append(masker.Finish());
 }
@@ -87,19 +85,23 @@ class BackgroundCommands::Running {
 BackgroundCommands::BackgroundCommands(std::optional<fs::path> folder)
     : folder_(std::move(folder)) {}
 
-BackgroundCommands::~BackgroundCommands() = default;
-
-void BackgroundCommands::RemoveOldOutput() const {
-  if (std::error_code ignored; folder_ && commands_.empty()) fs::remove_all(*folder_, ignored);
+BackgroundCommands::~BackgroundCommands() {
+  commands_.clear();
+  if (!folder_) return;
+  rmdir(folder_->c_str());
+  rmdir(folder_->parent_path().c_str());
 }
 
-Result<fs::path> BackgroundCommands::Start(const asio::any_io_executor& executor, const Host& host,
-                                           const Command& command, Leftovers& leftovers) {
+Result<fs::path> BackgroundCommands::Start(const asio::any_io_executor& executor,
+                                           const Command& command, Secrets secrets,
+                                           Leftovers& leftovers) {
   if (commands_.size() >= kBackgroundCommandsMax) {
     return Error{ErrorCode::kTooLarge,
                  Concat("A session may start ", kBackgroundCommandsMax, " background commands.")};
   }
   std::error_code error;
+  // It is what is left if the machine went down during an earlier opening.
+  if (folder_ && commands_.empty()) fs::remove_all(*folder_, error);
   if (folder_) fs::create_directories(*folder_, error);
   auto running = std::make_unique<Running>();
   BOOST_OUTCOME_TRY(
@@ -109,10 +111,10 @@ Result<fs::path> BackgroundCommands::Start(const asio::any_io_executor& executor
   BOOST_OUTCOME_TRY(std::shared_ptr<Process> process,
                     Process::Spawn(executor, command, {-1, pipe.far.get(), pipe.far.get(), -1}));
   leftovers.Add(process->mark());
-  running->jobs = {
-      Job::Start(executor, CopyOutput(host, std::move(pipe.near), OutputFile(std::move(file)))),
-      Job::Start(executor, ReapWhenEnded(std::move(process)))};
+  running->jobs = {Job::Start(executor, CopyOutput(std::move(secrets), std::move(pipe.near),
+                                                   OutputFile(std::move(file)))),
+                   Job::Start(executor, ReapWhenEnded(std::move(process)))};
   return commands_.emplace_back(std::move(running))->output;
 }
 
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

@@ -1,4 +1,4 @@
-#include "mods/workspace/text_edit.hpp"
+#include "environments/files/text_edit.hpp"
 
 #include <absl/strings/str_replace.h>
 
@@ -8,7 +8,7 @@
 
 #include "modrail/base/text.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 namespace {
 
 std::string WithLineEnds(std::string_view text, bool crlf) {
@@ -82,8 +82,6 @@ bool MayBeSecondByte(std::string_view content, std::size_t index) {
 }
 
 }  // namespace
-
-bool IsUtf8(std::string_view text) { return IsAscii(text) || ValidUtf8(std::string(text)) == text; }
 
 bool IsUtf16(std::string_view text) {
   return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
@@ -160,4 +158,4 @@ Json StructuredPatch(std::string_view before, std::string_view after) {
                        {"lines", std::move(lines)}}});
 }
 
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

@@ -4,11 +4,11 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "environments/files/file_call.hpp"
+#include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
-#include "mods/workspace/text_edit.hpp"
-#include "mods/workspace/tools.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 namespace {
 
 // The log keeps the file before and after each change, so this is lower than the limit on reading.
@@ -81,30 +81,6 @@ std::optional<std::string> WhyWriteDamages(std::string_view original, std::strin
   return std::nullopt;
 }
 
-Result<ToolResult> WriteWhole(const FileCall& call, Knowledge& knowledge) {
-  const std::string path = call.PathAt("file_path");
-  const auto turn = TakeTurnAt(call);
-  BOOST_OUTCOME_TRY(const auto original, ReadOriginal(call));
-  const std::string content = InStyleOf(original.value_or(""), StringMember(call.input, "content"));
-  if (original && content != *original) {
-    if (const auto why = WhyWriteDamages(*original, content)) return Unchanged(call, *why);
-    if (const auto why = knowledge.WhyStale(path, *original)) {
-      // From now on it counts as a file that has changed, which must be read to its end.
-      if (!knowledge.sighting) knowledge.sighting = SightingOf("");
-      return Unchanged(call, *why + ", so that no change is lost.");
-    }
-  }
-  BOOST_OUTCOME_TRY(Store(call, original, content));
-  knowledge.sighting = SightingOf(content);
-  return ToolResult::Success(
-      Concat(original ? "Replaced " : "Created ", path),
-      {{"type", original ? "update" : "create"},
-       {"filePath", path},
-       {"content", content},
-       {"structuredPatch", original ? StructuredPatch(*original, content) : Json::array()},
-       {"originalFile", original ? Json(*original) : Json()}});
-}
-
 // Bytes that are no UTF-8 stay as they are, so an edit in ASCII is safe among them.
 std::optional<std::string> WhyEditDamages(const Json& input, std::string_view original,
                                           const Replacement& replaced) {
@@ -149,6 +125,32 @@ Result<Replacement> Edited(const FileCall& call, const std::optional<std::string
   return replaced;
 }
 
+}  // namespace
+
+Result<ToolResult> WriteWhole(const FileCall& call, Knowledge& knowledge) {
+  const std::string path = call.PathAt("file_path");
+  const auto turn = TakeTurnAt(call);
+  BOOST_OUTCOME_TRY(const auto original, ReadOriginal(call));
+  const std::string content = InStyleOf(original.value_or(""), StringMember(call.input, "content"));
+  if (original && content != *original) {
+    if (const auto why = WhyWriteDamages(*original, content)) return Unchanged(call, *why);
+    if (const auto why = knowledge.WhyStale(path, *original)) {
+      // From now on it counts as a file that has changed, which must be read to its end.
+      if (!knowledge.sighting) knowledge.sighting = SightingOf("");
+      return Unchanged(call, *why + ", so that no change is lost.");
+    }
+  }
+  BOOST_OUTCOME_TRY(Store(call, original, content));
+  knowledge.sighting = SightingOf(content);
+  return ToolResult::Success(
+      Concat(original ? "Replaced " : "Created ", path),
+      {{"type", original ? "update" : "create"},
+       {"filePath", path},
+       {"content", content},
+       {"structuredPatch", original ? StructuredPatch(*original, content) : Json::array()},
+       {"originalFile", original ? Json(*original) : Json()}});
+}
+
 Result<ToolResult> EditInPlace(const FileCall& call, Knowledge& knowledge) {
   const std::string path = call.PathAt("file_path");
   const auto turn = TakeTurnAt(call);
@@ -171,33 +173,4 @@ Result<ToolResult> EditInPlace(const FileCall& call, Knowledge& knowledge) {
        {"replaceAll", call.input.value("replace_all", false)}});
 }
 
-}  // namespace
-
-Tool WriteTool() {
-  return SingleFileTool(
-      {.name = "Write",
-       .description = "Creates a file, with any missing folders, or replaces all of "
-                      "one. To change a part of a file, use Edit.",
-       .input_schema = ObjectSchema(R"json({
-                     "file_path": {"type": "string", "minLength": 1},
-                     "content": {"type": "string"}})json",
-                                    {"file_path", "content"})},
-      WriteWhole);
-}
-
-Tool EditTool() {
-  return SingleFileTool(
-      {.name = "Edit",
-       .description =
-           "Replaces text in a file. old_string must be exactly what the file holds, "
-           "without Read's line numbers, and must be in it once unless replace_all is set.",
-       .input_schema = ObjectSchema(R"json({
-                     "file_path": {"type": "string", "minLength": 1},
-                     "old_string": {"type": "string"},
-                     "new_string": {"type": "string"},
-                     "replace_all": {"type": "boolean"}})json",
-                                    {"file_path", "old_string", "new_string"})},
-      EditInPlace);
-}
-
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

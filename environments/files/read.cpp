@@ -1,12 +1,12 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_format.h>
 
+#include "environments/files/file_call.hpp"
+#include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
-#include "mods/workspace/text_edit.hpp"
-#include "mods/workspace/tools.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 namespace {
 
 constexpr std::size_t kDefaultLines = 2000;
@@ -75,6 +75,8 @@ ToolResult ShowLines(const FileCall& call, const std::string& path, std::string_
                                                      {"totalLines", lines.size()}}}});
 }
 
+}  // namespace
+
 Result<ToolResult> ReadForModel(const FileCall& call, Knowledge& knowledge) {
   const std::string path = call.PathAt("file_path");
   BOOST_OUTCOME_TRY(const std::string content, ReadFile(path, kFileBytesMax, call.log_files));
@@ -92,21 +94,4 @@ Result<ToolResult> ReadForModel(const FileCall& call, Knowledge& knowledge) {
   return ShowLines(call, path, content, knowledge);
 }
 
-}  // namespace
-
-Tool ReadTool() {
-  return SingleFileTool(
-      {.name = "Read",
-       .description = "Shows a text file with line numbers, 2000 lines at a time, or "
-                      "an image (PNG, JPEG, GIF, WebP).",
-       .input_schema = ObjectSchema(R"json({
-                     "file_path": {"type": "string", "minLength": 1},
-                     "offset": {"type": "integer", "minimum": 0, "description": "The first line, from 1."},
-                     "limit": {"type": "integer", "minimum": 1, "description": "How many lines."},
-                     "pages": {"type": "string", "description": "Ignored."}})json",
-                                    {"file_path"}),
-       .read_only = true},
-      ReadForModel);
-}
-
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

@@ -1,12 +1,13 @@
-#include <algorithm>
-
-#include "modrail/base/clock.hpp"
-#include "modrail/base/text.hpp"
-#include "mods/workspace/tools.hpp"
-#include "mods/workspace/walk.hpp"
 #include "platform/glob.hpp"
 
-namespace modrail::mods::workspace {
+#include <algorithm>
+
+#include "environments/files/file_call.hpp"
+#include "environments/files/walk.hpp"
+#include "modrail/base/clock.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::environments {
 namespace {
 
 constexpr std::size_t kGlobFilesMax = 200;
@@ -16,7 +17,8 @@ std::size_t FixedLength(const std::string& pattern) {
   return pattern.rfind('/', pattern.find_first_of("*?[{\\")) + 1;
 }
 
-// A pattern that leads out of `path` has that part moved there, where guards look for it.
+}  // namespace
+
 void MoveEscapeToPath(Json& input) {
   const std::string pattern = input["pattern"];
   const std::string fixed = pattern.substr(0, FixedLength(pattern));
@@ -25,7 +27,7 @@ void MoveEscapeToPath(Json& input) {
   input["pattern"] = fixed == pattern ? "*" : pattern.substr(fixed.size());
 }
 
-Result<ToolResult> FindByName(const FileCall& call, const Screen& screen) {
+Result<ToolResult> FindByName(const FileCall& call, const rules::Screen& screen) {
   namespace fs = std::filesystem;
   const auto start = std::chrono::steady_clock::now();
   const std::string& pattern = StringMember(call.input, "pattern");
@@ -65,24 +67,4 @@ Result<ToolResult> FindByName(const FileCall& call, const Screen& screen) {
                         {"durationMs", Milliseconds(std::chrono::steady_clock::now() - start)}});
 }
 
-}  // namespace
-
-Tool GlobTool(ScreenMaker screens) {
-  Tool tool =
-      SearchTool({.name = "Glob",
-                  .description = "Finds files by a pattern such as src/**/*.{cpp,hpp}, the newest "
-                                 "first. It leaves out what .gitignore ignores.",
-                  .input_schema = ObjectSchema(R"json({
-                     "pattern": {"type": "string", "minLength": 1},
-                     "path": {"type": "string", "description": "Where to look; by default the current directory."}})json",
-                                               {"pattern"}),
-                  .read_only = true},
-                 std::move(screens), FindByName);
-  tool.normalize = [make_absolute = tool.normalize](Json& input, const std::filesystem::path& cwd) {
-    MoveEscapeToPath(input);
-    make_absolute(input, cwd);
-  };
-  return tool;
-}
-
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

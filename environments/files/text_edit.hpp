@@ -10,12 +10,11 @@
 
 #include "modrail/base/json.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 
 // Without their line ends. A last line counts whether or not it has one.
 std::vector<std::string_view> SplitLines(std::string_view text);
 
-bool IsUtf8(std::string_view text);
 // By its byte-order mark.
 bool IsUtf16(std::string_view text);
 
@@ -40,4 +39,4 @@ std::string InStyleOf(std::string_view original, std::string_view content);
 // One hunk of {oldStart, oldLines, newStart, newLines, lines} that spans all differences, or none.
 Json StructuredPatch(std::string_view before, std::string_view after);
 
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

@@ -4,10 +4,10 @@
 #include <functional>
 #include <string>
 
+#include "environments/files/file_call.hpp"
 #include "modrail/base/result.hpp"
-#include "mods/workspace/tools.hpp"
 
-namespace modrail::mods::workspace {
+namespace modrail::environments {
 
 // Things of one kind that a search has passed over.
 struct Tally {
@@ -40,10 +40,10 @@ struct Walk {
 // Visits the wanted files in order of name. It leaves out `.git`, what `screen` hides, and what
 // .gitignore files and .git/info/exclude ignore, from the repository's top down, and enters no
 // linked directory. The root itself is entered even if it is ignored, since it was asked for.
-Result<void> WalkFiles(const Walk& walk, const FileCall& call, const Screen& screen,
+Result<void> WalkFiles(const Walk& walk, const FileCall& call, const rules::Screen& screen,
                        Omissions& omissions);
 
 // `path` as the model should see it: from `cwd` if it lies beneath it.
 std::string DisplayPath(const std::filesystem::path& path, const std::filesystem::path& cwd);
 
-}  // namespace modrail::mods::workspace
+}  // namespace modrail::environments

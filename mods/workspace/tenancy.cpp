@@ -1,0 +1,122 @@
+// The environment's life within one opening of a session.
+
+#include <unistd.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/workspace/tools.hpp"
+
+namespace modrail::mods::workspace {
+namespace {
+
+using environments::Layout;
+
+std::string InWords(const Layout& layout) {
+  if (layout.scratch.empty()) return layout.description;
+  return Concat(layout.description, layout.description.empty() ? "" : " ",
+                "Keep temporary files in your scratch folder, ", layout.scratch,
+                ", which needs no approval. Commands have it as $MODRAIL_SCRATCH.");
+}
+
+class Tenancy {
+ public:
+  explicit Tenancy(const SessionInfo& session) : workplace_(Workplace::Of(session)) {}
+
+  Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
+    const auto describe = [this]() -> Task<Result<Json>> {
+      const environments::Environment& environment = *workplace_->environment;
+      Json described = ToJson(environment.Describe());
+      if (environment.StartsAfresh()) described["starts_afresh"] = true;
+      co_return described;
+    };
+    const Json described =
+        (co_await host.Perform({"environment.open", nullptr, true, describe})).value();
+    const Layout& layout = workplace_->layout = FromJson<Layout>(described).value();
+    starts_afresh_ = described.contains("starts_afresh");
+    const Json stored = (co_await host.GetState(kLayoutKey)).value().value;
+    has_changed_ = stored != ToJson(layout);
+    if (has_changed_) (co_await host.SetState(kLayoutKey, ToJson(layout))).value();
+    if (layout.root !=
+        (stored.is_null() ? host.session().root.native() : StringMember(stored, "root")))
+      (co_await host.ChangeDirectory(layout.root)).value();
+    co_return co_await next(event);
+  }
+
+  Task<PromptCompose::Answer> Compose(Host&, const PromptCompose& event,
+                                      Next<PromptCompose> next) const {
+    PromptCompose::Answer answer = co_await next(event);
+    if (std::string text = InWords(workplace_->layout); !text.empty())
+      answer.sections.push_back(std::move(text));
+    co_return answer;
+  }
+
+  // The system prompt stays as it was first composed.
+  Task<Briefing> TellOfChange(Host&, const SessionStart& event, Next<SessionStart> next) const {
+    Briefing briefing = co_await next(event);
+    const Layout& layout = workplace_->layout;
+    if (has_changed_ && !layout.scratch.empty()) {
+      briefing.context.push_back(Concat(
+          "From here on the project is in ", layout.root, ". ",
+          workplace_->is_local() ? "The tools run on the user's machine. " : "", InWords(layout)));
+    }
+    if (starts_afresh_)
+      briefing.context.emplace_back(
+          "The environment starts from a fresh copy of the project, without any earlier change of "
+          "yours.");
+    co_return briefing;
+  }
+
+  template <bool kIsOver, class E>
+  std::optional<typename E::Answer> NoteRun(const E&) {
+    is_run_over_ = kIsOver;
+    return std::nullopt;
+  }
+
+  Task<Observed> Close(Host& host, const SessionClose& event, Next<SessionClose> next) const {
+    const Observed answer = co_await next(event);
+    const auto close = [this]() -> Task<Result<Json>> {
+      BOOST_OUTCOME_CO_TRY(const auto notices,
+                           co_await workplace_->environment->Close(is_run_over_));
+      co_return Json(notices);
+    };
+    const Result<Json> notices = co_await host.Perform({"environment.close", nullptr, true, close});
+    for (const Json& notice : notices ? notices.value() : Json::array({notices.error().message}))
+      (void)co_await host.Log(notice, Severity::kWarning);
+    co_return answer;
+  }
+
+  // A session that made no use of its scratch folder leaves none.
+  void Leave() const {
+    workplace_->environment->Drop();
+    if (!has_scratch_here()) return;
+    const std::filesystem::path scratch = workplace_->environment->Describe().scratch;
+    if (rmdir(scratch.c_str()) == 0) rmdir(scratch.parent_path().c_str());
+  }
+
+ private:
+  bool has_scratch_here() const {
+    return !workplace_->layout.root.empty() &&
+           (workplace_->is_local() || workplace_->kind == environments::kSandbox);
+  }
+
+  std::shared_ptr<Workplace> workplace_;
+  bool has_changed_ = false;
+  bool starts_afresh_ = false;
+  bool is_run_over_ = false;
+};
+
+}  // namespace
+
+void RegisterTenancy(Registrar& on) {
+  const auto tenancy = std::make_shared<Tenancy>(on.session());
+  on.Event<SessionOpen>(std::bind_front(&Tenancy::Open, tenancy));
+  on.Event<PromptCompose>(std::bind_front(&Tenancy::Compose, tenancy));
+  if (on.session().agent) return;
+  on.Event<SessionStart>({{"source", "resume"}}, std::bind_front(&Tenancy::TellOfChange, tenancy));
+  on.Keep(std::shared_ptr<void>(nullptr, [tenancy](void*) { tenancy->Leave(); }));
+  if (Workplace::Of(on.session())->is_local()) return;
+  on.Event<TurnStart>(std::bind_front(&Tenancy::NoteRun<false, TurnStart>, tenancy));
+  on.Event<TurnComplete>(std::bind_front(&Tenancy::NoteRun<true, TurnComplete>, tenancy));
+  on.Event<SessionClose>(std::bind_front(&Tenancy::Close, tenancy));
+}
+
+}  // namespace modrail::mods::workspace
