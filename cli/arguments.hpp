@@ -30,6 +30,8 @@ struct ServerFlags {
   std::int64_t connections_max = 4096;
   std::optional<std::int64_t> lease_ms;
   std::optional<std::int64_t> patience_ms;
+  std::string workspaces;
+  bool trusts_principals = false;
 };
 
 struct Arguments;

@@ -72,6 +72,8 @@ Remembered Override(Remembered last, const Arguments& arguments) {
   if (!given.disallowed_tools.empty()) last.flags.disallowed_tools = given.disallowed_tools;
   if (given.permission_mode) last.flags.permission_mode = given.permission_mode;
   if (given.private_file) last.flags.private_file = given.private_file;
+  if (given.environment) last.flags.environment = given.environment;
+  if (given.workspaces) last.flags.workspaces = given.workspaces;
   if (given.on_ask) last.flags.on_ask = given.on_ask;
   if (given.context_window) last.flags.context_window = given.context_window;
   last.flags.fail_closed = last.flags.fail_closed || given.fail_closed;
@@ -126,7 +128,6 @@ Result<mods::Configuration> ConfigureSession(Arguments& arguments, const Session
   BOOST_OUTCOME_TRY(CheckWhole(kept.flags));
   arguments.trust = kept.trust;
   arguments.flags = kept.flags;
-  settings.embedder = StoredForm(kept);
   settings.root = last.root.empty() ? std::filesystem::current_path().string() : last.root;
   constexpr std::string_view kScript = "script/";
   if (settings.model.starts_with(kScript) && settings.model != kScript) {
@@ -134,6 +135,9 @@ Result<mods::Configuration> ConfigureSession(Arguments& arguments, const Session
         Concat(kScript, std::filesystem::absolute(settings.model.substr(kScript.size())).string());
   }
   auto configuration = LoadConfiguration(settings.root, kept.flags);
+  // It stays contained whatever becomes of the settings. One that is local follows them.
+  if (configuration.environment() != "local") kept.flags.environment = configuration.environment();
+  settings.embedder = StoredForm(kept);
   if (last.model.empty() && settings.model.empty() && !arguments.role &&
       !configuration.HasModel("main")) {
     return Error{ErrorCode::kInvalidArgument,

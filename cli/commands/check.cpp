@@ -136,6 +136,7 @@ void DefineCheck(CLI::App& app, Arguments& arguments) {
                  "List the mods, hooks, rules and servers in force here, and what can never work",
                  "Example:\n  modrail check --plugin-dir my-plugin");
   AddConfigurationFlags(check, arguments);
+  AddEnvironmentFlag(check, arguments);
   check.add_flag("--json", arguments.json, "Print one JSON object");
 }
 

@@ -55,6 +55,14 @@ void AddConfigurationFlags(CLI::App& command, Arguments& arguments) {
                    "Use the project's own hooks, plugins, MCP servers and allow rules");
 }
 
+void AddEnvironmentFlag(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option("--environment", arguments.flags.environment,
+                  "Where the tools act: local, sandbox, container:IMAGE, k8s:IMAGE or "
+                  "ssh:[USER@]HOST:DIR; a session remembers it")
+      ->type_name("KIND");
+}
+
 CLI::App& AddSessionCommand(CLI::App& app, Arguments& arguments, const std::string& name,
                             Performer perform, const std::string& description,
                             const std::string& example, bool needs_session) {

@@ -21,6 +21,7 @@ CLI::App& AddSessionCommand(CLI::App& app, Arguments& arguments, const std::stri
 
 // Settings, mods, rules and trust.
 void AddConfigurationFlags(CLI::App& command, Arguments& arguments);
+void AddEnvironmentFlag(CLI::App& command, Arguments& arguments);
 // Those, and the model, the limits and the output.
 void AddRunFlags(CLI::App& command, Arguments& arguments);
 void AddSettings(CLI::App& command, Arguments& arguments);

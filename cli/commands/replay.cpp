@@ -12,7 +12,8 @@ constexpr std::size_t kValueBytesMax = 2000;
 // No hook or server runs in a replay, so only mods need trust.
 Result<std::vector<Mod>> ModsOf(const Arguments& arguments, const SessionOpened& opened) {
   BOOST_OUTCOME_TRY(const Remembered kept, RememberedBy(opened.settings));
-  const Remembered now = Override(kept, arguments);
+  Remembered now = Override(kept, arguments);
+  if (!now.flags.environment) now.flags.environment = "local";
   const auto configuration = LoadQuietly(opened.settings.root, now.flags);
   auto all = configuration.ModsToReplay(configuration.mod_files().empty() || now.trust ||
                                         WasTrusted(opened.settings.root));

@@ -4,6 +4,7 @@
 
 #include "cli/commands/flags.hpp"
 #include "cli/selection.hpp"
+#include "environments/remote/remote.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
 
@@ -46,7 +47,11 @@ Task<Result<int>> EraseAndReport(
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
   Result<void> removed = Ok();
   const auto remove_caches = [&](const ErasureReceipt& receipt) {
-    removed = mods::RemoveCaches(mods::Places::FromEnvironment(), *store, receipt.sessions);
+    const auto places = mods::Places::FromEnvironment();
+    removed = mods::RemoveCaches(places, *store, receipt.sessions);
+    if (removed)
+      removed =
+          environments::RemoveSavedScratch(places.Registry(), store->Name(), receipt.sessions);
   };
   BOOST_OUTCOME_CO_TRY(
       const ErasureReceipt receipt,

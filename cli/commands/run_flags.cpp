@@ -60,6 +60,7 @@ void AddRunFlags(CLI::App& command, Arguments& arguments) {
   command.add_option("--model", settings.model, "The model; a session remembers it")
       ->type_name("PROVIDER/NAME");
   AddConfigurationFlags(command, arguments);
+  AddEnvironmentFlag(command, arguments);
   command
       .add_option("--role", arguments.role,
                   "Take the model, effort and prompt from this role of the settings")

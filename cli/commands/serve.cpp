@@ -77,13 +77,26 @@ Task<Result<void>> CheckSessionsCanOpen(RunnerOptions runner, SessionOptions ses
   co_return opened || opened.error().code == ErrorCode::kBusy ? Ok() : opened.error();
 }
 
-Result<mods::Configuration> ConfigureServer(Arguments& arguments) {
+Result<mods::Configuration> ConfigureServer(Arguments& arguments, const Tokens& tokens) {
   if (arguments.flags.on_ask == "prompt")
     return Error{ErrorCode::kInvalidArgument,
                  "a server has no terminal; use --on-ask suspend or deny"};
   // Masking hides only a whole token, and a command can print a part of one.
   arguments.flags.private_file = std::filesystem::absolute(arguments.server.tokens_file).string();
-  return ConfigureSession(arguments, {});
+  const ServerFlags& server = arguments.server;
+  arguments.flags.workspaces =
+      server.workspaces.empty() ? "" : std::filesystem::absolute(server.workspaces).string();
+  BOOST_OUTCOME_TRY(auto configuration, ConfigureSession(arguments, {}));
+  if (configuration.isolates_principals()) return configuration;
+  if (!server.workspaces.empty())
+    return Error{ErrorCode::kInvalidArgument,
+                 Concat("--workspaces cannot work with the environment ",
+                        configuration.environment(), ", which has one folder for all")};
+  if (tokens.size() == 1 || server.trusts_principals || server.runs_max == 0) return configuration;
+  return Error{ErrorCode::kInvalidArgument,
+               Concat("in the environment ", configuration.environment(), " the ", tokens.size(),
+                      " principals would share one folder and one user's rights. Leave it out to "
+                      "give each a sandbox, or pass --trust-principals if they trust each other")};
 }
 
 Task<Result<RunnerOptions>> PrepareRunner(const Arguments& arguments,
@@ -152,7 +165,7 @@ Task<Result<int>> ServeCommand(Arguments arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   BOOST_OUTCOME_CO_TRY(ParseAddress(arguments.server.listen));
   BOOST_OUTCOME_CO_TRY(const auto tokens, ReadTokens(arguments.server.tokens_file));
-  BOOST_OUTCOME_CO_TRY(const auto configuration, ConfigureServer(arguments));
+  BOOST_OUTCOME_CO_TRY(const auto configuration, ConfigureServer(arguments, tokens));
   BOOST_OUTCOME_CO_TRY(RunnerOptions runner,
                        co_await PrepareRunner(arguments, configuration, tokens));
   server::Metrics metrics;
@@ -212,6 +225,13 @@ void DefineServe(CLI::App& app, Arguments& arguments) {
              "On PostgreSQL, how long a silent worker keeps its runs; 15 by default");
   AddSeconds(serve, "--client-timeout", server.patience_ms,
              "For a client to send a request or take an answer; 10 by default");
+  serve
+      .add_option("--workspaces", server.workspaces,
+                  "Holds a folder for each principal; by default it is in modrail's state folder")
+      ->type_name("DIR");
+  serve.add_flag(
+      "--trust-principals", server.trusts_principals,
+      "The principals trust each other, and may share the folder of --environment local");
   serve.add_flag("--json", arguments.json, "Print the address as JSON");
   AddRunFlags(serve, arguments);
 }

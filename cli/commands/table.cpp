@@ -5,7 +5,7 @@
   DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineShow, DefineWhy,  \
       DefineReplay, DefineDiff, DefineBacktest, DefineExchange, DefineDebug, DefineVerify,        \
       DefineFork, DefineCheck, DefineModNew, DefineModTest, DefineRaise, DefineHook, DefineUsage, \
-      DefineMemory, DefinePlan, DefineRetention
+      DefineMemory, DefinePlan, DefineEnvironments, DefineRetention
 
 namespace modrail::cli {
 

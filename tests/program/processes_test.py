@@ -133,6 +133,7 @@ class Descendants(Started):
         tokens = self.write(self.home / "tokens.json", {"ada": token})
         leave = "setsid sleep 600 & echo $! >new$$; mv new$$ $CLAUDE_CODE_SESSION_ID"
         flags = ["--tokens", tokens, "--listen", "127.0.0.1:0", "--json", *BYPASS]
+        flags += ["--environment", "local"]
         server = self.start(
             "serve", *flags, *self.script(bash(leave), bash(HANG)), stdout=subprocess.PIPE
         )

@@ -110,6 +110,7 @@ class Server:
             "--json",
             "--model",
             "script/model.json",
+            *(site.where if "--environment" not in flags else []),
             *flags,
         ]
         with self.errors.open("w") as errors:
@@ -185,6 +186,8 @@ class Server:
 class Site(unittest.TestCase):
     """A folder with a model script, tokens and a log."""
 
+    # Most tests watch what the tools do in the one folder.
+    where = ["--environment", "local", "--trust-principals"]
     on_postgres = False
 
     def setUp(self):
