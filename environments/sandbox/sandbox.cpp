@@ -133,10 +133,12 @@ class Sandbox final : public Environment {
     launch.variables = VariablesOf(command);
     for (const std::string& name : settings_.hidden_variables) launch.variables.erase(name);
     for (const auto& [name, value] : ProxyVariables()) launch.variables[name] = value;
-    // The usual places for these are read-only.
+    // The usual places for caches are read-only, and npm's look for a new version would be a
+    // refusal.
     for (const auto& [name, value] : {std::pair{"TMPDIR", "/tmp"},
                                       {"XDG_CACHE_HOME", "/tmp/.cache"},
-                                      {"npm_config_cache", "/tmp/.cache/npm"}}) {
+                                      {"npm_config_cache", "/tmp/.cache/npm"},
+                                      {"npm_config_update_notifier", "false"}}) {
       if (!command.environment.contains(name)) launch.variables[name] = value;
     }
     launch.withheld.clear();
