@@ -43,7 +43,9 @@ class ContainerLauncher final : public Launcher {
       : order_(std::move(order)), options_(std::move(options)), limits_(limits) {}
 
   Task<Result<Site>> Check() override {
-    static const RE2 rootless(R"(name=rootless|"rootless": ?true)");
+    // Older versions of podman tell Docker's client only by where they keep their files.
+    static const RE2 rootless(
+        R"(name=rootless|"rootless": ?true|"DockerRootDir":"[^"]*/\.local/share/)");
     BOOST_OUTCOME_CO_TRY(options_.program, FindClient(options_.program, {"podman", "docker"}));
     BOOST_OUTCOME_CO_TRY(const std::string info, co_await Run({"info", "--format", "{{json .}}"}));
     // Some versions of docker report this, and succeed.

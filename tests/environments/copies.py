@@ -1,0 +1,90 @@
+"""What holds where the tools work on a copy of the project. It is a mixin, like the others."""
+
+import os
+
+from harness import bash, call
+
+
+class Copies:
+    def test_it_is_made_on_first_use_and_leaves_nothing_if_nothing_changed(self):
+        self.act(bash("true"), call("Glob", pattern="*"))
+        self.assertEqual((self.places(), self.listed()), ([], []))
+        self.act()
+        self.assertNotIn("environment.reach", str(self.records("effect.finished", self.session)))
+
+    def test_the_copy_is_faithful_and_the_project_stays_as_it_was(self):
+        odd = os.fsdecode(b"odd \xff\n\\name")
+        large = os.urandom(9 << 20)
+        self.seed(odd, "odd")
+        self.seed("tool", "#!/bin/sh\necho runs", 0o755)
+        self.seed("large", large)
+        self.seed("doomed/file", "")
+        (self.folder / "empty").mkdir()
+        (self.folder / "outward").symlink_to(self.home)
+        texts = self.sh("./tool", "rm -r doomed; cp large twin; ln -s /etc up; chmod 600 tool")
+        self.assertEqual(texts, ["runs\n", "(no output)"])
+        left = self.left()
+        self.assertIn(str(left), self.ran.stderr)
+        self.assertEqual(
+            set(os.listdir(left)), {odd, "tool", "large", "twin", "empty", "outward", "up"}
+        )
+        self.assertEqual((left / "twin").read_bytes(), large)
+        self.assertEqual(
+            (os.readlink(left / "up"), (left / "tool").stat().st_mode & 0o777), ("/etc", 0o600)
+        )
+        self.assertTrue(self.exists("doomed/file") and not self.exists("twin"))
+
+    def test_what_is_denied_and_the_log_are_not_copied(self):
+        self.environment["MODRAIL_LOG"] = str(self.folder / "log.db")
+        self.seed("deep/.env", "hush")
+        self.seed("plain", "")
+        texts = self.sh("find . -type f", settings={"permissions": {"deny": ["Read(.env)"]}})
+        self.assertEqual(texts, ["./plain\n"])
+
+    def test_it_has_no_privilege_no_network_and_none_of_this_machines_files(self):
+        self.write(self.home / "file", "hush")
+        texts = self.sh(
+            "grep -E 'CapEff|NoNewPrivs' /proc/self/status",
+            "cat /proc/net/dev",
+            f"cat {self.home}/file",
+        )
+        self.assertRegex(texts[0], r"CapEff:\s0+\nNoNewPrivs:\s1\n")
+        self.assertEqual(texts[1].count(":"), 1)
+        self.assertIn("No such file", texts[2])
+
+    def test_limits_hold(self):
+        options = {"memory": "64m", "cpus": 1, "timeSeconds": 4}
+        texts = self.sh(
+            "dd if=/dev/zero of=/dev/null bs=200M count=1",
+            "sleep 20",
+            "true",
+            settings={"environmentOptions": options},
+        )
+        self.assert_all(texts, "Exit code", "time limit is spent", "Not run")
+
+    def test_a_suspended_run_holds_nothing_running_and_goes_on_with_its_files(self):
+        settings = {"permissions": {"ask": ["Bash(cat *)"]}}
+        self.sh(
+            "echo kept >file", "cat file", settings=settings, more=["--on-ask", "suspend"], status=3
+        )
+        self.assertNotIn("running", self.places())
+        (asked,) = self.json("approvals")
+        self.modrail("approve", self.session, asked["tool_use_id"])
+        self.modrail("resume", self.session)
+        self.assertEqual(self.answers()[1], "kept\n")
+        self.assertEqual(self.places(), [])
+
+    def test_the_only_copy_goes_only_by_name_and_by_force(self):
+        self.sh("echo work >file")
+        self.assertIn("only copy", self.modrail("environments", "prune").stdout)
+        self.modrail("environments", "prune", "--force", status=2)
+        self.modrail("erase", self.session)
+        self.assertEqual((self.left() / "file").read_text(), "work\n")
+        self.modrail("environments", "prune", self.session, "--force")
+        self.assertEqual(self.listed(), [])
+
+    def test_the_model_is_told_when_its_work_is_gone(self):
+        self.sh("echo work >file")
+        self.modrail("environments", "prune", self.session, "--force")
+        self.modrail("resume", self.session, "again")
+        self.assertIn("fresh copy", str(self.records("session.started", self.session)[-1]))
