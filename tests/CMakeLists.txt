@@ -43,7 +43,7 @@ if(MODRAIL_THREADED_TESTS_ONLY)
 endif()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS *_test.cpp base/*_test.cpp kernel/*_test.cpp events/*_test.cpp
-  persistence/*_test.cpp engine/*_test.cpp platform/*_test.cpp mods/*_test.cpp cli/*_test.cpp conformance/*_test.cpp)
+  persistence/*_test.cpp engine/*_test.cpp platform/*_test.cpp environments/*_test.cpp mods/*_test.cpp cli/*_test.cpp conformance/*_test.cpp)
 modrail_tests(modrail_tests ${unit_tests}
   support/loopback_server.cpp support/postgres.cpp support/program.cpp)
 target_link_libraries(modrail_tests PRIVATE modrail::testing OpenSSL::SSL PkgConfig::RE2)
@@ -83,7 +83,7 @@ set_tests_properties(Page PROPERTIES LABELS long ENVIRONMENT
 
 modrail_python_tests(Server server routes_test.OnSqlite routes_test.OnPostgres door_test
   commands_test workers_test chaos_test load_test tries_test damage_test erasure_test
-  postgres_test read_only_test)
+  postgres_test read_only_test workspaces_test)
 # They count on leases being renewed in time.
 set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long RUN_SERIAL ON)
 
@@ -91,6 +91,14 @@ set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long R
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
+
+# One suite in each kind of environment, and what is particular to each.
+modrail_python_tests(Environments environments local_test sandbox_test.Conforms network_test)
+set(slow sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbox_test.OrdinaryWork
+  sandbox_test.ProjectInTmp pitfalls_test container_test ssh_test kubernetes_test)
+modrail_python_tests(Environments environments ${slow})
+list(TRANSFORM slow PREPEND Environments.)
+set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)
 
 # modrail's half of the scenarios, against what Claude Code was seen to do in them.
 add_test(NAME Parity COMMAND python3 -B -m unittest --verbose parity_test

@@ -188,10 +188,13 @@ class Site(unittest.TestCase):
 
     # Most tests watch what the tools do in the one folder.
     where = ["--environment", "local", "--trust-principals"]
+    scratch_parent = None
     on_postgres = False
 
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory(prefix="modrail tést-", ignore_cleanup_errors=True)
+        scratch = tempfile.TemporaryDirectory(
+            prefix="modrail tést-", dir=self.scratch_parent, ignore_cleanup_errors=True
+        )
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
         self.variables = {}

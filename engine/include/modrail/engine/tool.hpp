@@ -43,8 +43,8 @@ struct Tool {
   // with others of its kind, but in order with plain reads.
   bool delegates = false;
   // For a tool whose work outlives this process, and can be found by its idempotency key. A call
-  // that a crash interrupted is given to it again, with `is_reattached`, and no guard is asked. It
-  // must then give the result of the first attempt, and never do the work twice.
+  // that a crash interrupted is given to it again, with `is_reattached`. It must then give the
+  // result of the first attempt, and never do the work twice.
   bool reattaches = false;
 
   bool only_looks() const { return read_only && !delegates; }
