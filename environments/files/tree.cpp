@@ -15,7 +15,7 @@ namespace modrail::environments {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = TreeEntry::Kind;
+using EntryKind = TreeEntry::Kind;
 
 constexpr std::int64_t kNanosecondsInSecond = 1'000'000'000;
 
@@ -80,21 +80,21 @@ class Lister {
     std::error_code ignored;
     if (lstat(path.c_str(), &status) != 0) return errno == ENOENT ? Ok() : NoteUnreadable(path);
     if (S_ISDIR(status.st_mode)) {
-      entry.kind = Kind::kFolder;
+      entry.kind = EntryKind::kFolder;
       folders_.push_back(relative);
     } else if (S_ISLNK(status.st_mode)) {
-      entry.kind = Kind::kLink;
+      entry.kind = EntryKind::kLink;
       entry.content = absl::CEscape(fs::read_symlink(path, ignored).native());
     } else if (!S_ISREG(status.st_mode)) {
       return Ok();
     }
-    if (entry.kind == Kind::kFile) bytes_ += entry.size = status.st_size;
+    if (entry.kind == EntryKind::kFile) bytes_ += entry.size = status.st_size;
     if (bytes_ > kTreeBytesMax || listing_.entries.size() == kTreeEntriesMax) {
       return Error{ErrorCode::kTooLarge,
                    Concat(top_.native(), " holds more than ", kTreeEntriesMax, " files or ",
                           kTreeBytesMax >> 30, " GiB, which is too much to copy")};
     }
-    if (entry.kind == Kind::kFile) {
+    if (entry.kind == EntryKind::kFile) {
       const auto digest = DigestOfFile(path, entry.size);
       if (!digest) return NoteUnreadable(path);
       entry.content = *digest;
@@ -149,11 +149,11 @@ bool WriteBytes(const fs::path& path, const TreePiece& piece) {
 bool WritePiece(const fs::path& path, const TreePiece& piece) {
   std::error_code ignored;
   const TreeEntry& entry = piece.entry;
-  if (entry.kind == Kind::kFolder && fs::is_directory(fs::symlink_status(path, ignored)))
+  if (entry.kind == EntryKind::kFolder && fs::is_directory(fs::symlink_status(path, ignored)))
     return true;
   if (piece.offset == 0) fs::remove_all(path, ignored);
-  if (entry.kind == Kind::kFolder) return mkdir(path.c_str(), ACCESSPERMS) == 0;
-  if (entry.kind == Kind::kLink)
+  if (entry.kind == EntryKind::kFolder) return mkdir(path.c_str(), ACCESSPERMS) == 0;
+  if (entry.kind == EntryKind::kLink)
     return symlink(Unescaped(entry.content).c_str(), path.c_str()) == 0;
   return WriteBytes(path, piece);
 }
@@ -168,7 +168,7 @@ Result<TreeListing> ListEntries(const fs::path& top,
 Result<std::vector<TreePiece>> ReadPieces(const fs::path& top, std::vector<TreePiece> pieces) {
   std::string bytes;
   for (TreePiece& piece : pieces) {
-    if (piece.entry.kind != Kind::kFile) continue;
+    if (piece.entry.kind != EntryKind::kFile) continue;
     const fs::path path = top / Unescaped(piece.entry.path);
     if (!ReadPiece(OpenToRead(path), piece.offset, piece.entry.size, bytes))
       return Error{ErrorCode::kIo,

@@ -1,4 +1,4 @@
-"""Pods, on a real API server. No node runs, so a stand-in for kubectl's exec starts the executor."""
+"""Pods, on a real API server. No node runs, so a stand-in for kubectl starts the executor."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Each way in which another agent's sandbox has failed. Those of the network are in network_test."""
+"""Each way in which another agent's sandbox has failed. network_test has those of the network."""
 
 import os
 

@@ -287,7 +287,8 @@ class OrdinaryWork(Sandboxed):
         self.make_repository()
         self.succeeds(
             "git checkout -qb topic; echo two >>tracked; git stash -qu; git stash pop -q; "
-            "git commit -qam second; git checkout -q main; git merge -q topic; git clean -fdq; git gc -q"
+            "git commit -qam second; git checkout -q main; git merge -q topic; "
+            "git clean -fdq; git gc -q"
         )
         self.assertIn("second", self.git("log", "--oneline"))
 

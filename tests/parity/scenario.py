@@ -58,6 +58,10 @@ class Scenario:
     def is_managed(self):
         return any(name.startswith("/etc/") for name in self.files)
 
+    @property
+    def is_sandboxed(self):
+        return "sandbox" in self.settings
+
 
 @dataclass
 class Link:

@@ -16,13 +16,14 @@ from pathlib import Path
 
 from peer import Mock
 from project import BIN, PATIENCE_SECONDS, assert_sound
-from scenario import NO_START, Link, hooks_of
+from scenario import NO_START, Link, hook, hooks_of
 
 MODEL = "claude-sonnet-4-5"
 NOBODY = 65534
 UNSHARE = ["unshare", "--mount", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
 # Adds /etc/claude-code for one process, and leaves the machine's own /etc alone.
 OVERLAY = ["sh", "-c", 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"']
+POST = "curl --silent --noproxy '*' --header 'Content-Type: application/json' --data-binary @-"
 GIT_IDENTITY = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
 
@@ -81,7 +82,11 @@ class Stage:
     def __init__(self, scenario, program):
         self.scenario = scenario
         self.program = program
-        self.temporary = tempfile.TemporaryDirectory(prefix="parity-", ignore_cleanup_errors=True)
+        # A sandbox has a /tmp of its own, which would hide the folders beside the project.
+        parent = "/var/tmp" if scenario.is_sandboxed else None
+        self.temporary = tempfile.TemporaryDirectory(
+            prefix="parity-", dir=parent, ignore_cleanup_errors=True
+        )
         self.scratch = Path(self.temporary.name).resolve()
         self.project = self.scratch / "project"
         self.home = self.scratch / "home"
@@ -135,6 +140,9 @@ class Stage:
             "@PROJECT@": own,
         }
         observe = [{"type": "http", "url": "@MOCK@/observe"}]
+        if scenario.is_sandboxed:
+            # With its sandbox on, Claude Code's HTTP hooks do not reach the mock.
+            observe = [hook(f"{POST} @MOCK@/observe")]
         return {
             "~/.claude/settings.json": settings,
             "~/.gitconfig": GIT_IDENTITY,

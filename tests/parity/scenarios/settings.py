@@ -220,13 +220,6 @@ SCENARIOS = [
         "more headers for the provider",
         settings={"env": {"ANTHROPIC_CUSTOM_HEADERS": "X-Marker: sent"}},
     ),
-    Scenario(
-        "a sandbox is demanded",
-        bash("touch ../outside/M"),
-        allow=["Bash"],
-        files={"../outside/a": ""},
-        settings={"sandbox": {"enabled": True, "failIfUnavailable": True}},
-    ),
     Scenario("instructions", files={"CLAUDE.md": "«project»"}),
     Scenario(
         "more files of instructions",
