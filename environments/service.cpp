@@ -97,7 +97,7 @@ Task<Result<std::optional<std::string>>> Service::Do(LookWithinReach request) {
 }
 
 Task<Result<TreeListing>> Service::Do(ListTree request) {
-  co_return co_await RunBlocking([&] { return ListEntries(request.top); });
+  co_return co_await RunBlocking([&] { return ListAllEntries(request.top); });
 }
 
 Task<Result<std::vector<TreePiece>>> Service::Do(ReadTree request) {

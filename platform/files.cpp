@@ -136,6 +136,21 @@ Result<void> MakePrivateFolder(const fs::path& folder) {
   return SystemError("cannot make " + folder.string(), errno);
 }
 
+Result<void> RemoveTree(const fs::path& top) {
+  std::error_code error;
+  fs::remove_all(top, error);
+  if (error == std::errc::permission_denied) {
+    chmod(top.c_str(), S_IRWXU);
+    for (fs::recursive_directory_iterator each(top, error), end; !error && each != end;
+         each.increment(error)) {
+      if (!each->is_symlink(error) && each->is_directory(error))
+        chmod(each->path().c_str(), S_IRWXU);
+    }
+    fs::remove_all(top, error);
+  }
+  return error ? SystemError("cannot remove " + top.string(), error.value()) : Ok();
+}
+
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }

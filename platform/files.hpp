@@ -48,6 +48,9 @@ Descriptor OpenWithoutLinks(const std::filesystem::path& path);
 // Makes `folder` and those above it. What it makes, only this user may enter.
 Result<void> MakePrivateFolder(const std::filesystem::path& folder);
 
+// As remove_all, and also where a program has taken the rights on its folders away.
+Result<void> RemoveTree(const std::filesystem::path& top);
+
 // Files that must not be opened, under any name.
 using ForbiddenFiles = std::span<const std::filesystem::path>;
 

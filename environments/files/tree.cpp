@@ -51,8 +51,8 @@ std::optional<std::string> DigestOfFile(const fs::path& path, std::int64_t size)
 
 class Lister {
  public:
-  Lister(const fs::path& top, const std::function<bool(const fs::path&)>& leaves_out)
-      : top_(top), leaves_out_(leaves_out) {}
+  Lister(const fs::path& top, const std::function<bool(const fs::path&)>& leaves_out, bool opens_up)
+      : top_(top), leaves_out_(leaves_out), opens_up_(opens_up) {}
 
   Result<TreeListing> List() {
     while (!folders_.empty()) {
@@ -79,6 +79,11 @@ class Lister {
     TreeEntry entry{absl::CEscape(relative.native())};
     std::error_code ignored;
     if (lstat(path.c_str(), &status) != 0) return errno == ENOENT ? Ok() : NoteUnreadable(path);
+    const mode_t needed = S_ISDIR(status.st_mode)   ? S_IRUSR | S_IXUSR
+                          : S_ISREG(status.st_mode) ? S_IRUSR
+                                                    : 0;
+    if (opens_up_ && (status.st_mode & needed) != needed)
+      chmod(path.c_str(), (status.st_mode |= needed) & ALLPERMS);
     if (S_ISDIR(status.st_mode)) {
       entry.kind = EntryKind::kFolder;
       folders_.push_back(relative);
@@ -112,6 +117,7 @@ class Lister {
 
   const fs::path& top_;
   const std::function<bool(const fs::path&)>& leaves_out_;
+  bool opens_up_;
   std::vector<fs::path> folders_{""};
   TreeListing listing_;
   std::int64_t bytes_ = 0;
@@ -162,7 +168,11 @@ bool WritePiece(const fs::path& path, const TreePiece& piece) {
 
 Result<TreeListing> ListEntries(const fs::path& top,
                                 const std::function<bool(const fs::path&)>& leaves_out) {
-  return Lister(top, leaves_out).List();
+  return Lister(top, leaves_out, /*opens_up=*/false).List();
+}
+
+Result<TreeListing> ListAllEntries(const fs::path& top) {
+  return Lister(top, nullptr, /*opens_up=*/true).List();
 }
 
 Result<std::vector<TreePiece>> ReadPieces(const fs::path& top, std::vector<TreePiece> pieces) {

@@ -68,10 +68,6 @@ Result<void> Entry::Store() {
   return ReplaceFile(folder_ / kRecordFile, ToJson(record).dump(2) + "\n", {});
 }
 
-Result<void> Entry::Forget() {
-  std::error_code error;
-  std::filesystem::remove_all(folder_, error);
-  return error ? SystemError("cannot remove " + folder_.string(), error.value()) : Ok();
-}
+Result<void> Entry::Forget() { return RemoveTree(folder_); }
 
 }  // namespace modrail::environments

@@ -215,9 +215,7 @@ Result<void> RemoveSavedScratch(const std::filesystem::path& registry, const std
     const auto record = ReadPlaceRecord(registry, name);
     if (!record || record.value().log != log || !ids.contains(record.value().session_id)) continue;
     BOOST_OUTCOME_TRY(Entry entry, Entry::Hold(registry, name));
-    std::error_code error;
-    std::filesystem::remove_all(entry.saved_scratch(), error);
-    if (error) return SystemError("cannot remove " + entry.saved_scratch().string(), error.value());
+    BOOST_OUTCOME_TRY(RemoveTree(entry.saved_scratch()));
     BOOST_OUTCOME_TRY(ForgetIfEmpty(entry));
   }
   return Ok();

@@ -114,7 +114,7 @@ class Sandbox final : public Environment {
       BOOST_OUTCOME_TRY(Sweep());
       confinement_.reset();
       std::error_code ignored;
-      if (is_run_over) fs::remove_all(settings_.folder / "tmp", ignored);
+      if (is_run_over) (void)RemoveTree(settings_.folder / "tmp");
       fs::remove(settings_.folder / "blank", ignored);
       return std::exchange(notes_, {});
     });

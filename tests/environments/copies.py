@@ -34,6 +34,10 @@ class Copies:
         )
         self.assertTrue(self.exists("doomed/file") and not self.exists("twin"))
 
+    def test_work_that_a_command_has_locked_is_saved_too(self):
+        self.sh("mkdir -p a/b; echo work >a/b/file; chmod 0 a/b/file a/b a")
+        self.assertEqual((self.left() / "a/b/file").read_text(), "work\n")
+
     def test_what_is_denied_and_the_log_are_not_copied(self):
         self.environment["MODRAIL_LOG"] = str(self.folder / "log.db")
         self.seed("deep/.env", "hush")

@@ -197,10 +197,7 @@ Result<void> RemoveCaches(const Places& places, const EventStore& log,
         id.find('/') != std::string::npos)
       continue;
     for (const std::string& name : names) {
-      const std::filesystem::path folder = SessionCache(places.cache, name, id);
-      std::error_code error;
-      std::filesystem::remove_all(folder, error);
-      if (error) return SystemError("cannot remove " + folder.string(), error.value());
+      BOOST_OUTCOME_TRY(RemoveTree(SessionCache(places.cache, name, id)));
     }
   }
   return Ok();
