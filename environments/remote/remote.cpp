@@ -170,7 +170,7 @@ class RemoteEnvironment final : public Environment {
     if (!has_lost_work.value()) co_return Ok();
     co_return Error{ErrorCode::kOutcomeUnknown,
                     "the environment was removed from outside, and has been made again. Changes to "
-                    "its files since they were last saved, at the end of a run, are lost"};
+                    "its files since they were last saved, when the session last closed, are lost"};
   }
 
   RemoteSettings settings_;

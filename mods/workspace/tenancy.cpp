@@ -10,6 +10,8 @@ namespace {
 
 using environments::Layout;
 
+constexpr const char* kRunIsOpenKey = "run_is_open";
+
 std::string InWords(const Layout& layout) {
   if (layout.scratch.empty()) return layout.description;
   return Concat(layout.description, layout.description.empty() ? "" : " ",
@@ -65,17 +67,19 @@ class Tenancy {
     co_return briefing;
   }
 
-  template <bool kIsOver, class E>
-  std::optional<typename E::Answer> NoteRun(const E&) {
-    is_run_over_ = kIsOver;
-    return std::nullopt;
+  // It is state, since an opening may find a run that a crash has left open, or none.
+  template <class E>
+  static Task<typename E::Answer> NoteRun(Host& host, const E& event, Next<E> next) {
+    (void)co_await host.SetState(kRunIsOpenKey, std::is_same_v<E, TurnStart>);
+    co_return co_await next(event);
   }
 
   Task<Observed> Close(Host& host, const SessionClose& event, Next<SessionClose> next) const {
     const Observed answer = co_await next(event);
-    const auto close = [this]() -> Task<Result<Json>> {
+    const bool is_run_over = (co_await host.GetState(kRunIsOpenKey)).value().value != true;
+    const auto close = [&]() -> Task<Result<Json>> {
       BOOST_OUTCOME_CO_TRY(const auto notices,
-                           co_await workplace_->environment->Close(is_run_over_));
+                           co_await workplace_->environment->Close(is_run_over));
       co_return Json(notices);
     };
     const Result<Json> notices = co_await host.Perform({"environment.close", nullptr, true, close});
@@ -101,7 +105,6 @@ class Tenancy {
   std::shared_ptr<Workplace> workplace_;
   bool has_changed_ = false;
   bool starts_afresh_ = false;
-  bool is_run_over_ = false;
 };
 
 }  // namespace
@@ -114,8 +117,8 @@ void RegisterTenancy(Registrar& on) {
   on.Event<SessionStart>({{"source", "resume"}}, std::bind_front(&Tenancy::TellOfChange, tenancy));
   on.Keep(std::shared_ptr<void>(nullptr, [tenancy](void*) { tenancy->Leave(); }));
   if (Workplace::Of(on.session())->is_local()) return;
-  on.Event<TurnStart>(std::bind_front(&Tenancy::NoteRun<false, TurnStart>, tenancy));
-  on.Event<TurnComplete>(std::bind_front(&Tenancy::NoteRun<true, TurnComplete>, tenancy));
+  on.Event<TurnStart>(Tenancy::NoteRun<TurnStart>);
+  on.Event<TurnComplete>(Tenancy::NoteRun<TurnComplete>);
   on.Event<SessionClose>(std::bind_front(&Tenancy::Close, tenancy));
 }
 

@@ -104,7 +104,6 @@ class CrashSweep:
                 self.modrail("resume", self.session)
                 self.check_sweep()
         self.assertGreater(kill_after, 10)
-        self.assertEqual(self.places(), [])
 
     def run_until_killed(self, kill_after):
         """Counts records from the prompt on. Says whether the run had that many."""
@@ -127,6 +126,6 @@ class CrashSweep:
 
     def check_sweep(self):
         self.assert_all(self.answers(), "Exit code 7\nprinted\n", "Edited")
-        self.modrail("environments", "prune")
+        self.assertEqual(self.places(), [])
         self.assertEqual((self.left() / f"runs-{self.session}").read_text(), "ran edited\n")
         self.assert_replays(self.session)
