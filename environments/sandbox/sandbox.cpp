@@ -89,6 +89,8 @@ class Sandbox final : public Environment {
   Task<std::optional<std::string>> Refusal(fs::path path, bool writes) override {
     const auto turn = co_await mutex_.Lock();
     if (!co_await Refresh()) co_return std::nullopt;  // The request that follows will say why.
+    if (!writes && settings_.may_be_left && IsOnlyInTmpOutside(path))
+      co_return Concat("The sandbox has a /tmp of its own, which lacks ", path.native(), ".");
     co_return confinement_->Refusal(*plan_, path, writes);
   }
 
@@ -143,6 +145,12 @@ class Sandbox final : public Environment {
     }
     launch.withheld.clear();
     launch.inherits = false;
+  }
+
+  bool IsOnlyInTmpOutside(const fs::path& path) const {
+    std::error_code ignored;
+    return plan_->covers.GrantAt(path) == Grant::kPrivate && fs::exists(path, ignored) &&
+           !fs::exists(settings_.folder / path.relative_path(), ignored);
   }
 
   // What changes while no command can be running is a person's, and is left alone. It blocks.

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 
 from conformance import Conformance
 from harness import BYPASS, Sandboxed, bash, call
@@ -261,6 +262,15 @@ class Approvals(Sandboxed):
         self.act(write, bash("true"), mode=["--on-ask", "suspend"], status=3)
         self.approve_and_resume()
         self.assertEqual((self.folder / ".vscode/settings.json").read_text(), "{}")
+
+    def test_an_approved_read_finds_a_file_in_the_machines_tmp(self):
+        given = self.enterContext(tempfile.NamedTemporaryFile("w", dir="/tmp"))
+        print("handed over", file=given, flush=True)
+        read = call("Read", file_path=given.name)
+        self.assert_all(self.act(read), "a /tmp of its own")
+        self.act(read, mode=["--on-ask", "suspend"], status=3)
+        self.approve_and_resume()
+        self.assert_all(self.answers(), "handed over")
 
     def test_only_a_command_that_is_wholly_excluded_runs_outside(self):
         self.sh(
