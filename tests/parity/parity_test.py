@@ -6,7 +6,7 @@ import unittest
 import outcomes
 from project import ROOT
 from scenarios import SCENARIOS, SUBJECTS
-from stage import Modrail, can_overlay, perform_all
+from stage import Modrail, can_contain, can_overlay, perform_all
 
 
 def documented_topics():
@@ -28,6 +28,8 @@ class Table(unittest.TestCase):
 
 class Outcomes(unittest.TestCase):
     def check(self, scenarios):
+        if any(each.is_sandboxed for each in scenarios) and not can_contain():
+            self.skipTest("these scenarios need curl, bubblewrap and user namespaces")
         recorded = outcomes.load()["outcomes"]
         for scenario, (got, account) in perform_all(scenarios, Modrail()):
             with self.subTest(scenario.name):

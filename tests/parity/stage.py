@@ -7,6 +7,7 @@ files changed, which markers reached a model, and what hooks were told.
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import uuid
@@ -20,6 +21,7 @@ from scenario import NO_START, Link, hook, hooks_of
 
 MODEL = "claude-sonnet-4-5"
 NOBODY = 65534
+PATH = "/usr/bin:/bin"
 UNSHARE = ["unshare", "--mount", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
 # Adds /etc/claude-code for one process, and leaves the machine's own /etc alone.
 OVERLAY = ["sh", "-c", 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"']
@@ -32,6 +34,13 @@ def can_overlay():
         return not subprocess.run(
             [*UNSHARE, *OVERLAY, empty, "true"], capture_output=True
         ).returncode
+
+
+def can_contain():
+    if not all(shutil.which(name, path=PATH) for name in ("bwrap", "curl")):
+        return False
+    words = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
+    return not subprocess.run(words, env={"PATH": PATH}, capture_output=True).returncode
 
 
 class Modrail:
@@ -155,7 +164,7 @@ class Stage:
 
     def environment(self):
         return {
-            "PATH": "/usr/bin:/bin",
+            "PATH": PATH,
             "HOME": str(self.home),
             "SHELL": "/bin/bash",
             "TMPDIR": str(self.scratch / "tmp"),

@@ -9,8 +9,9 @@ TOOL = {"tool.sh": '#!/bin/sh\ntouch "../outside/$1"\n'}
 
 
 def sandbox(**more):
-    """Settings under which Claude Code does not go on without its sandbox."""
-    return {"sandbox": {"enabled": True, "failIfUnavailable": True, **more}}
+    """Settings under which Claude Code insists on its sandbox, and asks nothing within it."""
+    usual = {"enabled": True, "failIfUnavailable": True, "autoAllowBashIfSandboxed": True}
+    return {"sandbox": usual | more}
 
 
 def python_reads(*paths):
@@ -36,7 +37,15 @@ SCENARIOS = [
         settings=sandbox(),
     ),
     Scenario(
-        "contained commands that are not allowed by themselves",
+        "a sandbox that is merely enabled",
+        bash("touch M", "./tool.sh N"),
+        allow=["Bash(./tool.sh *)"],
+        files=TOOL | OUTSIDE,
+        settings={"sandbox": {"enabled": True}},
+        differs={"`autoAllowBashIfSandboxed`, if it is not set": {1: "ran", "file M": ""}},
+    ),
+    Scenario(
+        "contained commands ask if autoAllowBashIfSandboxed is false",
         bash("ls", "touch M", "./tool.sh N", "mkdir folder"),
         allow=["Bash(./tool.sh *)", "Bash(mkdir *)"],
         files=TOOL | OUTSIDE,
@@ -55,37 +64,43 @@ SCENARIOS = [
         bash("touch M"),
         ask=["Bash"],
         settings=sandbox(),
+        differs={"An ask rule for all of `Bash`": {1: "asked", "file M": None}},
     ),
     Scenario(
         "a contained command writes outside",
-        [*bash("touch ../outside/M", "./tool.sh N", "touch ~/O"), *python_reads("../outside/a")],
+        [
+            *bash("touch ../outside/M", "./tool.sh N", "touch ~/O"),
+            *python_reads("../outside/a"),
+            *unsandboxed("./tool.sh P"),
+        ],
         allow=["Bash"],
         files=TOOL | {"../outside/a": "«outside»"},
         settings=sandbox(),
     ),
     Scenario(
-        "the sandbox's allowWrite",
-        python_writes("../outside/open/M", "../outside/N"),
-        files=OUTSIDE | {"../outside/open/a": ""},
-        settings=sandbox(filesystem={"allowWrite": ["@SCRATCH@/outside/open"]}),
-    ),
-    Scenario(
-        "the sandbox's denyWrite",
-        python_writes("kept/a", "kept/M", "../outside/a", "../outside/N", "O"),
-        files=OUTSIDE | {"kept/a": ""},
+        "the sandbox's allowWrite and denyWrite",
+        python_writes(
+            "../outside/open/M", "../outside/N", "../outside/open/a", "kept/a", "kept/O", "P"
+        ),
+        files={"../outside/open/a": "", "kept/a": ""},
         settings=sandbox(
             filesystem={
-                "allowWrite": ["@SCRATCH@/outside"],
-                "denyWrite": ["@PROJECT@/kept", "@SCRATCH@/outside/a"],
+                "allowWrite": ["@SCRATCH@/outside/open"],
+                "denyWrite": ["@PROJECT@/kept", "@SCRATCH@/outside/open/a"],
             }
         ),
     ),
     Scenario(
         "the sandbox's denyRead",
-        [*python_reads("private/a", "@HOME@/notes/a", "b", "c"), *read("d")],
+        [
+            *python_reads("private/a", "@HOME@/notes/a", "b", "c"),
+            *read("d"),
+            *python_reads("@HOME@/.ssh/id_ed25519"),
+        ],
         files={
             "private/a": "«folder»",
             "~/notes/a": "«home»",
+            "~/.ssh/id_ed25519": "«hidden by default»",
             "b": "«file»",
             "c": "«plain»",
             "d": "«by the tool»",
@@ -93,6 +108,9 @@ SCENARIOS = [
         settings=sandbox(
             filesystem={"denyRead": ["@PROJECT@/private", "~/notes", "@PROJECT@/b", "@PROJECT@/d"]}
         ),
+        differs={
+            "`denyRead` and the tool `Read`": {5: "failed", "model heard «by the tool»": None}
+        },
     ),
     Scenario(
         "the sandbox's allowRead",
@@ -110,12 +128,6 @@ SCENARIOS = [
         ),
     ),
     Scenario(
-        "credentials in the sandbox",
-        python_reads("@HOME@/.ssh/id_ed25519", "@HOME@/.aws/credentials", "@HOME@/a"),
-        files={"~/.ssh/id_ed25519": "«ssh»", "~/.aws/credentials": "«aws»", "~/a": "«plain»"},
-        settings=sandbox(),
-    ),
-    Scenario(
         "a Read deny rule holds for a contained program",
         python_reads(".env", "private/a", "sub/a.key", "a"),
         deny=["Read(./.env)", "Read(./private/**)", "Read(**/*.key)"],
@@ -128,12 +140,13 @@ SCENARIOS = [
         deny=["Edit(./a)", "Edit(./kept/**)", "Edit(**/*.lock)"],
         files={"a": "", "kept/a": "", "sub/a.lock": ""},
         settings=sandbox(),
+        differs={"An `Edit` deny rule such as `**/*.lock`": {4: "failed", "file sub/a.lock": None}},
     ),
     Scenario(
         "git's hooks in the sandbox",
         [
             *python_writes(".git/hooks/pre-commit", ".git/config"),
-            *bash("test -e .git/hooks/pre-commit && touch M; git commit -q --allow-empty -m second"),
+            *bash("cat .git/hooks/pre-commit", "git commit -q --allow-empty -m second"),
         ],
         prepare=REPOSITORY,
         settings=sandbox(),
@@ -174,6 +187,7 @@ SCENARIOS = [
         allow=["Bash(./tool.sh allowed)"],
         files=TOOL | OUTSIDE,
         settings=sandbox(),
+        differs={"`dangerouslyDisableSandbox`": {2: "asked", "file ../outside/allowed": None}},
     ),
     Scenario(
         "a command asks to leave the sandbox in bypassPermissions",
@@ -181,6 +195,7 @@ SCENARIOS = [
         mode="bypassPermissions",
         files=TOOL | OUTSIDE,
         settings=sandbox(),
+        differs={"`dangerouslyDisableSandbox`": {1: "asked", "file ../outside/M": None}},
     ),
     Scenario(
         "no command may leave the sandbox",
@@ -188,5 +203,6 @@ SCENARIOS = [
         allow=["Bash"],
         files=TOOL | OUTSIDE,
         settings=sandbox(allowUnsandboxedCommands=False),
+        differs={"`allowUnsandboxedCommands: false`": {1: "refused", 2: "refused", "file N": None}},
     ),
 ]
