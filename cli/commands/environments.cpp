@@ -32,6 +32,7 @@ Json DescribePlace(const std::filesystem::path& registry, const std::string& nam
   if (!record && record.error().code == ErrorCode::kNotFound) return nullptr;
   if (!record) return {{"name", name}, {"status", "damaged"}, {"error", record.error().message}};
   const PlaceRecord& place = record.value();
+  std::error_code ignored;
   return {{"name", name},
           {"environment", place.environment},
           {"session_id", place.session_id},
@@ -39,7 +40,9 @@ Json DescribePlace(const std::filesystem::path& registry, const std::string& nam
           {"project", place.project},
           {"status", StatusOfPlace(place, environments::IsHeld(registry, name))},
           {"updated_ms", place.updated_ms},
-          {"files", place.has_work ? Json(registry / name / "files") : Json()}};
+          {"files", place.saved && std::filesystem::exists(registry / name / "files", ignored)
+                        ? Json(registry / name / "files")
+                        : Json()}};
 }
 
 Result<std::vector<Json>> SelectPlaces(const std::filesystem::path& registry,

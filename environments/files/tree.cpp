@@ -86,6 +86,7 @@ class Lister {
       chmod(path.c_str(), (status.st_mode |= needed) & ALLPERMS);
     if (S_ISDIR(status.st_mode)) {
       entry.kind = EntryKind::kFolder;
+      entry.mode = static_cast<int>((status.st_mode & ACCESSPERMS) | S_IRWXU);
       folders_.push_back(relative);
     } else if (S_ISLNK(status.st_mode)) {
       entry.kind = EntryKind::kLink;
@@ -93,7 +94,11 @@ class Lister {
     } else if (!S_ISREG(status.st_mode)) {
       return Ok();
     }
-    if (entry.kind == EntryKind::kFile) bytes_ += entry.size = status.st_size;
+    if (entry.kind == EntryKind::kFile) entry.size = status.st_size;
+    if (opens_up_ &&
+        (bytes_ + entry.size > kTreeBytesMax || listing_.entries.size() == kTreeEntriesMax))
+      return NoteUnreadable(path);
+    bytes_ += entry.size;
     if (bytes_ > kTreeBytesMax || listing_.entries.size() == kTreeEntriesMax) {
       return Error{ErrorCode::kTooLarge,
                    Concat(top_.native(), " holds more than ", kTreeEntriesMax, " files or ",
@@ -155,10 +160,12 @@ bool WriteBytes(const fs::path& path, const TreePiece& piece) {
 bool WritePiece(const fs::path& path, const TreePiece& piece) {
   std::error_code ignored;
   const TreeEntry& entry = piece.entry;
-  if (entry.kind == EntryKind::kFolder && fs::is_directory(fs::symlink_status(path, ignored)))
-    return true;
-  if (piece.offset == 0) fs::remove_all(path, ignored);
-  if (entry.kind == EntryKind::kFolder) return mkdir(path.c_str(), ACCESSPERMS) == 0;
+  const bool is_folder = entry.kind == EntryKind::kFolder;
+  const bool stays = is_folder && fs::is_directory(fs::symlink_status(path, ignored));
+  if (!stays && piece.offset == 0) fs::remove_all(path, ignored);
+  if (is_folder && !stays && mkdir(path.c_str(), S_IRWXU) != 0) return false;
+  // One that the image brought may be another user's.
+  if (is_folder) return chmod(path.c_str(), (entry.mode & ACCESSPERMS) | S_IRWXU) == 0 || stays;
   if (entry.kind == EntryKind::kLink)
     return symlink(Unescaped(entry.content).c_str(), path.c_str()) == 0;
   return WriteBytes(path, piece);

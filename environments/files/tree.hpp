@@ -52,7 +52,8 @@ inline constexpr std::int64_t kPieceBytes = 4 * 1024 * 1024;
 Result<TreeListing> ListEntries(
     const std::filesystem::path& top,
     const std::function<bool(const std::filesystem::path&)>& leaves_out = nullptr);
-// The same for a tree that is to be saved whole. Its owner is first given the right to read it all.
+// The same for a tree that is to be saved whole. Its owner is first given the right to read it all,
+// and what is past the limits counts as unreadable.
 Result<TreeListing> ListAllEntries(const std::filesystem::path& top);
 // Fills the bytes of `pieces` in.
 Result<std::vector<TreePiece>> ReadPieces(const std::filesystem::path& top,

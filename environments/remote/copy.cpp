@@ -37,8 +37,6 @@ Task<Result<void>> CopyEntries(const std::vector<TreeEntry>& entries, Environmen
 
 Task<Result<void>> Mirror(const TreeListing& listing, Environment& from, std::string from_top,
                           std::filesystem::path copy) {
-  if (!listing.unreadable.empty())
-    co_return Error{ErrorCode::kIo, Concat("cannot read ", listing.unreadable[0], " there")};
   LocalEnvironment here;
   BOOST_OUTCOME_CO_TRY(const TreeListing present, co_await here.Ask(ListTree{copy}));
   std::map<std::string_view, const TreeEntry*> unmatched;
@@ -49,7 +47,9 @@ Task<Result<void>> Mirror(const TreeListing& listing, Environment& from, std::st
     if (!old || !old.mapped()->IsLike(entry)) changed.push_back(entry);
   }
   std::vector<std::string> gone;
-  for (const auto& [path, entry] : unmatched) gone.emplace_back(path);
+  for (const auto& [path, entry] : unmatched) {
+    if (listing.unreadable.empty()) gone.emplace_back(path);
+  }
   BOOST_OUTCOME_CO_TRY(co_await RunBlocking([&] { return RemoveEntries(copy, gone); }));
   BOOST_OUTCOME_CO_TRY(co_await CopyEntries(changed, from, std::move(from_top), here, copy));
   co_return co_await RunBlocking([&] {
@@ -58,6 +58,11 @@ Task<Result<void>> Mirror(const TreeListing& listing, Environment& from, std::st
                ? Ok()
                : SystemError("cannot write " + copy.string(), errno);
   });
+}
+
+Task<Result<std::string>> DigestOfFolder(std::filesystem::path folder) {
+  BOOST_OUTCOME_CO_TRY(const TreeListing listing, co_await Service::Do(ListTree{folder}));
+  co_return DigestOfTree(listing);
 }
 
 std::string DigestOfTree(const TreeListing& listing) {

@@ -142,19 +142,44 @@ Task<Result<void>> Place::Fill(
   co_return co_await RunBlocking([this] { return entry_.Store(); });
 }
 
-Task<Result<void>> Place::Save() {
+Task<Result<bool>> Place::WereSavedFilesChanged() const {
+  if (!entry_.has_saved_files()) co_return boost::outcome_v2::success(false);
+  BOOST_OUTCOME_CO_TRY(const std::string digest, co_await DigestOfFolder(entry_.saved_files()));
+  co_return boost::outcome_v2::success(digest != entry_.record.saved);
+}
+
+Task<Result<void>> Place::SaveProject(const TreeListing& listing) {
   PlaceRecord& record = entry_.record;
+  if (!record.saved && DigestOfTree(listing) == record.baseline) co_return Ok();
+  BOOST_OUTCOME_CO_TRY(const bool were_changed, co_await WereSavedFilesChanged());
+  std::error_code error;
+  // A person has worked there while the agent did here, and both stay.
+  if (were_changed)
+    std::filesystem::rename(entry_.saved_files(),
+                            Concat(entry_.saved_files().native(), "-", Clock::System()->NowMs()),
+                            error);
+  if (error) co_return SystemError("cannot rename " + entry_.saved_files().string(), error.value());
+  BOOST_OUTCOME_CO_TRY(co_await Mirror(listing, *this, site_.root, entry_.saved_files()));
+  BOOST_OUTCOME_CO_TRY(record.saved, co_await DigestOfFolder(entry_.saved_files()));
+  co_return co_await RunBlocking([this] { return entry_.Store(); });
+}
+
+Task<Result<void>> Place::Save() {
   BOOST_OUTCOME_CO_TRY(co_await Ask(EndProcesses()));
+  TreeListing project;
   if (site_.copies) {
-    BOOST_OUTCOME_CO_TRY(const TreeListing listing, co_await Ask(ListTree{site_.root}));
-    if (record.has_work || DigestOfTree(listing) != record.baseline) {
-      BOOST_OUTCOME_CO_TRY(co_await Mirror(listing, *this, site_.root, entry_.saved_files()));
-      record.has_work = true;
-    }
+    BOOST_OUTCOME_CO_TRY(project, co_await Ask(ListTree{site_.root}));
+    BOOST_OUTCOME_CO_TRY(co_await SaveProject(project));
   }
   BOOST_OUTCOME_CO_TRY(const TreeListing scratch, co_await Ask(ListTree{Describe().scratch}));
   BOOST_OUTCOME_CO_TRY(co_await Mirror(scratch, *this, Describe().scratch, entry_.saved_scratch()));
-  co_return co_await RunBlocking([this] { return entry_.Store(); });
+  const std::vector<std::string>& left =
+      project.unreadable.empty() ? scratch.unreadable : project.unreadable;
+  if (left.empty()) co_return Ok();
+  co_return Error{ErrorCode::kIo,
+                  Concat(left[0], left.size() > 1 ? " and more" : "",
+                         " cannot be read there, or is past the limits. All else is saved in ",
+                         entry_.saved_files().parent_path().native())};
 }
 
 Task<Result<void>> Place::Retire(bool may_pause) {

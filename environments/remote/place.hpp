@@ -41,12 +41,15 @@ class Place final : public Environment {
   // Removes it, whatever it holds.
   Task<Result<void>> Remove();
 
+  // By a person, since they were saved.
+  Task<Result<bool>> WereSavedFilesChanged() const;
   bool is_connected() const { return connection_ && connection_->is_alive(); }
   Task<Result<bool>> Exists() { return launcher_->Exists(entry_.name()); }
 
  private:
   Task<Result<void>> Reconnect(std::string instance);
   Task<Result<void>> Save();
+  Task<Result<void>> SaveProject(const TreeListing& listing);
   std::string folder() const;
 
   std::shared_ptr<Launcher> launcher_;

@@ -63,6 +63,20 @@ Result<Entry> Entry::Hold(const std::filesystem::path& registry, const std::stri
   return entry;
 }
 
+bool Entry::has_saved_files() const {
+  std::error_code ignored;
+  return record.saved && std::filesystem::exists(saved_files(), ignored);
+}
+
+bool Entry::holds_files() const {
+  std::error_code ignored;
+  return has_saved_files() ||
+         std::ranges::any_of(
+             std::filesystem::directory_iterator(folder_, ignored), [&](const auto& each) {
+               return each.is_directory(ignored) && !std::filesystem::is_empty(each, ignored);
+             });
+}
+
 Result<void> Entry::Store() {
   record.updated_ms = Clock::System()->NowMs();
   return ReplaceFile(folder_ / kRecordFile, ToJson(record).dump(2) + "\n", {});

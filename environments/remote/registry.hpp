@@ -28,9 +28,10 @@ struct PlaceRecord {
   std::int64_t updated_ms = 0;
   std::optional<std::string> instance;  // Its executor's, once it has its files.
   std::optional<std::string> baseline;  // A digest of the project as it arrived there.
-  bool has_work = false;                // Whether the saved files hold a changed project.
+  // A digest of the saved project, if the agent has changed it. It tells what a person did there.
+  std::optional<std::string> saved;
   MODRAIL_FIELDS(PlaceRecord, environment, options, project, session_id, log, state, updated_ms,
-                 instance, baseline, has_work)
+                 instance, baseline, saved)
 };
 
 // One place's folder in the registry, which is held for as long as this lives. It blocks.
@@ -47,6 +48,10 @@ class Entry {
 
   std::string name() const { return folder_.filename(); }
   std::filesystem::path saved_files() const { return folder_ / "files"; }
+  // A person may have moved them away.
+  bool has_saved_files() const;
+  // Whether the folder holds anything but its record.
+  bool holds_files() const;
   std::filesystem::path saved_scratch() const { return folder_ / "scratch"; }
 
   PlaceRecord record;

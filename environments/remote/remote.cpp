@@ -16,11 +16,8 @@ Task<Result<std::unique_ptr<Place>>> RecordedPlace(const std::vector<Kind>& kind
 
 // It blocks.
 Result<void> ForgetIfEmpty(Entry& entry) {
-  std::error_code missing;
-  const bool has_scratch = !std::filesystem::is_empty(entry.saved_scratch(), missing) && !missing;
-  return entry.record.state != PlaceRecord::State::kRemoved || entry.record.has_work || has_scratch
-             ? Ok()
-             : entry.Forget();
+  return entry.record.state != PlaceRecord::State::kRemoved || entry.holds_files() ? Ok()
+                                                                                   : entry.Forget();
 }
 
 class RemoteEnvironment final : public Environment {
@@ -43,9 +40,11 @@ class RemoteEnvironment final : public Environment {
   }
 
   bool StartsAfresh() const override {
+    std::error_code ignored;
     const auto record = ReadPlaceRecord(settings_.registry, name());
     return checked_.site.copies &&
-           (!record || (!record.value().has_work && !record.value().instance));
+           (!record || (!record.value().instance &&
+                        !std::filesystem::exists(settings_.registry / name() / "files", ignored)));
   }
 
   Task<Result<std::string>> Instance() override {
@@ -78,7 +77,7 @@ class RemoteEnvironment final : public Environment {
               " is left as it is, since its files could not be saved or it could not be removed: ",
               retired.error().message, ". Try again with modrail environments prune")};
     }
-    if (!entry_->record.has_work) co_return std::vector<std::string>();
+    if (!entry_->has_saved_files()) co_return std::vector<std::string>();
     co_return std::vector{
         Concat("The project as the agent left it is in ", entry_->saved_files().native())};
   }
@@ -126,6 +125,14 @@ class RemoteEnvironment final : public Environment {
       BOOST_OUTCOME_CO_TRY(const auto earlier, co_await RecordedPlace(settings_.kinds, *entry_));
       BOOST_OUTCOME_CO_TRY(co_await earlier->Retire(/*may_pause=*/false));
     }
+    if (record.state == PlaceRecord::State::kPaused) {
+      // It holds nothing that is not saved, so it can make way for what a person has changed since.
+      Place paused(checked_, *entry_);
+      BOOST_OUTCOME_CO_TRY(const bool were_changed, co_await paused.WereSavedFilesChanged());
+      if (were_changed) {
+        BOOST_OUTCOME_CO_TRY(co_await paused.Remove());
+      }
+    }
     may_hold_work_ = record.state == PlaceRecord::State::kStarted && record.instance;
     record = {settings_.environment,
               checked_.site.options,
@@ -136,7 +143,7 @@ class RemoteEnvironment final : public Environment {
               0,
               record.instance,
               record.baseline,
-              record.has_work};
+              record.saved};
     BOOST_OUTCOME_CO_TRY(co_await RunBlocking([this] { return entry_->Store(); }));
     place_ = std::make_unique<Place>(checked_, *entry_);
     co_return Ok();

@@ -19,7 +19,7 @@ class Copies:
         self.seed("tool", "#!/bin/sh\necho runs", 0o755)
         self.seed("large", large)
         self.seed("doomed/file", "")
-        (self.folder / "empty").mkdir()
+        (self.folder / "empty").mkdir(0o700)
         (self.folder / "outward").symlink_to(self.home)
         texts = self.sh("./tool", "rm -r doomed; cp large twin; ln -s /etc up; chmod 600 tool")
         self.assertEqual(texts, ["runs\n", "(no output)"])
@@ -28,6 +28,7 @@ class Copies:
         self.assertEqual(
             set(os.listdir(left)), {odd, "tool", "large", "twin", "empty", "outward", "up"}
         )
+        self.assertEqual((left / "empty").stat().st_mode & 0o777, 0o700)
         self.assertEqual((left / "twin").read_bytes(), large)
         self.assertEqual(
             (os.readlink(left / "up"), (left / "tool").stat().st_mode & 0o777), ("/etc", 0o600)
@@ -77,6 +78,26 @@ class Copies:
         self.modrail("resume", self.session)
         self.assertEqual(self.answers()[1], "kept\n")
         self.assertEqual(self.places(), [])
+
+    def test_what_a_person_does_to_the_saved_files_is_taken_up(self):
+        replies = [bash("echo agent >file"), bash("cat file added"), {"text": ""}, bash("ls")]
+        settings = {"permissions": {"ask": ["Bash(cat *)"]}}
+        self.seed("given", "")
+        self.act(*replies, settings=settings, more=["--on-ask", "suspend"], status=3)
+        self.write(self.left() / "added", "person\n")
+        (asked,) = self.json("approvals")
+        self.modrail("approve", self.session, asked["tool_use_id"])
+        self.modrail("resume", self.session)
+        self.left().rename(self.scratch / "taken")
+        self.modrail("resume", self.session, "again")
+        self.assertEqual(self.answers()[1:], ["agent\nperson\n", "given\n"])
+        self.assertIn("fresh copy", str(self.records("session.started", self.session)[-1]))
+
+    def test_a_file_past_the_limit_keeps_the_place_and_the_rest_is_saved(self):
+        self.sh("echo work >work; truncate -s 17G disk")
+        self.assertIn("/disk cannot be read there, or is past the limits", self.ran.stderr)
+        self.assertEqual(os.listdir(self.left()), ["work"])
+        self.assertEqual(len(self.places()), 1)
 
     def test_the_only_copy_goes_only_by_name_and_by_force(self):
         self.sh("echo work >file")
