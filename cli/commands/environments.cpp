@@ -13,6 +13,7 @@ namespace modrail::cli {
 namespace {
 
 using environments::PlaceRecord;
+using environments::Pruning;
 
 struct EnvironmentFlags {
   std::string action = "list";
@@ -94,13 +95,13 @@ std::string PruningInWords(const Json& outcome) {
 }
 
 Task<int> PrunePlaces(const std::filesystem::path& registry, const std::vector<Json>& places,
-                      bool force, bool prints_json) {
+                      Pruning how, bool prints_json) {
   const auto kinds = environments::WithBuiltinKinds({});
   Json outcomes = Json::array();
   int status = kExitDone;
   for (const Json& before : places) {
     const std::string& name = StringMember(before, "name");
-    const Result<void> pruned = co_await environments::Prune(kinds, registry, name, force);
+    const Result<void> pruned = co_await environments::Prune(kinds, registry, name, how);
     Json outcome = DescribePlace(registry, name);
     if (outcome.is_null()) (outcome = before).update({{"status", "removed"}, {"files", nullptr}});
     if (!pruned) outcome["error"] = pruned.error().message;
@@ -124,8 +125,11 @@ Task<Result<int>> EnvironmentsCommand(std::shared_ptr<EnvironmentFlags> flags,
     BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
     std::erase_if(places, [&](const Json& place) { return Member(place, "log") != store->Name(); });
   }
+  const Pruning how = flags->force           ? Pruning::kForced
+                      : flags->names.empty() ? Pruning::kGentle
+                                             : Pruning::kEndsCommands;
   if (flags->action == "prune" && !places.empty())
-    co_return co_await PrunePlaces(registry, places, flags->force, arguments.json);
+    co_return co_await PrunePlaces(registry, places, how, arguments.json);
   if (arguments.json) {
     PrintJson(places);
   } else {
@@ -145,8 +149,7 @@ void DefineEnvironments(CLI::App& app, Arguments& arguments) {
   LimitTo({"list", "prune"}, command.add_option("action", flags->action,
                                                 "prune saves their files, and then removes them"));
   command.add_option("name", flags->names, "Only these environments, or those of these sessions");
-  command.add_flag("--force", flags->force,
-                   "Remove the saved files too, and end any command that still runs");
+  command.add_flag("--force", flags->force, "Remove the saved files too");
 }
 
 }  // namespace modrail::cli

@@ -52,6 +52,11 @@ class ContainerLauncher final : public Launcher {
     if (const auto parsed = ParseJson(info);
         parsed && !Member(parsed.value(), "ServerErrors").empty())
       co_return Error{ErrorCode::kIo, DumpJson(parsed.value()["ServerErrors"])};
+    if (!order_.only_clears_up &&
+        !co_await Run({"image", "inspect", "--format", "{{.Id}}", order_.target})) {
+      BOOST_OUTCOME_CO_TRY(co_await RunClient({*options_.program, "pull", "--quiet", order_.target},
+                                              {}, std::chrono::minutes(30)));
+    }
     is_rootless_ = RE2::PartialMatch(info, rootless);
     co_return Site{order_.project,
                    kOwnHome,
@@ -65,8 +70,7 @@ class ContainerLauncher final : public Launcher {
     BOOST_OUTCOME_CO_TRY(const std::string status, co_await StatusOf(name));
     if (status == "running") co_return Ok();
     if (status.empty()) {
-      BOOST_OUTCOME_CO_TRY(co_await RunClient(Words{*options_.program, "create"} + FlagsFor(name),
-                                              {}, std::chrono::minutes(30)));
+      BOOST_OUTCOME_CO_TRY(co_await Run(Words{"create"} + FlagsFor(name)));
     }
     if (status != "paused") {
       BOOST_OUTCOME_CO_TRY(std::string archive, co_await ArchiveFor(order_));

@@ -29,13 +29,11 @@ Result<std::unique_ptr<Launcher>> MakeLauncher(const std::vector<Kind>& kinds,
 }
 
 Task<Result<CheckedLauncher>> CheckLauncher(const std::vector<Kind>& kinds, std::string environment,
-                                            Json options, std::filesystem::path project) {
-  BOOST_OUTCOME_CO_TRY(auto executor, FindExecutor());
-  BOOST_OUTCOME_CO_TRY(
-      std::shared_ptr<Launcher> launcher,
-      MakeLauncher(kinds, environment, {"", options, std::move(project), std::move(executor)}));
+                                            Order order) {
+  BOOST_OUTCOME_CO_TRY(order.executor, FindExecutor());
+  BOOST_OUTCOME_CO_TRY(std::shared_ptr<Launcher> launcher, MakeLauncher(kinds, environment, order));
   BOOST_OUTCOME_CO_TRY(Site site, co_await launcher->Check());
-  if (site.options.is_null()) site.options = std::move(options);
+  if (site.options.is_null()) site.options = std::move(order.options);
   co_return CheckedLauncher{std::move(launcher), std::move(site)};
 }
 
@@ -76,7 +74,7 @@ Task<Result<Greeting>> Place::Connect() {
   co_return connection->greeting();
 }
 
-Task<Result<void>> Place::Reconnect(std::string instance) {
+Task<Result<void>> Place::Reconnect(std::string instance, bool is_patient) {
   const std::chrono::duration<double> patience(
       entry_.record.options.value("reconnectSeconds", kDefaultReconnectSeconds));
   const auto start = std::chrono::steady_clock::now();
@@ -87,7 +85,7 @@ Task<Result<void>> Place::Reconnect(std::string instance) {
     if (greeting) connection_.reset();
     if (greeting)
       co_return Error{ErrorCode::kOutcomeUnknown, "its environment was removed meanwhile"};
-    if (is_dropped_ || std::chrono::steady_clock::now() - start > patience)
+    if (is_dropped_ || !is_patient || std::chrono::steady_clock::now() - start > patience)
       co_return Error{ErrorCode::kOutcomeUnknown,
                       "the connection to its environment was lost, and could not be made again: " +
                           greeting.error().message};
@@ -104,7 +102,9 @@ Task<Result<Json>> Place::Send(std::string_view method, Envelope envelope) {
   };
   for (int sends = 1;; ++sends) {
     if (!is_connected()) {
-      BOOST_OUTCOME_CO_TRY(co_await Reconnect(instance));
+      // A cancel must not wait for a host that is away.
+      const bool is_patient = method != EndProcesses::kMethod && method != KillPiped::kMethod;
+      BOOST_OUTCOME_CO_TRY(co_await Reconnect(instance, is_patient));
     }
     Result<Json> answer = co_await connection_->Send(method, envelope);
     const bool is_lost = !answer && answer.error().code == ErrorCode::kNetwork;
@@ -123,15 +123,18 @@ Task<Result<void>> Place::Fill(
   LocalEnvironment here;
   PlaceRecord& record = entry_.record;
   if (site_.copies) {
+    const bool goes_on = entry_.has_saved_files();
     const std::filesystem::path source =
-        record.has_work ? entry_.saved_files() : std::filesystem::path(record.project);
+        goes_on ? entry_.saved_files() : std::filesystem::path(record.project);
     BOOST_OUTCOME_CO_TRY(const TreeListing listing, co_await RunBlocking([&] {
-                           return ListEntries(source, record.has_work ? nullptr : leaves_out);
+                           return goes_on ? ListAllEntries(source)
+                                          : ListEntries(source, leaves_out);
                          }));
     BOOST_OUTCOME_CO_TRY(co_await CopyEntries(listing.entries, here, source, *this, site_.root));
     // The image may have files of its own there.
     BOOST_OUTCOME_CO_TRY(const TreeListing arrived, co_await Ask(ListTree{site_.root}));
-    if (!record.has_work) record.baseline = DigestOfTree(arrived);
+    record.baseline = DigestOfTree(arrived);
+    record.saved = goes_on ? std::optional(DigestOfTree(listing)) : std::nullopt;
   }
   BOOST_OUTCOME_CO_TRY(const TreeListing scratch,
                        co_await here.Ask(ListTree{entry_.saved_scratch()}));

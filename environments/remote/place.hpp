@@ -17,7 +17,7 @@ struct CheckedLauncher {
 Result<std::unique_ptr<Launcher>> MakeLauncher(const std::vector<Kind>& kinds,
                                                const std::string& environment, Order order);
 Task<Result<CheckedLauncher>> CheckLauncher(const std::vector<Kind>& kinds, std::string environment,
-                                            Json options, std::filesystem::path project);
+                                            Order order);
 
 // One container, pod or folder on another machine: the connection to its executor, and its files.
 // `entry` must outlive it.
@@ -47,7 +47,7 @@ class Place final : public Environment {
   Task<Result<bool>> Exists() { return launcher_->Exists(entry_.name()); }
 
  private:
-  Task<Result<void>> Reconnect(std::string instance);
+  Task<Result<void>> Reconnect(std::string instance, bool is_patient);
   Task<Result<void>> Save();
   Task<Result<void>> SaveProject(const TreeListing& listing);
   std::string folder() const;

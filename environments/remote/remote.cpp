@@ -10,7 +10,9 @@ namespace {
 Task<Result<std::unique_ptr<Place>>> RecordedPlace(const std::vector<Kind>& kinds, Entry& entry) {
   const PlaceRecord& record = entry.record;
   BOOST_OUTCOME_CO_TRY(auto checked, co_await CheckLauncher(kinds, record.environment,
-                                                            record.options, record.project));
+                                                            {.options = record.options,
+                                                             .project = record.project,
+                                                             .only_clears_up = true}));
   co_return std::make_unique<Place>(std::move(checked), entry);
 }
 
@@ -29,7 +31,8 @@ class RemoteEnvironment final : public Environment {
       co_return Error{ErrorCode::kInvalidArgument,
                       "it needs a folder to keep track of it in; set HOME or XDG_STATE_HOME"};
     BOOST_OUTCOME_CO_TRY(checked_, co_await CheckLauncher(settings_.kinds, settings_.environment,
-                                                          settings_.options, settings_.project));
+                                                          {.options = settings_.options,
+                                                           .project = settings_.project}));
     co_return Ok();
   }
 
@@ -190,18 +193,18 @@ class RemoteEnvironment final : public Environment {
   bool is_closed_ = false;
 };
 
-Task<Result<void>> RemovePlace(const std::vector<Kind>& kinds, Entry& entry, bool force) {
+Task<Result<void>> RemovePlace(const std::vector<Kind>& kinds, Entry& entry, Pruning how) {
   BOOST_OUTCOME_CO_TRY(const auto place, co_await RecordedPlace(kinds, entry));
   BOOST_OUTCOME_CO_TRY(const bool exists, co_await place->Exists());
   if (exists && entry.record.state == PlaceRecord::State::kStarted && entry.record.instance) {
     const Result<Greeting> greeting = co_await place->Connect();
-    if (!force && greeting && greeting.value().is_working)
+    if (how == Pruning::kGentle && greeting && greeting.value().is_working)
       co_return Error{ErrorCode::kBusy,
                       Concat("a command is still running there; take it up with modrail resume ",
-                             entry.record.session_id)};
+                             entry.record.session_id, ", or name it here to end that command")};
   }
   const Result<void> retired = co_await place->Retire(/*may_pause=*/false);
-  co_return retired || !force ? retired : co_await place->Remove();
+  co_return retired || how != Pruning::kForced ? retired : co_await place->Remove();
 }
 
 }  // namespace
@@ -215,12 +218,21 @@ std::shared_ptr<Environment> MakeRemote(RemoteSettings settings) {
   return std::make_shared<RemoteEnvironment>(std::move(settings));
 }
 
+std::vector<std::string> PlacesOfSessions(const std::filesystem::path& registry,
+                                          const std::string& log,
+                                          std::span<const std::string> session_ids) {
+  const std::set<std::string> ids(session_ids.begin(), session_ids.end());
+  std::vector<std::string> names = NamesInRegistry(registry);
+  std::erase_if(names, [&](const std::string& name) {
+    const auto record = ReadPlaceRecord(registry, name);
+    return !record || record.value().log != log || !ids.contains(record.value().session_id);
+  });
+  return names;
+}
+
 Result<void> RemoveSavedScratch(const std::filesystem::path& registry, const std::string& log,
                                 std::span<const std::string> session_ids) {
-  const std::set<std::string> ids(session_ids.begin(), session_ids.end());
-  for (const std::string& name : NamesInRegistry(registry)) {
-    const auto record = ReadPlaceRecord(registry, name);
-    if (!record || record.value().log != log || !ids.contains(record.value().session_id)) continue;
+  for (const std::string& name : PlacesOfSessions(registry, log, session_ids)) {
     BOOST_OUTCOME_TRY(Entry entry, Entry::Hold(registry, name));
     BOOST_OUTCOME_TRY(RemoveTree(entry.saved_scratch()));
     BOOST_OUTCOME_TRY(ForgetIfEmpty(entry));
@@ -229,12 +241,12 @@ Result<void> RemoveSavedScratch(const std::filesystem::path& registry, const std
 }
 
 Task<Result<void>> Prune(const std::vector<Kind>& kinds, std::filesystem::path registry,
-                         std::string name, bool force) {
+                         std::string name, Pruning how) {
   BOOST_OUTCOME_CO_TRY(Entry entry, Entry::Hold(registry, name));
   if (entry.record.state != PlaceRecord::State::kRemoved) {
-    BOOST_OUTCOME_CO_TRY(co_await RemovePlace(kinds, entry, force));
+    BOOST_OUTCOME_CO_TRY(co_await RemovePlace(kinds, entry, how));
   }
-  co_return force ? entry.Forget() : ForgetIfEmpty(entry);
+  co_return how == Pruning::kForced ? entry.Forget() : ForgetIfEmpty(entry);
 }
 
 }  // namespace modrail::environments

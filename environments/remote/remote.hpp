@@ -29,10 +29,20 @@ std::shared_ptr<Environment> MakeRemote(RemoteSettings settings);
 Result<void> RemoveSavedScratch(const std::filesystem::path& registry, const std::string& log,
                                 std::span<const std::string> session_ids);
 
+enum class Pruning {
+  kGentle,  // It fails with kBusy while a command is still running there.
+  kEndsCommands,
+  kForced,  // The saved files go too, and whatever could not be saved.
+};
+
 // Removes the place of a session that is not open, once its files are saved, and then its entry
-// unless that holds the only copy of any work. With `force` all of it goes. It fails with kBusy if
-// the session is open, or without `force` while a command is still running there.
+// unless that holds the only copy of any work. It fails with kBusy if the session is open.
 Task<Result<void>> Prune(const std::vector<Kind>& kinds, std::filesystem::path registry,
-                         std::string name, bool force);
+                         std::string name, Pruning how);
+
+// The names in `registry` that belong to these sessions of `log`. It blocks.
+std::vector<std::string> PlacesOfSessions(const std::filesystem::path& registry,
+                                          const std::string& log,
+                                          std::span<const std::string> session_ids);
 
 }  // namespace modrail::environments

@@ -41,7 +41,7 @@ class SshLauncher final : public Launcher {
       co_return Error{
           ErrorCode::kIo,
           Concat(host_, " did not run sh, and said: ", Abbreviate(ValidUtf8(said.value()), 300))};
-    if (site.root.empty())
+    if (site.root.empty() && !order_.only_clears_up)
       co_return Error{ErrorCode::kNotFound,
                       Concat(host_, " has no folder ", directory_, "; make it first")};
     BOOST_OUTCOME_CO_TRY(const std::string bytes, co_await RunBlocking([&] {

@@ -31,10 +31,9 @@ class Copy(Copies, InContainer):
         self.assertEqual(texts[1], "/bin\nsh\n")
         self.assertEqual((self.left() / "file").read_text(), "made\n")
 
-    def test_a_missing_image_is_named_and_leaves_nothing(self):
+    def test_a_missing_image_keeps_the_run_from_starting(self):
         self.where = "container:localhost/absent"
-        self.assert_all(self.sh("true"), "localhost/absent")
-        self.assertEqual(self.listed(), [])
+        self.assertIn("nothing was run", self.play(flags=self.flags(), status=2).stderr)
 
     def test_another_image_takes_the_files_over(self):
         self.act(bash("echo kept >file"), {"text": ""}, bash("cat file; ls /bin/bash"))

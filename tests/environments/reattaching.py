@@ -83,6 +83,13 @@ class Reattaching:
         self.assertIn("Outcome unknown", self.answers()[0])
         self.assertEqual((self.left() / "runs").read_text(), "ran\n")
 
+    def test_a_cancel_after_the_crash_ends_the_command_and_keeps_the_work(self):
+        self.crash(WAITING)
+        self.modrail("cancel", "s")
+        until(lambda: not sleeping(984))
+        self.assertEqual(self.places(), [])
+        self.assertEqual((self.left() / "runs").read_text(), "ran\n")
+
     def test_prune_leaves_one_that_is_in_use(self):
         runner = self.begin(WAITING)
         (kept,) = self.json("environments", "prune", "s", "--force")

@@ -1,5 +1,7 @@
 """Another machine, over a real sshd on loopback."""
 
+import shutil
+import signal
 import time
 
 from conformance import Conformance
@@ -81,6 +83,20 @@ class Reattaches(Reattaching, OverSsh):
         self.peer.listen()
         self.assertIn("Outcome unknown", self.answers()[0])
         self.assertEqual([each["status"] for each in self.listed()], ["abandoned"])
+
+    def test_a_cancel_does_not_wait_for_a_host_that_is_away(self):
+        runner = self.begin(WAITING, settings={"environmentOptions": {"reconnectSeconds": 3600}})
+        self.peer.stop_listening()
+        self.peer.drop_connections()
+        runner.send_signal(signal.SIGINT)
+        self.assertEqual(runner.wait(60), 130)
+        self.peer.listen()
+
+    def test_a_place_whose_folder_is_gone_can_be_pruned(self):
+        self.crash(WAITING)
+        shutil.rmtree(self.root)
+        self.modrail("environments", "prune", "s")
+        self.assertEqual(self.places(), [])
 
     def test_a_call_that_began_here_is_not_run_again_there(self):
         there, self.where = self.where, "local"

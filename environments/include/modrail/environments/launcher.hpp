@@ -21,6 +21,8 @@ struct Order {
   Json options;        // The settings' "environmentOptions", or those of an earlier Site.
   std::filesystem::path project;
   std::filesystem::path executor;  // The program to bring there.
+  // Then it will make no place, and Check must not fail for what only that needs, such as an image.
+  bool only_clears_up = false;
 };
 
 // What the tools will find in each place of a launcher. Its paths are absolute.
