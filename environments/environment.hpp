@@ -60,6 +60,10 @@ class Environment {
                                                    bool /*writes*/) {
     co_return std::nullopt;
   }
+  // These stand around work that was approved to be done outside it, so that it does not take that
+  // for its own programs'. `path` is what is to be written, if that is known.
+  virtual Task<> BeginOutsideWork(std::filesystem::path /*path*/) { co_return; }
+  virtual Task<> EndOutsideWork() { co_return; }
   // Lets its programs reach these hosts too.
   virtual void AllowHosts(const std::vector<std::string>& /*hosts*/) {}
 

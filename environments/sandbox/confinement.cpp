@@ -1,6 +1,7 @@
 #include "environments/sandbox/confinement.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,6 +44,24 @@ std::vector<fs::path> WorkingFolders(const SandboxSettings& settings) {
     if (const auto real = RealOpening(settings, each)) folders.push_back(*real);
   }
   return folders;
+}
+
+// A HEAD could make git take the folder for a bare repository, with the configuration beside it.
+std::set<std::string> WatchedAtTop(const std::vector<std::string>& folders) {
+  std::set<std::string> found;
+  std::error_code ignored;
+  for (const std::string& folder : folders) {
+    for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+      const fs::path name = entry.path().filename();
+      if (name == "HEAD" || rules::IsProtected("/" / name)) found.insert(entry.path());
+    }
+  }
+  return found;
+}
+
+std::string InodeOf(const fs::path& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0 ? Concat(status.st_dev, ":", status.st_ino) : "";
 }
 
 // Renames `path`, or the first link on the way to it, which could lead to anything of the user's.
@@ -97,19 +116,6 @@ bool Confinement::IsWorking(const fs::path& path) const {
   return std::ranges::any_of(working_, holds) || std::ranges::any_of(shared_git_folders_, holds);
 }
 
-// A HEAD could make git take the folder for a bare repository, with the configuration beside it.
-std::set<fs::path> Confinement::WatchedAtTop() const {
-  std::set<fs::path> found;
-  std::error_code ignored;
-  for (const fs::path& folder : working_) {
-    for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-      const fs::path name = entry.path().filename();
-      if (name == "HEAD" || rules::IsProtected("/" / name)) found.insert(entry);
-    }
-  }
-  return found;
-}
-
 void Confinement::Protect(Plan& plan, const fs::path& path, const std::string& why,
                           Strength strength) const {
   const fs::path real = RealPath(path);
@@ -118,7 +124,7 @@ void Confinement::Protect(Plan& plan, const fs::path& path, const std::string& w
   for (fs::path each = path; real != path && each.has_relative_path(); each = each.parent_path()) {
     const fs::path link = RealPath(each.parent_path()) / each.filename();
     if (!IsWorking(link) || !fs::is_symlink(link, ignored)) continue;
-    plan.links[link] = fs::read_symlink(link, ignored);
+    plan.watch.links[link] = fs::read_symlink(link, ignored);
     plan.covers.Pin(link.parent_path());
   }
 }
@@ -152,8 +158,9 @@ void Confinement::AddReserved(Plan& plan) {
 }
 
 void Confinement::AddProtected(Plan& plan) {
-  plan.at_top = WatchedAtTop();
-  for (const fs::path& each : plan.at_top) {
+  plan.watch.folders.assign(working_.begin(), working_.end());
+  plan.watch.at_top = WatchedAtTop(plan.watch.folders);
+  for (const fs::path each : plan.watch.at_top) {
     if (each.filename() != ".git") {
       named_.protected_paths.insert(each);
     } else if (IsThere(each / "HEAD") && named_.repositories.insert(each).second) {
@@ -161,7 +168,7 @@ void Confinement::AddProtected(Plan& plan) {
     }
   }
   // One that is no repository yet is looked at again by each sweep.
-  std::erase_if(plan.at_top, [&](const fs::path& each) {
+  std::erase_if(plan.watch.at_top, [&](const fs::path& each) {
     return each.filename() == ".git" && !named_.repositories.contains(each);
   });
   for (const fs::path& each : named_.protected_paths) {
@@ -169,6 +176,19 @@ void Confinement::AddProtected(Plan& plan) {
   }
   for (const fs::path& each : repositories_.read_only) {
     if (IsThere(each.parent_path())) Protect(plan, each, kWhyProtected, Strength::kYielding);
+  }
+}
+
+void Confinement::AddRuled(Plan& plan) {
+  for (const rules::Rule& rule : settings_.rules) {
+    if (rule.has_wildcards() && rule.tool() != "Read") plan.watch.rules.insert(rule.text());
+    for (const fs::path& top :
+         rule.has_wildcards() ? std::vector<fs::path>() : rule.Tops(settings_.root))
+      Restrict(plan, top, rule);
+  }
+  for (const auto& [path, rule] : survey_.matches()) {
+    Restrict(plan, path, *rule);
+    if (rule->tool() != "Read") plan.watch.matches.insert({path, InodeOf(path)});
   }
 }
 
@@ -183,35 +203,40 @@ Result<Confinement::Plan> Confinement::MakePlan() {
   for (const fs::path& each : settings_.read_only)
     Protect(plan, each, "a guard comes from it, or the sandbox's settings protect it",
             Strength::kFinal);
-  for (const rules::Rule& rule : settings_.rules) {
-    for (const fs::path& top :
-         rule.has_wildcards() ? std::vector<fs::path>() : rule.Tops(settings_.root))
-      Restrict(plan, top, rule);
-  }
   BOOST_OUTCOME_TRY(survey_.Update());
-  for (const auto& [path, rule] : survey_.matches()) Restrict(plan, path, *rule);
+  AddRuled(plan);
   plan.covers.Settle();
+  plan.watch.unmade.assign(plan.covers.unmade().begin(), plan.covers.unmade().end());
   if (plan.covers.mounts().size() <= kMountsMax) return plan;
   return Error{ErrorCode::kTooLarge,
                Concat("the rules cover more than ", kMountsMax,
                       " files, each of which takes a mount; name their folders instead")};
 }
 
-Result<std::vector<std::string>> Confinement::Sweep(const Plan& plan) {
-  std::vector<std::string> notes;
-  std::set<fs::path> made(plan.covers.unmade().begin(), plan.covers.unmade().end());
-  for (const auto& [link, target] : plan.links) {
-    if (auto note = RestoreLink(link, target)) notes.push_back(std::move(*note));
-  }
-  for (const fs::path& each : WatchedAtTop()) {
-    if (plan.at_top.contains(each) || std::ranges::count(working_, each) != 0) continue;
+Result<std::set<fs::path>> Confinement::ForbiddenSince(const Watch& watch) {
+  std::set<fs::path> made(watch.unmade.begin(), watch.unmade.end());
+  for (const fs::path each : WatchedAtTop(watch.folders)) {
+    if (watch.at_top.contains(each) || std::ranges::count(working_, each) != 0) continue;
     std::ranges::copy(each.filename() == ".git" ? DangersOfNewRepository(each) : std::vector{each},
                       std::inserter(made, made.end()));
   }
   BOOST_OUTCOME_TRY(const auto matches, survey_.Update());
   for (const fs::path& each : matches) {
-    if (survey_.matches().at(each)->tool() != "Read") made.insert(each);
+    const auto holds = [&](const std::string& folder) { return IsWithin(each, folder); };
+    if (watch.rules.contains(survey_.matches().at(each)->text()) &&
+        std::ranges::any_of(watch.folders, holds) && !watch.matches.contains(each) &&
+        !watch.matches.contains(InodeOf(each)))
+      made.insert(each);
   }
+  return made;
+}
+
+Result<std::vector<std::string>> Confinement::Sweep(const Watch& watch) {
+  std::vector<std::string> notes;
+  for (const auto& [link, target] : watch.links) {
+    if (auto note = RestoreLink(link, target)) notes.push_back(std::move(*note));
+  }
+  BOOST_OUTCOME_TRY(const auto made, ForbiddenSince(watch));
   for (const fs::path& each : made) {
     if (IsThere(each)) notes.push_back(SetAside(each));
   }

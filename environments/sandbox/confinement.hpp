@@ -15,21 +15,32 @@ inline constexpr std::size_t kMountsMax = 1000;
 // It blocks, and is for one thread at a time.
 class Confinement {
  public:
+  // How things stood, as far as a sweep must know. It is kept on disk while commands run.
+  struct Watch {
+    std::vector<std::string> folders;  // The working directories.
+    std::set<std::string> at_top;      // What they hold of the names that are watched.
+    std::vector<std::string> unmade;
+    std::map<std::string, std::string> links;  // To protected paths, with their targets.
+    std::set<std::string> rules;               // Those on Edit that have wildcards.
+    std::set<std::string>
+        matches;  // Theirs, by path and by inode, since a person may move a folder.
+    MODRAIL_FIELDS(Watch, folders, at_top, unmade, links, rules, matches)
+  };
   struct Plan {
     Covers covers;
-    std::map<std::filesystem::path, std::filesystem::path>
-        links;  // To protected paths, with their targets.
-    std::set<std::filesystem::path>
-        at_top;  // What the working directories hold of the names that are watched.
+    Watch watch;
   };
 
   // `settings` must outlive it.
   explicit Confinement(const SandboxSettings& settings);
 
   Result<Plan> MakePlan();
-  // Renames what has been made since `plan` and should not have been, and restores links. It
+  // Renames what has been made since `watch` and should not have been, and restores links. It
   // removes nothing, since it cannot be sure who made it. It gives a sentence for each.
-  Result<std::vector<std::string>> Sweep(const Plan& plan);
+  Result<std::vector<std::string>> Sweep(const Watch& watch);
+  // Lets `path` be made, if it is reserved and no other session needs it so. The next plan takes it
+  // again.
+  void Release(const std::filesystem::path& path) { reservations_.erase(path); }
 
   // As Covers::Refusal, and also for what a sweep would set aside.
   std::optional<std::string> Refusal(const Plan& plan, const std::filesystem::path& path,
@@ -43,7 +54,8 @@ class Confinement {
   void AddProtected(Plan& plan);
   void AddReserved(Plan& plan);
   bool IsWorking(const std::filesystem::path& path) const;
-  std::set<std::filesystem::path> WatchedAtTop() const;
+  void AddRuled(Plan& plan);
+  Result<std::set<std::filesystem::path>> ForbiddenSince(const Watch& watch);
 
   const SandboxSettings& settings_;
   std::vector<std::filesystem::path> working_;  // Real paths.

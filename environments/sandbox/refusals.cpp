@@ -28,7 +28,8 @@ std::vector<std::string> PathsIn(std::string_view line) {
 
 std::optional<std::string> ExplainLine(std::string_view line, const std::filesystem::path& cwd,
                                        const RefusalOfPath& refusal_of) {
-  static const RE2 of_writing("(?i)read-only file system|resource busy|EROFS|EBUSY");
+  static const RE2 of_writing(
+      R"((?i)read-only file system|resource busy|EROFS|EBUSY|directory.*\.mcp\.json|\.mcp\.json.*directory)");
   const bool writes = RE2::PartialMatch({line.data(), line.size()}, of_writing);
   for (const std::string& path : PathsIn(line)) {
     // The name of the program that complains is no path that it wrote.
@@ -47,12 +48,14 @@ std::vector<std::string> ExplainComplaints(std::string_view output,
                                            const std::filesystem::path& cwd,
                                            const RefusalOfPath& refusal_of) {
   static const RE2 of_files(
-      "(?i)read-only file system|resource busy|permission denied|no such file|EROFS|EBUSY|EACCES");
+      "(?i)read-only file system|resource busy|permission denied|no such file|is a "
+      "directory|EROFS|EBUSY|EACCES");
   static const RE2 of_network(
       "(?i)network is unreachable|could not resolve host|failure in name "
       "resolution|EAI_AGAIN|ENETUNREACH");
   static const RE2 of_sockets(
       "(?is)sock.*(operation not permitted|EPERM)|(operation not permitted|EPERM).*sock");
+  static const RE2 of_git("unable to index file|cannot hash");
   const re2::StringPiece whole(output.data(), output.size());
   std::set<std::string> notes;
   std::size_t complaints = 0;
@@ -66,6 +69,10 @@ std::vector<std::string> ExplainComplaints(std::string_view output,
     notes.insert(
         "The sandbox has no network and no name server of its own. Programs reach allowed hosts "
         "through the proxy in $HTTPS_PROXY or $ALL_PROXY.");
+  if (!notes.empty() && RE2::PartialMatch(whole, of_git))
+    notes.insert(
+        "Git cannot read a hidden file. Leave it out with ':!PATH' or, if it is tracked, run git "
+        "update-index --assume-unchanged PATH.");
   if (RE2::PartialMatch(whole, of_sockets))
     notes.insert("The sandbox refuses Unix sockets, unless its settings allow them.");
   return {notes.begin(), notes.end()};

@@ -1,9 +1,11 @@
 #include "environments/sandbox/sandbox.hpp"
 
 #include <absl/cleanup/cleanup.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <fstream>
 
 #include <re2/re2.h>
 
@@ -77,11 +79,10 @@ class Sandbox final : public Environment {
 
   Layout Describe() const override {
     return {kSandbox, settings_.root, settings_.home, settings_.folder / "scratch",
-            Concat("The tools run in a sandbox. They can write only the working directories, the "
-                   "scratch folder and a private /tmp. "
-                   "Some files are hidden or read-only, and only allowed hosts can be reached, "
-                   "through the proxy that the usual variables name. "
-                   "A result says what the sandbox has refused.")};
+            "The tools run in a sandbox. They can write only the working directories, the scratch "
+            "folder and a private /tmp. Some files are hidden or read-only, and only allowed hosts "
+            "can be reached, through the proxy that the usual variables name. A result says what "
+            "the sandbox has refused."};
   }
 
   void AllowHosts(const std::vector<std::string>& hosts) override { gate_->Approve(hosts); }
@@ -92,6 +93,17 @@ class Sandbox final : public Environment {
     if (!writes && settings_.may_be_left && IsOnlyInTmpOutside(path))
       co_return Concat("The sandbox has a /tmp of its own, which lacks ", path.native(), ".");
     co_return confinement_->Refusal(*plan_, path, writes);
+  }
+
+  Task<> BeginOutsideWork(fs::path path) override {
+    const auto turn = co_await mutex_.Lock();
+    if (confinement_ && co_await Refresh()) confinement_->Release(path);
+  }
+
+  Task<> EndOutsideWork() override {
+    const auto turn = co_await mutex_.Lock();
+    may_have_changed_ = false;
+    if (confinement_) (void)co_await Refresh();
   }
 
   Task<Result<Json>> Send(std::string_view method, Envelope envelope) override {
@@ -113,11 +125,15 @@ class Sandbox final : public Environment {
     running_.reset();
     co_return co_await RunBlocking([&]() -> Result<std::vector<std::string>> {
       notes_.clear();
-      BOOST_OUTCOME_TRY(Sweep());
+      BOOST_OUTCOME_TRY(confinement_ ? Sweep() : SweepAfterCrash());
       confinement_.reset();
+      for (const fs::path& each : settings_.reserved) {
+        if (IsReservation(each))
+          Reservation::Take(each);  // A crash has left it, and this lets it go.
+      }
       std::error_code ignored;
       if (is_run_over) (void)RemoveTree(settings_.folder / "tmp");
-      fs::remove(settings_.folder / "blank", ignored);
+      fs::remove(watch_file(), ignored);
       return std::exchange(notes_, {});
     });
   }
@@ -156,15 +172,40 @@ class Sandbox final : public Environment {
   // What changes while no command can be running is a person's, and is left alone. It blocks.
   Result<void> Sweep() {
     if (!may_have_changed_ || !confinement_ || !plan_) return Ok();
-    BOOST_OUTCOME_TRY(const auto notes, confinement_->Sweep(*plan_));
+    BOOST_OUTCOME_TRY(const auto notes, confinement_->Sweep(plan_->watch));
     notes_.insert(notes_.end(), notes.begin(), notes.end());
+    return Ok();
+  }
+
+  fs::path watch_file() const { return settings_.folder / "watch.json"; }
+
+  // The file is there for as long as a command may be changing something.
+  void NoteWhetherChanging(bool is_changing) {
+    may_have_changed_ = is_changing;
+    if (is_changing) {
+      std::ofstream(watch_file()) << DumpJson(ToJson(plan_->watch));
+    } else {
+      unlink(watch_file().c_str());
+    }
+  }
+
+  // It blocks.
+  Result<void> SweepAfterCrash() {
+    const auto text = ReadFile(watch_file(), JsonLimits().bytes_max, {});
+    const auto json = ParseJson(text ? text.value() : "");
+    if (!json) return Ok();
+    BOOST_OUTCOME_TRY(const auto watch, FromJson<Confinement::Watch>(json.value()));
+    BOOST_OUTCOME_TRY(notes_, Confinement(settings_).Sweep(watch));
     return Ok();
   }
 
   // It blocks.
   Result<Confinement::Plan> SweepAndPlan() {
     BOOST_OUTCOME_TRY(MakePrivateFolder(settings_.folder / "scratch"));
-    if (!confinement_) confinement_.emplace(settings_);
+    if (!confinement_) {
+      BOOST_OUTCOME_TRY(SweepAfterCrash());
+      confinement_.emplace(settings_);
+    }
     BOOST_OUTCOME_TRY(Sweep());
     return confinement_->MakePlan();
   }
@@ -183,7 +224,7 @@ class Sandbox final : public Environment {
       BOOST_OUTCOME_CO_TRY(plan, co_await RunBlocking([this] { return SweepAndPlan(); }));
     }
     plan_ = std::move(plan);
-    may_have_changed_ = changes_under_way_ > 0 || (running_ && running_->has_leftovers);
+    NoteWhetherChanging(changes_under_way_ > 0 || (running_ && running_->has_leftovers));
     co_return Ok();
   }
 
@@ -211,20 +252,20 @@ class Sandbox final : public Environment {
     const fs::path cwd = StringMember(Member(envelope.request, "launch"), "directory");
     ++changes_under_way_;
     const absl::Cleanup count = [this] { --changes_under_way_; };
-    may_have_changed_ = true;
+    NoteWhetherChanging(true);
     const bool had_leftovers = std::exchange(running.has_leftovers, true);
     Result<Json> answer = co_await running.connection->Send(method, std::move(envelope));
     if (!answer && answer.error().code == ErrorCode::kNetwork)
       answer = Error{ErrorCode::kIo,
                      "The sandbox ended while this ran, and starts again with the next call: " +
                          answer.error().message};
-    const auto found = method == UseFiles::kMethod ? Json(had_leftovers)
-                                                   : co_await running.connection->Send(
-                                                         FindProcesses::kMethod, {Json::object()});
+    Result<Json> found = Json(had_leftovers);
+    if (method != UseFiles::kMethod)
+      found = co_await running.connection->Send(FindProcesses::kMethod, {Json::object()});
     const auto turn = co_await mutex_.Lock();
     running.has_leftovers = (found && found.value() == true) || changes_under_way_ > 1;
     (void)co_await RunBlocking([this] { return Sweep(); });
-    may_have_changed_ = changes_under_way_ > 1 || (running_ && running_->has_leftovers);
+    NoteWhetherChanging(changes_under_way_ > 1 || (running_ && running_->has_leftovers));
     if (answer && (method == RunShell::kMethod || method == UseFiles::kMethod))
       AddNotes(answer.value(), cwd);
     co_return answer;

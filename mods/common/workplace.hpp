@@ -29,6 +29,17 @@ struct Workplace {
 
   // Where the call is carried out: here, if it leaves the sandbox or is about the session's memory.
   environments::Environment& For(const std::string& tool, const Json& input) const;
+  // As Environment::Ask. If the request goes outside the sandbox, that is told.
+  template <class Request>
+  Task<Result<typename Request::Answer>> Change(environments::Environment& where, Request request,
+                                                environments::Once once,
+                                                std::filesystem::path path = {}) const {
+    const bool goes_outside = containment && &where == here.get();
+    if (goes_outside) co_await environment->BeginOutsideWork(std::move(path));
+    auto answer = co_await where.Ask(std::move(request), std::move(once));
+    if (goes_outside) co_await environment->EndOutsideWork();
+    co_return answer;
+  }
   // Unless all is local, the providers' keys stay behind even if the settings pass them on.
   environments::Launch LaunchOf(const std::string& session_id, Command command,
                                 std::vector<std::string> secrets = {}) const;

@@ -101,7 +101,8 @@ class Shell {
     if (workplace_->containment)
       co_await OpenApprovedHosts(host, Member(call.input, rules::kMoreHostsKey));
     if (!request.timeout_ms) co_await NoteInBackground(host, request.command);
-    const auto ended = co_await workplace_->For("Bash", call.input).Ask(request, once.value());
+    const auto ended =
+        co_await workplace_->Change(workplace_->For("Bash", call.input), request, once.value());
     if (!ended) co_return FailureOf(ended.error());
     const environments::ShellResult& result = ended.value();
     if (result.is_directory_gone) {

@@ -172,10 +172,12 @@ class FileTools {
     for (int tries = 0; tries < kTriesMax; ++tries) {
       SeenFile seen(host, request.real_path, Changes(request.tool));
       request.knowledge = co_await seen.Load();
-      BOOST_OUTCOME_CO_TRY(
-          FileResult answer,
-          co_await environment.Ask(request,
-                                   {once.id.empty() ? "" : Concat(once.id, tries), once.instance}));
+      const environments::Once attempt{once.id.empty() ? "" : Concat(once.id, tries),
+                                       once.instance};
+      auto work = Changes(request.tool)
+                      ? workplace_->Change(environment, request, attempt, request.real_path)
+                      : environment.Ask(request);
+      BOOST_OUTCOME_CO_TRY(FileResult answer, co_await std::move(work));
       request.real_path = answer.real_path;
       if (!answer.result) continue;
       co_await seen.Store(answer.sighting);

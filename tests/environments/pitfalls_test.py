@@ -55,6 +55,18 @@ class Settings(Sandboxed):
         self.assertIn("is renamed to .vscode.refused-by-sandbox", texts[1])
         self.assertFalse(self.exists(".vscode") or self.exists(".envrc"))
 
+    def test_it_is_set_aside_after_a_crash_too(self):
+        self.seed("docs/old.md", "")
+        self.write("make.sh", "touch .envrc docs/new.md started; sleep 60")
+        flags = self.flags({"permissions": {"deny": ["Edit(docs/*.md)"]}})
+        run = self.start("run", "go", "--session", "s", *self.script(bash("sh make.sh")), *flags)
+        until(lambda: self.exists("started"))
+        run.kill()
+        run.wait()
+        self.assertIn("is renamed", self.modrail("resume", "s").stderr)
+        left = [self.exists(each) for each in (".envrc", "docs/new.md", ".claude", "docs/old.md")]
+        self.assertEqual(left, [False, False, False, True])
+
     def test_what_a_person_makes_between_commands_is_left_alone(self):
         hook = {"hooks": [{"type": "command", "command": "mkdir -p .vscode"}]}
         texts = self.sh("true", "touch .vscode/x", settings={"hooks": {"PostToolUse": [hook]}})

@@ -1,5 +1,6 @@
 """The sandbox: what it keeps from programs, and the work that must succeed in it."""
 
+import json
 import os
 import shutil
 import socket
@@ -262,6 +263,23 @@ class Approvals(Sandboxed):
         self.act(write, bash("true"), mode=["--on-ask", "suspend"], status=3)
         self.approve_and_resume()
         self.assertEqual((self.folder / ".vscode/settings.json").read_text(), "{}")
+
+    def test_approved_work_stays_while_a_command_runs_in_the_background(self):
+        decision = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+        approve = json.dumps({"hookSpecificOutput": decision})
+        hook = {"hooks": [{"type": "command", "command": f"echo '{approve}'"}]}
+        self.act(
+            bash("sleep 60", run_in_background=True),
+            call("Write", file_path="db/2.sql", content="x"),
+            bash("sleep 60", run_in_background=True),
+            bash("touch .envrc", dangerouslyDisableSandbox=True),
+            call("Write", file_path=".mcp.json", content="{}"),
+            bash("true"),
+            settings={"permissions": {"ask": ["Edit(db/*.sql)"]}, "hooks": {"PermissionRequest": [hook]}},
+            mode=[],
+        )
+        self.assertTrue(self.exists("db/2.sql") and self.exists(".envrc"))
+        self.assertEqual((self.folder / ".mcp.json").read_text(), "{}")
 
     def test_an_approved_read_finds_a_file_in_the_machines_tmp(self):
         given = self.enterContext(tempfile.NamedTemporaryFile("w", dir="/tmp"))
