@@ -1,18 +1,35 @@
 #include "environments/sandbox/bubblewrap.hpp"
 
+#include <absl/cleanup/cleanup.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <atomic>
 
 #include <re2/re2.h>
 
 #include "environments/sandbox/proxy_socket.hpp"
+#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::environments {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Nobody may open it. It has the size, the time and the bit for running of the file that it hides,
+// so that git takes that for unchanged.
+Result<void> MakeStandIn(const fs::path& hidden, const fs::path& stand_in) {
+  struct stat status{};
+  stat(hidden.c_str(), &status);
+  const Descriptor file(
+      open(stand_in.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & S_IXUSR));
+  if (file.get() < 0) return SystemError("cannot make " + stand_in.string(), errno);
+  if (ftruncate(file.get(), status.st_size) == 0)
+    futimens(file.get(), std::array{status.st_mtim, status.st_mtim}.data());
+  return Ok();
+}
 
 // The command line of bwrap, and the descriptors that it names.
 class BubbleCommand {
@@ -49,11 +66,13 @@ class BubbleCommand {
   }
 
   // What lies in a hidden folder is refused and not missing, or git would take it for deleted.
-  Result<void> Mount(const environments::Mount& mount, const fs::path& blank) {
+  Result<void> Mount(const environments::Mount& mount, const fs::path& stand_ins) {
     if (mount.grant != Grant::kHidden)
       return Bind(mount.path, mount.path, mount.grant == Grant::kWritable);
     if (!mount.is_folder) {
-      Add({"--ro-bind", blank, mount.path});
+      const fs::path stand_in = stand_ins / std::to_string(command.arguments.size());
+      BOOST_OUTCOME_TRY(MakeStandIn(mount.path, stand_in));
+      Add({"--ro-bind", stand_in, mount.path});
     } else {
       Add({"--perms", mount.has_mounts_beneath ? "0555" : "0444", "--tmpfs", mount.path});
       hidden_folders_.push_back(mount.path);
@@ -90,15 +109,6 @@ std::string CureFor(const std::string& complaint) {
          "user.max_user_namespaces, or let the container that this runs in make them";
 }
 
-// It stands in for each hidden file, and nobody may open it.
-Result<fs::path> MakeOwnFiles(const fs::path& folder) {
-  BOOST_OUTCOME_TRY(MakePrivateFolder(folder / "tmp"));
-  const fs::path blank = folder / "blank";
-  if (mknod(blank.c_str(), S_IFREG, 0) != 0 && errno != EEXIST)
-    return SystemError("cannot make " + blank.string(), errno);
-  return blank;
-}
-
 }  // namespace
 
 Task<Result<void>> CheckBubblewrap(const SandboxSettings& settings) {
@@ -119,14 +129,18 @@ Task<Result<void>> CheckBubblewrap(const SandboxSettings& settings) {
 Task<Result<Bubble>> StartBubble(const SandboxSettings& settings, const std::vector<Mount>& mounts,
                                  Hello hello) {
   BOOST_OUTCOME_CO_TRY(const fs::path executor, FindExecutor());
-  BOOST_OUTCOME_CO_TRY(const fs::path blank, MakeOwnFiles(settings.folder));
+  const fs::path stand_ins = settings.folder / ("hidden-" + RandomToken());
+  const absl::Cleanup remove = [&] { (void)RemoveTree(stand_ins); };
+  for (const fs::path& folder : {stand_ins, settings.folder / "tmp"}) {
+    BOOST_OUTCOME_CO_TRY(MakePrivateFolder(folder));
+  }
   if (mounts.at(0).grant == Grant::kHidden)
     co_return Error{ErrorCode::kInvalidArgument, "a rule or a setting hides all of /"};
   BOOST_OUTCOME_CO_TRY(BubbleCommand bubble,
                        BubbleCommand::Begin(settings, mounts[0].grant == Grant::kWritable));
   BOOST_OUTCOME_CO_TRY(bubble.Bind(RealPath(settings.folder / "tmp"), "/tmp", true));
   for (const Mount& mount : std::span(mounts).subspan(1)) {
-    BOOST_OUTCOME_CO_TRY(bubble.Mount(mount, blank));
+    BOOST_OUTCOME_CO_TRY(bubble.Mount(mount, stand_ins));
   }
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)

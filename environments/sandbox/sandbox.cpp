@@ -1,6 +1,7 @@
 #include "environments/sandbox/sandbox.hpp"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/numbers.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -32,6 +33,18 @@ std::set<std::string> CredentialVariablesOfProcess() {
       found.insert(name);
   }
   return found;
+}
+
+// With these, git compares no more than what a hidden file's stand-in has of it.
+void AddGitSettings(Variables& variables) {
+  int count = 0;
+  if (!absl::SimpleAtoi(variables["GIT_CONFIG_COUNT"], &count)) count = 0;
+  for (const auto& [key, value] :
+       {std::pair{"core.checkStat", "minimal"}, {"core.trustctime", "false"}}) {
+    variables[Concat("GIT_CONFIG_KEY_", count)] = key;
+    variables[Concat("GIT_CONFIG_VALUE_", count++)] = value;
+  }
+  variables["GIT_CONFIG_COUNT"] = Concat(count);
 }
 
 bool MayChangeFiles(std::string_view method, const Json& request) {
@@ -159,6 +172,9 @@ class Sandbox final : public Environment {
                                       {"npm_config_update_notifier", "false"}}) {
       if (!command.environment.contains(name)) launch.variables[name] = value;
     }
+    const auto is_in_root = [this](const fs::path& each) { return IsWithin(each, settings_.root); };
+    if (!settings_.rules.empty() || std::ranges::any_of(settings_.hidden, is_in_root))
+      AddGitSettings(launch.variables);
     launch.withheld.clear();
     launch.inherits = false;
   }

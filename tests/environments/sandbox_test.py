@@ -320,6 +320,16 @@ class OrdinaryWork(Sandboxed):
         )
         self.assertIn("second", self.git("log", "--oneline"))
 
+    def test_git_with_a_tracked_file_that_is_hidden(self):
+        # Git reads a file whose time is that of the index, whatever else is the same.
+        os.utime(self.seed(".env.example", "KEY="), (1e9, 1e9))
+        self.make_repository()
+        rules = {"permissions": {"deny": ["Read(./.env.*)"]}}
+        work = "echo two >>tracked; git stash -q; git stash pop -q; git add -A; git commit -qm two"
+        self.assertEqual(self.succeeds(f"{work}; git status -s", settings=rules), "finished\n")
+        self.seed(".env.local", "hush")
+        self.assert_all(self.sh("git add -A", settings=rules), "Leave it out with")
+
     def test_git_from_a_subfolder(self):
         self.make_repository()
         self.seed("part/file", "x")
