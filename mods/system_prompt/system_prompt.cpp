@@ -55,16 +55,17 @@ Result<Json> ReadInstructions(const SessionInfo& session, bool follows_link) {
 }
 
 // A contained command may have made the link, to have the runner read what is hidden from it.
-Task<Result<Json>> FollowLinkWithinProject(Host& host, const std::string& link) {
+Task<Result<Json>> FindLinkWithinProject(Host& host, const std::string& link) {
   const std::filesystem::path real = RealPath(link);
-  if (real.extension() != ".md" || !IsWithin(real, host.session().root))
+  const std::filesystem::path& project = host.session().root;
+  if (real.extension() != ".md" || !IsWithin(real, project))
     co_return Error{ErrorCode::kRefused, link + " is a link to no markdown file of the project"};
   const auto workplace = Workplace::Of(host.session());
-  if (workplace->RootFor(host.session()) == host.session().root) {
-    if (const auto refusal = co_await workplace->environment->Refusal(real, false))
-      co_return Error{ErrorCode::kRefused, *refusal};
-  }
-  co_return co_await RunBlocking([&] { return ReadInstructions(host.session(), true); });
+  const std::filesystem::path there =
+      workplace->RootFor(host.session()) / real.lexically_relative(project);
+  if (const auto refusal = co_await workplace->environment->Refusal(there, false))
+    co_return Error{ErrorCode::kRefused, *refusal};
+  co_return Json(there);
 }
 
 // Those of a workspace that is not the project's folder, as over SSH.
@@ -96,11 +97,13 @@ Task<Result<Json>> LoadInstructions(Host& host, const std::string& cwd) {
   BOOST_OUTCOME_CO_TRY(Json found, co_await read(false));
   if (!found.is_object()) co_return found;
   const std::string& link = StringMember(found, "link");
+  Json target = link;
   if (!Workplace::Of(host.session())->is_local()) {
-    co_return co_await host.Perform(
-        {"instructions.read", link, true, [&] { return FollowLinkWithinProject(host, link); }});
+    BOOST_OUTCOME_CO_TRY(target, co_await host.Perform({"instructions.find", link, true, [&] {
+                                                          return FindLinkWithinProject(host, link);
+                                                        }}));
   }
-  const ToolCheck::Answer verdict = co_await host.CheckTool("Read", {{"file_path", link}});
+  const ToolCheck::Answer verdict = co_await host.CheckTool("Read", {{"file_path", target}});
   if (verdict.decision == Decision::kAllow) co_return co_await read(true);
   co_return Error{ErrorCode::kRefused,
                   Concat(link, " is a link to a file that Read may not open unasked: ",

@@ -41,10 +41,15 @@ class Copies:
 
     def test_what_is_denied_and_the_log_are_not_copied(self):
         self.environment["MODRAIL_LOG"] = str(self.folder / "log.db")
-        self.seed("deep/.env", "hush")
+        for name in ("deep/.env", "asked", "denied", "private/n.md"):
+            self.seed(name, "hush")
         self.seed("plain", "")
-        texts = self.sh("find . -type f", settings={"permissions": {"deny": ["Read(.env)"]}})
+        (self.folder / "AGENTS.md").symlink_to("private/n.md")
+        rules = {"deny": ["Read(.env)", "Read(./private/**)"], "ask": ["Read(asked)"]}
+        sandbox = {"filesystem": {"denyRead": ["./denied"]}}
+        texts = self.sh("find . -type f", settings={"permissions": rules, "sandbox": sandbox})
         self.assertEqual(texts, ["./plain\n"])
+        self.assertNotIn("hush", self.records("session.configured", self.session)[0]["system"])
 
     def test_it_has_no_privilege_no_network_and_none_of_this_machines_files(self):
         self.write(self.home / "file", "hush")

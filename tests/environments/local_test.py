@@ -61,6 +61,8 @@ class Choosing(Placed):
     def test_an_option_of_another_kind_is_warned_of(self):
         settings = {"environment": "ssh:host:dir", "environmentOptions": {"network": False}}
         self.assertIn("means nothing to ssh", self.problems(settings, status=0))
+        settings = {"environmentOptions": {"memory": "1g"}}
+        self.assertIn("does not hold", self.problems(settings, status=0))
 
     def test_a_slip_in_a_restriction_of_the_sandbox_is_an_error(self):
         for sandbox, cause in [

@@ -93,11 +93,21 @@ Result<void> CheckChoice(Loaded& loaded) {
   return Ok();
 }
 
+void WarnOfLimits(Loaded& loaded) {
+  for (const Source& source : loaded.settings) {
+    for (const std::string_view key : environments::OptionsOfKind(kSandbox)) {
+      if (const Node limit = loaded.NodeOf(source)["environmentOptions"][std::string(key)])
+        limit.Warn("does not hold in the environment local");
+    }
+  }
+}
+
 void WarnOfWhatStaysBehind(Loaded& loaded) {
   for (const Source& source : loaded.settings) {
     const Node top = loaded.NodeOf(source);
-    if (top["sandbox"]["enabled"].json() == true)
-      top["sandbox"].Warn("does not apply, since the environment is " + loaded.environment);
+    if (top["sandbox"].json().size() > 0 && top["sandbox"]["enabled"].json() != false)
+      top["sandbox"].Warn(Concat("does not apply to the environment ", loaded.environment,
+                                 ", except that a copy of the project lacks what it hides"));
     if (const Node more = top["permissions"]["additionalDirectories"]; !more.json().empty())
       more.Warn("are not brought to the environment " + loaded.environment);
   }
@@ -107,7 +117,7 @@ void WarnOfWhatStaysBehind(Loaded& loaded) {
 
 void ReadEnvironment(Loaded& loaded) {
   ChooseEnvironment(loaded);
-  if (loaded.environment == kLocal) return;
+  if (loaded.environment == kLocal) return WarnOfLimits(loaded);
   ReadEnvironmentOptions(loaded, loaded.environment.substr(0, loaded.environment.find(':')));
   if (const Result<void> checked = CheckChoice(loaded); !checked) {
     loaded.problems.push_back({loaded.environment_source, "", Problem::Level::kError,
@@ -115,6 +125,7 @@ void ReadEnvironment(Loaded& loaded) {
                                       "\" cannot work: ", checked.error().message)});
   }
   if (loaded.environment == kSandbox) return ReadSandbox(loaded);
+  ReadWhatCopiesLack(loaded);
   WarnOfWhatStaysBehind(loaded);
 }
 

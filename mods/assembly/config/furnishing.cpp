@@ -126,6 +126,12 @@ class Furnisher {
   }
 
  private:
+  std::vector<rules::Rule> RulesAt(const fs::path& root) const {
+    return rules::Policy{.deny = sandbox_.rules, .root = policy_.root, .home = policy_.home}
+        .MovedTo(root, policy_.home)
+        .deny;
+  }
+
   fs::path WorkspacesOf(const SessionInfo& session) const {
     return RealPath(workspaces_->empty()
                         ? places_.state / "workspaces" / ShortDigest({session.log_name})
@@ -170,10 +176,7 @@ class Furnisher {
     settings.root = root;
     settings.home = places_.home;
     settings.folder = folder;
-    settings.rules =
-        rules::Policy{.deny = sandbox_.rules, .root = policy_.root, .home = policy_.home}
-            .MovedTo(root, policy_.home)
-            .deny;
+    settings.rules = RulesAt(root);
     if (workspaces_) HideOtherPrincipals(session, settings);
     if (!workspaces_)
       AddPaths(settings.reserved, Paths{root / ".claude", root / ".modrail", root / ".mcp.json",
@@ -189,8 +192,8 @@ class Furnisher {
       for (const fs::path& each : *paths) left_out.insert(RealPath(each));
     }
     std::vector<std::pair<rules::Rule, Paths>> denied;
-    for (const rules::Rule& rule : policy_.MovedTo(root, policy_.home).deny) {
-      if (rule.is_path() && rule.tool() == "Read") denied.emplace_back(rule, rule.Tops(root));
+    for (const rules::Rule& rule : RulesAt(root)) {
+      if (rule.tool() == "Read") denied.emplace_back(rule, rule.Tops(root));
     }
     const auto leaves_out = [left_out, denied](const fs::path& path) {
       return left_out.contains(path) ||

@@ -127,8 +127,9 @@ void ReadOwnKeys(Loaded& loaded);
 void ReadLimits(Loaded& loaded);
 void ReadPlugins(Loaded& loaded);
 void ReadRules(Loaded& loaded);
-void ReadEnvironment(Loaded& loaded);  // After the rules.
-void ReadSandbox(Loaded& loaded);      // If that is the environment.
+void ReadEnvironment(Loaded& loaded);     // After the rules.
+void ReadSandbox(Loaded& loaded);         // If that is the environment.
+void ReadWhatCopiesLack(Loaded& loaded);  // Of the same settings, for another environment.
 void ReadServers(Loaded& loaded);
 void ReadAgents(Loaded& loaded);
 void ReportMainAgent(Loaded& loaded);  // The setting "agent". After the agents.

@@ -27,11 +27,8 @@ void CheckSandboxKeys(const Node& section, std::initializer_list<std::string_vie
 // Reads one layer's "sandbox". Lists add up, and a better layer's switch holds.
 class SandboxReader {
  public:
-  SandboxReader(Loaded& loaded, const Source& source)
-      : loaded_(loaded),
-        source_(source),
-        settings_(loaded.sandbox),
-        containment_(*loaded.policy.containment) {}
+  SandboxReader(Loaded& loaded, const Source& source, rules::Containment& containment)
+      : loaded_(loaded), source_(source), settings_(loaded.sandbox), containment_(containment) {}
 
   void Read() {
     const Node top = loaded_.NodeOf(source_)["sandbox"].AsGuard();
@@ -49,6 +46,15 @@ class SandboxReader {
     ReadFilesystem(top["filesystem"]);
     ReadNetwork(top["network"]);
     ReadCredentials(top["credentials"]);
+    ReadWhatIsHidden();
+  }
+
+  void ReadWhatIsHidden() {
+    const Node top = loaded_.NodeOf(source_)["sandbox"].AsGuard();
+    for (const Node& entry : top["filesystem"]["denyRead"].Elements())
+      ReadDenial(entry, "Read", settings_.hidden);
+    for (const Node& entry : top["credentials"]["files"].Elements())
+      ReadDenial(entry["path"], "Read", settings_.hidden);
   }
 
  private:
@@ -144,8 +150,7 @@ class SandboxReader {
     ReadOpenings(section["allowWrite"], settings_.writable);
     if (!IsLockedBy("filesystem", "allowManagedReadPathsOnly", section["allowRead"]))
       ReadOpenings(section["allowRead"], settings_.readable);
-    for (const Node& entry : section["denyRead"].Elements())
-      ReadDenial(entry, "Read", settings_.hidden);
+
     for (const Node& entry : section["denyWrite"].Elements())
       ReadDenial(entry, "Edit", settings_.read_only);
   }
@@ -197,7 +202,6 @@ class SandboxReader {
     for (const Node& entry : section["files"].Elements()) {
       warn_of_mask(entry);
       if (!entry["path"]) entry.Report("needs a \"path\"");
-      ReadDenial(entry["path"], "Read", settings_.hidden);
     }
     for (const Node& entry : section["envVars"].Elements()) {
       warn_of_mask(entry);
@@ -248,12 +252,21 @@ void WarnOfWideRules(Loaded& loaded) {
 
 }  // namespace
 
+void ReadWhatCopiesLack(Loaded& loaded) {
+  rules::Containment unused;
+  for (const Source& source : loaded.settings)
+    SandboxReader(loaded, source, unused).ReadWhatIsHidden();
+  for (const auto* restrictions : {&loaded.policy.deny, &loaded.policy.ask})
+    std::ranges::copy_if(*restrictions, std::back_inserter(loaded.sandbox.rules),
+                         &rules::Rule::is_path);
+}
+
 void ReadSandbox(Loaded& loaded) {
   rules::Policy& policy = loaded.policy;
   rules::Containment& containment = policy.containment.emplace();
   bool takes_hosts = true;
   for (const Source& source : loaded.settings) {
-    SandboxReader(loaded, source).Read();
+    SandboxReader(loaded, source, containment).Read();
     if (Member(Member(Member(source.json, "sandbox"), "network"), "allowManagedDomainsOnly") ==
         true)
       takes_hosts = false;
