@@ -83,11 +83,12 @@ Task<Result<int>> ReplayCommand(Arguments arguments) {
 }  // namespace
 
 void DefineReplay(CLI::App& app, Arguments& arguments) {
-  AddConfigurationFlags(
+  CLI::App& replay =
       AddSessionCommand(app, arguments, "replay", ReplayCommand,
                         "Run the mods over a session again, and find the first difference",
-                        "replay fix --settings other.json"),
-      arguments);
+                        "replay fix --settings other.json");
+  AddConfigurationFlags(replay, arguments);
+  AddEnvironmentFlag(replay, arguments);
 }
 
 }  // namespace modrail::cli

@@ -36,6 +36,9 @@ class Tenancy {
     starts_afresh_ = described.contains("starts_afresh");
     const Json stored = (co_await host.GetState(kLayoutKey)).value().value;
     has_changed_ = stored != ToJson(layout);
+    const std::string& kind = StringMember(stored, "kind");
+    has_other_files_ = !kind.empty() && kind != layout.kind && kind != environments::kLocal &&
+                       kind != environments::kSandbox;
     if (has_changed_) (co_await host.SetState(kLayoutKey, ToJson(layout))).value();
     if (layout.root !=
         (stored.is_null() ? host.session().root.native() : StringMember(stored, "root")))
@@ -60,6 +63,9 @@ class Tenancy {
           "From here on the project is in ", layout.root, ". ",
           workplace_->is_local() ? "The tools run on the user's machine. " : "", InWords(layout)));
     }
+    if (has_other_files_)
+      briefing.context.emplace_back(
+          "Your earlier changes were made in another environment, and may be missing here.");
     if (starts_afresh_)
       briefing.context.emplace_back(
           "The environment starts from a fresh copy of the project, without any earlier change of "
@@ -104,6 +110,7 @@ class Tenancy {
 
   std::shared_ptr<Workplace> workplace_;
   bool has_changed_ = false;
+  bool has_other_files_ = false;
   bool starts_afresh_ = false;
 };
 

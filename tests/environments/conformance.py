@@ -148,6 +148,13 @@ class Conformance:
         self.environment["MODRAIL_EXECUTOR"] = "/nowhere"
         self.assert_replays(self.session)
 
+    def test_an_exported_session_replays_with_the_flags_that_it_had(self):
+        self.sh("echo x >made", "cat made")
+        exported = self.write(self.scratch / "s.jsonl", self.modrail("export", self.session).stdout)
+        self.environment["MODRAIL_LOG"] = str(self.scratch / "other.db")
+        self.modrail("import", exported)
+        self.assert_replays(self.session, *self.flags())
+
     def test_a_search_leaves_out_what_is_denied(self):
         self.seed("d/a.txt", "needle")
         self.seed("d/b.pem", "needle")
