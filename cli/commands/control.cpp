@@ -1,7 +1,7 @@
 // `cancel`, `preempt` and `steer`.
 #include "cli/commands/flags.hpp"
+#include "cli/leftovers.hpp"
 #include "cli/project.hpp"
-#include "environments/remote/remote.hpp"
 #include "platform/terminal.hpp"
 
 namespace modrail::cli {
@@ -14,18 +14,6 @@ int Acknowledge(const Arguments& arguments, const char* status, const std::strin
     PrintResult(words + "\n");
   }
   return kExitDone;
-}
-
-// No runner is there to end a command that has outlived one.
-Task<> ClearEnvironmentAway(const EventStore& store, const std::string& session_id) {
-  const std::filesystem::path registry = mods::Places::FromEnvironment().Registry();
-  const auto kinds = environments::WithBuiltinKinds({});
-  for (const std::string& name :
-       environments::PlacesOfSessions(registry, store.Name(), {&session_id, 1})) {
-    const auto pruned =
-        co_await environments::Prune(kinds, registry, name, environments::Pruning::kEndsCommands);
-    if (!pruned) PrintWarning(name + " is left as it is: " + pruned.error().message);
-  }
 }
 
 Task<Result<int>> CancelCommand(Arguments arguments) {

@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 
 #include "cli/commands/flags.hpp"
+#include "cli/leftovers.hpp"
 #include "cli/project.hpp"
 #include "cli/terminal/approver.hpp"
 #include "cli/terminal/keyboard.hpp"
@@ -111,6 +112,7 @@ Task<Result<std::optional<int>>> SettleUnopened(EventStore& store, const Argumen
   if (arguments.command == "resume" && !open) {
     BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(store, id));
     const RunResult result = ResultOf(id, state);
+    co_await ClearEnvironmentAway(store, id);
     view.ShowResult(result);
     co_return std::optional(ExitStatusOf(result));
   }

@@ -157,9 +157,11 @@ class Conformance:
 
     def test_a_search_leaves_out_what_is_denied(self):
         self.seed("d/a.txt", "needle")
-        self.seed("d/b.pem", "needle")
-        (text,) = self.act(
-            call("Grep", pattern="needle"), settings={"permissions": {"ask": ["Read(*.pem)"]}}
+        self.seed("make.sh", "printf needle >d/b.pem")
+        _, text = self.act(
+            bash("sh make.sh"),
+            call("Grep", pattern="needle", path="d"),
+            settings={"permissions": {"ask": ["Read(*.pem)"]}},
         )
         self.assertEqual(text, "d/a.txt\n(files left out by the rules: 1)\n")
 

@@ -275,7 +275,10 @@ class Approvals(Sandboxed):
             bash("touch .envrc", dangerouslyDisableSandbox=True),
             call("Write", file_path=".mcp.json", content="{}"),
             bash("true"),
-            settings={"permissions": {"ask": ["Edit(db/*.sql)"]}, "hooks": {"PermissionRequest": [hook]}},
+            settings={
+                "permissions": {"ask": ["Edit(db/*.sql)"]},
+                "hooks": {"PermissionRequest": [hook]},
+            },
             mode=[],
         )
         self.assertTrue(self.exists("db/2.sql") and self.exists(".envrc"))
