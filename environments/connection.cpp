@@ -94,7 +94,7 @@ std::optional<std::filesystem::path> FindProgram(const std::string& name,
                                                  const std::filesystem::path& untrusted) {
   const std::vector<std::string> folders = absl::StrSplit(ProcessVariable("PATH"), ':');
   for (const std::filesystem::path folder : folders) {
-    const std::filesystem::path path = folder / name;
+    std::filesystem::path path = folder / name;
     if (!path.is_absolute() || !IsProgram(path)) continue;
     if (!untrusted.has_relative_path() ||
         (!IsWithin(path, untrusted) && !IsWithin(RealPath(path), untrusted)))

@@ -27,7 +27,7 @@ struct Options {
 inline constexpr std::int64_t kDefaultMemoryBytes = std::int64_t{4} << 30;
 
 // Fails for a limit that is out of range. Keys that it does not know are passed over.
-Result<Limits> LimitsOf(const Json& options);
+Result<Limits> LimitsOf(const Json& json);
 
 // The keys that mean something to one of modrail's own kinds. Empty for another.
 std::vector<std::string_view> OptionsOfKind(std::string_view kind);

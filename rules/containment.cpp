@@ -62,7 +62,7 @@ bool Containment::Excludes(const Json& input) const {
 }
 
 std::optional<ToolCheck::Answer> Containment::JudgeEscalation(const Json& input) const {
-  const auto on_hosts = JudgeMoreHosts(hosts, Member(input, kMoreHostsKey));
+  auto on_hosts = JudgeMoreHosts(hosts, Member(input, kMoreHostsKey));
   if (Member(input, kLeaveSandboxKey) != true || Excludes(input) ||
       (on_hosts && on_hosts->decision == Decision::kDeny))
     return on_hosts;

@@ -7,6 +7,6 @@
 namespace modrail::rules {
 
 Json FormOf(const Policy& policy);
-Result<Policy> PolicyFrom(const Json& form);
+Result<Policy> PolicyFrom(const Json& json);
 
 }  // namespace modrail::rules

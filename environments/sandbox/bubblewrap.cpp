@@ -150,7 +150,7 @@ Task<Result<Bubble>> StartBubble(const SandboxSettings& settings, const std::vec
   const auto descriptors = bubble.Finish(
       far.get(), {executor, "confine", settings.allows_unix_sockets ? "--unix-sockets" : "--"});
   BOOST_OUTCOME_CO_TRY(auto connection,
-                       co_await Connection::Open(bubble.command, std::move(hello), descriptors));
+                       co_await Connection::Open(bubble.command, hello, descriptors));
   Descriptor proxy_socket = DescriptorMessage().Receive(near.get());
   if (proxy_socket.get() < 0)
     co_return Error{ErrorCode::kIo, "its executor gave no socket for the proxy"};

@@ -27,7 +27,7 @@ bool IsThere(const fs::path& path) {
 
 // A link within a writable folder may be a command's work, and must not open what it leads to.
 std::optional<fs::path> RealOpening(const SandboxSettings& settings, const fs::path& path) {
-  const fs::path real = RealPath(path);
+  fs::path real = RealPath(path);
   const auto is_led_away_in = [&](const fs::path& folder) {
     return folder.has_relative_path() && IsWithin(path, folder) &&
            real / "" !=

@@ -26,8 +26,8 @@ Task<> Relay(Tcp::socket& from, Tcp::socket& to) {
                                  asio::redirect_error(asio::use_awaitable, error));
   }
   // An orderly end leaves the other direction open.
-  to.shutdown(error == asio::error::eof ? Tcp::socket::shutdown_send : Tcp::socket::shutdown_both,
-              error);
+  std::ignore = to.shutdown(
+      error == asio::error::eof ? Tcp::socket::shutdown_send : Tcp::socket::shutdown_both, error);
 }
 
 Task<std::string> ReadSocksHost(Tcp::socket& client, char type) {
@@ -49,7 +49,7 @@ Task<Result<Tcp::socket>> OpenBySocks(Tcp::socket& client, Gate& gate) {
   if (request[1] == 1)
     server = co_await gate.Dial(
         host, static_cast<unsigned char>(port[0]) << 8 | static_cast<unsigned char>(port[1]));
-  const char status = server ? 0 : server.error().code == ErrorCode::kRefused ? 2 : 4;
+  const char status = server ? '\0' : server.error().code == ErrorCode::kRefused ? '\2' : '\4';
   co_await WriteBytes(client, {5, status, 0, 1, 0, 0, 0, 0, 0, 0});
   co_return server;
 }

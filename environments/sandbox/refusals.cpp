@@ -20,7 +20,7 @@ std::vector<std::string> PathsIn(std::string_view line) {
   static const RE2 bare(R"re(([^\s'"‘’`:,()]*[/.][^\s'"‘’`:,()]+))re");
   std::vector<std::string> paths;
   for (const RE2* form : {&quoted, &between_colons, &bare}) {
-    re2::StringPiece rest(line.data(), std::min<std::size_t>(line.size(), 1000));
+    re2::StringPiece rest = re2::StringPiece(line.data(), line.size()).substr(0, 1000);
     for (std::string path; RE2::FindAndConsume(&rest, *form, &path);) paths.push_back(path);
   }
   return paths;

@@ -105,7 +105,7 @@ void WarnOfLimits(Loaded& loaded) {
 void WarnOfWhatStaysBehind(Loaded& loaded) {
   for (const Source& source : loaded.settings) {
     const Node top = loaded.NodeOf(source);
-    if (top["sandbox"].json().size() > 0 && top["sandbox"]["enabled"].json() != false)
+    if (!top["sandbox"].json().empty() && top["sandbox"]["enabled"].json() != false)
       top["sandbox"].Warn(Concat("does not apply to the environment ", loaded.environment,
                                  ", except that a copy of the project lacks what it hides"));
     if (const Node more = top["permissions"]["additionalDirectories"]; !more.json().empty())
