@@ -3,37 +3,13 @@
 #include <algorithm>
 #include <vector>
 
-#include "environments/files/text_edit.hpp"
+#include "environments/files/ignore_rules.hpp"
 #include "modrail/base/text.hpp"
-#include "platform/glob.hpp"
 
 namespace modrail::environments {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t kIgnoreFileBytesMax = 4 * 1024 * 1024;
-
-struct IgnoreRule {
-  Glob glob;
-  std::size_t base_length;  // Of its file's directory, with the final slash.
-  bool negated;
-  bool directories_only;
-};
-
-std::optional<IgnoreRule> ParseRule(std::string_view line, std::size_t base_length) {
-  while (line.ends_with(' ') && !line.ends_with("\\ ")) line.remove_suffix(1);
-  if (line.empty() || line.starts_with('#')) return std::nullopt;
-  const bool negated = line.starts_with('!');
-  if (negated) line.remove_prefix(1);
-  const bool directories_only = line.ends_with('/');
-  if (directories_only) line.remove_suffix(1);
-  const bool anchored = line.find('/') != std::string_view::npos;
-  if (line.starts_with('/')) line.remove_prefix(1);
-  auto glob = Glob::Compile(Concat(anchored ? "" : "**/", line), Glob::Braces::kLiteral);
-  if (!glob) return std::nullopt;  // As in git, a pattern that is not valid matches nothing.
-  return IgnoreRule{std::move(glob).value(), base_length, negated, directories_only};
-}
 
 class Walker {
  public:
@@ -44,16 +20,12 @@ class Walker {
         call_(call),
         screen_(screen),
         omissions_(omissions) {
-    std::vector<fs::path> above;
-    std::error_code ignored;
-    fs::path top = root;
-    while (!fs::exists(top / ".git", ignored)) {
-      if (!top.has_relative_path()) return;  // Outside a repository, only rules beneath count.
-      above.push_back(top = top.parent_path());
+    // Outside a repository, only the rules beneath count.
+    const std::vector<fs::path> folders = FoldersFromRepositoryTop(root);
+    if (!folders.empty()) LoadRules(folders[0], ".git/info/exclude");
+    for (const fs::path& each : folders) {
+      if (each != root) LoadRules(each, ".gitignore");
     }
-    LoadRules(top, ".git/info/exclude");
-    std::for_each(above.rbegin(), above.rend(),
-                  [&](const fs::path& each) { LoadRules(each, ".gitignore"); });
   }
 
   // Says whether to go on.
@@ -85,7 +57,7 @@ class Walker {
     if (!is_folder &&
         (!entry.is_regular_file(ignored) || !walk_.wants(path.native().substr(root_length_))))
       return true;
-    if (IsIgnored(path.native(), is_folder && !is_link)) {
+    if (IgnoreVerdict(rules_, path.native(), is_folder && !is_link) == true) {
       omissions_.ignored.Add(Shown(path) + (is_folder ? "/" : ""));
     } else if (is_folder && is_link) {
       omissions_.linked.Add(Shown(path));
@@ -99,22 +71,8 @@ class Walker {
 
   std::string Shown(const fs::path& path) const { return DisplayPath(path, call_.cwd); }
 
-  // The last rule that matches decides.
-  bool IsIgnored(std::string_view path, bool is_directory) const {
-    const auto found = std::find_if(rules_.rbegin(), rules_.rend(), [&](const IgnoreRule& rule) {
-      return (is_directory || !rule.directories_only) &&
-             rule.glob.Matches(path.substr(rule.base_length));
-    });
-    return found != rules_.rend() && !found->negated;
-  }
-
   void LoadRules(const fs::path& directory, const char* name) {
-    const auto text = ReadFile(directory / name, kIgnoreFileBytesMax, call_.log_files);
-    if (!text) return;
-    for (const std::string_view line : SplitLines(WithoutBom(text.value()))) {
-      if (auto rule = ParseRule(line, (directory / "").native().size()))
-        rules_.push_back(std::move(*rule));
-    }
+    AddIgnoreRules(ReadIgnoreFile(directory / name, call_.log_files), directory, rules_);
   }
 
   std::size_t root_length_;
