@@ -1,29 +1,14 @@
 #include "environments/sandbox/repository.hpp"
 
-#include <absl/strings/ascii.h>
-
 #include <re2/re2.h>
 
+#include "environments/files/checkout.hpp"
 #include "platform/files.hpp"
 
 namespace modrail::environments {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Empty if it cannot be read.
-std::string TextOfGitFile(const fs::path& file) {
-  constexpr std::size_t kBytesMax = 4 * 1024 * 1024;
-  const auto text = ReadFile(file, kBytesMax, {});
-  return text ? std::string(absl::StripAsciiWhitespace(text.value())) : "";
-}
-
-// Where a file such as "commondir" points. Empty if nowhere.
-fs::path PointerIn(const fs::path& file, std::string_view prefix = "") {
-  const std::string text = TextOfGitFile(file);
-  if (text.empty() || !text.starts_with(prefix)) return {};
-  return RealPath(file.parent_path() / text.substr(prefix.size()));
-}
 
 std::vector<fs::path> FoldersIn(const fs::path& folder) {
   std::vector<fs::path> folders;
