@@ -37,6 +37,15 @@ std::string Sha256(std::initializer_list<std::string_view> parts) {
   return hasher.Hex(32);
 }
 
+std::string Sha1(std::initializer_list<std::string_view> parts) {
+  SHA_CTX context{};
+  SHA1_Init(&context);
+  for (const std::string_view part : parts) SHA1_Update(&context, part.data(), part.size());
+  std::array<unsigned char, SHA_DIGEST_LENGTH> sum{};
+  SHA1_Final(sum.data(), &context);
+  return absl::BytesToHexString({reinterpret_cast<const char*>(sum.data()), sum.size()});
+}
+
 std::string ShortDigest(std::initializer_list<std::string_view> parts) {
   Hasher hasher;
   for (const std::string_view part : parts) {

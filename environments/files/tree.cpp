@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "environments/states/file_state.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
@@ -18,11 +19,6 @@ namespace fs = std::filesystem;
 using EntryKind = TreeEntry::Kind;
 
 constexpr std::int64_t kNanosecondsInSecond = 1'000'000'000;
-
-std::string Unescaped(const std::string& text) {
-  std::string bytes;
-  return absl::CUnescape(text, &bytes) ? bytes : "";
-}
 
 // It may not block on a pipe that has taken a file's place.
 Descriptor OpenToRead(const fs::path& path) {
@@ -76,7 +72,7 @@ class Lister {
   Result<void> Add(const fs::path& relative) {
     const fs::path path = top_ / relative;
     struct stat status{};
-    TreeEntry entry{absl::CEscape(relative.native())};
+    TreeEntry entry{EscapedPath(relative)};
     std::error_code ignored;
     if (lstat(path.c_str(), &status) != 0) return errno == ENOENT ? Ok() : NoteUnreadable(path);
     const mode_t needed = S_ISDIR(status.st_mode)   ? S_IRUSR | S_IXUSR
@@ -90,7 +86,7 @@ class Lister {
       folders_.push_back(relative);
     } else if (S_ISLNK(status.st_mode)) {
       entry.kind = EntryKind::kLink;
-      entry.content = absl::CEscape(fs::read_symlink(path, ignored).native());
+      entry.content = EscapedPath(fs::read_symlink(path, ignored));
     } else if (!S_ISREG(status.st_mode)) {
       return Ok();
     }
@@ -130,7 +126,7 @@ class Lister {
 
 // An entry comes from where the agent rules, so it may try to lead out by name or by a link.
 Result<fs::path> PlaceOf(const fs::path& real_top, const std::string& escaped) {
-  const fs::path relative = Unescaped(escaped);
+  const fs::path relative = UnescapedPath(escaped);
   const fs::path path = real_top / relative;
   if (!relative.has_filename() || relative.is_absolute() || relative == "." ||
       *relative.begin() == ".." || relative.native().find('\0') != std::string::npos ||
@@ -140,7 +136,7 @@ Result<fs::path> PlaceOf(const fs::path& real_top, const std::string& escaped) {
   return path;
 }
 
-bool WriteBytes(const fs::path& path, const TreePiece& piece) {
+bool WriteFilePiece(const fs::path& path, const TreePiece& piece) {
   std::string bytes;
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (file.get() < 0 || !absl::Base64Unescape(piece.base64, &bytes)) return false;
@@ -167,8 +163,8 @@ bool WritePiece(const fs::path& path, const TreePiece& piece) {
   // One that the image brought may be another user's.
   if (is_folder) return chmod(path.c_str(), (entry.mode & ACCESSPERMS) | S_IRWXU) == 0 || stays;
   if (entry.kind == EntryKind::kLink)
-    return symlink(Unescaped(entry.content).c_str(), path.c_str()) == 0;
-  return WriteBytes(path, piece);
+    return symlink(UnescapedPath(entry.content).c_str(), path.c_str()) == 0;
+  return WriteFilePiece(path, piece);
 }
 
 }  // namespace
@@ -186,7 +182,7 @@ Result<std::vector<TreePiece>> ReadPieces(const fs::path& top, std::vector<TreeP
   std::string bytes;
   for (TreePiece& piece : pieces) {
     if (piece.entry.kind != EntryKind::kFile) continue;
-    const fs::path path = top / Unescaped(piece.entry.path);
+    const fs::path path = top / UnescapedPath(piece.entry.path);
     if (!ReadPiece(OpenToRead(path), piece.offset, piece.entry.size, bytes))
       return Error{ErrorCode::kIo,
                    Concat("cannot read ", ValidUtf8(path), ", which has changed meanwhile")};

@@ -12,6 +12,9 @@ namespace modrail {
 // SHA-256 of the joined `parts`, as 64 hexadecimal digits.
 std::string Sha256(std::initializer_list<std::string_view> parts);
 
+// Internal. The same by SHA-1, in 40 digits, since git names content by that.
+std::string Sha1(std::initializer_list<std::string_view> parts);
+
 // 16 hexadecimal digits over `parts` and their boundaries. It detects change, not forgery.
 std::string ShortDigest(std::initializer_list<std::string_view> parts);
 
