@@ -10,6 +10,8 @@
 
 #include "environments/files/sighting.hpp"
 #include "environments/files/tree.hpp"
+#include "environments/states/restore.hpp"
+#include "environments/states/scanner.hpp"
 #include "modrail/events/stations.hpp"
 #include "platform/process.hpp"
 #include "platform/variables.hpp"
@@ -223,6 +225,58 @@ struct WriteTree {
   std::string top;
   std::vector<TreePiece> pieces;
   MODRAIL_FIELDS(WriteTree, top, pieces)
+};
+
+// What a new scanner starts from. See states/exclusions.hpp.
+struct ScanSetup {
+  std::vector<std::string> hidden;
+  Json policy;                       // The form of one whose deny rules on reading count.
+  std::vector<std::string> tracked;  // Escaped.
+  std::string hints;
+  MODRAIL_FIELDS(ScanSetup, hidden, policy, tracked, hints)
+};
+
+// See states/scanner.hpp. Without a `setup` it goes on from the last scan of `top`, and fails with
+// kNotFound unless that had the id `since`.
+struct ScanFiles {
+  MODRAIL_REQUEST("states.scan", Scan);
+  std::string top;
+  std::string id;
+  std::string since;
+  std::optional<ScanSetup> setup;
+  std::optional<std::string> file;
+  bool only_file = false;
+  MODRAIL_FIELDS(ScanFiles, top, id, since, setup, file, only_file)
+};
+
+struct FileContent {
+  std::optional<std::string> base64;  // None if it cannot be read.
+  MODRAIL_FIELDS(FileContent, base64)
+};
+
+struct ReadContents {
+  MODRAIL_REQUEST("states.read", std::vector<FileContent>);
+  std::string top;
+  std::vector<std::string> paths;  // Escaped, here and below.
+  MODRAIL_FIELDS(ReadContents, top, paths)
+};
+
+// See states/restore.hpp.
+struct RestoreFiles {
+  MODRAIL_REQUEST("states.restore", std::vector<std::string>);
+  std::string top;
+  std::vector<Restoration> files;
+  bool durably = false;
+  MODRAIL_FIELDS(RestoreFiles, top, files, durably)
+};
+
+// Makes `to` a new folder with a copy of these paths of `from`, as far as they can be read.
+struct CopyPaths {
+  MODRAIL_REQUEST("states.copy", Done);
+  std::string from;
+  std::string to;
+  std::vector<std::string> paths;
+  MODRAIL_FIELDS(CopyPaths, from, to, paths)
 };
 
 // An executor that outlives its connections is to exit once the last has ended.

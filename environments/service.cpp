@@ -111,4 +111,24 @@ Task<Result<Done>> Service::Do(WriteTree request) {
   co_return Done();
 }
 
+Task<Result<Scan>> Service::Do(ScanFiles request) {
+  std::stop_source stop;
+  co_return co_await RunBlocking([&] { return scans_.Look(request, stop.get_token()); },
+                                 [&stop] { stop.request_stop(); });
+}
+
+Task<Result<std::vector<FileContent>>> Service::Do(ReadContents request) {
+  co_return co_await RunBlocking([&] { return ContentsOf(request); });
+}
+
+Task<Result<std::vector<std::string>>> Service::Do(RestoreFiles request) {
+  co_return co_await RunBlocking(
+      [&] { return Restore(request.top, request.files, request.durably); });
+}
+
+Task<Result<Done>> Service::Do(CopyPaths request) {
+  BOOST_OUTCOME_CO_TRY(co_await RunBlocking([&] { return Copy(request); }));
+  co_return Done();
+}
+
 }  // namespace modrail::environments

@@ -3,6 +3,7 @@
 #include "environments/commands/commands.hpp"
 #include "environments/files/host_files.hpp"
 #include "environments/protocol.hpp"
+#include "environments/states/scans.hpp"
 
 namespace modrail::environments {
 
@@ -25,6 +26,10 @@ class Service {
   static Task<Result<TreeListing>> Do(ListTree request);
   static Task<Result<std::vector<TreePiece>>> Do(ReadTree request);
   static Task<Result<Done>> Do(WriteTree request);
+  Task<Result<Scan>> Do(ScanFiles request);
+  static Task<Result<std::vector<FileContent>>> Do(ReadContents request);
+  static Task<Result<std::vector<std::string>>> Do(RestoreFiles request);
+  static Task<Result<Done>> Do(CopyPaths request);
 
   template <class Event>
   static Task<Result<typename Event::Value>> Do(AccessFiles<Event> request) {
@@ -37,6 +42,7 @@ class Service {
 
  private:
   Commands commands_;
+  Scans scans_;
 };
 
 }  // namespace modrail::environments

@@ -30,8 +30,9 @@ Dispatcher::Dispatcher(asio::any_io_executor executor, std::optional<std::filesy
     : executor_(std::move(executor)) {
   AddMethods<Hello, Dismiss, RunShell, RunProgram, EndProcesses, FindProcesses, StartPiped,
              ReadPiped, WritePiped, KillPiped, UseFiles, LookAtPaths, LookWithinReach, ListTree,
-             ReadTree, WriteTree, AccessFiles<FsRead>, AccessFiles<FsWrite>, AccessFiles<FsExists>,
-             AccessFiles<FsStat>, AccessFiles<FsList>, AccessFiles<FsAncestors>>();
+             ReadTree, WriteTree, ScanFiles, ReadContents, RestoreFiles, CopyPaths,
+             AccessFiles<FsRead>, AccessFiles<FsWrite>, AccessFiles<FsExists>, AccessFiles<FsStat>,
+             AccessFiles<FsList>, AccessFiles<FsAncestors>>();
   if (folder) once_.emplace(*folder / "requests");
 }
 
