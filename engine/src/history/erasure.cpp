@@ -30,7 +30,8 @@ Erasure::Session AsItWas(const SessionEntry& entry) {
 }
 
 Task<Result<ErasureReceipt>> CarryOut(EventStore& store, const Kinship& kinship, Erasure erasure,
-                                      ErasureReceipt receipt, const ErasureOptions& options) {
+                                      ErasureReceipt receipt, const ErasureOptions& options,
+                                      ErasureOptions::CopyTest is_copy = nullptr) {
   receipt.time = FormatTime(options.clock->NowMs());
   for (const Erasure::Session& session : erasure.sessions) {
     const SessionEntry& entry = kinship.entries.at(session.id);
@@ -41,6 +42,9 @@ Task<Result<ErasureReceipt>> CarryOut(EventStore& store, const Kinship& kinship,
                              entry.locked ? "open in a process" : "on hold")};
   }
   if (options.dry_run) co_return receipt;
+  if (options.before_erasing) {
+    BOOST_OUTCOME_CO_TRY(co_await options.before_erasing(receipt, std::move(is_copy)));
+  }
   erasure.receipt = ToJson(receipt);
   erasure.receipt.erase("skipped");
   if (!erasure.sessions.empty() || erasure.everywhere) {
@@ -187,7 +191,12 @@ struct Redactor {
       erasure.sessions.back().rewritten = std::move(rewritten[id]);
     }
     receipt.records = std::ssize(receipt.changed);
-    co_return co_await CarryOut(store, kinship, std::move(erasure), std::move(receipt), options);
+    co_return co_await CarryOut(
+        store, kinship, std::move(erasure), std::move(receipt), options,
+        [certain = certain, all = needles](std::string_view content) {
+          std::string rest(absl::StripAsciiWhitespace({content.data(), content.size()}));
+          return certain.AreIn(content) || (all.EraseFrom(rest) && rest == kErasedMark);
+        });
   }
 
   void Visit(const std::string& id, const Record& record) {

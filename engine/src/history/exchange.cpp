@@ -130,16 +130,17 @@ Task<Result<void>> ImportExported(EventStore& store, const Json& header, JsonLin
   bool ended = false;
   while (const std::optional<Json> line = lines.Next()) {
     ended = StringMember(*line, "type") == kExportEndType;
+    if (!records.empty() &&
+        (StringMember(*line, "session_id") != id || records.size() == kImportBatchRecords)) {
+      BOOST_OUTCOME_CO_TRY(co_await MergeExported(store, id, std::exchange(records, {}), report));
+    }
     if (!line->contains("session_id")) {
-      report.skipped_lines += ended ? 0 : 1;
+      BOOST_OUTCOME_CO_TRY(const bool is_known,
+                           report.take_line ? report.take_line(*line) : Result<bool>(false));
+      report.skipped_lines += ended || is_known ? 0 : 1;
       continue;
     }
-    if (StringMember(*line, "session_id") != id || records.size() == kImportBatchRecords) {
-      if (!records.empty()) {
-        BOOST_OUTCOME_CO_TRY(co_await MergeExported(store, id, std::exchange(records, {}), report));
-      }
-      if (std::exchange(id, StringMember(*line, "session_id")) != id) seq = 0;
-    }
+    if (std::exchange(id, StringMember(*line, "session_id")) != id) seq = 0;
     BOOST_OUTCOME_CO_TRY(records.emplace_back(), RecordOfLine(*line));
     if (records.back().seq != ++seq)
       co_return Error{ErrorCode::kInvalidArgument,

@@ -67,4 +67,9 @@ bool Key::is_within_tool() const {
   return false;
 }
 
+std::string IdempotencyKeyOf(const std::string& session_id, std::int64_t created_ms,
+                             std::string_view key) {
+  return Sha256({Concat(session_id, "/", created_ms, "/", key)}).substr(0, 32);
+}
+
 }  // namespace modrail

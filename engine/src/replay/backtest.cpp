@@ -42,7 +42,7 @@ class Trial {
       // The first decision runs alone, to show whether the candidates write any.
       const auto must_wait = [&] {
         const bool alone = question.cwd != leg_->state().cwd || !leg_->state().mod_state.empty() ||
-                           report.decisions == 1;
+                           report.decisions == 1 || options_.prepare;
         return running >= (alone ? 1 : static_cast<std::size_t>(options_.jobs));
       };
       while (must_wait()) co_await ended.Wait();
@@ -106,6 +106,15 @@ class Trial {
   }
 
   Task<> Decide(const Question& question, std::string key) {
+    if (const auto ready =
+            options_.prepare ? co_await options_.prepare(id_, question.as_of_seq) : Ok();
+        !ready) {
+      Finding& finding = report.undetermined.emplace_back(question.finding);
+      finding.session_id = id_;
+      finding.by = kernel::kEngine;
+      finding.reason = ready.error().message;
+      co_return;
+    }
     std::vector<Say> says = Standing(question);
     const bool rewritten = std::ranges::count(says, Verdict::kRewrite, &Say::verdict) != 0;
     Say own = co_await question.put(

@@ -99,7 +99,8 @@ Question& Questions::Push(std::string_view event, std::int64_t seq, std::vector<
                                      state().cwd,
                                      std::move(says),
                                      std::move(records),
-                                     std::move(put)});
+                                     std::move(put),
+                                     seq});
 }
 
 void Questions::AddPrompt(const std::string& text, std::int64_t seq,
@@ -148,6 +149,9 @@ void Questions::AddCall(CallStory call) {
                 [story, read_only](kernel::Scope scope, bool rewritten) {
                   return PutCall(std::move(scope), story, read_only, rewritten);
                 }));
+  // Its own record asks for a whole batch, whose earlier calls have run by now.
+  const auto start = std::ranges::find_if(story->records, IsAnyOf<ToolStarted, CallDenied>);
+  if (start != story->records.end()) ready.back().as_of_seq = start->seq;
   if (!Wants<PostToolUse>() || !story->outcome || !story->outcome->ok()) return;
   describe(Push(
       PostToolUse::kName, story->records.back().seq, SaysOn(story->records, {PostToolUse::kName}),

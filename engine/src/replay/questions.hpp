@@ -14,6 +14,7 @@ struct Question {
   std::vector<Record> records;
   // Gives the candidates' say. It is told whether a recorded rewrite still counts.
   std::function<Task<Say>(kernel::Scope, bool rewritten)> put;
+  std::int64_t as_of_seq = 0;  // The files are to be as they were at this record.
 };
 
 class Questions {

@@ -84,6 +84,7 @@ Result<std::string> ResolveRoot(std::string given, const std::string& last) {
 }
 
 Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string>& names) {
+  bool is_outage = false;
   try {
     if (mod.name.empty() || mod.name == kernel::kEngine ||
         mod.name.find('/') != std::string::npos || ValidUtf8(mod.name) != mod.name) {
@@ -92,14 +93,18 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
     if (std::ranges::count(names, mod.name) != 0)
       throw std::invalid_argument("two mods have this name");
     RegisterFunction loaded;
-    if (mod.load) loaded = (co_await mod.load(leg.info(), mod.options)).value();
+    if (mod.load) {
+      const Result<RegisterFunction> answer = co_await mod.load(leg.info(), mod.options);
+      is_outage = !answer && answer.error().code == ErrorCode::kNetwork;
+      loaded = answer.value();
+    }
     if (!loaded && !mod.register_function)
       throw std::invalid_argument("it has no register function");
     Registrar registrar(leg, mod.name);
     (loaded ? loaded : mod.register_function)(registrar, mod.options);
   } catch (...) {
     if (IsCancellation(std::current_exception())) throw;
-    co_return Error{ErrorCode::kMiswired,
+    co_return Error{is_outage ? ErrorCode::kNetwork : ErrorCode::kMiswired,
                     Concat("mod \"", mod.name, "\": ", ExceptionMessage(std::current_exception()))};
   }
   names.push_back(mod.name);

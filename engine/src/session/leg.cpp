@@ -60,7 +60,7 @@ std::string Leg::TurnId() const { return Concat(info_.id, ":", state().runs); }
 
 // The time tells apart sessions of one name in different logs.
 std::string Leg::IdempotencyKey(std::string_view key) const {
-  return Sha256({Concat(info_.id, "/", state().created_ms, "/", key)}).substr(0, 32);
+  return IdempotencyKeyOf(info_.id, state().created_ms, key);
 }
 
 void Leg::Warn(const kernel::Scope& scope, std::string text) {

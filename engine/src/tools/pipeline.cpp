@@ -169,10 +169,11 @@ void TakeFeedback(ToolOutcome& outcome, const auto& feedback) {
 // From tool.run to PostToolUse.
 Task<ToolOutcome> Execute(Scope scope, SharedCall call, Json input) {
   const ToolUse& use = call->use;
-  auto [outcome, trace] = co_await Raise(scope, ToolRun{use.name, use.id, input},
-                                         [call](Scope beneath, const ToolRun& event) {
-                                           return RunEffect(std::move(beneath), call, event.input);
-                                         });
+  auto [outcome, trace] =
+      co_await Raise(scope, ToolRun{use.name, use.id, input, call->registered->tool.read_only},
+                     [call](Scope beneath, const ToolRun& event) {
+                       return RunEffect(std::move(beneath), call, event.input);
+                     });
   if (outcome.deny) {
     call->denial = call->Behind(*outcome.deny, DenialSource::kToolRun, trace, input);
   } else if (outcome.ok()) {

@@ -38,6 +38,10 @@ struct ErasureReceipt {
 struct ErasureOptions {
   bool dry_run = false;  // Only the receipt is made, and it is not kept.
   std::shared_ptr<Clock> clock = Clock::System();
+  // Awaited when only the change to the log is left to do, which an error prevents. For a text or a
+  // record, `is_copy` says whether the content of a file must go with it.
+  using CopyTest = std::function<bool(std::string_view content)>;
+  std::function<Task<Result<void>>(const ErasureReceipt&, CopyTest is_copy)> before_erasing;
   // Called once the erasure is committed, even if the purge then fails.
   std::function<void(const ErasureReceipt&)> on_erased;
 };

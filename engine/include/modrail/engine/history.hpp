@@ -1,7 +1,7 @@
 #pragma once
 
 // Reading, forking, verifying, exporting and importing sessions. None of this loads a mod. Only
-// ForkSession and Import write, and only Import takes a session's lock.
+// ForkSession, Amendment and Import write, and only the last two take a session's lock.
 //
 // Any thread may call these. What is passed by reference must outlive the task, and the results are
 // the caller's own. Callbacks run on the caller's executor, one at a time. What they are given
@@ -54,6 +54,31 @@ Result<std::string> ChooseSessionId(std::string id);
 // succeeds.
 Task<Result<std::string>> ForkSession(EventStore& store, ForkPoint parent,
                                       std::string session_id = {});
+
+// Adds records to a session that no process has open. They form an opening of their own, which
+// loads no mod, and which a replay takes as it is. The store must outlive it, and End must be
+// awaited.
+class Amendment {
+ public:
+  // Takes the session's lock, and writes nothing. Fails with kBusy if the session is open.
+  static Task<Result<Amendment>> Begin(EventStore& store, std::string session_id);
+
+  const SessionState& state() const { return state_; }
+  // Stores all of `records` durably, or none.
+  Task<Result<void>> Add(std::vector<RecordBody> records);
+  Task<Result<void>> End();
+
+  // What the session goes on with. Change it before the first Add.
+  SessionSettings settings;
+
+ private:
+  Amendment(EventStore& store, SessionLock lock) : store_(&store), lock_(std::move(lock)) {}
+
+  EventStore* store_;
+  SessionLock lock_;
+  SessionState state_;
+  bool is_opened_ = false;
+};
 
 struct SessionSummary {
   SessionEntry entry;
@@ -109,6 +134,9 @@ struct ImportReport {
   std::int64_t skipped_lines = 0;     // They are no messages, or are no JSON.
   std::int64_t broken_lines = 0;      // The latter alone.
   std::vector<std::string> problems;  // One for each file or session that was left out.
+  // If it is set, it is given each line of an export that is no record, once the records before it
+  // are stored. It says whether it knows that line. An error is one of that file's.
+  std::function<Result<bool>(const Json& line)> take_line;
 };
 
 // Reads a file that ExportSession wrote, a transcript of Claude Code's, or each `.jsonl` file

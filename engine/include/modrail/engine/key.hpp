@@ -79,4 +79,8 @@ class Key {
   std::string_view text_;
 };
 
+// See ToolInvocation. That of the empty key is the session's fingerprint.
+std::string IdempotencyKeyOf(const std::string& session_id, std::int64_t created_ms,
+                             std::string_view key);
+
 }  // namespace modrail

@@ -136,7 +136,8 @@ struct Mod {
   // Whether a session that last ran with it refuses to open without it.
   bool required = false;
   // For a mod that must wait for something before it can register, such as a process. It is called
-  // at each opening, and gives what takes the place of `register_function`.
+  // at each opening, and gives what takes the place of `register_function`. If it fails with
+  // kNetwork, so does the opening, which may then be tried again.
   std::function<Task<Result<RegisterFunction>>(const SessionInfo&, const Json& options)> load;
 };
 

@@ -82,6 +82,9 @@ struct BacktestOptions {
   // Called just before `mods_for`, with the session as it was recorded at some point after its
   // first opening.
   std::function<void(const SessionState&)> on_session;
+  // Awaited before each decision, which are then put one at a time. `seq` is of the record as of
+  // which it is made. An error leaves that decision undetermined.
+  std::function<Task<Result<void>>(const std::string& session_id, std::int64_t seq)> prepare;
 };
 
 // A decision that the candidates change, fail on, or cannot make without a tool, a model or a

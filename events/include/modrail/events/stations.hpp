@@ -294,7 +294,8 @@ struct ToolRun {
   std::string tool;
   std::string tool_use_id;
   Json input;
-  MODRAIL_FIELDS(ToolRun, tool, tool_use_id, input)
+  bool read_only = false;
+  MODRAIL_FIELDS(ToolRun, tool, tool_use_id, input, read_only)
 
   using Answer = ToolOutcome;
   static Answer Deny(std::string reason) { return {.deny = std::move(reason)}; }
