@@ -20,7 +20,7 @@ const std::map<std::string, SourceFile>& Sources() {
     const fs::path root = MODRAIL_SOURCE_DIR;
     for (const char* folder :
          {"base", "kernel", "events", "platform", "persistence", "engine", "rules", "environments",
-          "mods", "testing", "views", "server", "debugger", "cli"}) {
+          "snapshots", "mods", "testing", "views", "server", "debugger", "cli"}) {
       for (const auto& entry : fs::recursive_directory_iterator(root / folder)) {
         if (entry.path().extension() != ".cpp" && entry.path().extension() != ".hpp") continue;
         SourceFile& file = all[entry.path().lexically_relative(root)];
@@ -71,17 +71,21 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("engine", "modrail/(base|kernel|events|persistence|engine)/.*" + top);
   ExpectIncludes("rules", "modrail/(base|events)/.*|platform/.*");
   ExpectIncludes("environments", "modrail/(base|events|environments)/.*|(platform|rules)/.*");
-  ExpectIncludes("mods",
-                 "modrail/(base|events|environments|mods)/.*|(platform|rules|environments)/.*|"
-                 "modrail/(mod|engine/inspect|engine/replay|persistence/event_store)\\.hpp");
+  ExpectIncludes("snapshots",
+                 "modrail/(base|events|persistence|engine)/.*|(platform|rules|environments)/.*");
+  ExpectIncludes(
+      "mods",
+      "modrail/(base|events|environments|mods)/.*|(platform|rules|environments|snapshots)/.*|"
+      "modrail/(mod|engine/inspect|engine/replay|persistence/event_store)\\.hpp");
   ExpectIncludes("mods/memory", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("testing", "modrail/(base|events|persistence|engine|mods|testing)/.*" + top);
   ExpectIncludes("views", program);
   ExpectIncludes("server", program + "|views/.*");
   ExpectIncludes("debugger", program + "|views/.*|server/http\\.hpp");
-  ExpectIncludes("cli",
-                 program + "|(environments|views|server|debugger)/.*|modrail/command_line\\.hpp");
+  ExpectIncludes(
+      "cli",
+      program + "|(environments|snapshots|views|server|debugger)/.*|modrail/command_line\\.hpp");
   for (const auto& [path, file] : Sources())
     EXPECT_FALSE(path.starts_with("events/") && file.text.find("boost/asio") != std::string::npos)
         << path;
@@ -102,7 +106,8 @@ TEST(Layout, EachRoomOfTheEngineIncludesOnlyThoseBeneathIt) {
 TEST(Layout, NoModIncludesAnother) {
   for (const std::string& mod : FoldersOf("mods")) {
     if (mod != "assembly")
-      ExpectIncludes("mods/" + mod, "modrail/.*|(platform|rules|environments)/.*|mods/common/.*");
+      ExpectIncludes("mods/" + mod,
+                     "modrail/.*|(platform|rules|environments|snapshots)/.*|mods/common/.*");
   }
 }
 
