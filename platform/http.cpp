@@ -115,6 +115,12 @@ Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
   }
   if (request.method != "POST")
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  if (const auto& signing = request.signing) {
+    curl_easy_setopt(handle, CURLOPT_AWS_SIGV4,
+                     Concat("aws:amz:", signing->region, ":", signing->service).c_str());
+    curl_easy_setopt(handle, CURLOPT_USERNAME, signing->key_id.c_str());
+    curl_easy_setopt(handle, CURLOPT_PASSWORD, signing->secret.c_str());
+  }
   if (request.method == "HEAD") curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, 30L);

@@ -29,6 +29,14 @@ struct HttpRequest {
   // Whether a 307 or 308 to the same origin is followed. No other redirect ever is, since it would
   // carry credentials to another host, or change the method.
   bool follows_redirects = false;
+  // If it is set, the request is signed as Amazon's services want it.
+  struct Signing {
+    std::string region;
+    std::string service;
+    std::string key_id;
+    std::string secret;
+  };
+  std::optional<Signing> signing;
 };
 
 struct HttpResponse {
