@@ -1,0 +1,242 @@
+#include "snapshots/recorder.hpp"
+
+#include <absl/strings/escaping.h>
+#include <absl/time/clock.h>
+
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
+#include "snapshots/bucket/handover.hpp"
+
+namespace modrail::snapshots {
+namespace {
+
+using environments::ScannedPath;
+
+constexpr std::size_t kEntriesWorthHint = 500;
+constexpr std::size_t kMovedInListedMax = 10'000;
+
+void RefuseHome(const environments::Layout& layout, bool is_here) {
+  const std::filesystem::path home =
+      is_here ? RealPath(layout.home) : std::filesystem::path(layout.home);
+  if (layout.root == "/" || (!layout.home.empty() && IsWithin(home, layout.root)))
+    throw ResultError(
+        {ErrorCode::kTooLarge,
+         Concat(layout.root, " is a home folder, or holds one. Start in a project's folder")});
+}
+
+// The file may have changed since it was scanned, so `state` takes the id of what was read.
+void StoreContent(Objects& objects, const std::string& path,
+                  const std::optional<std::string>& content, std::span<const std::string> secrets,
+                  FileState& state) {
+  const auto is_in_it = [&](const std::string& secret) {
+    return memmem(content->data(), content->size(), secret.data(), secret.size()) != nullptr;
+  };
+  if (!content) {
+    state = {FileState::Kind::kUnreadable};
+  } else if (std::ranges::any_of(secrets, is_in_it)) {
+    state = {FileState::Kind::kSecret};
+  } else {
+    state.id = objects.Put(*content, path);
+  }
+}
+
+void NoteFindings(const environments::Scan& scan, const ShotOrder& order, Shot& shot) {
+  shot.file = scan.file;
+  if (!scan.file) shot.outside = order.file;
+  for (const ScannedPath& each : scan.changes) {
+    if (each.was_moved_in && order.is_after && shot.moved_in.size() < kMovedInListedMax)
+      shot.moved_in.push_back(each.path);
+  }
+  for (const auto& [folder, commit] : scan.heads) {
+    if (folder.empty()) shot.head = commit;
+    if (!folder.empty())
+      shot.nested_heads = ShortDigest({shot.nested_heads.value_or(""), folder, commit});
+  }
+}
+
+}  // namespace
+
+Task<std::vector<std::string>> Recorder::CatchUp(std::vector<std::string> secrets) {
+  co_await Offload([this] { scratch_.emplace(stores_); });
+  Archive archive(Bucket::Open(place_.bucket.value_or("")).value(), place_);
+  Handover handover(site_, place_, stores_, co_await archive.Fetch(store()));
+  StampAfter(handover.last_us());
+  std::vector<std::string> notes;
+  if (handover.is_due()) {
+    const Shot present = co_await Take({.secrets = std::move(secrets)});
+    if (!present.tree) throw ResultError({ErrorCode::kIo, present.missing.value_or("")});
+    notes = co_await handover.Run(writer_->objects(), *present.tree);
+    LookAtAllNext();
+  }
+  co_await archive.GoOn(handover.MarkOfThisFolder());
+  archive_.emplace(std::move(archive));
+  co_return notes;
+}
+
+Task<Shot> Recorder::Take(ShotOrder order) {
+  const auto turn = co_await mutex_.Lock();
+  if (opening_.empty()) opening_ = RandomToken().substr(0, 8);
+  // The two shots of a call span all the time in which its changes were seen.
+  Shot shot{.at_us = Stamp(), .opening = opening_, .missing = refusal_};
+  if (!order.is_after) shot.place = place_;
+  if (refusal_) co_return shot;
+  try {
+    co_await Capture(order, shot);
+    shot.tree = tree_;
+  } catch (const ResultError& error) {
+    scan_id_.clear();
+    shot.missing = ValidUtf8(error.what());
+    if (error.code() == ErrorCode::kTooLarge) refusal_ = shot.missing;
+  }
+  co_return shot;
+}
+
+void Recorder::LookAtAllNext() {
+  looks_at_all_ = true;
+  refusal_.reset();
+}
+
+Task<> Recorder::Capture(const ShotOrder& order, Shot& shot) {
+  const bool is_here = site_.files->service() != nullptr;
+  if (scan_id_.empty() && !place_.is_a_copy()) RefuseHome(site_.layout, is_here);
+  if (!writer_) writer_.emplace(store());
+  bool is_whole = scan_id_.empty();
+  const StoreLock lock = co_await RunBlocking([&] { return writer_->Begin(is_whole); });
+  const environments::Scan scan = co_await Look(order, is_whole);
+  // Whatever stops it from here on, the next scan must not take these changes for stored.
+  const std::string scan_id = std::exchange(scan_id_, "");
+  if (order.is_after) shot.at_us = Stamp();
+  NoteFindings(scan, order, shot);
+  States changes = StatesOf(scan);
+  if (is_whole)
+    tree_ = co_await RunBlocking([&] { return order.is_thorough ? "" : StartFromHint(changes); });
+  const States scanned = changes;
+  if (is_whole || !changes.empty()) {
+    co_await StoreContents(scan, changes, order.secrets);
+    co_await Offload([&] {
+      tree_ = WriteSnapshot(writer_->objects(), tree_, changes);
+      writer_->Keep(tree_, is_whole, /*durably=*/!order.is_after && !scratch_);
+      if (is_whole && !scratch_ && scan.changes.size() >= kEntriesWorthHint && !changes.empty())
+        (void)ReplaceFile(HintPath(".tree"), tree_, {});
+    });
+  }
+  if (archive_)
+    co_await archive_->Upload(writer_->objects(), tree_, shot.at_us, /*is_present=*/true);
+  const bool is_as_scanned = std::ranges::all_of(changes, [&](const auto& each) {
+    return each.second.kind == FileState::Kind::kSecret || each.second == scanned.at(each.first);
+  });
+  if (is_as_scanned) scan_id_ = scan_id;
+}
+
+Task<environments::Scan> Recorder::Look(const ShotOrder& order, bool& is_whole) {
+  environments::ScanFiles request{site_.layout.root, Concat(opening_, ++scans_),
+                                  std::exchange(scan_id_, "")};
+  request.file = order.file;
+  request.only_file = !std::exchange(looks_at_all_, false) && order.file;
+  for (;; is_whole = true) {
+    if (is_whole) request.setup = co_await RunBlocking([this] { return SetupFor(site_); });
+    if (is_whole && !scratch_ && site_.files->service() != nullptr)
+      request.setup->hints = HintPath(".ids");
+    auto scan = co_await site_.files->Ask(request);
+    // An executor that has started again knows no earlier scan.
+    if (!scan && scan.error().code == ErrorCode::kNotFound && !is_whole) continue;
+    scan_id_ = request.id;
+    co_return std::move(scan).value();
+  }
+}
+
+Task<> Recorder::StoreContents(const environments::Scan& scan, States& changes,
+                               std::span<const std::string> secrets) {
+  constexpr std::int64_t kRequestBytesMax = 8 << 20;
+  constexpr std::size_t kRequestFilesMax = 2000;
+  const bool is_here = site_.files->service() != nullptr;
+  std::vector<std::pair<const ScannedPath*, States::iterator>> lacking;
+  co_await Offload([&] {
+    for (const ScannedPath& each : scan.changes) {
+      const auto change = changes.find(environments::UnescapedPath(each.path));
+      if (change != changes.end() && each.state.has_content() && !writer_->Has(each.state.id))
+        lacking.emplace_back(&each, change);
+    }
+    const std::filesystem::path top = is_here ? RealPath(site_.layout.root) : "";
+    environments::ForEachInParallel(is_here ? lacking.size() : 0, [&](std::size_t index) {
+      auto& [path, state] = *lacking[index].second;
+      StoreContent(writer_->objects(), path, environments::ReadContent(top / path), secrets, state);
+    });
+  });
+  for (std::size_t first = 0; !is_here && first < lacking.size();) {
+    environments::ReadContents request{site_.layout.root};
+    for (std::int64_t bytes = 0; first + request.paths.size() < lacking.size() &&
+                                 bytes < kRequestBytesMax &&
+                                 request.paths.size() < kRequestFilesMax;) {
+      const ScannedPath& next = *lacking[first + request.paths.size()].first;
+      request.paths.push_back(next.path);
+      bytes += next.size;
+    }
+    auto contents = (co_await site_.files->Ask(request)).value();
+    contents.resize(request.paths.size());
+    co_await Offload([&] {
+      environments::ForEachInParallel(contents.size(), [&](std::size_t index) {
+        std::optional<std::string> content;
+        if (contents[index].base64)
+          absl::Base64Unescape(*contents[index].base64, &content.emplace());
+        auto& [path, state] = *lacking[first + index].second;
+        StoreContent(writer_->objects(), path, content, secrets, state);
+      });
+    });
+    first += contents.size();
+  }
+}
+
+std::string Recorder::StartFromHint(States& listing) {
+  const auto hint = ReadFile(HintPath(".tree"), 64, {});
+  if (!hint) return "";
+  States known;
+  try {
+    known = AllOf(writer_->objects(), hint.value());
+  } catch (const ResultError&) {
+    return "";
+  }
+  for (const auto& [path, state] : known) {
+    const auto found = listing.try_emplace(path).first;
+    if (found->second == state) listing.erase(found);
+  }
+  return hint.value();
+}
+
+Task<std::string> Recorder::Foresee(const Objects& from, States changes) {
+  const auto turn = co_await mutex_.Lock();
+  bool has_lost = false;
+  const StoreLock lock = co_await RunBlocking([&] { return writer_->Begin(has_lost); });
+  const std::string tree = co_await RunBlocking([&] {
+    for (const auto& [path, state] : changes) {
+      if (state.has_content()) writer_->objects().Put(from.Read(state.id), path);
+    }
+    std::string id = WriteSnapshot(writer_->objects(), tree_, changes);
+    writer_->Keep(id, /*is_first=*/false, /*durably=*/false);
+    // What is about to be replaced may have been stored after a call, and never synced.
+    writer_->SyncAll();
+    return id;
+  });
+  if (archive_) co_await archive_->Upload(writer_->objects(), tree, Stamp(), /*is_present=*/false);
+  co_return tree;
+}
+
+Task<> Recorder::Finish() {
+  const auto turn = co_await mutex_.Lock();
+  if (writer_ && !scratch_) co_await Offload([this] { writer_->Finish(); });
+}
+
+std::filesystem::path Recorder::store() const {
+  return (scratch_ ? scratch_->path() : stores_) / place_.store;
+}
+
+std::filesystem::path Recorder::HintPath(const char* extension) const {
+  return store() / "hints" / (ShortDigest({place_.kind, place_.root}) + extension);
+}
+
+std::int64_t Recorder::Stamp() {
+  // A rewind takes the stamp after that of its shot.
+  return last_us_ = std::max(last_us_ + 2, absl::ToUnixMicros(absl::Now()));
+}
+
+}  // namespace modrail::snapshots
