@@ -89,7 +89,10 @@ void WithholdCredentials(const Host& host, const Variables& env, const Variables
   const bool on_server = session.log_files.empty() && !session.log_name.empty();
   std::vector<std::string> secrets =
       on_server ? UrlPartsOfLog(session) : std::vector<std::string>();
-  for (const auto& [name, key] : client_keys) secrets.push_back(key);
+  for (const auto& [name, key] : client_keys) {
+    secrets.push_back(key);
+    command.not_inherited.insert(name);
+  }
   command.not_inherited.merge(CredentialVariables(std::move(secrets), on_server));
   for (const auto& [name, value] : env) {
     const auto key = client_keys.find(name);

@@ -6,6 +6,7 @@
 
 #include "environments/environment.hpp"
 #include "modrail/mod.hpp"
+#include "mods/common/stand_in.hpp"
 
 namespace modrail::mods {
 
@@ -62,7 +63,19 @@ struct Workplace {
   std::vector<std::filesystem::path> memory_folders;  // Those that the environment does not show.
   std::map<std::string, std::int64_t> runs;  // How many each session has begun in this opening.
 
-  // See rules::Ruling. The key is the session's id, a slash and the call's.
+  // For the maps below.
+  static std::string KeyOf(const Host& host, const std::string& tool_use_id) {
+    return host.session().id + "/" + tool_use_id;
+  }
+
+  // A call of Write or Edit that a snapshot covers has an entry while it runs. What a large file
+  // held before is kept there for the hooks, and not in the log.
+  std::map<std::string, std::string> originals;
+
+  // In a backtest, it may stand for the project. It is never null.
+  std::shared_ptr<const StandIn> stand_in = std::make_shared<StandIn>();
+
+  // See rules::Ruling.
   struct Vouched {
     std::string named;
     std::filesystem::path real;

@@ -84,13 +84,24 @@ Json WithoutNames(Json payload) {
   return payload;
 }
 
+// See Workplace::originals.
+void PutOriginalBack(const Host& host, Json& payload) {
+  const auto& originals = Workplace::Of(host.session())->originals;
+  const auto found = originals.find(Workplace::KeyOf(host, StringMember(payload, "tool_use_id")));
+  if (found != originals.end() && !found->second.empty() &&
+      Member(payload, "tool_response").contains("originalFile"))
+    payload["tool_response"]["originalFile"] =
+        MaskSecrets(ValidUtf8(found->second), host.secrets());
+}
+
 fs::path StartDirectory(const Host& host, const Setup& setup) {
   std::error_code ignored;
   // A contained agent must not choose what a relative path in a hook's command means.
   const fs::path first =
       Workplace::Of(host.session())->is_local() ? host.cwd() : host.session().root;
   for (const fs::path& each : {first, host.session().root, setup.root, setup.home}) {
-    if (fs::is_directory(each, ignored)) return each;
+    fs::path shown = InStandIn(*Workplace::Of(host.session())->stand_in, each.native());
+    if (fs::is_directory(shown, ignored)) return shown;
   }
   return "/";
 }
@@ -130,6 +141,7 @@ Task<Execution> Executor::Run(Host host, const Hook& hook, Json payload) {
     execution = co_await AskModel(host, hook, payload);
   } else {
     const auto perform = [&] {
+      PutOriginalBack(host, payload);
       return hook.type == "http" ? Post(hook, payload) : Spawn(host, hook, payload);
     };
     // A replay may lack a secret that the run had.
@@ -153,6 +165,8 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
   command.environment["CLAUDECODE"] = "1";
   command.environment["MODRAIL_HOOK"] = "1";
   command.environment["CLAUDE_CODE_SESSION_ID"] = StringMember(payload, "session_id");
+  const StandIn stand_in = *Workplace::Of(host.session())->stand_in;
+  if (!stand_in.copy.empty()) command.environment["CLAUDE_PROJECT_DIR"] = stand_in.copy;
   std::error_code ignored;
   if (hook.environment.contains("CLAUDE_PLUGIN_DATA"))
     fs::create_directories(hook.environment.at("CLAUDE_PLUGIN_DATA"), ignored);
@@ -162,7 +176,8 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
     command.environment["CLAUDE_ENV_FILE"] = env_file;
   }
   const auto start = std::chrono::steady_clock::now();
-  ProcessOptions options{hook.timeout, kHookOutputBytesMax, DumpJson(payload) + "\n"};
+  ProcessOptions options{hook.timeout, kHookOutputBytesMax,
+                         DumpJson(InStandIn(stand_in, payload)) + "\n"};
   options.secrets = host.secrets();
   options.leftovers =
       hook.event->name == "SessionStart" ? processes_.of_session : processes_.of_run;
@@ -189,7 +204,7 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
     if (!text) execution.failure = text.error().message;
     fs::remove(env_file, ignored);
   }
-  co_return ToJson(execution);
+  co_return OutOfStandIn(stand_in, ToJson(execution));
 }
 
 Task<Result<Json>> Executor::Post(const Hook& hook, const Json& payload) {

@@ -37,7 +37,7 @@ struct Servant {
   std::vector<std::string> log_files;
 
   bool GoesThere(const auto& event) const {
-    return event.in_environment == true && !workplace->is_local();
+    return event.in_environment.value_or(false) && !workplace->is_local();
   }
 };
 
@@ -52,9 +52,24 @@ Task<Result<typename E::Value>> AccessFiles(const Servant& servant, const E& eve
                                     {std::is_same_v<E, FsWrite> ? RandomToken() : ""});
 }
 
+// Has `serve` act on the folder that stands for the project, if there is one.
+template <class E, class F>
+void ServeInStandIn(Registrar& on, F serve) {
+  using Value = typename E::Value;
+  on.Serve<E>([serve = std::move(serve), workplace = Workplace::Of(on.session())](
+                  const E& event, const fs::path& cwd) -> Task<Result<Value>> {
+    const StandIn stand_in = *workplace->stand_in;
+    if (stand_in.copy.empty()) co_return co_await serve(event, cwd);
+    BOOST_OUTCOME_CO_TRY(const E moved, FromJson<E>(InStandIn(stand_in, ToJson(event))));
+    const fs::path there = InStandIn(stand_in, cwd.native());
+    BOOST_OUTCOME_CO_TRY(const Value value, co_await serve(moved, there));
+    co_return FromJson<Value>(OutOfStandIn(stand_in, ToJson(value)));
+  });
+}
+
 template <class... E>
 void ServeFiles(Registrar& on, const Servant& servant) {
-  (on.Serve<E>(std::bind_front(AccessFiles<E>, servant)), ...);
+  (ServeInStandIn<E>(on, std::bind_front(AccessFiles<E>, servant)), ...);
 }
 
 Task<Result<ProcessResult>> RunThere(const Servant& servant, Command command,
@@ -150,8 +165,8 @@ void Register(Registrar& on, const Json& given) {
   const Servant servant{
       Workplace::Of(session), session.id, {session.log_files.begin(), session.log_files.end()}};
   ServeFiles<FsRead, FsWrite, FsExists, FsStat, FsList, FsAncestors>(on, servant);
-  on.Serve<ProcessRun>(std::bind_front(Run, servant, options.env.value_or(Variables()),
-                                       SessionProcesses::Register(on).of_run));
+  ServeInStandIn<ProcessRun>(on, std::bind_front(Run, servant, options.env.value_or(Variables()),
+                                                 SessionProcesses::Register(on).of_run));
   on.Serve<HttpFetch>(
       std::bind_front(Fetch, std::make_shared<HttpClient>(options.env.value_or(Variables()))));
   on.Serve<EnvGet>(std::bind_front(GetVariable, options));

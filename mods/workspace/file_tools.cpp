@@ -128,7 +128,9 @@ class FileTools {
       request.log_files.assign(host.session().log_files.begin(), host.session().log_files.end());
     auto work = Searches(tool) ? Search(host, *where.value(), std::move(request))
                                : UseOneFile(host, *where.value(), call, std::move(request));
-    const Result<FileResult> answer = co_await std::move(work);
+    Result<FileResult> answer = co_await std::move(work);
+    if (answer)
+      SetOriginalAside(Workplace::KeyOf(host, call.tool_use_id), answer.value().result->structured);
     if (answer) co_return WithNotes(*answer.value().result, answer.value().notes);
     co_return Changes(tool) ? FailureOf(answer.error())
                             : ToolResult::Failure(answer.error().message);
@@ -138,12 +140,22 @@ class FileTools {
   static bool Searches(const std::string& tool) { return tool == "Glob" || tool == "Grep"; }
   static bool Changes(const std::string& tool) { return tool == "Write" || tool == "Edit"; }
 
+  // The log would otherwise grow by the whole file with each edit.
+  void SetOriginalAside(const std::string& key, Json& structured) const {
+    constexpr std::size_t kLoggedBytesMax = 16 * 1024;
+    const auto original = workplace_->originals.find(key);
+    if (original != workplace_->originals.end() &&
+        StringMember(structured, "originalFile").size() > kLoggedBytesMax)
+      original->second =
+          std::move(std::exchange(structured["originalFile"], nullptr).get_ref<std::string&>());
+  }
+
   // A call that a sandbox would refuse is carried out here if it was approved for that very path.
   // It is then given the real path, since a command may have changed a link since.
   Task<Result<Environment*>> Choose(Host& host, const std::string& id, UseFiles& request) const {
     Environment& usual = workplace_->For(request.tool, request.input);
     if (!workplace_->containment) co_return &usual;
-    const auto vouched = workplace_->vouched.extract(Concat(host.session().id, "/", id));
+    const auto vouched = workplace_->vouched.extract(Workplace::KeyOf(host, id));
     const std::string& named = PathOfCall(request.input);
     const fs::path real = RealPath(named.empty() ? request.cwd : named);
     const auto refusal = co_await usual.Refusal(real, Changes(request.tool));

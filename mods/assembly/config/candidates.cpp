@@ -122,8 +122,8 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
 }  // namespace
 }  // namespace config
 
-Result<BacktestOptions> Configuration::AsCandidate(bool trusted,
-                                                   std::vector<std::string> without) const {
+Result<BacktestOptions> Configuration::AsCandidate(bool trusted, std::vector<std::string> without,
+                                                   std::shared_ptr<const StandIn> stand_in) const {
   BOOST_OUTCOME_TRY(ModsToReplay(trusted));
   // Sessions of one project come in a row.
   struct Cache {
@@ -132,11 +132,16 @@ Result<BacktestOptions> Configuration::AsCandidate(bool trusted,
     std::vector<Mod> mods;
   };
   const auto last = std::make_shared<Cache>();
-  const auto mods_for = [loaded = loaded_,
-                         last](const std::string& root) -> Result<std::vector<Mod>> {
+  const auto mods_for = [loaded = loaded_, last,
+                         stand_in](const std::string& root) -> Result<std::vector<Mod>> {
     if (last->mods.empty() || last->root != root)
       *last = {root, last->layout, config::CandidatesFor(*loaded, root, last->layout)};
-    return last->mods;
+    if (!stand_in) return last->mods;
+    std::vector<Mod> mods = last->mods;
+    mods.push_back({"recorded-files", [stand_in](Registrar& on, const Json&) {
+                      Workplace::Of(on.session())->stand_in = stand_in;
+                    }});
+    return mods;
   };
   const auto note_layout = [last](const SessionState& state) {
     if (auto layout = config::RecordedLayout(state); layout != last->layout)

@@ -6,8 +6,10 @@
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
+#include "mods/snapshots/snapshots.hpp"
 #include "mods/workspace/workspace.hpp"
 #include "platform/files.hpp"
+#include "snapshots/bucket/bucket.hpp"
 
 namespace modrail::mods {
 namespace config {
@@ -124,6 +126,9 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   std::vector<Mod> mods = LoadMods(loaded);
   if (loaded.has_memory) mods.push_back(Memory(loaded.memory));
   if (loaded.has_plans) mods.push_back(Plans());
+  if (loaded.has_snapshots)
+    mods.push_back(
+        snapshot_taking::MakeMod({SiteFinder(loaded), loaded.places.state, loaded.bucket}));
   mods.insert(mods.end(), {PermissionsMod(loaded, approver), commands::MakeMod(loaded.commands),
                            hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
                            Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
@@ -144,6 +149,7 @@ Variables ClientKeys(const Loaded& loaded) {
     const std::string& key = StringMember(Member(loaded.mod_options, mod), option);
     if (!key.empty()) keys[variable] = key;
   }
+  if (loaded.bucket) keys.merge(snapshots::Bucket::Credentials());
   return keys;
 }
 
@@ -220,6 +226,7 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   config::ReadPlugins(*loaded);
   config::ReadRules(*loaded);
   read_limits([&] { config::ReadEnvironment(*loaded); });
+  read_limits([&] { config::ReadSnapshots(*loaded); });
   if (runs_the_agent) config::ReadServers(*loaded);
   if (runs_the_agent) config::ReadAgents(*loaded);
   read_limits([&] { config::ReportMainAgent(*loaded); });
@@ -259,6 +266,7 @@ std::vector<ActiveEntry> Configuration::Active() const {
   std::vector<ActiveEntry> active{{"mode", std::string(NameOf(policy.mode)), loaded_->mode_source}};
   if (environment() != environments::kLocal)
     active.push_back({"environment", environment(), loaded_->environment_source});
+  if (loaded_->bucket) active.push_back({"snapshots", *loaded_->bucket, ""});
   for (const auto& [kind, rules] :
        {std::pair{"deny", &policy.deny}, {"ask", &policy.ask}, {"allow", &policy.allow}}) {
     for (const rules::Rule& rule : *rules) active.push_back({kind, rule.text(), rule.source()});
@@ -299,6 +307,21 @@ bool Configuration::isolates_principals() const {
       loaded_->kinds, environment().substr(0, environment().find(':')), &environments::Kind::name);
   return environment() == environments::kSandbox ||
          (kind != loaded_->kinds.end() && kind->isolates);
+}
+
+std::vector<std::filesystem::path> Configuration::GuardFiles() const {
+  return config::GuardFiles(*loaded_);
+}
+
+Task<Result<snapshots::Site>> Configuration::SiteOf(const SessionInfo& session) const {
+  const auto workplace = Workplace::Of(session);
+  config::WorkspaceSetup(*loaded_).furnish(session, *workplace);
+  // A sandbox that cannot be had is no reason to keep its files from the user.
+  if (workplace->kind != environments::kSandbox) {
+    BOOST_OUTCOME_CO_TRY(co_await workplace->environment->Check());
+  }
+  workplace->layout = workplace->environment->Describe();
+  co_return config::SiteFinder (*loaded_)(session);
 }
 
 const PriceTable& Configuration::prices() const { return loaded_->prices; }

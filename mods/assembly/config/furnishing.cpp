@@ -9,6 +9,7 @@
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/permissions/permissions.hpp"
+#include "snapshots/store.hpp"
 
 namespace modrail::mods::config {
 namespace {
@@ -38,31 +39,6 @@ void AddScripts(const Loaded& loaded, const std::string& command, Paths& into) {
   }
 }
 
-// What guards come from.
-Paths GuardFiles(const Loaded& loaded) {
-  Paths files;
-  std::error_code ignored;
-  for (const fs::path& each : loaded.policy.configuration_paths) {
-    if (fs::is_regular_file(each, ignored)) files.push_back(each);
-  }
-  const auto add_words = [&](const std::vector<std::string>& words) {
-    for (const std::string& word : words)
-      AddScripts(loaded,
-                 word.find('"') == std::string::npos ? Concat("\"", word, "\" ", word) : word,
-                 files);
-  };
-  for (const hooks::Hook& hook : loaded.hooks.hooks) {
-    if (!hook.in_environment) add_words(hook.arguments.value_or(std::vector{hook.command}));
-  }
-  for (const mcp::Server& server : loaded.servers) {
-    if (!server.in_environment) add_words(server.command.arguments);
-  }
-  for (const Plugin& plugin : loaded.plugins) {
-    if (!IsWithin(loaded.root, plugin.root)) files.push_back(plugin.root);
-  }
-  return files;
-}
-
 // What no environment shows. A project's own settings are there for git, unless they hold a secret.
 Paths PrivateFiles(const Loaded& loaded) {
   const Places& places = loaded.places;
@@ -79,6 +55,13 @@ Paths PrivateFiles(const Loaded& loaded) {
     if (!IsWithin(file, loaded.root) || (json && !FindSecrets(json.value()).empty()))
       files.push_back(file);
   }
+  return files;
+}
+
+// The log, and its snapshots.
+Paths OwnFilesOf(const SessionInfo& session, const fs::path& state) {
+  Paths files = session.log_files;
+  AddPaths(files, Paths{snapshots::FolderOfStores(session.log_files, session.log_name, state)});
   return files;
 }
 
@@ -181,15 +164,15 @@ class Furnisher {
     if (!workspaces_)
       AddPaths(settings.reserved, Paths{root / ".claude", root / ".modrail", root / ".mcp.json",
                                         places_.claude, places_.config});
-    AddPaths(settings.hidden, session.log_files);
+    AddPaths(settings.hidden, OwnFilesOf(session, places_.state));
     return environments::MakeSandbox(std::move(settings));
   }
 
   std::shared_ptr<environments::Environment> RemoteFor(const SessionInfo& session,
                                                        const fs::path& root) const {
     std::set<fs::path> left_out;
-    for (const Paths* paths : {&sandbox_.hidden, &session.log_files}) {
-      for (const fs::path& each : *paths) left_out.insert(RealPath(each));
+    for (const Paths& paths : {sandbox_.hidden, OwnFilesOf(session, places_.state)}) {
+      for (const fs::path& each : paths) left_out.insert(RealPath(each));
     }
     std::vector<std::pair<rules::Rule, Paths>> denied;
     for (const rules::Rule& rule : RulesAt(root)) {
@@ -220,6 +203,54 @@ class Furnisher {
 };
 
 }  // namespace
+
+Paths GuardFiles(const Loaded& loaded) {
+  Paths files;
+  std::error_code ignored;
+  for (const fs::path& each : loaded.policy.configuration_paths) {
+    if (fs::is_regular_file(each, ignored)) files.push_back(each);
+  }
+  const auto add_words = [&](const std::vector<std::string>& words) {
+    for (const std::string& word : words)
+      AddScripts(loaded,
+                 word.find('"') == std::string::npos ? Concat("\"", word, "\" ", word) : word,
+                 files);
+  };
+  for (const hooks::Hook& hook : loaded.hooks.hooks) {
+    if (!hook.in_environment) add_words(hook.arguments.value_or(std::vector{hook.command}));
+  }
+  for (const mcp::Server& server : loaded.servers) {
+    if (!server.in_environment) add_words(server.command.arguments);
+  }
+  for (const Plugin& plugin : loaded.plugins) {
+    if (!IsWithin(loaded.root, plugin.root)) files.push_back(plugin.root);
+  }
+  return files;
+}
+
+std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& loaded) {
+  Paths hidden = PrivateFiles(loaded);
+  AddPaths(hidden, loaded.sandbox.hidden);
+  rules::Policy denied{
+      .deny = loaded.sandbox.rules, .root = loaded.policy.root, .home = loaded.policy.home};
+  for (const auto* rules : {&loaded.policy.deny, &loaded.policy.ask})
+    denied.deny.insert(denied.deny.end(), rules->begin(), rules->end());
+  std::erase_if(denied.deny, [](const rules::Rule& rule) { return rule.tool() != "Read"; });
+  return [hidden, denied, state = loaded.places.state](const SessionInfo& session) {
+    const auto workplace = Workplace::Of(session);
+    const bool is_here = workplace->is_local() || workplace->kind == environments::kSandbox;
+    snapshots::Site site{is_here ? workplace->here : workplace->environment,
+                         workplace->environment,
+                         workplace->layout,
+                         {},
+                         denied};
+    if (is_here) site.hidden.assign(hidden.begin(), hidden.end());
+    for (const fs::path& each : is_here ? OwnFilesOf(session, state) : Paths())
+      site.hidden.push_back(each);
+    if (workplace->kind != "ssh") site.checkout = site.layout.root;
+    return site;
+  };
+}
 
 workspace::Setup WorkspaceSetup(const Loaded& loaded) {
   workspace::Setup setup{.policy_of = std::bind_front(permissions::PolicyInForce, loaded.policy),

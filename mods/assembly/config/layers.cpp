@@ -65,7 +65,8 @@ fs::path MainCheckout(const fs::path& root) {
 }
 
 void CheckTopLevel(const Node& top) {
-  static constexpr std::array<std::string_view, 14> kGuardKeys{"hooks",
+  static constexpr std::array<std::string_view, 15> kGuardKeys{"hooks",
+                                                               "snapshots",
                                                                "sandbox",
                                                                "environment",
                                                                "environmentOptions",

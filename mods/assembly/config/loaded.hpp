@@ -16,6 +16,7 @@
 #include "mods/mcp/mcp.hpp"
 #include "mods/workspace/workspace.hpp"
 #include "rules/policy.hpp"
+#include "snapshots/site.hpp"
 
 namespace modrail::mods::config {
 
@@ -96,6 +97,8 @@ struct Loaded {
   std::string environment_source = "the default";
   Json environment_options = Json::object();
   environments::SandboxSettings sandbox;  // All that does not depend on the session.
+  bool has_snapshots = false;
+  std::optional<std::string> bucket;
 
   Node NodeOf(const Source& source) { return {source.json, source.file, problems}; }
   // From the settings' `env`, or else from this process's.
@@ -130,6 +133,7 @@ void ReadRules(Loaded& loaded);
 void ReadEnvironment(Loaded& loaded);     // After the rules.
 void ReadSandbox(Loaded& loaded);         // If that is the environment.
 void ReadWhatCopiesLack(Loaded& loaded);  // Of the same settings, for another environment.
+void ReadSnapshots(Loaded& loaded);
 void ReadServers(Loaded& loaded);
 void ReadAgents(Loaded& loaded);
 void ReportMainAgent(Loaded& loaded);  // The setting "agent". After the agents.
@@ -142,6 +146,12 @@ void ReadModFiles(Loaded& loaded);  // Last.
 
 // For the mod `workspace`: where each session's tools act.
 workspace::Setup WorkspaceSetup(const Loaded& loaded);
+
+// For the mod `snapshots`. It is given a session whose workplace is furnished.
+std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& loaded);
+
+// The files that guards come from, with the scripts that their commands name.
+std::vector<fs::path> GuardFiles(const Loaded& loaded);
 
 // It gives a subagent the mode of its file.
 Mod PermissionsMod(const Loaded& loaded, const Approver& approver);

@@ -5,6 +5,7 @@
 #include "modrail/base/codec.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/credentials.hpp"
+#include "snapshots/bucket/bucket.hpp"
 
 namespace modrail::mods {
 namespace {
@@ -41,6 +42,8 @@ std::vector<std::string> config::SecretsOf(const Loaded& loaded) {
       secrets.push_back(ProcessVariable(name.c_str()));
   }
   secrets.push_back(ProcessVariable("PGPASSWORD"));
+  for (const auto& [name, value] : loaded.bucket ? snapshots::Bucket::Credentials() : Variables())
+    secrets.push_back(value);
   add(ProcessVariable("MODRAIL_LOG"));
   add({{"env", loaded.env}});
   add(loaded.mod_options);

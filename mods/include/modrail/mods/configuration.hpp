@@ -18,6 +18,11 @@
 #include "modrail/mod.hpp"
 #include "modrail/mods/memory.hpp"
 #include "modrail/mods/mod_file.hpp"
+#include "modrail/mods/stand_in.hpp"
+
+namespace modrail::snapshots {
+struct Site;
+}  // namespace modrail::snapshots
 
 namespace modrail::mods {
 
@@ -44,9 +49,12 @@ struct ConfigurationFlags {
   // If it is set, each principal has a workspace of their own beneath this folder, and the sandbox
   // is the default. An empty one stands for the log's own beneath Places::state.
   std::optional<std::string> workspaces;
+  // "on", "off" or "s3://BUCKET/PREFIX"; see docs/changes.md. Without it they are off, and with an
+  // empty one on, unless the settings say otherwise.
+  std::optional<std::string> snapshots;
   MODRAIL_FIELDS(ConfigurationFlags, mods, outer_agent, settings, plugin_dirs, mcp_configs,
                  allowed_tools, disallowed_tools, permission_mode, fail_closed, on_ask,
-                 context_window, private_file, environment, workspaces)
+                 context_window, private_file, environment, workspaces, snapshots)
 };
 
 // `flags` as they may be stored: with kSecretMask for each token in their JSON text.
@@ -95,7 +103,8 @@ struct Problem {
 // One thing that would be in force.
 struct ActiveEntry {
   std::string kind;  // "mode", "hook", "deny", "ask", "allow", "mcp", "plugin", "mod", "memory",
-                     // "command", "agent", "environment", or "off" for what a setting switches off.
+                     // "command", "agent", "environment", "snapshots", or "off" for what a setting
+                     // switches off.
   std::string text;
   std::string file;
   MODRAIL_FIELDS(ActiveEntry, kind, text, file)
@@ -142,6 +151,11 @@ class Configuration {
   // A session masks them itself; these are for text that is stored before one is opened.
   std::vector<std::string> Secrets() const;
 
+  // The files that guards come from, with the scripts that their commands name.
+  std::vector<std::filesystem::path> GuardFiles() const;
+  // Internal. The files of a session that is not open. `session` must outlive the result.
+  Task<Result<snapshots::Site>> SiteOf(const SessionInfo& session) const;
+
   // Those of the settings alone.
   const PriceTable& prices() const;
 
@@ -164,8 +178,9 @@ class Configuration {
   // Its mods, hooks and rules as the candidates of a backtest; it fails as Mods does. They replace
   // what files of the same name decided, and so do the mods, files and plugins named in `without`.
   // A mode counts only if the flags give one. The result and its copies share a cache, so use them
-  // on one thread or strand.
-  Result<BacktestOptions> AsCandidate(bool trusted, std::vector<std::string> without = {}) const;
+  // on one thread or strand. BacktestOptions::prepare may change `stand_in`.
+  Result<BacktestOptions> AsCandidate(bool trusted, std::vector<std::string> without = {},
+                                      std::shared_ptr<const StandIn> stand_in = nullptr) const;
 
  private:
   std::shared_ptr<const config::Loaded> loaded_;
