@@ -32,7 +32,12 @@ std::variant<Arguments, int> ParseArguments(int count, const char* const* words)
 
 Task<int> Perform(Arguments arguments) {
   const Performer command = arguments.perform;
-  const Result<int> status = co_await command(std::move(arguments));
+  Result<int> status = kExitFailed;
+  try {
+    status = co_await command(std::move(arguments));
+  } catch (const ResultError& error) {
+    status = Error{error.code(), error.what()};
+  }
   if (!status) co_return Report(status.error());
   if (std::ferror(stdout) != 0)
     co_return Report({ErrorCode::kIo, "the output could not be written"});

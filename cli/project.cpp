@@ -74,6 +74,7 @@ Remembered Override(Remembered last, const Arguments& arguments) {
   if (given.private_file) last.flags.private_file = given.private_file;
   if (given.environment) last.flags.environment = given.environment;
   if (given.workspaces) last.flags.workspaces = given.workspaces;
+  if (given.snapshots) last.flags.snapshots = given.snapshots;
   if (given.on_ask) last.flags.on_ask = given.on_ask;
   if (given.context_window) last.flags.context_window = given.context_window;
   last.flags.fail_closed = last.flags.fail_closed || given.fail_closed;
@@ -125,6 +126,7 @@ Result<mods::Configuration> ConfigureSession(Arguments& arguments, const Session
   BOOST_OUTCOME_TRY(Remembered kept, RememberedBy(last));
   kept.flags.outer_agent = nullptr;  // As after `hook`: from here on the agent is this one.
   kept = Override(std::move(kept), arguments);
+  if (!kept.flags.snapshots) kept.flags.snapshots = "";
   BOOST_OUTCOME_TRY(CheckWhole(kept.flags));
   arguments.trust = kept.trust;
   arguments.flags = kept.flags;

@@ -1,9 +1,11 @@
 // `import` and `export`.
 #include "cli/commands/flags.hpp"
+#include "cli/session_files.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
 #include "server/adoption.hpp"
+#include "snapshots/upkeep/copies.hpp"
 
 namespace modrail::cli {
 
@@ -12,6 +14,13 @@ namespace {
 Task<Result<int>> ImportCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/true));
   ImportReport report;
+  report.take_line = [stores = StoresOf(*store)](const Json& line) -> Result<bool> {
+    try {
+      return snapshots::ImportSnapshots(stores, line);
+    } catch (const ResultError& error) {
+      return Error{error.code(), Concat("its snapshots were not imported: ", error.what())};
+    }
+  };
   for (const std::string& path : arguments.paths) {
     BOOST_OUTCOME_CO_TRY(co_await Import(*store, path, report));
   }
@@ -44,9 +53,17 @@ Task<Result<int>> ImportCommand(Arguments arguments) {
   co_return report.problems.empty() ? kExitDone : kExitFailed;
 }
 
-Task<Result<int>> ExportCommand(Arguments arguments) {
+Task<Result<int>> ExportCommand(std::shared_ptr<const bool> lacks_files, Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
-  BOOST_OUTCOME_CO_TRY(co_await ExportSession(*store, arguments.session_id, PrintJson));
+  // The snapshots go before the closing line.
+  std::optional<Json> last;
+  BOOST_OUTCOME_CO_TRY(co_await ExportSession(*store, arguments.session_id, [&](const Json& line) {
+    if (const auto earlier = std::exchange(last, line)) PrintJson(*earlier);
+  }));
+  if (!*lacks_files && co_await snapshots::ExportSnapshots(*store, StoresOf(*store),
+                                                           arguments.session_id, PrintJson))
+    PrintDiagnostic("The export holds the project's files too. --no-files leaves them out.\n");
+  PrintJson(*last);
   co_return kExitDone;
 }
 
@@ -58,8 +75,10 @@ void DefineExchange(CLI::App& app, Arguments& arguments) {
                                 "Example:\n  modrail import ~/.claude/projects");
   import.add_option("paths", arguments.paths, "Files or folders")->required();
   import.add_flag("--json", arguments.json, "Print JSON");
-  AddSessionCommand(app, arguments, "export", ExportCommand,
-                    "Print a session and its subagents as JSON Lines", "export fix > fix.jsonl");
+  const auto lacks_files = std::make_shared<bool>(false);
+  AddSessionCommand(app, arguments, "export", std::bind_front(ExportCommand, lacks_files),
+                    "Print a session and its subagents as JSON Lines", "export fix > fix.jsonl")
+      .add_flag("--no-files", *lacks_files, "Leave out the snapshots of the project's files");
 }
 
 }  // namespace modrail::cli

@@ -3,6 +3,7 @@
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "snapshots/records.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -14,6 +15,8 @@ Result<std::vector<Mod>> ModsOf(const Arguments& arguments, const SessionOpened&
   BOOST_OUTCOME_TRY(const Remembered kept, RememberedBy(opened.settings));
   Remembered now = Override(kept, arguments);
   if (!now.flags.environment) now.flags.environment = "local";
+  now.flags.snapshots =
+      std::ranges::count(opened.mods, snapshots::kSnapshotsMod) != 0 ? "on" : "off";
   const auto configuration = LoadQuietly(opened.settings.root, now.flags);
   auto all = configuration.ModsToReplay(configuration.mod_files().empty() || now.trust ||
                                         WasTrusted(opened.settings.root));

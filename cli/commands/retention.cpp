@@ -4,9 +4,13 @@
 
 #include "cli/commands/flags.hpp"
 #include "cli/selection.hpp"
+#include "cli/session_files.hpp"
 #include "environments/remote/remote.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "snapshots/store.hpp"
+#include "snapshots/upkeep/copies.hpp"
+#include "snapshots/upkeep/removal.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -40,6 +44,63 @@ std::string ReceiptInWords(const ErasureReceipt& receipt, bool dry_run) {
   return Printable(text);
 }
 
+// The snapshots' part in one erasure.
+struct SnapshotErasure {
+  EventStore& store;
+  const Arguments& arguments;
+  std::optional<std::size_t> versions;  // Of files, once they are counted.
+
+  Task<Result<void>> Prepare(const ErasureReceipt& receipt, ErasureOptions::CopyTest is_copy) {
+    if (is_copy)
+      co_await EraseVersions(receipt.sessions, std::move(is_copy));
+    else
+      co_await snapshots::NoteDebt(store, StoresOf(store), receipt.sessions);
+    co_return Ok();
+  }
+
+  Task<> EraseVersions(std::vector<std::string> ids, ErasureOptions::CopyTest is_copy) {
+    if (arguments.session_id.empty()) {
+      ids.clear();
+    } else {
+      ids.push_back(co_await RootOf(store, arguments.session_id));
+      std::ranges::move((co_await ListDescendants(store, ids.back())).value(),
+                        std::back_inserter(ids));
+    }
+    versions = co_await snapshots::EraseContent(store, StoresOf(store), std::move(ids),
+                                                std::move(is_copy), arguments.dry_run);
+  }
+
+  // A command may have written the text to a file and to no record.
+  Task<Result<ErasureReceipt>> Complete(Result<ErasureReceipt> receipt) {
+    if (!arguments.text || versions || (!receipt && receipt.error().code != ErrorCode::kNotFound))
+      co_return receipt;
+    co_await EraseVersions(receipt ? receipt.value().sessions : std::vector<std::string>(),
+                           [this](std::string_view content) {
+                             return content.find(*arguments.text) != std::string_view::npos;
+                           });
+    if (receipt || versions == 0) co_return receipt;
+    co_return ErasureReceipt{"redact", FormatTime(Clock::System()->NowMs())};
+  }
+};
+
+void PrintReceipt(const Arguments& arguments, const ErasureReceipt& receipt, std::size_t versions) {
+  if (arguments.json) {
+    Json json = ToJson(receipt);
+    for (const char* list : {"sessions", "changed", "forks", "left", "skipped"})
+      json.emplace(list, Json::array());
+    json.update({{"dry_run", arguments.dry_run}, {"file_versions", versions}});
+    return PrintJson(json);
+  }
+  PrintResult(ReceiptInWords(receipt, arguments.dry_run));
+  if (versions > 0)
+    PrintResult(Concat("Versions of files that go from the snapshots with it: ", versions, "\n"));
+  if (receipt.action == "redact")
+    PrintDiagnostic(Concat(arguments.text ? ""
+                                          : "A part of it that was repeated elsewhere, such as a "
+                                            "password, needs modrail erase --text. ",
+                           "For memory there is modrail memory erase --text.\n"));
+}
+
 // Runs `erase` so that the caches go as soon as the log has changed, and prints the receipt.
 Task<Result<int>> EraseAndReport(
     const Arguments& arguments,
@@ -53,23 +114,17 @@ Task<Result<int>> EraseAndReport(
       removed =
           environments::RemoveSavedScratch(places.Registry(), store->Name(), receipt.sessions);
   };
-  BOOST_OUTCOME_CO_TRY(
-      const ErasureReceipt receipt,
-      co_await erase(*store, {.dry_run = arguments.dry_run, .on_erased = remove_caches}));
-  if (arguments.json) {
-    Json json = ToJson(receipt);
-    for (const char* list : {"sessions", "changed", "forks", "left", "skipped"})
-      json.emplace(list, Json::array());
-    json["dry_run"] = arguments.dry_run;
-    PrintJson(json);
-  } else {
-    PrintResult(ReceiptInWords(receipt, arguments.dry_run));
-  }
-  if (receipt.action == "redact" && !arguments.json)
-    PrintDiagnostic(Concat(arguments.text ? ""
-                                          : "A part of it that was repeated elsewhere, such as a "
-                                            "password, needs modrail erase --text. ",
-                           "For memory there is modrail memory erase --text.\n"));
+  SnapshotErasure of_files{*store, arguments};
+  auto erased = co_await erase(
+      *store, {.dry_run = arguments.dry_run,
+               .before_erasing = std::bind_front(&SnapshotErasure::Prepare, &of_files),
+               .on_erased = remove_caches});
+  BOOST_OUTCOME_CO_TRY(const ErasureReceipt receipt, co_await of_files.Complete(std::move(erased)));
+  PrintReceipt(arguments, receipt, of_files.versions.value_or(0));
+  // The others have read the whole log anyway.
+  if (!arguments.dry_run)
+    co_await snapshots::RemoveUnused(*store, StoresOf(*store),
+                                     /*always=*/receipt.action != "erase");
   BOOST_OUTCOME_CO_TRY(removed);
   co_return kExitDone;
 }
@@ -132,10 +187,18 @@ Task<Result<int>> BackupCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
   BOOST_OUTCOME_CO_TRY(co_await store->Backup(arguments.name));
   const std::uintmax_t bytes = std::filesystem::file_size(arguments.name);
+  const auto copy = snapshots::FolderOfStores(
+      std::vector{RealPath(std::filesystem::absolute(arguments.name))}, "", "");
+  const std::uintmax_t of_snapshots = snapshots::BackUpStores(StoresOf(*store), copy);
   if (arguments.json)
-    PrintJson({{"file", std::filesystem::absolute(arguments.name)}, {"bytes", bytes}});
+    PrintJson({{"file", std::filesystem::absolute(arguments.name)},
+               {"bytes", bytes},
+               {"snapshot_bytes", of_snapshots}});
   else
-    PrintResult(Printable(Concat("Wrote ", bytes, " bytes to ", arguments.name, ".\n")));
+    PrintResult(Printable(Concat(
+        "Wrote ", bytes, " bytes to ", arguments.name,
+        of_snapshots == 0 ? "" : Concat(", and ", of_snapshots, " of snapshots to ", copy.native()),
+        ".\n")));
   co_return kExitDone;
 }
 

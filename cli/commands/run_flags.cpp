@@ -57,6 +57,10 @@ void AddSeconds(CLI::App& command, const std::string& flag,
 
 void AddRunFlags(CLI::App& command, Arguments& arguments) {
   SessionSettings& settings = arguments.settings;
+  command
+      .add_option("--snapshots", arguments.flags.snapshots,
+                  "Of the files: on (the default), off, or s3://BUCKET/PREFIX")
+      ->type_name("WHERE");
   command.add_option("--model", settings.model, "The model; a session remembers it")
       ->type_name("PROVIDER/NAME");
   AddConfigurationFlags(command, arguments);

@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "cli/commands/flags.hpp"
+#include "cli/session_files.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "snapshots/upkeep/checker.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -11,12 +13,16 @@ namespace {
 struct LogReport {
   std::vector<std::string> file_problems;
   std::vector<SessionReport> sessions;
+  std::map<std::string, std::vector<RecordDamage>> damaged_snapshots;  // By session.
+  std::int64_t snapshots = 0;
 
   std::int64_t damaged_sessions() const {
     return std::ranges::count_if(sessions,
                                  [](const SessionReport& each) { return !each.damaged.empty(); });
   }
-  bool ok() const { return file_problems.empty() && damaged_sessions() == 0; }
+  bool ok() const {
+    return file_problems.empty() && damaged_sessions() == 0 && damaged_snapshots.empty();
+  }
 };
 
 // Fails with kLogDamaged if the file is too damaged to go on.
@@ -25,10 +31,14 @@ Task<Result<void>> Examine(const Arguments& arguments, LogReport& report) {
   BOOST_OUTCOME_CO_TRY(report.file_problems, co_await store->CheckIntegrity());
   BOOST_OUTCOME_CO_TRY(const auto entries, co_await store->List());
   const std::string& only = arguments.session_id;
+  snapshots::Checker checker(StoresOf(*store), /*is_shared=*/store->Files().empty());
   for (const SessionEntry& entry : entries) {
     if (!only.empty() && entry.id != only) continue;
     BOOST_OUTCOME_CO_TRY(SessionReport session, co_await VerifySession(*store, entry));
     report.sessions.push_back(std::move(session));
+    if (auto damage = co_await checker.Check(*store, entry.id); !damage.empty())
+      report.damaged_snapshots[entry.id] = std::move(damage);
+    report.snapshots = checker.snapshots();
   }
   if (only.empty() || !report.sessions.empty()) co_return Ok();
   co_return Error{ErrorCode::kNotFound, Concat("the log has no session \"", only, "\"")};
@@ -45,6 +55,10 @@ Json ReportToJson(const LogReport& report) {
   }
   return {{"ok", report.ok()},
           {"file", {{"ok", report.file_problems.empty()}, {"problems", report.file_problems}}},
+          {"snapshots",
+           {{"ok", report.damaged_snapshots.empty()},
+            {"checked", report.snapshots},
+            {"damaged", ToJson(report.damaged_snapshots)}}},
           {"sessions", std::move(sessions)}};
 }
 
@@ -71,13 +85,21 @@ std::string ReportInWords(const LogReport& report) {
                });
     if (!session.damaged.empty()) text += SessionInWords(session);
   }
+  for (const auto& [id, damage] : report.damaged_snapshots) {
+    text += Concat("session ", id,
+                   ": its snapshots are damaged, so some changes cannot be shown or rewound\n");
+    for (const RecordDamage& each : damage)
+      text += Concat("  record ", each.seq, ": ", OneLine(each.problem, 500), "\n");
+  }
   for (const std::string& problem : report.file_problems)
     text += Concat("file: ", OneLine(problem, 500), "\n");
   if (!report.file_problems.empty())
     text += "  Keep a copy of the file and its -wal, and start a new log.\n";
   return Concat(text, "The file is ", report.file_problems.empty() ? "sound" : "damaged",
                 ". Sessions checked: ", report.sessions.size(),
-                ", damaged: ", report.damaged_sessions(), ". Good records: ", records, ".\n");
+                ", damaged: ", report.damaged_sessions(), ". Good records: ", records,
+                report.snapshots == 0 ? "" : Concat(". Snapshots checked: ", report.snapshots),
+                ".\n");
 }
 
 Task<Result<int>> VerifyCommand(Arguments arguments) {
