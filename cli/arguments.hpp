@@ -63,6 +63,7 @@ struct Arguments {
   std::vector<std::string> events;
   int jobs = 8;
   bool watch = false;
+  bool shows_recorded_files = false;
   std::string name;  // The event of `raise`, or the mod of `mod new`.
   std::string language = "ts";
   std::string action;  // Of `memory`.

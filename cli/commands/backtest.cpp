@@ -6,6 +6,7 @@
 
 #include "cli/commands/flags.hpp"
 #include "cli/project.hpp"
+#include "cli/recorded_files.hpp"
 #include "cli/selection.hpp"
 #include "cli/watch.hpp"
 #include "modrail/base/codec.hpp"
@@ -28,14 +29,19 @@ std::int64_t SharedSeq(const SessionEntry& entry, const std::vector<SessionEntry
   return parent == all.end() ? 0 : std::min(seq, SharedSeq(*parent, all, chosen));
 }
 
-Task<Result<BacktestOptions>> ChooseCandidates(const Arguments& arguments) {
+Task<Result<BacktestOptions>> ChooseCandidates(EventStore& store, const Arguments& arguments) {
   const std::filesystem::path root = std::filesystem::current_path();
   const auto configuration = LoadConfiguration(root, Override({}, arguments).flags);
   std::vector<std::string> replaced = arguments.without;
   for (const Mod& mod : arguments.linked_mods) replaced.push_back(mod.name);
-  BOOST_OUTCOME_CO_TRY(BacktestOptions options,
-                       configuration.AsCandidate(
-                           co_await IsTrusted(root, configuration, arguments.trust), replaced));
+  const auto files = arguments.shows_recorded_files
+                         ? std::make_shared<RecordedFiles>(store, configuration, root)
+                         : nullptr;
+  BOOST_OUTCOME_CO_TRY(
+      BacktestOptions options,
+      configuration.AsCandidate(co_await IsTrusted(root, configuration, arguments.trust), replaced,
+                                files ? files->stand_in() : nullptr));
+  if (files) options.prepare = std::bind_front(&RecordedFiles::Show, files);
   options.mods_for = [&arguments, own = options.mods_for](
                          const std::string& session_root) -> Result<std::vector<Mod>> {
     BOOST_OUTCOME_TRY(std::vector<Mod> mods, own(session_root));
@@ -131,7 +137,7 @@ Task<Result<int>> BacktestOnce(const Arguments& arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
   BOOST_OUTCOME_CO_TRY(const auto all, co_await store->List());
   BOOST_OUTCOME_CO_TRY(const auto entries, co_await ChooseSessions(*store, all, arguments));
-  BOOST_OUTCOME_CO_TRY(BacktestOptions options, co_await ChooseCandidates(arguments));
+  BOOST_OUTCOME_CO_TRY(BacktestOptions options, co_await ChooseCandidates(*store, arguments));
   BacktestReport report;
   bool whole = true;
   bool dropped = false;
@@ -187,6 +193,13 @@ void DefineBacktest(CLI::App& app, Arguments& arguments) {
       ->type_name("NAME");
   LimitTo({"PostToolUse", "Stop"},
           AddRepeatable(backtest, "--event", arguments.events, "Raise this beside the gates"));
+  LimitTo({"current", "recorded"},
+          backtest.add_option_function<std::string>(
+              "--files",
+              [&arguments](const std::string& which) {
+                arguments.shows_recorded_files = which == "recorded";
+              },
+              "Which the candidates see: today's (the default), or those of each decision"));
   backtest.add_option("--jobs,-j", arguments.jobs, "Decisions at once; 8 by default")
       ->check(CLI::Range(1, 256).description(""))
       ->type_name("N");

@@ -1,0 +1,72 @@
+#include "cli/recorded_files.hpp"
+
+#include "cli/session_files.hpp"
+
+namespace modrail::cli {
+
+namespace fs = std::filesystem;
+
+Task<> CheckOut(EventStore& store, std::string session_id, std::int64_t seq, fs::path folder) {
+  const auto ledger =
+      co_await ReadLedger(store, co_await RootOf(store, session_id), snapshots::Depth::kCalls);
+  const snapshots::LedgerEntry& entry =
+      ledger.EntryAt(co_await snapshots::PositionOf(store, session_id, seq));
+  const auto library = co_await snapshots::Library::Open(StoresOf(store), ledger.entries);
+  environments::LocalEnvironment here;
+  co_await Apply(here, folder, library.objects(),
+                 ChangesOfKept(library.objects(), "", *entry.shot.tree), /*durably=*/false);
+}
+
+void BringGuards(const mods::Configuration& configuration, const fs::path& project,
+                 const fs::path& folder, bool replaces) {
+  const auto options =
+      fs::copy_options::recursive | fs::copy_options::skip_symlinks |
+      (replaces ? fs::copy_options::overwrite_existing : fs::copy_options::skip_existing);
+  std::vector<fs::path> files = configuration.GuardFiles();
+  // A script there may need those beside it.
+  files.push_back(project / ".claude/hooks");
+  for (const fs::path& file : files) {
+    const fs::path copy = folder / file.lexically_relative(project);
+    std::error_code ignored;
+    // The agent may have left a link on the way.
+    if (!IsWithin(file, project) || !fs::exists(file, ignored) || RealPath(copy) != copy) continue;
+    fs::create_directories(copy.parent_path(), ignored);
+    fs::copy(file, copy, options, ignored);
+  }
+}
+
+RecordedFiles::RecordedFiles(EventStore& store, mods::Configuration candidates, fs::path project)
+    : store_(store), candidates_(std::move(candidates)), project_(std::move(project)) {}
+
+Task<Result<void>> RecordedFiles::Show(std::string session_id, std::int64_t seq) {
+  try {
+    if (session_id != session_id_) co_await Load(session_id);
+    const std::string tree =
+        *ledger_.EntryAt(co_await snapshots::PositionOf(store_, session_id, seq)).shot.tree;
+    if (tree == shown_) co_return Ok();
+    environments::LocalEnvironment here;
+    co_await Apply(here, stand_in_->copy, library_->objects(),
+                   ChangesOfKept(library_->objects(), shown_, tree), /*durably=*/false);
+    BringGuards(candidates_, project_, stand_in_->copy, /*replaces=*/true);
+    shown_ = tree;
+  } catch (const ResultError& error) {
+    co_return Error{error.code(), error.what()};
+  }
+  co_return Ok();
+}
+
+Task<> RecordedFiles::Load(std::string session_id) {
+  const std::string root = co_await RootOf(store_, session_id);
+  if (root != ledger_.session_id) {
+    auto ledger = co_await ReadLedger(store_, root, snapshots::Depth::kCalls);
+    library_.emplace(co_await snapshots::Library::Open(StoresOf(store_), ledger.entries));
+    scratch_.emplace(StoresOf(store_));
+    *stand_in_ = {ledger.root, RealPath(scratch_->path()) / fs::path(ledger.root).filename()};
+    MakePrivateFolder(stand_in_->copy).value();
+    shown_.clear();
+    ledger_ = std::move(ledger);
+  }
+  session_id_ = std::move(session_id);
+}
+
+}  // namespace modrail::cli
