@@ -1,11 +1,12 @@
 #include "cli/commands/flags.hpp"
 
 // Each is defined by the file of its name in this folder. The help lists them in this order.
-#define MODRAIL_COMMANDS                                                                          \
-  DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineShow, DefineWhy,  \
-      DefineReplay, DefineDiff, DefineBacktest, DefineExchange, DefineDebug, DefineVerify,        \
-      DefineFork, DefineCheck, DefineModNew, DefineModTest, DefineRaise, DefineHook, DefineUsage, \
-      DefineMemory, DefinePlan, DefineEnvironments, DefineRetention
+#define MODRAIL_COMMANDS                                                                           \
+  DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineShow, DefineWhy,   \
+      DefineChanges, DefineRewind, DefineBlame, DefineBisect, DefineReplay, DefineDiff,            \
+      DefineBacktest, DefineExchange, DefineDebug, DefineVerify, DefineFork, DefineCheck,          \
+      DefineModNew, DefineModTest, DefineRaise, DefineHook, DefineUsage, DefineMemory, DefinePlan, \
+      DefineEnvironments, DefineRetention
 
 namespace modrail::cli {
 
@@ -21,6 +22,7 @@ constexpr const char* kMainFooter = R"(Examples:
   modrail sessions
   modrail show SESSION
   modrail why SESSION CALL
+  modrail changes SESSION && modrail rewind SESSION
   modrail import ~/.claude/projects && modrail backtest --settings new-guard.json
   modrail debug
 
