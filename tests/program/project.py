@@ -170,7 +170,7 @@ class Project(unittest.TestCase):
         ]
 
     def stored_bytes(self):
-        return b"".join(each.read_bytes() for each in self.home.glob("log.db*"))
+        return b"".join(each.read_bytes() for each in self.home.glob("log.db*") if each.is_file())
 
     def assert_replays(self, session="s", *flags):
         self.modrail("replay", session, *flags)
