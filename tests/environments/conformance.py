@@ -193,6 +193,31 @@ class Conformance:
         self.sh("printf inside >made", more=["--mod", mod])
         self.assertIn("writteninside|inside", self.ran.stderr)
 
+    def test_what_the_calls_changed_can_be_shown_bisected_and_rewound(self):
+        self.seed("code", "sound\n")
+        self.seed("doomed", b"\0doomed", 0o750)
+        self.seed(".gitignore", "check\n")
+        self.seed("check", "grep -q sound code")
+        self.act(
+            bash("rm doomed; mkdir new; ln -s ../code new/link"),
+            call("Read", file_path="code"),
+            call("Edit", file_path="code", old_string="sound", new_string="broken"),
+            bash("echo late >late"),
+        )
+        changes = self.json("changes", self.session)
+        self.assertEqual(
+            {each["path"]: each["status"] for each in changes["files"]},
+            {"code": "modified", "doomed": "deleted", "late": "added", "new/link": "added"},
+        )
+        self.assertIn("-sound\n+broken\n", changes["patch"])
+        self.assertIn("the Edit call", self.modrail("bisect", self.session, "sh check").stdout)
+        self.assertEqual(self.json("rewind", self.session)["status"], "rewound")
+        self.assertEqual(self.json("changes", self.session)["files"], [])
+
+        look = bash("ls; cat code; stat -c '%a %s' doomed")
+        self.modrail("resume", self.session, "more", *self.script(*[{"text": ""}] * 5, look))
+        self.assertEqual(self.answers()[-1], "check\ncode\ndoomed\nsound\n750 7\n")
+
 
 def agent_file(model):
     return f"---\ndescription: Looks.\nmodel: script/{model}\n---\nLook."
