@@ -100,6 +100,16 @@ modrail_python_tests(Environments environments ${slow})
 list(TRANSFORM slow PREPEND Environments.)
 set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)
 
+# The workspace's history.
+modrail_python_tests(Snapshots snapshots changes_test rewind_test.Flags rewind_test.Conflicts
+  without_snapshots_test.Recorded)
+set(slow rewind_test.Reach rewind_test.Interruptions rewind_test.TwoSessions losses_test
+  property_test inquiries_test upkeep_test without_snapshots_test.RealHistories
+  server_test.Principals server_test.Workers server_test.Bucket)
+modrail_python_tests(Snapshots snapshots ${slow})
+list(TRANSFORM slow PREPEND Snapshots.)
+set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)
+
 # modrail's half of the scenarios, against what Claude Code was seen to do in them.
 add_test(NAME Parity COMMAND python3 -B -m unittest --verbose parity_test
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/parity)
