@@ -92,7 +92,8 @@ void ApplyEnvironment(CURL* handle, const Variables& env, const std::string& url
 }
 
 Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
-  curl_slist* headers = curl_slist_append(nullptr, "Expect:");
+  // libcurl 7.88 would sign "Expect:", though that only switches the header off.
+  curl_slist* headers = curl_slist_append(nullptr, request.signing ? "Accept: */*" : "Expect:");
   transfer.headers.reset(headers);
   for (const auto& [name, value] : request.headers) {
     // To libcurl, "name:" means no such header, and "name;" an empty one.
