@@ -7,6 +7,9 @@
 
 #include <boost/preprocessor/stringize.hpp>
 #include <git2.h>
+#if __has_include(<git2/sys/errors.h>)
+#include <git2/sys/errors.h>
+#endif
 #include <git2/sys/mempack.h>
 #include <git2/sys/repository.h>
 
@@ -28,6 +31,7 @@ MODRAIL_LATE_FUNCTION(kLibgit2, git_diff_get_delta);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_diff_num_deltas);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_diff_tree_to_tree);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_error_last);
+MODRAIL_LATE_FUNCTION(kLibgit2, git_error_set_str);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_index_entrycount);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_index_free);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_index_get_byindex);
@@ -53,7 +57,6 @@ MODRAIL_LATE_FUNCTION(kLibgit2, git_odb_object_size);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_odb_open);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_odb_read);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_odb_read_header);
-MODRAIL_LATE_FUNCTION(kLibgit2, git_odb_refresh);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_odb_write);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_oid_fromstr);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_oid_tostr_s);

@@ -5,6 +5,7 @@
 #include "environments/files/checkout.hpp"
 #include "environments/states/file_state.hpp"
 #include "snapshots/git/libgit2.hpp"
+#include "snapshots/git/loose.hpp"
 
 namespace modrail::snapshots {
 
@@ -23,6 +24,7 @@ Objects::Objects(const std::vector<std::filesystem::path>& stores, bool writes) 
     if (std::error_code ignored; std::filesystem::exists(store / "objects", ignored))
       Check(git_odb_add_disk_alternate(database_.get(), (store / "objects").c_str()));
   }
+  GuardAgainstCutObjects(database_.get(), stores);
   repository_ = Own(git_repository_free, git_repository_wrap_odb, database_.get());
   // The user's configuration must not change a patch.
   Check(git_repository_set_config(repository(), Own(git_config_free, git_config_new).get()));

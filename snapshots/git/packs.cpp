@@ -8,6 +8,7 @@
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
 #include "snapshots/git/libgit2.hpp"
+#include "snapshots/git/loose.hpp"
 #include "snapshots/sorting.hpp"
 
 namespace modrail::snapshots {
@@ -106,10 +107,6 @@ std::vector<std::string> IdsInPack(const fs::path& index) {
   };
   Check(git_odb_foreach(database.get(), note, &ids));
   return ids;
-}
-
-fs::path LoosePath(const fs::path& store, const std::string& id) {
-  return store / "objects" / id.substr(0, 2) / id.substr(2);
 }
 
 void PackLoose(const fs::path& store, std::vector<NamedObject> loose) {

@@ -23,8 +23,6 @@ std::filesystem::path AddPack(const std::filesystem::path& store, std::string_vi
 
 std::vector<std::string> IdsInPack(const std::filesystem::path& index);
 
-std::filesystem::path LoosePath(const std::filesystem::path& store, const std::string& id);
-
 // Moves these loose objects of the store into packs.
 void PackLoose(const std::filesystem::path& store, std::vector<NamedObject> loose);
 
