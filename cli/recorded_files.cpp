@@ -7,11 +7,11 @@ namespace modrail::cli {
 namespace fs = std::filesystem;
 
 Task<> CheckOut(EventStore& store, std::string session_id, std::int64_t seq, fs::path folder) {
-  const auto ledger =
+  auto ledger =
       co_await ReadLedger(store, co_await RootOf(store, session_id), snapshots::Depth::kCalls);
+  const auto library = co_await snapshots::Library::OpenFor(StoresOf(store), ledger);
   const snapshots::LedgerEntry& entry =
       ledger.EntryAt(co_await snapshots::PositionOf(store, session_id, seq));
-  const auto library = co_await snapshots::Library::Open(StoresOf(store), ledger.entries);
   environments::LocalEnvironment here;
   co_await Apply(here, folder, library.objects(),
                  ChangesOfKept(library.objects(), "", *entry.shot.tree), /*durably=*/false);
@@ -43,26 +43,36 @@ Task<Result<void>> RecordedFiles::Show(std::string session_id, std::int64_t seq)
     if (session_id != session_id_) co_await Load(session_id);
     const std::string tree =
         *ledger_.EntryAt(co_await snapshots::PositionOf(store_, session_id, seq)).shot.tree;
+    if (co_await WasChanged()) shown_.clear();
     if (tree == shown_) co_return Ok();
-    environments::LocalEnvironment here;
-    co_await Apply(here, stand_in_->copy, library_->objects(),
+    if (shown_.empty()) (co_await here_.Ask(environments::CopyPaths{"", stand_in_->copy})).value();
+    co_await Apply(here_, stand_in_->copy, library_->objects(),
                    ChangesOfKept(library_->objects(), shown_, tree), /*durably=*/false);
     BringGuards(candidates_, project_, stand_in_->copy, /*replaces=*/true);
-    shown_ = tree;
+    environments::ScanFiles look{stand_in_->copy};
+    if (std::exchange(shown_, tree).empty()) look.setup.emplace();
+    (co_await here_.Ask(std::move(look))).value();
   } catch (const ResultError& error) {
     co_return Error{error.code(), error.what()};
   }
   co_return Ok();
 }
 
+Task<bool> RecordedFiles::WasChanged() {
+  if (shown_.empty()) co_return false;
+  const auto scan = co_await here_.Ask(environments::ScanFiles{stand_in_->copy});
+  co_return !scan || std::ranges::any_of(scan.value().changes, [](const auto& each) {
+    return !each.state.is_left_out();
+  });
+}
+
 Task<> RecordedFiles::Load(std::string session_id) {
   const std::string root = co_await RootOf(store_, session_id);
   if (root != ledger_.session_id) {
     auto ledger = co_await ReadLedger(store_, root, snapshots::Depth::kCalls);
-    library_.emplace(co_await snapshots::Library::Open(StoresOf(store_), ledger.entries));
+    library_.emplace(co_await snapshots::Library::OpenFor(StoresOf(store_), ledger));
     scratch_.emplace(StoresOf(store_));
     *stand_in_ = {ledger.root, RealPath(scratch_->path()) / fs::path(ledger.root).filename()};
-    MakePrivateFolder(stand_in_->copy).value();
     shown_.clear();
     ledger_ = std::move(ledger);
   }

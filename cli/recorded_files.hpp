@@ -1,6 +1,7 @@
 // A session's files as they were, in a folder of this machine. The tasks throw ResultError.
 #pragma once
 
+#include "environments/environment.hpp"
 #include "modrail/mods/configuration.hpp"
 #include "snapshots/history/library.hpp"
 
@@ -26,6 +27,7 @@ class RecordedFiles {
 
  private:
   Task<> Load(std::string session_id);
+  Task<bool> WasChanged();  // By a candidate.
 
   EventStore& store_;
   mods::Configuration candidates_;
@@ -35,6 +37,7 @@ class RecordedFiles {
   snapshots::Ledger ledger_;
   std::optional<snapshots::Library> library_;
   std::optional<snapshots::ScratchFolder> scratch_;
+  environments::LocalEnvironment here_;
   std::string shown_;
 };
 

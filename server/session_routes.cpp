@@ -3,6 +3,8 @@
 #include "platform/terminal.hpp"
 #include "server/adoption.hpp"
 #include "server/api.hpp"
+#include "snapshots/store.hpp"
+#include "snapshots/upkeep/removal.hpp"
 #include "views/listings.hpp"
 
 namespace modrail::server {
@@ -129,9 +131,23 @@ Answer EraseOwnSession(const Call& call) {
   const auto remove_caches = [&](const ErasureReceipt& receipt) {
     (void)mods::RemoveCaches(mods::Places::FromEnvironment(), call.store(), receipt.sessions);
   };
-  BOOST_OUTCOME_CO_TRY(const ErasureReceipt receipt,
-                       co_await EraseSession(call.store(), entry.id, {.on_erased = remove_caches}));
-  co_return JsonResponse(ToJson(receipt));
+  const auto stores = snapshots::FolderOfStores(call.store().Files(), call.store().Name(),
+                                                mods::Places::FromEnvironment().state);
+  const auto note_debt = [&](const ErasureReceipt& receipt, auto) -> Task<Result<void>> {
+    co_await snapshots::NoteDebt(call.store(), stores, receipt.sessions);
+    co_return Ok();
+  };
+  try {
+    BOOST_OUTCOME_CO_TRY(
+        const ErasureReceipt receipt,
+        co_await EraseSession(call.store(), entry.id,
+                              {.before_erasing = note_debt, .on_erased = remove_caches}));
+    co_await snapshots::RemoveUnused(call.store(), stores, /*always=*/false);
+    co_return JsonResponse(ToJson(receipt));
+  } catch (const ResultError& error) {
+    co_return Error{error.code(),
+                    Concat("its snapshots stay until the next erasure: ", error.what())};
+  }
 }
 
 }  // namespace modrail::server

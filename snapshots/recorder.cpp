@@ -43,6 +43,7 @@ void StoreContent(Objects& objects, const std::string& path,
 void NoteFindings(const environments::Scan& scan, const ShotOrder& order, Shot& shot) {
   shot.file = scan.file;
   if (!scan.file) shot.outside = order.file;
+  if (order.has_hooks) shot.has_hooks = true;
   for (const ScannedPath& each : scan.changes) {
     if (each.was_moved_in && order.is_after && shot.moved_in.size() < kMovedInListedMax)
       shot.moved_in.push_back(each.path);
@@ -100,14 +101,18 @@ Task<> Recorder::Capture(const ShotOrder& order, Shot& shot) {
   const bool is_here = site_.files->service() != nullptr;
   if (scan_id_.empty() && !place_.is_a_copy()) RefuseHome(site_.layout, is_here);
   if (!writer_) writer_.emplace(store());
-  bool is_whole = scan_id_.empty();
-  const StoreLock lock = co_await RunBlocking([&] { return writer_->Begin(is_whole); });
+  const StoreLock lock = co_await StoreLock::Await(store(), StoreLock::Use::kShared);
+  bool is_whole = co_await RunBlocking([&] { return writer_->Begin(lock); }) || scan_id_.empty();
   const environments::Scan scan = co_await Look(order, is_whole);
   // Whatever stops it from here on, the next scan must not take these changes for stored.
   const std::string scan_id = std::exchange(scan_id_, "");
   if (order.is_after) shot.at_us = Stamp();
   NoteFindings(scan, order, shot);
   States changes = StatesOf(scan);
+  for (auto& [path, state] : changes) {
+    if (state.has_content() && order.secret_paths.contains(path))
+      state = {FileState::Kind::kSecret};
+  }
   if (is_whole)
     tree_ = co_await RunBlocking([&] { return order.is_thorough ? "" : StartFromHint(changes); });
   const States scanned = changes;
@@ -132,7 +137,7 @@ Task<environments::Scan> Recorder::Look(const ShotOrder& order, bool& is_whole) 
   environments::ScanFiles request{site_.layout.root, Concat(opening_, ++scans_),
                                   std::exchange(scan_id_, "")};
   request.file = order.file;
-  request.only_file = !std::exchange(looks_at_all_, false) && order.file;
+  request.only_file = !std::exchange(looks_at_all_, false) && order.file && !order.has_hooks;
   for (;; is_whole = true) {
     if (is_whole) request.setup = co_await RunBlocking([this] { return SetupFor(site_); });
     if (is_whole && !scratch_ && site_.files->service() != nullptr)
@@ -154,7 +159,7 @@ Task<> Recorder::StoreContents(const environments::Scan& scan, States& changes,
   co_await Offload([&] {
     for (const ScannedPath& each : scan.changes) {
       const auto change = changes.find(environments::UnescapedPath(each.path));
-      if (change != changes.end() && each.state.has_content() && !writer_->Has(each.state.id))
+      if (change != changes.end() && change->second.has_content() && !writer_->Has(each.state.id))
         lacking.emplace_back(&each, change);
     }
     const std::filesystem::path top = is_here ? RealPath(site_.layout.root) : "";
@@ -205,9 +210,11 @@ std::string Recorder::StartFromHint(States& listing) {
 
 Task<std::string> Recorder::Foresee(const Objects& from, States changes) {
   const auto turn = co_await mutex_.Lock();
-  bool has_lost = false;
-  const StoreLock lock = co_await RunBlocking([&] { return writer_->Begin(has_lost); });
+  const StoreLock lock = co_await StoreLock::Await(store(), StoreLock::Use::kShared);
   const std::string tree = co_await RunBlocking([&] {
+    if (writer_->Begin(lock))
+      throw ResultError(
+          {ErrorCode::kBusy, "nothing was changed, since snapshots were being removed; try again"});
     for (const auto& [path, state] : changes) {
       if (state.has_content()) writer_->objects().Put(from.Read(state.id), path);
     }

@@ -9,9 +9,11 @@
 namespace modrail::snapshots {
 
 struct ShotOrder {
-  std::optional<std::string> file;  // Absolute, if the call can change no other.
+  std::optional<std::string> file;  // Absolute, if the call's tool changes no other.
+  bool has_hooks = false;
   bool is_after = false;
   std::vector<std::string> secrets;
+  std::set<std::string> secret_paths;  // They are left out whatever they hold.
   bool is_thorough = false;  // As the first shot, it takes no file for stored without a look.
 };
 

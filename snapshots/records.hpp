@@ -39,14 +39,15 @@ struct Shot {
   std::optional<std::string> call;     // Which it was taken before or after.
   std::optional<std::string> tool;
   std::optional<bool> is_after;
-  std::optional<std::string> file;     // The only one that the call can change, if that is known.
+  std::optional<std::string> file;     // The one that the call's tool changes, if that is known.
   std::optional<std::string> outside;  // The same in full, if it lies outside the root.
+  std::optional<bool> has_hooks;       // Which may change any other file.
   std::vector<std::string> moved_in;   // See ScannedPath.
   std::optional<std::string> head;     // The commit that is checked out, if that was looked at.
   std::optional<std::string> nested_heads;  // A digest of those of the repositories within.
   std::optional<Place> place;               // One after a call has that of the one before it.
-  MODRAIL_FIELDS(Shot, at_us, opening, tree, missing, call, tool, is_after, file, outside, moved_in,
-                 head, nested_heads, place)
+  MODRAIL_FIELDS(Shot, at_us, opening, tree, missing, call, tool, is_after, file, outside,
+                 has_hooks, moved_in, head, nested_heads, place)
 };
 
 // What a rewind is about to do. It is recorded before any file is touched.

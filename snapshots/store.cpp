@@ -7,8 +7,10 @@
 
 #include <re2/re2.h>
 
+#include "modrail/base/clock.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "snapshots/git/loose.hpp"
 #include "snapshots/git/packs.hpp"
 
 namespace modrail::snapshots {
@@ -77,10 +79,22 @@ std::vector<fs::path> StoresIn(const fs::path& stores) {
   return found;
 }
 
-StoreLock::StoreLock(fs::path store, Use use) : store_(std::move(store)) {
+StoreLock::StoreLock(fs::path store) : store_(std::move(store)) {
   if (std::error_code ignored; !fs::exists(store_ / "lock", ignored)) MakeStore(store_);
   lock_ = OpenOwn(store_ / "lock", O_RDONLY);
+}
+
+StoreLock::StoreLock(fs::path store, Use use) : StoreLock(std::move(store)) {
   LockOwn(lock_, use == Use::kShared ? LOCK_SH : LOCK_EX);
+}
+
+Task<StoreLock> StoreLock::Await(fs::path store, Use use) {
+  StoreLock lock(std::move(store));
+  while (flock(lock.lock_.get(), (use == Use::kShared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) throw ResultError(SystemError("cannot lock the snapshots", errno));
+    co_await Clock::System()->Sleep(std::chrono::milliseconds(2));
+  }
+  co_return lock;
 }
 
 std::string StoreLock::Generation() const { return ReadFile(store_ / "lock", 4096, {}).value(); }
@@ -132,11 +146,9 @@ StoreWriter::~StoreWriter() {
   if (!pin_path_.empty()) unlink(pin_path_.c_str());
 }
 
-StoreLock StoreWriter::Begin(bool& has_lost) {
-  StoreLock lock(store_, StoreLock::Use::kShared);
+bool StoreWriter::Begin(const StoreLock& lock) {
   std::string generation = lock.Generation();
-  if (objects_ && generation == generation_) return lock;
-  has_lost = true;
+  if (objects_ && generation == generation_) return false;
   objects_ = std::make_unique<Objects>(std::vector{store_}, /*writes=*/true);
   if (std::error_code ignored; !fs::exists(pin_path_, ignored)) {
     pin_path_ = store_ / "pins" / RandomToken();
@@ -144,12 +156,12 @@ StoreLock StoreWriter::Begin(bool& has_lost) {
     LockOwn(pin_, LOCK_EX);
   }
   generation_ = std::move(generation);
-  return lock;
+  return true;
 }
 
 bool StoreWriter::Has(const std::string& id) const {
   const fs::path loose = LoosePath(store_, id);
-  if (std::error_code ignored; fs::file_size(loose, ignored) == 0) fs::remove(loose, ignored);
+  if (std::error_code ignored; IsCutShort(loose)) fs::remove(loose, ignored);
   return objects_->SizeOf(id).has_value();
 }
 

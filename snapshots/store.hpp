@@ -6,6 +6,7 @@
 #include <future>
 #include <span>
 
+#include "modrail/base/task.hpp"
 #include "platform/files.hpp"
 #include "snapshots/git/objects.hpp"
 
@@ -29,6 +30,8 @@ class StoreLock {
  public:
   enum class Use { kShared, kAlone };
   StoreLock(std::filesystem::path store, Use use);
+  // The same, but no thread waits. One whose holder may be a task of this process needs that.
+  static Task<StoreLock> Await(std::filesystem::path store, Use use);
 
   // It changes whenever objects may have gone, as when the store was deleted.
   std::string Generation() const;
@@ -38,6 +41,8 @@ class StoreLock {
   std::vector<std::string> Pinned() const;
 
  private:
+  explicit StoreLock(std::filesystem::path store);
+
   std::filesystem::path store_;
   Descriptor lock_;
 };
@@ -67,10 +72,10 @@ class StoreWriter {
   StoreWriter& operator=(const StoreWriter&) = delete;
   ~StoreWriter();
 
-  // Hold the result while writing. It sets `has_lost` if earlier objects may be gone.
-  StoreLock Begin(bool& has_lost);
+  // Call it each time the lock is taken for writing. Says whether earlier objects may be gone.
+  bool Begin(const StoreLock& lock);
   Objects& objects() { return *objects_; }
-  // Whether the blob is there. One that a loss of power has emptied is removed.
+  // Whether the blob is there. One that a loss of power has cut short is removed.
   bool Has(const std::string& id) const;
 
   // Keeps the snapshot from being removed, and has what was written for it packed in time, unless

@@ -81,7 +81,7 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("testing", "modrail/(base|events|persistence|engine|mods|testing)/.*" + top);
   ExpectIncludes("views", program);
-  ExpectIncludes("server", program + "|views/.*");
+  ExpectIncludes("server", program + "|(snapshots|views)/.*");
   ExpectIncludes("debugger", program + "|views/.*|server/http\\.hpp");
   ExpectIncludes(
       "cli",

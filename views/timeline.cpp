@@ -180,6 +180,12 @@ class Timeline::Teller {
   }
 
   void Tell(const ModRecorded& recorded) {
+    if (recorded.mod == "snapshots") {
+      const bool is_undo = Member(recorded.data, "is_undo") == true;
+      return Add("rewind", recorded.name != "rewind" ? "done"
+                           : is_undo                 ? "the last one is taken back"
+                                                     : "the agent's changes are undone");
+    }
     Add("record", Concat(recorded.mod, " ", recorded.name, " ", DumpJson(recorded.data)));
   }
 

@@ -157,8 +157,8 @@ void PrintCulprit(const Bisection& bisection, bool as_json) {
 }
 
 Task<> BisectHeld(EventStore& store, const Arguments& arguments, const BisectFlags& flags) {
-  const auto ledger = co_await ReadLedger(store, arguments.session_id, snapshots::Depth::kCalls);
-  const auto library = co_await snapshots::Library::Open(StoresOf(store), ledger.entries);
+  auto ledger = co_await ReadLedger(store, arguments.session_id, snapshots::Depth::kCalls);
+  const auto library = co_await snapshots::Library::OpenFor(StoresOf(store), ledger);
   auto steps = co_await StepsToBisect(store, flags, ledger, library.objects());
   const auto files =
       co_await SessionFiles::Open(store, arguments, arguments.session_id, /*runs_commands=*/true);

@@ -79,10 +79,10 @@ Task<> BlameAcrossSessions(EventStore& store, BlamedFile& file) {
       continue;
     try {
       if (co_await RootOf(store, session.id) != session.id) continue;
-      const auto ledger = co_await ReadLedger(store, session.id, snapshots::Depth::kCalls);
+      auto ledger = co_await ReadLedger(store, session.id, snapshots::Depth::kCalls);
       const fs::path root = RealPath(ledger.root);
       if (!IsWithin(file.path, root)) continue;
-      const auto library = co_await snapshots::Library::Open(StoresOf(store), ledger.entries);
+      const auto library = co_await snapshots::Library::OpenFor(StoresOf(store), ledger);
       AddCredits(ledger, library.objects(), file.path.lexically_relative(root), file);
       uncovered += ledger.uncovered_commands;
     } catch (const ResultError& error) {
@@ -96,9 +96,9 @@ Task<> BlameAcrossSessions(EventStore& store, BlamedFile& file) {
 }
 
 Task<> BlameInSession(EventStore& store, std::string session_id, BlamedFile& file) {
-  const auto ledger =
+  auto ledger =
       co_await ReadLedger(store, co_await RootOf(store, session_id), snapshots::Depth::kCalls);
-  const auto library = co_await snapshots::Library::Open(StoresOf(store), ledger.entries);
+  const auto library = co_await snapshots::Library::OpenFor(StoresOf(store), ledger);
   const fs::path whole = fs::absolute(file.path).lexically_normal();
   const std::string relative = IsWithin(whole, ledger.root) ? whole.lexically_relative(ledger.root)
                                                             : file.path.lexically_normal();

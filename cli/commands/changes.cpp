@@ -118,9 +118,9 @@ std::string CountsInWords(const snapshots::Patch& patch) {
 
 Task<Result<int>> ChangesCommand(std::shared_ptr<const ChangesFlags> flags, Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
-  const auto ledger = co_await ReadLedger(*store, co_await RootOf(*store, arguments.session_id),
-                                          snapshots::Depth::kCalls);
-  const auto library = co_await snapshots::Library::Open(StoresOf(*store), ledger.entries);
+  auto ledger = co_await ReadLedger(*store, co_await RootOf(*store, arguments.session_id),
+                                    snapshots::Depth::kCalls);
+  const auto library = co_await snapshots::Library::OpenFor(StoresOf(*store), ledger);
   std::vector<Step> steps = StepsOf(library.objects(), ledger);
   const std::int64_t after_us = co_await Narrow(*store, arguments, *flags, ledger, steps);
   auto [patch, notes] = ChangesOf(library.objects(), steps, after_us);

@@ -123,7 +123,8 @@ class Witness {
     const auto take = [&]() -> Task<Result<Json>> {
       Shot shot{.missing = "they need a log that lasts, and HOME or XDG_STATE_HOME"};
       if (shared_->recorder)
-        shot = co_await shared_->recorder->Take({call.file, is_after, host.secrets()});
+        shot = co_await shared_->recorder->Take(
+            {call.file, setup_.tools_with_hooks.contains(call.tool), is_after, host.secrets()});
       shot.call = id;
       shot.tool = call.tool;
       if (is_after) shot.is_after = true;

@@ -10,6 +10,7 @@ struct Setup {
   std::function<snapshots::Site(const SessionInfo&)> site_of;
   std::filesystem::path state;  // See Places.
   std::optional<std::string> bucket;
+  std::set<std::string> tools_with_hooks;  // Of Write and Edit, those after which a program runs.
 };
 
 // Takes a snapshot before and after each call that may write. See docs/changes.md.

@@ -101,10 +101,12 @@ std::vector<std::string> NotesOn(std::span<const Step> steps) {
 
 std::optional<std::string> NoteOnCoverage(const Ledger& ledger) {
   if (ledger.edits.empty() && ledger.uncovered_commands == 0) return std::nullopt;
-  return Concat(
-      "The session ", ledger.session_id,
-      " ran without snapshots, so only its recorded Edit and Write calls count. What its ",
-      ledger.uncovered_commands, " Bash calls or anyone else changed cannot be known.");
+  return Concat("The session ", ledger.session_id,
+                ledger.covered_edits.empty() && ledger.covered_commands.empty()
+                    ? " ran without snapshots"
+                    : " lacks some snapshots",
+                ", so only its recorded Edit and Write calls count for that time. What its ",
+                ledger.uncovered_commands, " Bash calls or anyone else changed cannot be known.");
 }
 
 }  // namespace modrail::snapshots

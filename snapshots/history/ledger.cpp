@@ -23,9 +23,15 @@ void Mend(Shot& shot) {
   if (!shot.missing) shot.missing = "its record was erased";
 }
 
-bool HasTree(const Record& record) {
-  const auto* effect = record.As<EffectFinished>();
-  return effect != nullptr && effect->kind == kTakeEffect && effect->value.contains("tree");
+// Empty if it has none.
+std::string LastTreeOf(const CallStory& call) {
+  std::string tree;
+  for (const Record& record : call.records) {
+    const auto* effect = record.As<EffectFinished>();
+    if (effect != nullptr && effect->kind == kTakeEffect && effect->value.contains("tree"))
+      tree = StringMember(effect->value, "tree");
+  }
+  return tree;
 }
 
 // Takes one session's records in order.
@@ -118,22 +124,23 @@ class SessionReader {
   void AddCall(const CallStory& call) {
     for (const CallStory& nested : call.calls) AddCall(nested);
     ends_.erase(call.tool_use_id);
-    if (!call.outcome || !call.outcome->result || std::ranges::any_of(call.records, HasTree))
-      return;
-    if (call.tool == "Bash") ++ledger_.uncovered_commands;
+    if (!call.outcome || !call.outcome->result) return;
+    const std::string tree = LastTreeOf(call);
+    if (call.tool == "Bash") ledger_.covered_commands.push_back(tree);
     const bool edits = call.tool == "Write" || call.tool == "Edit" || call.tool == "MultiEdit";
     if (!edits || !call.outcome->ok() || call.records.empty()) return;
     const Json& input = call.final_input ? *call.final_input : call.input;
     const auto end = std::ranges::find_if(call.records, &Record::As<ToolFinished>);
     const Record& last = end == call.records.end() ? call.records.back() : *end;
-    ledger_.edits.push_back(
-        {{id_, last.seq, last.time_ms},
-         owner_,
-         call.tool_use_id,
-         call.tool,
-         (std::filesystem::path(call.cwd) / StringMember(input, "file_path")).lexically_normal(),
-         input,
-         *call.outcome->result});
+    const std::string path =
+        (std::filesystem::path(call.cwd) / StringMember(input, "file_path")).lexically_normal();
+    ledger_.covered_edits.emplace_back(tree, RecordedEdit{{id_, last.seq, last.time_ms},
+                                                          owner_,
+                                                          call.tool_use_id,
+                                                          call.tool,
+                                                          path,
+                                                          input,
+                                                          *call.outcome->result});
   }
 
   std::string id_;
@@ -153,6 +160,27 @@ std::vector<std::string> TreesOf(const LedgerEntry& entry) {
   if (!entry.shot.tree) return {};
   if (entry.rewind) return {*entry.shot.tree, entry.rewind->planned};
   return {*entry.shot.tree};
+}
+
+void Ledger::Lose(const std::function<bool(const std::string&)>& is_lost) {
+  std::set<std::string> kept;
+  for (LedgerEntry& entry : entries) {
+    if (entry.shot.tree && std::ranges::any_of(TreesOf(entry), is_lost)) {
+      entry.shot.tree.reset();
+      entry.shot.missing = "it is not in the store";
+    }
+    if (entry.shot.tree) kept.insert(*entry.shot.tree);
+  }
+  uncovered_commands += std::ssize(covered_commands);
+  std::erase_if(covered_commands, [&](const std::string& tree) { return !kept.contains(tree); });
+  uncovered_commands -= std::ssize(covered_commands);
+  for (auto& [tree, edit] : std::exchange(covered_edits, {})) {
+    if (kept.contains(tree))
+      covered_edits.emplace_back(tree, std::move(edit));
+    else
+      edits.push_back(std::move(edit));
+  }
+  SortStably(edits, [](const RecordedEdit& each) { return each.position.time_ms; });
 }
 
 const RunStart* Ledger::RunAt(const Position& position) const {
@@ -199,7 +227,7 @@ Task<Ledger> ReadLedger(EventStore& store, std::string session_id, Depth depth) 
     }
   }
   SortStably(ledger.entries, [](const LedgerEntry& each) { return each.shot.at_us; });
-  SortStably(ledger.edits, [](const RecordedEdit& each) { return each.position.time_ms; });
+  ledger.Lose([](const std::string&) { return false; });
   // A server's workspace or a folder over SSH is not where the session began.
   if (!ledger.entries.empty()) {
     const std::optional<Place>& place = ledger.entries.back().shot.place;

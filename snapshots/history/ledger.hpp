@@ -34,7 +34,7 @@ struct LedgerEntry {
 // The snapshots that it names.
 std::vector<std::string> TreesOf(const LedgerEntry& entry);
 
-// A call of Write or Edit that has worked, and that no snapshot covers.
+// A call of Write or Edit that has worked.
 struct RecordedEdit {
   Position position;
   std::string owner;
@@ -57,8 +57,14 @@ struct Ledger {
   std::map<std::string, AgentSpawned> agents;  // By their sessions.
   // The rest is read only with the calls.
   std::vector<RunStart> runs;
-  std::vector<RecordedEdit> edits;
-  std::int64_t uncovered_commands = 0;  // Calls of Bash that ran without a snapshot.
+  std::vector<RecordedEdit> edits;      // Those that no snapshot covers.
+  std::int64_t uncovered_commands = 0;  // The same of Bash's calls.
+  // The others, each with its last snapshot.
+  std::vector<std::pair<std::string, RecordedEdit>> covered_edits;
+  std::vector<std::string> covered_commands;
+
+  // Takes each snapshot that `is_lost` for one that has failed.
+  void Lose(const std::function<bool(const std::string& tree)>& is_lost);
 
   // Null if there is none.
   const RunStart* RunAt(const Position& position) const;

@@ -21,6 +21,13 @@ Task<Library> Library::Open(std::filesystem::path stores, std::span<const Ledger
   co_return library;
 }
 
+Task<Library> Library::OpenFor(std::filesystem::path stores, Ledger& ledger,
+                               std::vector<std::filesystem::path> more) {
+  Library library = co_await Open(std::move(stores), ledger.entries, std::move(more));
+  ledger.Lose([&](const std::string& tree) { return !library.objects().Find(tree); });
+  co_return library;
+}
+
 std::map<std::string, Place> PlacesInBuckets(std::span<const LedgerEntry> entries) {
   std::map<std::string, Place> places;
   for (const LedgerEntry& entry : entries) {

@@ -12,6 +12,10 @@ class Library {
   static Task<Library> Open(std::filesystem::path stores, std::span<const LedgerEntry> entries,
                             std::vector<std::filesystem::path> more = {});
 
+  // The same for a ledger, which then counts the snapshots that are gone as missing.
+  static Task<Library> OpenFor(std::filesystem::path stores, Ledger& ledger,
+                               std::vector<std::filesystem::path> more = {});
+
   Objects& objects() const { return *objects_; }
 
  private:

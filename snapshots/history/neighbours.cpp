@@ -10,13 +10,13 @@ namespace {
 Task<std::optional<Neighbour>> NeighbourAt(EventStore& store, std::string id, bool is_open,
                                            const Place& place,
                                            const std::filesystem::path& stores) {
-  const Ledger ledger = co_await ReadLedger(store, id, Depth::kShots);
+  Ledger ledger = co_await ReadLedger(store, id, Depth::kShots);
   const auto is_there = [&](const LedgerEntry& each) {
     const std::optional<Place>& other = each.shot.place;
     return other && !other->is_a_copy() && other->root == place.root && other->store == place.store;
   };
   if (ledger.entries.empty() || !is_there(ledger.entries.back())) co_return std::nullopt;
-  const Library library = co_await Library::Open(stores, ledger.entries);
+  const Library library = co_await Library::OpenFor(stores, ledger);
   Neighbour neighbour{std::move(id), StepsOf(library.objects(), ledger)};
   for (const Step& step : neighbour.steps) {
     if (is_open && step.is_unfinished && !step.rewind && !neighbour.busy_since_us)

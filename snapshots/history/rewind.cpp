@@ -115,7 +115,7 @@ class Rewinder {
 
   Task<RewindReport> Run() {
     const Shot present = co_await TakePresent();
-    const Library library = co_await Library::Open(stores_, ledger_.entries, {recorder_.store()});
+    const Library library = co_await Library::OpenFor(stores_, ledger_, {recorder_.store()});
     ledger_.entries.push_back(
         {{ledger_.session_id, amendment_.state().seq + 1, Clock::System()->NowMs()},
          ledger_.session_id,
@@ -154,12 +154,25 @@ class Rewinder {
   Task<Shot> TakePresent() {
     recorder_.StampAfter(ledger_.entries.back().shot.at_us);
     if (place_.bucket) report_.notes = co_await recorder_.CatchUp(order_.secrets);
-    Shot present = co_await recorder_.Take({.secrets = order_.secrets, .is_thorough = true});
+    shot_order_ = {.secrets = order_.secrets, .secret_paths = SecretPaths(), .is_thorough = true};
+    Shot present = co_await recorder_.Take(shot_order_);
     if (!present.tree)
       throw ResultError(
           {ErrorCode::kIo, "nothing was changed, since the files could not be saved first: " +
                                present.missing.value_or("")});
     co_return present;
+  }
+
+  // This process may lack the keys that the session had.
+  std::set<std::string> SecretPaths() const {
+    const Objects objects({recorder_.store()}, /*writes=*/false);
+    std::string last;
+    for (const LedgerEntry& entry : ledger_.entries) last = entry.shot.tree.value_or(last);
+    std::set<std::string> paths;
+    for (const auto& [path, state] : AllOf(objects, objects.Find(last) ? last : "")) {
+      if (state.kind == FileState::Kind::kSecret) paths.insert(path);
+    }
+    return paths;
   }
 
   // Changes that change nothing, and only remove what a killed rewind was preparing beside them.
@@ -216,7 +229,7 @@ class Rewinder {
                                      : "it changed during the rewind"});
       plan.changes.erase(change);
     }
-    const Shot after = co_await recorder_.Take({.secrets = order_.secrets});
+    const Shot after = co_await recorder_.Take(shot_order_);
     (co_await amendment_.Add({ModRecorded{"", kSnapshotsMod, kRewoundRecord, 1, ToJson(after)}}))
         .value();
     co_await recorder_.Finish();
@@ -251,6 +264,7 @@ class Rewinder {
   RewindOrder order_;
   Place place_;
   Recorder recorder_;
+  ShotOrder shot_order_;
   RewindReport report_;
 };
 

@@ -22,7 +22,7 @@ struct Pending {
     return entry.shot.call && entry.shot.call == shot().call &&
            entry.position.session_id == start->position.session_id;
   }
-  bool names_its_file() const { return shot().file || shot().outside; }
+  bool names_its_file() const { return (shot().file || shot().outside) && !shot().has_hooks; }
   // Write makes the folders on the way too.
   bool Names(const FileChange& change) const {
     const std::string file = UnescapedPath(shot().file.value_or(""));
@@ -37,7 +37,8 @@ std::optional<std::string> MovedHead(const Shot& before, const Shot& after) {
   };
   if (before.head && after.head && before.head != after.head)
     return Concat("moved HEAD from ", shown(*before.head), " to ", shown(*after.head));
-  if (!before.head && after.head && !after.head->empty() && !after.file) return "made a repository";
+  if (!before.head && after.head && !after.head->empty() && !after.file && !after.outside)
+    return "made a repository";
   if (before.nested_heads != after.nested_heads && !before.file && !before.outside)
     return "changed the HEAD of a nested repository";
   return std::nullopt;

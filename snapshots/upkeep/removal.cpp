@@ -15,7 +15,9 @@ namespace fs = std::filesystem;
 // What an erasure has yet to remove. It lasts only until then.
 struct Debt {
   std::map<std::string, std::vector<Place>> buckets;  // By session.
-  MODRAIL_FIELDS(Debt, buckets)
+  std::vector<std::string> stores;
+  std::vector<std::string> sessions;
+  MODRAIL_FIELDS(Debt, buckets, stores, sessions)
 };
 
 // What the log's records name.
@@ -23,17 +25,15 @@ class Roots {
  public:
   // It reads again only the sessions that have moved since the last call.
   Task<> Update(EventStore& store) {
-    std::map<std::string, std::int64_t> seqs;
     const auto sessions = (co_await store.List()).value();
     for (const SessionEntry& session : sessions) {
-      seqs[session.id] = session.last_seq;
       if (last_seqs_.contains(session.id) && last_seqs_[session.id] == session.last_seq) continue;
       for (const LedgerEntry& entry : co_await ReadOwnEntries(store, session.id)) Add(entry);
+      last_seqs_[session.id] = session.last_seq;
     }
-    last_seqs_ = std::move(seqs);
   }
 
-  bool HasSession(const std::string& id) const { return last_seqs_.contains(id); }
+  bool HadSession(const std::string& id) const { return last_seqs_.contains(id); }
 
   std::map<std::string, std::set<std::string>> trees;  // By store.
   std::map<std::string, std::int64_t> last_us;         // By fingerprint.
@@ -57,13 +57,21 @@ void KeepOnly(const fs::path& store, const StoreLock& lock, const std::set<std::
   RemoveObjects(store, [&](const std::string& id) { return !used.contains(id); });
 }
 
-Task<> Settle(const fs::path& file, const fs::path& stores, Roots& roots) {
+// Another erasure may have settled it meanwhile.
+Debt ReadDebt(const fs::path& file) {
   constexpr std::size_t kDebtBytesMax = 256 << 20;
-  const Json json = ParseJson(ReadFile(file, kDebtBytesMax, {}).value()).value();
-  const Debt debt = FromJson<Debt>(json).value();
+  const auto text = ReadFile(file, kDebtBytesMax, {});
+  if (!text && text.error().code == ErrorCode::kNotFound) return {};
+  return FromJson<Debt>(ParseJson(text.value()).value()).value();
+}
+
+Task<> Settle(const fs::path& file, const fs::path& stores, Roots& roots) {
+  const Debt debt = ReadDebt(file);
+  // An erasure that has failed, or is still under way, leaves its debt for the next.
+  if (std::ranges::any_of(debt.sessions, std::bind_front(&Roots::HadSession, &roots))) co_return;
   for (const auto& [id, places] : debt.buckets) {
-    // Its erasure has failed, or it is the parent of the fork that was erased.
-    for (const Place& place : roots.HasSession(id) ? std::vector<Place>() : places) {
+    // It may be the parent of a fork that was erased.
+    for (const Place& place : roots.HadSession(id) ? std::vector<Place>() : places) {
       Archive archive(Bucket::Open(place.bucket.value_or("")).value(), place);
       co_await archive.RemoveAfter(roots.last_us[place.fingerprint]);
       RemoveMarks(stores, place);
@@ -113,21 +121,23 @@ Task<> RefuseIfInUse(EventStore& store, const fs::path& stores, const SessionEnt
 }  // namespace
 
 Task<> NoteDebt(EventStore& store, fs::path stores, std::vector<std::string> session_ids) {
-  Debt debt;
-  bool has_any = false;
+  Debt debt{.sessions = session_ids};
+  const auto add = [](auto& list, const auto& item) {
+    if (std::ranges::count(list, item) == 0) list.push_back(item);
+  };
   for (const std::string& id : session_ids) {
-    const auto entries = co_await ReadOwnEntries(store, id);
-    has_any = has_any || !entries.empty();
-    for (const LedgerEntry& entry : entries) {
-      std::vector<Place>& places = debt.buckets[entry.owner];
-      if (entry.shot.place && entry.shot.place->bucket && !entry.is_imported &&
-          std::ranges::count(places, *entry.shot.place) == 0)
-        places.push_back(*entry.shot.place);
+    for (const LedgerEntry& entry : co_await ReadOwnEntries(store, id)) {
+      if (!entry.shot.place) continue;
+      add(debt.stores, entry.shot.place->store);
+      if (entry.shot.place->bucket && !entry.is_imported)
+        add(debt.buckets[entry.owner], *entry.shot.place);
     }
   }
-  if (!has_any || stores.empty()) co_return;
-  MakePrivateFolder(stores / "debts").value();
-  ReplaceFile(stores / "debts" / (RandomToken() + ".json"), DumpJson(ToJson(debt)), {}).value();
+  if (debt.stores.empty() || stores.empty()) co_return;
+  co_await Offload([&] {
+    MakePrivateFolder(stores / "debts").value();
+    ReplaceFile(stores / "debts" / (RandomToken() + ".json"), DumpJson(ToJson(debt)), {}).value();
+  });
 }
 
 Task<> RemoveUnused(EventStore& store, fs::path stores, bool always) {
@@ -136,16 +146,21 @@ Task<> RemoveUnused(EventStore& store, fs::path stores, bool always) {
   std::erase_if(debts, [](const fs::path& file) { return file.extension() != ".json"; });
   if (stores.empty() || !fs::exists(stores, ignored) || (debts.empty() && !always)) co_return;
   ScratchFolder::RemoveAbandoned(stores);
+  std::set<std::string> owing;
+  for (const fs::path& debt : debts) {
+    for (const std::string& name : ReadDebt(debt).stores) owing.insert(name);
+  }
   Roots roots;
   co_await roots.Update(store);
   for (const fs::path& each : StoresIn(stores)) {
-    const StoreLock lock(each, StoreLock::Use::kAlone);
+    if (!always && !owing.contains(each.filename())) continue;
+    const StoreLock lock = co_await StoreLock::Await(each, StoreLock::Use::kAlone);
     // A pin goes only once its snapshots are recorded, so in this order none is missed.
     const std::vector<std::string> pinned = lock.Pinned();
     co_await roots.Update(store);
     std::set<std::string>& trees = roots.trees[each.filename()];
     trees.insert(pinned.begin(), pinned.end());
-    KeepOnly(each, lock, trees);
+    co_await Offload([&] { KeepOnly(each, lock, trees); });
   }
   for (const fs::path& debt : debts) co_await Settle(debt, stores, roots);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Taking snapshots out for good. `stores` is the log's folder of them. Each task blocks, and throws
+// Taking snapshots out for good. `stores` is the log's folder of them. Each task throws
 // ResultError.
 
 #include <filesystem>
@@ -14,8 +14,8 @@ namespace modrail::snapshots {
 Task<> NoteDebt(EventStore& store, std::filesystem::path stores,
                 std::vector<std::string> session_ids);
 
-// Removes all that no session's records name, if a debt is noted or it must `always` do so. After a
-// failure the debt stays for the next call.
+// Removes all that no session's records name from the stores that have a debt, or `always` from
+// all. After a failure the debt stays for the next call.
 Task<> RemoveUnused(EventStore& store, std::filesystem::path stores, bool always);
 
 // Removes each version of a file that `is_copy` from the snapshots of these sessions, or of all if

@@ -106,6 +106,16 @@ std::vector<fs::path> ConfigurationPaths(const Loaded& loaded) {
   return paths;
 }
 
+std::set<std::string> ToolsWithHooksAfter(const Loaded& loaded) {
+  std::set<std::string> tools;
+  for (const hooks::Hook& hook : loaded.hooks.hooks) {
+    for (const char* tool : {"Write", "Edit"}) {
+      if (hook.event->name == "PostToolUse" && hook.matcher.Matches(tool)) tools.insert(tool);
+    }
+  }
+  return tools;
+}
+
 std::ptrdiff_t CountErrors(const Loaded& loaded) {
   return std::ranges::count(loaded.problems, Problem::Level::kError, &Problem::severity);
 }
@@ -127,8 +137,8 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   if (loaded.has_memory) mods.push_back(Memory(loaded.memory));
   if (loaded.has_plans) mods.push_back(Plans());
   if (loaded.has_snapshots)
-    mods.push_back(
-        snapshot_taking::MakeMod({SiteFinder(loaded), loaded.places.state, loaded.bucket}));
+    mods.push_back(snapshot_taking::MakeMod(
+        {SiteFinder(loaded), loaded.places.state, loaded.bucket, ToolsWithHooksAfter(loaded)}));
   mods.insert(mods.end(), {PermissionsMod(loaded, approver), commands::MakeMod(loaded.commands),
                            hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
                            Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
