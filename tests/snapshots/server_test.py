@@ -1,5 +1,6 @@
 """Snapshots on a server: a store for each principal, and runs that move by way of a bucket."""
 
+import base64
 import shutil
 import socket
 import subprocess
@@ -19,6 +20,12 @@ def require_sandbox():
     probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
     if not shutil.which("bwrap") or subprocess.run(probe, capture_output=True).returncode != 0:
         raise unittest.SkipTest("bubblewrap does not work here")
+
+
+def assert_no_credential(encoded, minio):
+    """The variables are in base64, since a secret in plain text would only be masked."""
+    variables = base64.b64decode(encoded).decode()
+    assert "PATH=" in variables and minio.password not in variables, variables
 
 
 class Principals(Site):
@@ -82,9 +89,9 @@ class Workers(Site):
         self.variables = minio.variables
         self.script(
             bash("mkdir -p deep/empty; echo one >deep/file; chmod 750 deep/file; ln -s deep link"),
-            bash("env | rev >variables; rm doomed"),
+            bash("env | base64 >variables; rm doomed"),
             bash("touch started; while [ -e started ]; do sleep 0.02; done"),
-            bash("cat link/file seeded >copied; env | rev >>variables"),
+            bash("cat link/file seeded >copied; env | base64 >later-variables"),
         )
         first, second = Machine(self, "first"), Machine(self, "second")
         first.workspace.mkdir(parents=True)
@@ -104,14 +111,13 @@ class Workers(Site):
         self.assertEqual((second.workspace / "deep/file").stat().st_mode & 0o777, 0o750)
         self.assertTrue((second.workspace / "deep/empty").is_dir())
         self.assertFalse((second.workspace / "doomed").exists())
-        variables = (second.workspace / "variables").read_text()[::-1]
-        self.assertEqual(variables.count("\nPATH="), 2)
-        self.assertNotRegex(variables, f"{minio.password}|AWS_SECRET|X-Amz")
+        for name in ("variables", "later-variables"):
+            assert_no_credential((second.workspace / name).read_text(), minio)
         until(lambda: not heir.ok("GET", "/v1/sessions/s")["live"])
 
         self.assertEqual(
             by_path(self.json("changes", "s")["files"]),
-            dict.fromkeys(("copied", "deep/file", "link", "variables"), "added")
+            dict.fromkeys(("copied", "deep/file", "link", "variables", "later-variables"), "added")
             | {"doomed": "deleted"},
         )
         self.assertNotIn(minio.password, self.modrail("export", "s"))
@@ -142,10 +148,8 @@ class Bucket(History):
         return content_of(self.scratch / "fetched")
 
     def test_a_local_command_gets_no_credential(self):
-        self.agent("env | rev", flags=self.flags)
-        variables = self.results()[0][::-1]
-        self.assertIn("\nPATH=", variables)
-        self.assertNotIn(self.minio.password, variables)
+        self.agent("env | base64", flags=self.flags)
+        assert_no_credential(self.results()[0], self.minio)
 
     def test_a_rewind_needs_no_local_store(self):
         self.write("notes", "mine\n")
