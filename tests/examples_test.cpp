@@ -16,13 +16,16 @@ TEST_F(ExampleProgram, TheEmbeddedRunnerRefusesOneRefundAndMakesTheOther) {
   EXPECT_EQ(ended.out, "refunded 20 euros\nI refunded the small order only.\n");
 }
 
-TEST_F(ExampleProgram, TheDemoMendsTheTestAndExplainsReplaysAndBacktestsItsRun) {
+TEST_F(ExampleProgram, TheDemoMendsTheTestAndShowsEachWayToExamineAndUndoARun) {
   const Ended ended =
       Shell("MODRAIL_BIN='" MODRAIL_BIN_DIR "' '" MODRAIL_SOURCE_DIR "/scripts/demo'");
   EXPECT_EQ(ended.status, 0) << ended.error;
   EXPECT_THAT(ended.out, testing::MatchesRegex(".*FAIL.*scripted.*refused +Edit test.sh, by "
                                                "hooks.*now says:  PASS.*stderr +mend the code.*No "
                                                "divergence.*allow -> ask.*changes: 1,.*"));
+  EXPECT_THAT(ended.out, testing::MatchesRegex(
+                             ".*All tidy.*now says:  FAIL.*[+]total=0.*first fails after the Bash "
+                             "call call_2_1.*removed +README.*now says:  PASS.*My own note.*"));
 }
 
 TEST(ExampleMods, AreShortAndPassTheirScenarios) {

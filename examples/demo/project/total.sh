@@ -5,3 +5,4 @@ for number in "$@"; do
   sum=$((sum - number))
 done
 echo "$sum"
+exit 0
