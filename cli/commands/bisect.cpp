@@ -156,13 +156,12 @@ void PrintCulprit(const Bisection& bisection, bool as_json) {
              bisection.output.empty() ? "" : "The command printed:\n", bisection.output)));
 }
 
-Task<> BisectHeld(EventStore& store, const Arguments& arguments, const BisectFlags& flags) {
+Task<> Bisect(EventStore& store, const Arguments& arguments, const BisectFlags& flags,
+              SessionFiles& files) {
   auto ledger = co_await ReadLedger(store, arguments.session_id, snapshots::Depth::kCalls);
   const auto library = co_await snapshots::Library::OpenFor(StoresOf(store), ledger);
   auto steps = co_await StepsToBisect(store, flags, ledger, library.objects());
-  const auto files =
-      co_await SessionFiles::Open(store, arguments, arguments.session_id, /*runs_commands=*/true);
-  const snapshots::Site& site = files->site;
+  const snapshots::Site& site = files.site;
   // A local agent may read its scratch folder unasked, and the copy has the denied files too.
   std::optional<snapshots::ScratchFolder> own;
   if (site.layout.kind == environments::kLocal) own.emplace(StoresOf(store));
@@ -173,7 +172,7 @@ Task<> BisectHeld(EventStore& store, const Arguments& arguments, const BisectFla
   Bisection bisection(flags, site, copy, std::move(steps), arguments.json);
   co_await Finally(bisection.Run(), [&]() -> Task<> {
     co_await copy.Empty();
-    co_await files->Close(/*has_changed=*/false);
+    co_await files.Close(/*has_changed=*/false);
   });
   PrintCulprit(bisection, arguments.json);
 }
@@ -181,10 +180,15 @@ Task<> BisectHeld(EventStore& store, const Arguments& arguments, const BisectFla
 Task<Result<int>> BisectCommand(std::shared_ptr<const BisectFlags> flags, Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
   arguments.session_id = co_await RootOf(*store, arguments.session_id);
-  // Nothing is recorded, but the session's environment must not be in use.
-  BOOST_OUTCOME_CO_TRY(Amendment hold, co_await Amendment::Begin(*store, arguments.session_id));
-  co_await Finally(BisectHeld(*store, arguments, *flags),
-                   [&]() -> Task<> { (co_await hold.End()).value(); });
+  const auto files =
+      co_await SessionFiles::Open(*store, arguments, arguments.session_id, /*runs_commands=*/true);
+  // Nothing is recorded, but the session's own environment must not be in use.
+  std::optional<Amendment> hold;
+  if (files->site.layout.kind != environments::kLocal)
+    hold = (co_await Amendment::Begin(*store, arguments.session_id)).value();
+  co_await Finally(Bisect(*store, arguments, *flags, *files), [&]() -> Task<> {
+    if (hold) (co_await hold->End()).value();
+  });
   co_return kExitDone;
 }
 

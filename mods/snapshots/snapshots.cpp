@@ -121,7 +121,7 @@ class Witness {
   // Says whether there is a snapshot.
   Task<bool> Take(Host& host, const std::string& id, Call call, bool is_after) const {
     const auto take = [&]() -> Task<Result<Json>> {
-      Shot shot{.missing = "they need a log that lasts, and HOME or XDG_STATE_HOME"};
+      Shot shot{.missing = "there is no folder for them; set HOME or XDG_STATE_HOME"};
       if (shared_->recorder)
         shot = co_await shared_->recorder->Take(
             {call.file, setup_.tools_with_hooks.contains(call.tool), is_after, host.secrets()});
@@ -152,7 +152,8 @@ class Witness {
 
 void RegisterWitness(const Setup& setup, Registrar& on, const Json&) {
   const SessionInfo& session = on.session();
-  if (session.edition < 2) return;
+  // A log that ends with the process leaves nothing to rewind.
+  if (session.edition < 2 || (session.is_recorded && session.log_name.empty())) return;
   const auto witness = std::make_shared<Witness>(session, setup);
   on.Event<ToolRun>(std::bind_front(&Witness::RefuseWithoutFiles, witness));
   on.Event<ToolRun>({{"read_only", false}}, std::bind_front(&Witness::Before, witness));

@@ -166,7 +166,6 @@ TEST_F(Damage, ASessionIsShownAndForkedUpToItButNeverResumedAndHarmsNoOther) {
           .at(0));
   Change("UPDATE records SET body = '{ }'" + Row("batch.finished") + "; DELETE FROM records" +
          Row("run.ended"));
-  Change("DELETE FROM records" + Row("session.closed") + " - 1");
   const Json& session = report["sessions"][0];
   EXPECT_EQ(report["file"]["ok"], true);
   EXPECT_EQ(session["kept"], first - 1);
