@@ -68,6 +68,7 @@ class Scanner::Pass {
   // With a `route`, only the names on it are looked at.
   Result<Scan> Run(std::vector<std::string> route) {
     route_ = std::move(route);
+    if (route_.empty()) FindUnchangedFolders();
     const Descriptor top(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY));
     struct stat status{};
     if (fstat(top.get(), &status) != 0 ||
@@ -110,6 +111,52 @@ class Scanner::Pass {
     return QuickDigest({{reinterpret_cast<const char*>(facts.data()), sizeof facts}});
   }
 
+  // Nearly all the time goes into asking for the status of files that have not changed, so that is
+  // done beforehand, on several threads.
+  void FindUnchangedFolders() {
+    std::vector<std::pair<std::string, Node*>> folders{{path_, &scanner_.root_}};
+    for (std::size_t index = 0; index < folders.size(); ++index) {
+      for (auto& [name, member] : folders[index].second->members) {
+        if (member.state.is_folder())
+          folders.emplace_back(Concat(folders[index].first, "/", name), &member);
+      }
+    }
+    ForEachInParallel(folders.size(), [&](std::size_t index) {
+      const auto& [path, node] = folders[index];
+      node->is_unchanged = IsUnchanged(path, *node);
+    });
+  }
+
+  bool IsUnchanged(const std::string& path, const Node& node) const {
+    const Descriptor folder(node.stamp == 0 ? -1
+                                            : open(path.c_str(), O_PATH | O_CLOEXEC | O_NOFOLLOW));
+    struct stat status{};
+    return fstat(folder.get(), &status) == 0 && StampOf(status) == node.stamp &&
+           std::ranges::all_of(node.members, [&](const auto& each) {
+             const auto& [name, member] = each;
+             return !member.state.has_content() ||
+                    (member.stamp != 0 &&
+                     fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                     StampOf(status) == member.stamp);
+           });
+  }
+
+  // Whether the walk can pass over a member of an unchanged folder. It counts what it passes over.
+  bool PassesOver(const Node& member, const IgnoreScope& scope) {
+    if (member.judged_by != scope.digest) return false;
+    if (member.exclusion != StateKind::kAbsent) return true;
+    const auto is_plain = [](const auto& each) {
+      return each.second.state.has_content() && each.first != ".gitignore";
+    };
+    const bool is_plain_folder = member.state.is_folder() && member.is_unchanged &&
+                                 std::ranges::all_of(member.members, is_plain);
+    if (!is_plain_folder && !member.state.has_content()) return false;
+    entries_ += 1 + std::ssize(member.members);
+    bytes_ += is_plain_folder ? 0 : member.size;
+    for (const auto& [name, file] : member.members) bytes_ += file.size;
+    return true;
+  }
+
   // Says whether the folder could be read.
   bool Enter(const Descriptor& folder, const struct stat& status, Node& node,
              const IgnoreScope& outer, int depth) {
@@ -134,11 +181,10 @@ class Scanner::Pass {
       Visit(folder, route_[depth], node.members[route_[depth]], scope, depth);
       return true;
     }
+    const bool is_unchanged = is_as_listed && route_.empty() && node.is_unchanged;
     for (auto& [name, member] : node.members) {
       if (IsPastLimits() || stop_.stop_requested()) break;
-      const bool is_still_excluded = is_as_listed && member.judged_by == scope.digest &&
-                                     member.exclusion != StateKind::kAbsent;
-      if (!is_still_excluded) Visit(folder, name, member, scope, depth);
+      if (!is_unchanged || !PassesOver(member, scope)) Visit(folder, name, member, scope, depth);
     }
     return true;
   }
@@ -245,7 +291,7 @@ class Scanner::Pass {
 
   void VisitFile(const struct stat& status, Node& node) {
     ++entries_;
-    bytes_ += status.st_size;
+    bytes_ += node.size = status.st_size;
     const std::uint64_t stamp = StampOf(status);
     if (stamp != 0 && stamp == node.stamp) return;
     const bool is_another = node.inode != status.st_ino;

@@ -54,6 +54,8 @@ class Scanner {
     mode_t type = 0;
     FileState::Kind exclusion = FileState::Kind::kAbsent;
     bool is_only_tracked = false;  // A folder that is ignored, and holds tracked files.
+    bool is_unchanged = false;     // A folder that this scan has found as it was, with its files.
+    std::int64_t size = 0;         // Of a file.
     std::map<std::string, Node, std::less<>> members;
   };
   class Pass;
