@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 #include <deque>
 #include <random>
 #include <tuple>
+
+#include <linux/openat2.h>
 
 #include "modrail/base/text.hpp"
 
@@ -115,7 +118,12 @@ bool WriteAll(int descriptor, std::string_view content) {
 }
 
 Descriptor OpenWithoutLinks(const fs::path& path) {
-  Descriptor place(open("/", O_PATH | O_CLOEXEC));
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  Descriptor place(
+      static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  // Linux has that from 5.6 on, and an older container engine forbids it.
+  if (place.get() >= 0 || (errno != ENOSYS && errno != EPERM)) return place;
+  place = Descriptor(open("/", O_PATH | O_CLOEXEC));
   for (const fs::path& name : path.relative_path()) {
     place = Descriptor(openat(place.get(), name.c_str(), O_PATH | O_CLOEXEC | O_NOFOLLOW));
     struct stat status{};
