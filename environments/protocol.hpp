@@ -233,7 +233,8 @@ struct ScanSetup {
   Json policy;                       // The form of one whose deny rules on reading count.
   std::vector<std::string> tracked;  // Escaped.
   std::string hints;
-  MODRAIL_FIELDS(ScanSetup, hidden, policy, tracked, hints)
+  std::string ignored_everywhere;  // The text of the user's own ignore file, escaped.
+  MODRAIL_FIELDS(ScanSetup, hidden, policy, tracked, hints, ignored_everywhere)
 };
 
 // See states/scanner.hpp. Without a `setup` it goes on from the last scan of `top`, and fails with
@@ -263,14 +264,15 @@ struct ReadContents {
 
 // See states/restore.hpp.
 struct RestoreFiles {
-  MODRAIL_REQUEST("states.restore", std::vector<std::string>);
+  MODRAIL_REQUEST("states.restore", std::vector<Unrestored>);
   std::string top;
   std::vector<Restoration> files;
   bool durably = false;
   MODRAIL_FIELDS(RestoreFiles, top, files, durably)
 };
 
-// Makes `to` a new folder with a copy of these paths of `from`, as far as they can be read.
+// Makes `to` a new folder with a copy of these paths of `from`, as far as they can be read. A link
+// to a full path within `from` leads into the copy.
 struct CopyPaths {
   MODRAIL_REQUEST("states.copy", Done);
   std::string from;

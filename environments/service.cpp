@@ -121,7 +121,7 @@ Task<Result<std::vector<FileContent>>> Service::Do(ReadContents request) {
   co_return co_await RunBlocking([&] { return ContentsOf(request); });
 }
 
-Task<Result<std::vector<std::string>>> Service::Do(RestoreFiles request) {
+Task<Result<std::vector<Unrestored>>> Service::Do(RestoreFiles request) {
   co_return co_await RunBlocking(
       [&] { return Restore(request.top, request.files, request.durably); });
 }

@@ -28,7 +28,7 @@ class Service {
   static Task<Result<Done>> Do(WriteTree request);
   Task<Result<Scan>> Do(ScanFiles request);
   static Task<Result<std::vector<FileContent>>> Do(ReadContents request);
-  static Task<Result<std::vector<std::string>>> Do(RestoreFiles request);
+  static Task<Result<std::vector<Unrestored>>> Do(RestoreFiles request);
   static Task<Result<Done>> Do(CopyPaths request);
 
   template <class Event>

@@ -11,8 +11,11 @@ namespace modrail::environments {
 namespace fs = std::filesystem;
 
 Exclusions::Exclusions(fs::path top, const std::vector<std::string>& hidden,
-                       const std::vector<rules::Rule>& denied, std::vector<std::string> tracked)
-    : top_(std::move(top)), tracked_(std::move(tracked)) {
+                       const std::vector<rules::Rule>& denied, std::vector<std::string> tracked,
+                       std::string ignored_everywhere)
+    : top_(std::move(top)),
+      tracked_(std::move(tracked)),
+      ignored_everywhere_(std::move(ignored_everywhere)) {
   for (const std::string& each : hidden) {
     if (struct stat status{}; stat(each.c_str(), &status) == 0)
       hidden_files_.emplace(status.st_dev, status.st_ino);
@@ -39,12 +42,13 @@ IgnoreScope Exclusions::AroundTop() {
   return scope;
 }
 
-IgnoreScope Exclusions::With(const IgnoreScope& outer, const fs::path& folder,
-                             const fs::path& file) {
+IgnoreScope Exclusions::With(const IgnoreScope& outer, const fs::path& folder, const fs::path& file,
+                             const std::string& earlier_rules) {
   const std::string text = ReadIgnoreFile(file, hidden_);
   Parsed& parsed = parsed_[Concat(folder.native(), "//", file.native())];
   if (const std::uint64_t digest = QuickDigest({text}); !parsed.rules || digest != parsed.digest) {
     auto rules = std::make_shared<std::vector<IgnoreRule>>();
+    AddIgnoreRules(earlier_rules, folder, *rules);
     AddIgnoreRules(text, folder, *rules);
     parsed = {digest, std::move(rules)};
   }
@@ -54,7 +58,8 @@ IgnoreScope Exclusions::With(const IgnoreScope& outer, const fs::path& folder,
 }
 
 IgnoreScope Exclusions::OfRepository(const fs::path& folder) {
-  IgnoreScope scope = With({}, folder, GitFoldersOf(folder).common / "info/exclude");
+  IgnoreScope scope =
+      With({}, folder, GitFoldersOf(folder).common / "info/exclude", ignored_everywhere_);
   scope.outer = nullptr;
   return scope;
 }

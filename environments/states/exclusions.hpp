@@ -23,15 +23,17 @@ struct IgnoreScope {
 
 class Exclusions {
  public:
-  // `hidden` are absolute, and `tracked` are measured from `top`, which is a real path.
+  // `hidden` are absolute, and `tracked` are measured from `top`, which is a real path. The rules
+  // `ignored_everywhere` hold in each repository.
   Exclusions(std::filesystem::path top, const std::vector<std::string>& hidden,
-             const std::vector<rules::Rule>& denied, std::vector<std::string> tracked);
+             const std::vector<rules::Rule>& denied, std::vector<std::string> tracked,
+             std::string ignored_everywhere);
 
   // What holds in `top` from the repository around it. It is read again at each call.
   IgnoreScope AroundTop();
   // `outer` with the rules of `file`, which hold beneath `folder`.
   IgnoreScope With(const IgnoreScope& outer, const std::filesystem::path& folder,
-                   const std::filesystem::path& file);
+                   const std::filesystem::path& file, const std::string& earlier_rules = "");
   // A repository takes no rule from those around it.
   IgnoreScope OfRepository(const std::filesystem::path& folder);
 
@@ -50,8 +52,9 @@ class Exclusions {
   std::vector<std::filesystem::path> hidden_;
   std::set<std::pair<dev_t, ino_t>> hidden_files_;  // Under any other name too.
   std::vector<std::pair<rules::Rule, std::vector<std::filesystem::path>>>
-      denied_;                            // With its tops.
-  std::vector<std::string> tracked_;      // In order.
+      denied_;                        // With its tops.
+  std::vector<std::string> tracked_;  // In order.
+  std::string ignored_everywhere_;
   std::map<std::string, Parsed> parsed_;  // By folder and file.
 };
 

@@ -16,7 +16,7 @@
 namespace modrail::environments {
 
 std::string IdOfContent(std::string_view content) {
-  return Sha1({Concat("blob ", content.size()), std::string_view("", 1), content});
+  return Sha1({Concat("blob ", content.size()) + '\0', content});
 }
 
 std::optional<std::string> ReadContent(const std::filesystem::path& path) {

@@ -139,10 +139,12 @@ class Restorer {
 
 }  // namespace
 
-Result<std::vector<std::string>> Restore(const fs::path& top, const std::vector<Restoration>& files,
-                                         bool durably) {
+Result<std::vector<Unrestored>> Restore(const fs::path& top, const std::vector<Restoration>& files,
+                                        bool durably) {
+  constexpr std::size_t kSingleSyncsMax = 32;
+  const bool syncs_each = durably && files.size() <= kSingleSyncsMax;
   const fs::path real_top = RealPath(top);
-  std::vector<std::string> passed_over;
+  std::vector<Unrestored> passed_over;
   for (const Restoration& item : files) {
     const std::string relative = UnescapedPath(item.path);
     if (!IsPlainPath(relative))
@@ -150,12 +152,15 @@ Result<std::vector<std::string>> Restore(const fs::path& top, const std::vector<
     const fs::path path = real_top / relative;
     Descriptor folder(openat(OpenWithoutLinks(path.parent_path()).get(), ".",
                              O_RDONLY | O_CLOEXEC | O_DIRECTORY));
-    bool is_done = item.wanted.is_absent();
-    if (folder.get() >= 0) {
-      BOOST_OUTCOME_TRY(is_done, Restorer(path, std::move(folder), durably).Run(item));
-    }
-    if (!is_done) passed_over.push_back(item.path);
+    const Result<bool> is_done = folder.get() < 0
+                                     ? item.wanted.is_absent()
+                                     : Restorer(path, std::move(folder), syncs_each).Run(item);
+    if (!is_done) passed_over.push_back({item.path, is_done.error().message});
+    if (is_done && !is_done.value()) passed_over.push_back({item.path});
   }
+  if (durably && !syncs_each &&
+      syncfs(Descriptor(open(real_top.c_str(), O_RDONLY | O_CLOEXEC)).get()) != 0)
+    return SystemError("cannot write to " + ValidUtf8(real_top), errno);
   return passed_over;
 }
 

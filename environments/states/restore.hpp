@@ -15,10 +15,16 @@ struct Restoration {
   MODRAIL_FIELDS(Restoration, path, expected, wanted, base64)
 };
 
-// Makes each path what is wanted, at once, and in the order given. Gives those that it has passed
-// over, since they were not what was expected, or are folders that still hold something. It follows
-// no link, and changes nothing outside `top` or within a `.git`. It blocks.
-Result<std::vector<std::string>> Restore(const std::filesystem::path& top,
-                                         const std::vector<Restoration>& files, bool durably);
+struct Unrestored {
+  std::string path;
+  // Without one it was not what was expected, or is a folder that still holds something.
+  std::optional<std::string> error;
+  MODRAIL_FIELDS(Unrestored, path, error)
+};
+
+// Makes each path what is wanted, at once, and in the order given. Gives those for which it could
+// not. It follows no link, and changes nothing outside `top` or within a `.git`. It blocks.
+Result<std::vector<Unrestored>> Restore(const std::filesystem::path& top,
+                                        const std::vector<Restoration>& files, bool durably);
 
 }  // namespace modrail::environments

@@ -71,9 +71,13 @@ class Scanner::Pass {
     if (route_.empty()) FindUnchangedFolders();
     const Descriptor top(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY));
     struct stat status{};
-    if (fstat(top.get(), &status) != 0 ||
-        !Enter(top, status, scanner_.root_, scanner_.exclusions_.AroundTop(), 0))
-      return Error{ErrorCode::kIo, Concat(path_, " cannot be read")};
+    // A command may have removed the project itself.
+    const bool is_gone = top.get() < 0 && errno == ENOENT && scanner_.last_look_ns_ != 0;
+    if (is_gone) TakeNames({}, scanner_.root_);
+    if (!is_gone && (fstat(top.get(), &status) != 0 ||
+                     !Enter(top, status, scanner_.root_, scanner_.exclusions_.AroundTop(), 0)))
+      return Error{ErrorCode::kIo,
+                   Concat(path_, " cannot be read. If it was moved, put a symbolic link there")};
     if (IsPastLimits())
       return Error{ErrorCode::kTooLarge, Concat(path_, " holds more than ", kKeptEntriesMax,
                                                 " files or ", kKeptBytesMax >> 30, " GiB")};
@@ -191,9 +195,13 @@ class Scanner::Pass {
 
   bool List(const Descriptor& folder, Node& node) {
     auto names = NamesIn(folder);
-    if (!names) return false;
+    if (names) TakeNames(std::move(*names), node);
+    return names.has_value();
+  }
+
+  void TakeNames(std::vector<std::string> names, Node& node) {
     auto gone = std::exchange(node.members, {});
-    for (std::string& name : *names) {
+    for (std::string& name : names) {
       if (auto known = gone.extract(name)) node.members.insert(std::move(known));
       node.members.try_emplace(std::move(name));
     }
@@ -201,7 +209,6 @@ class Scanner::Pass {
       NoteDeparture(member);
       suspects_.push_back({Concat(path_, "/", name), nullptr, member.state});
     }
-    return true;
   }
 
   void NoteDeparture(const Node& node) {
@@ -248,7 +255,7 @@ class Scanner::Pass {
     } else if (node.exclusion != StateKind::kAbsent) {
       Settle(node, node.exclusion);
     } else if (path_.size() >= PATH_MAX || depth == kFolderDepthMax ||
-               !(is_folder || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))) {
+               (!is_folder && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))) {
       Settle(node, StateKind::kUnreadable);
     } else if (is_folder) {
       VisitFolder(folder, name, status, node, scope, depth);

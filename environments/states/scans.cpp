@@ -16,18 +16,28 @@ Result<Scanner> MakeScanner(const fs::path& top, const ScanSetup& setup) {
   }
   std::vector<std::string> tracked(setup.tracked.size());
   std::ranges::transform(setup.tracked, tracked.begin(), UnescapedPath);
-  return Scanner(top, Exclusions(top, setup.hidden, policy.deny, std::move(tracked)), setup.hints);
+  return Scanner(top,
+                 Exclusions(top, setup.hidden, policy.deny, std::move(tracked),
+                            UnescapedPath(setup.ignored_everywhere)),
+                 setup.hints);
 }
 
 // Build tools go by times, so those are kept.
-void CopyAsItIs(const fs::path& from, const fs::path& to) {
+void CopyAsItIs(const CopyPaths& request, const fs::path& path) {
+  const fs::path from = request.from / path;
+  const fs::path to = request.to / path;
   std::error_code ignored;
   const fs::file_status status = fs::symlink_status(from, ignored);
-  if (fs::is_symlink(status)) return fs::copy_symlink(from, to, ignored);
+  if (fs::is_symlink(status)) {
+    fs::path target = fs::read_symlink(from, ignored);
+    if (IsWithin(target, request.from))
+      target = request.to / target.lexically_relative(request.from);
+    return fs::create_symlink(target, to, ignored);
+  }
   if (fs::is_regular_file(status)) fs::copy_file(from, to, ignored);
   if (fs::is_directory(status) && fs::create_directory(to, ignored)) {
     for (const auto& entry : fs::directory_iterator(from, ignored)) {
-      if (entry.path().filename() != ".git") CopyAsItIs(entry, to / entry.path().filename());
+      if (entry.path().filename() != ".git") CopyAsItIs(request, path / entry.path().filename());
     }
   }
   fs::last_write_time(to, fs::last_write_time(from, ignored), ignored);
@@ -65,7 +75,7 @@ Result<void> Copy(const CopyPaths& request) {
     const fs::path path = UnescapedPath(escaped);
     std::error_code ignored;
     fs::create_directories((request.to / path).parent_path(), ignored);
-    CopyAsItIs(request.from / path, request.to / path);
+    CopyAsItIs(request, path);
   }
   return Ok();
 }
