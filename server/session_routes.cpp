@@ -133,8 +133,9 @@ Answer EraseOwnSession(const Call& call) {
   };
   const auto stores = snapshots::FolderOfStores(call.store().Files(), call.store().Name(),
                                                 mods::Places::FromEnvironment().state);
+  bool lacks_note = false;
   const auto note_debt = [&](const ErasureReceipt& receipt, auto) -> Task<Result<void>> {
-    co_await snapshots::NoteDebt(call.store(), stores, receipt.sessions);
+    lacks_note = co_await snapshots::NoteDebt(call.store(), stores, receipt.sessions);
     co_return Ok();
   };
   try {
@@ -142,7 +143,7 @@ Answer EraseOwnSession(const Call& call) {
         const ErasureReceipt receipt,
         co_await EraseSession(call.store(), entry.id,
                               {.before_erasing = note_debt, .on_erased = remove_caches}));
-    co_await snapshots::RemoveUnused(call.store(), stores, /*always=*/false);
+    co_await snapshots::RemoveUnused(call.store(), stores, /*always=*/lacks_note);
     co_return JsonResponse(ToJson(receipt));
   } catch (const ResultError& error) {
     co_return Error{error.code(),

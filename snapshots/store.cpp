@@ -39,13 +39,6 @@ bool IsAbandoned(const fs::path& path) {
   return flock(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get(), LOCK_SH | LOCK_NB) == 0;
 }
 
-// The log may lie in a repository, whose `git add` must not take these.
-void MakeFolderOfStores(const fs::path& stores) {
-  MakePrivateFolder(stores).value();
-  if (std::error_code ignored; !fs::exists(stores / ".gitignore", ignored))
-    WriteOwn(stores / ".gitignore", "*\n");
-}
-
 // The lock comes last, so a store that has one is whole.
 void MakeStore(const fs::path& store) {
   MakeFolderOfStores(store.parent_path());
@@ -61,6 +54,13 @@ fs::path FolderOfStores(std::span<const fs::path> log_files, const std::string& 
                         const fs::path& state) {
   if (!log_files.empty()) return log_files[0].native() + ".trees";
   return log_name.empty() || state.empty() ? "" : state / "trees" / ShortDigest({log_name});
+}
+
+// The log may lie in a repository, whose `git add` must not take these.
+void MakeFolderOfStores(const fs::path& stores) {
+  MakePrivateFolder(stores).value();
+  if (std::error_code ignored; !fs::exists(stores / ".gitignore", ignored))
+    WriteOwn(stores / ".gitignore", "*\n");
 }
 
 std::string StoreOf(const std::string& principal) {
@@ -100,7 +100,8 @@ Task<StoreLock> StoreLock::Await(fs::path store, Use use) {
 std::string StoreLock::Generation() const { return ReadFile(store_ / "lock", 4096, {}).value(); }
 
 void StoreLock::BeginGeneration() const {
-  WriteOwn(store_ / "lock", RandomToken());
+  // In place, which works on a full disk too.
+  WriteOwn(store_ / "lock", RandomToken(), 0);
   for (const char* derived : {"hints", "tmp"}) RemoveTree(store_ / derived).value();
 }
 

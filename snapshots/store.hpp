@@ -17,6 +17,8 @@ std::filesystem::path FolderOfStores(std::span<const std::filesystem::path> log_
                                      const std::string& log_name,
                                      const std::filesystem::path& state);
 
+void MakeFolderOfStores(const std::filesystem::path& stores);
+
 // The name of a principal's store.
 std::string StoreOf(const std::string& principal);
 bool IsStoreName(const std::string& name);

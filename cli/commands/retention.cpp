@@ -49,12 +49,13 @@ struct SnapshotErasure {
   EventStore& store;
   const Arguments& arguments;
   std::optional<std::size_t> versions;  // Of files, once they are counted.
+  bool lacks_note = false;
 
   Task<Result<void>> Prepare(const ErasureReceipt& receipt, ErasureOptions::CopyTest is_copy) {
     if (is_copy)
       co_await EraseVersions(receipt.sessions, std::move(is_copy));
     else
-      co_await snapshots::NoteDebt(store, StoresOf(store), receipt.sessions);
+      lacks_note = co_await snapshots::NoteDebt(store, StoresOf(store), receipt.sessions);
     co_return Ok();
   }
 
@@ -124,7 +125,7 @@ Task<Result<int>> EraseAndReport(
   // The others have read the whole log anyway.
   if (!arguments.dry_run)
     co_await snapshots::RemoveUnused(*store, StoresOf(*store),
-                                     /*always=*/receipt.action != "erase");
+                                     /*always=*/receipt.action != "erase" || of_files.lacks_note);
   BOOST_OUTCOME_CO_TRY(removed);
   co_return kExitDone;
 }

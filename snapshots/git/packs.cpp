@@ -122,12 +122,7 @@ void PackLoose(const fs::path& store, std::vector<NamedObject> loose) {
 
 void RemoveObjects(const fs::path& store, const std::function<bool(const std::string&)>& goes) {
   std::error_code ignored;
-  for (const fs::path& index : FilesIn(store / "objects/pack")) {
-    if (index.extension() == ".idx") RemoveFromPack(store, index, goes);
-  }
-  for (const fs::path& pack : FilesIn(store / "objects/pack")) {
-    if (!fs::exists(fs::path(pack).replace_extension(".idx"), ignored)) RemoveTree(pack).value();
-  }
+  // These go first, since writing a pack again takes room.
   for (const fs::path& folder : FilesIn(store / "objects")) {
     const std::string start = folder.filename();
     // A write that a kill has cut short.
@@ -137,6 +132,12 @@ void RemoveObjects(const fs::path& store, const std::function<bool(const std::st
       if (goes(start + file.filename().native())) RemoveTree(file).value();
     }
     rmdir(folder.c_str());
+  }
+  for (const fs::path& index : FilesIn(store / "objects/pack")) {
+    if (index.extension() == ".idx") RemoveFromPack(store, index, goes);
+  }
+  for (const fs::path& pack : FilesIn(store / "objects/pack")) {
+    if (!fs::exists(fs::path(pack).replace_extension(".idx"), ignored)) RemoveTree(pack).value();
   }
 }
 

@@ -62,12 +62,15 @@ std::uintmax_t BackUpStores(const fs::path& stores, const fs::path& copy) {
     const StoreLock making(twin, StoreLock::Use::kAlone);
     // A writer may be moving loose objects into a pack.
     const StoreLock lock(store, StoreLock::Use::kAlone);
-    std::error_code error;
-    fs::copy(store / "objects", twin / "objects",
-             fs::copy_options::recursive | fs::copy_options::skip_existing, error);
-    if (error) throw ResultError(SystemError("cannot write " + twin.string(), error.value()));
-    for (const auto& file : fs::recursive_directory_iterator(twin / "objects"))
-      bytes += file.is_regular_file() ? file.file_size() : 0;
+    for (const auto& file : fs::recursive_directory_iterator(store / "objects")) {
+      if (!file.is_regular_file()) continue;
+      const fs::path target = twin / file.path().lexically_relative(store);
+      MakePrivateFolder(target.parent_path()).value();
+      if (std::error_code error;
+          !fs::copy_file(file, target, fs::copy_options::skip_existing, error) && error)
+        throw ResultError(SystemError("cannot write " + target.string(), error.value()));
+      bytes += file.file_size();
+    }
   }
   if (bytes > 0 && syncfs(Descriptor(open(copy.c_str(), O_RDONLY | O_CLOEXEC)).get()) != 0)
     throw ResultError(SystemError("cannot write " + copy.string(), errno));

@@ -120,7 +120,7 @@ Task<> RefuseIfInUse(EventStore& store, const fs::path& stores, const SessionEnt
 
 }  // namespace
 
-Task<> NoteDebt(EventStore& store, fs::path stores, std::vector<std::string> session_ids) {
+Task<bool> NoteDebt(EventStore& store, fs::path stores, std::vector<std::string> session_ids) {
   Debt debt{.sessions = session_ids};
   const auto add = [](auto& list, const auto& item) {
     if (std::ranges::count(list, item) == 0) list.push_back(item);
@@ -133,11 +133,14 @@ Task<> NoteDebt(EventStore& store, fs::path stores, std::vector<std::string> ses
         add(debt.buckets[entry.owner], *entry.shot.place);
     }
   }
-  if (debt.stores.empty() || stores.empty()) co_return;
-  co_await Offload([&] {
-    MakePrivateFolder(stores / "debts").value();
-    ReplaceFile(stores / "debts" / (RandomToken() + ".json"), DumpJson(ToJson(debt)), {}).value();
+  if (debt.stores.empty() || stores.empty()) co_return false;
+  const Result<void> noted = co_await RunBlocking([&]() -> Result<void> {
+    BOOST_OUTCOME_TRY(MakePrivateFolder(stores / "debts"));
+    return ReplaceFile(stores / "debts" / (RandomToken() + ".json"), DumpJson(ToJson(debt)), {});
   });
+  // Nothing else tells what is owed to a bucket.
+  if (!debt.buckets.empty()) noted.value();
+  co_return !noted;
 }
 
 Task<> RemoveUnused(EventStore& store, fs::path stores, bool always) {

@@ -10,9 +10,10 @@
 namespace modrail::snapshots {
 
 // Call it before these sessions are erased, since only their records tell where their snapshots
-// are.
-Task<> NoteDebt(EventStore& store, std::filesystem::path stores,
-                std::vector<std::string> session_ids);
+// are. It says whether the note could not be written, as on a full disk, so that RemoveUnused must
+// be told `always`.
+Task<bool> NoteDebt(EventStore& store, std::filesystem::path stores,
+                    std::vector<std::string> session_ids);
 
 // Removes all that no session's records name from the stores that have a debt, or `always` from
 // all. After a failure the debt stays for the next call.
