@@ -1,6 +1,7 @@
 #include "snapshots/recorder.hpp"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
 #include <absl/time/clock.h>
 
 #include "modrail/base/digest.hpp"
@@ -24,16 +25,19 @@ void RefuseHome(const environments::Layout& layout, bool is_here) {
          Concat(layout.root, " is a home folder, or holds one. Start in a project's folder")});
 }
 
+bool HoldsAny(std::string_view content, std::span<const std::string> secrets) {
+  return std::ranges::any_of(secrets, [&](const std::string& secret) {
+    return memmem(content.data(), content.size(), secret.data(), secret.size()) != nullptr;
+  });
+}
+
 // The file may have changed since it was scanned, so `state` takes the id of what was read.
 void StoreContent(Objects& objects, const std::string& path,
                   const std::optional<std::string>& content, std::span<const std::string> secrets,
                   FileState& state) {
-  const auto is_in_it = [&](const std::string& secret) {
-    return memmem(content->data(), content->size(), secret.data(), secret.size()) != nullptr;
-  };
   if (!content) {
     state = {FileState::Kind::kUnreadable};
-  } else if (std::ranges::any_of(secrets, is_in_it)) {
+  } else if (HoldsAny(*content, secrets)) {
     state = {FileState::Kind::kSecret};
   } else {
     state.id = objects.Put(*content, path);
@@ -108,13 +112,17 @@ Task<> Recorder::Capture(const ShotOrder& order, Shot& shot) {
   const std::string scan_id = std::exchange(scan_id_, "");
   if (order.is_after) shot.at_us = Stamp();
   NoteFindings(scan, order, shot);
+  // Which files a snapshot keeps depends on the secrets.
+  const auto hint =
+      HintPath(Concat("-", ShortDigest({absl::StrJoin(order.secrets, "\n")}), ".tree"));
   States changes = StatesOf(scan);
   for (auto& [path, state] : changes) {
     if (state.has_content() && order.secret_paths.contains(path))
       state = {FileState::Kind::kSecret};
   }
   if (is_whole)
-    tree_ = co_await RunBlocking([&] { return order.is_thorough ? "" : StartFromHint(changes); });
+    tree_ =
+        co_await RunBlocking([&] { return order.is_thorough ? "" : StartFromHint(hint, changes); });
   const States scanned = changes;
   if (is_whole || !changes.empty()) {
     co_await StoreContents(scan, changes, order.secrets);
@@ -122,7 +130,7 @@ Task<> Recorder::Capture(const ShotOrder& order, Shot& shot) {
       tree_ = WriteSnapshot(writer_->objects(), tree_, changes);
       writer_->Keep(tree_, is_whole, /*durably=*/!order.is_after && !scratch_);
       if (is_whole && !scratch_ && scan.changes.size() >= kEntriesWorthHint && !changes.empty())
-        (void)ReplaceFile(HintPath(".tree"), tree_, {});
+        (void)ReplaceFile(hint, tree_, {});
     });
   }
   if (archive_)
@@ -150,50 +158,69 @@ Task<environments::Scan> Recorder::Look(const ShotOrder& order, bool& is_whole) 
   }
 }
 
+std::vector<Recorder::Lacking> Recorder::FindLacking(const environments::Scan& scan,
+                                                     States& changes,
+                                                     std::span<const std::string> secrets) {
+  std::vector<Lacking> all;
+  for (const ScannedPath& each : scan.changes) {
+    const auto change = changes.find(environments::UnescapedPath(each.path));
+    if (change != changes.end() && change->second.has_content())
+      all.push_back({&change->first, &change->second, each.size});
+  }
+  environments::ForEachInParallel(all.size(), [&](std::size_t index) {
+    FileState& state = *all[index].state;
+    if (!writer_->Has(state.id)) return;
+    all[index].state = nullptr;
+    // A session without that key may have stored it.
+    if (!secrets.empty() && HoldsAny(writer_->objects().Read(state.id), secrets))
+      state = {FileState::Kind::kSecret};
+  });
+  std::erase_if(all, [](const Lacking& each) { return each.state == nullptr; });
+  return all;
+}
+
 Task<> Recorder::StoreContents(const environments::Scan& scan, States& changes,
                                std::span<const std::string> secrets) {
   constexpr std::int64_t kRequestBytesMax = 8 << 20;
   constexpr std::size_t kRequestFilesMax = 2000;
-  const bool is_here = site_.files->service() != nullptr;
-  std::vector<std::pair<const ScannedPath*, States::iterator>> lacking;
-  co_await Offload([&] {
-    for (const ScannedPath& each : scan.changes) {
-      const auto change = changes.find(environments::UnescapedPath(each.path));
-      if (change != changes.end() && change->second.has_content() && !writer_->Has(each.state.id))
-        lacking.emplace_back(&each, change);
-    }
-    const std::filesystem::path top = is_here ? RealPath(site_.layout.root) : "";
-    environments::ForEachInParallel(is_here ? lacking.size() : 0, [&](std::size_t index) {
-      auto& [path, state] = *lacking[index].second;
-      StoreContent(writer_->objects(), path, environments::ReadContent(top / path), secrets, state);
+  const std::vector<Lacking> lacking =
+      co_await RunBlocking([&] { return FindLacking(scan, changes, secrets); });
+  const auto store_all = [&](std::span<const Lacking> files,
+                             std::function<std::optional<std::string>(std::size_t)> read) {
+    return Offload([this, files, secrets, read = std::move(read)] {
+      environments::ForEachInParallel(files.size(), [&](std::size_t index) {
+        StoreContent(writer_->objects(), *files[index].path, read(index), secrets,
+                     *files[index].state);
+      });
     });
-  });
-  for (std::size_t first = 0; !is_here && first < lacking.size();) {
+  };
+  if (site_.files->service() != nullptr) {
+    const std::filesystem::path top = RealPath(site_.layout.root);
+    co_return co_await store_all(lacking, [&](std::size_t index) {
+      return environments::ReadContent(top / *lacking[index].path);
+    });
+  }
+  for (std::span rest(lacking); !rest.empty();) {
     environments::ReadContents request{site_.layout.root};
-    for (std::int64_t bytes = 0; first + request.paths.size() < lacking.size() &&
-                                 bytes < kRequestBytesMax &&
-                                 request.paths.size() < kRequestFilesMax;) {
-      const ScannedPath& next = *lacking[first + request.paths.size()].first;
-      request.paths.push_back(next.path);
+    for (std::int64_t bytes = 0; request.paths.size() < std::min(rest.size(), kRequestFilesMax) &&
+                                 bytes < kRequestBytesMax;) {
+      const Lacking& next = rest[request.paths.size()];
+      request.paths.push_back(environments::EscapedPath(*next.path));
       bytes += next.size;
     }
     auto contents = (co_await site_.files->Ask(request)).value();
     contents.resize(request.paths.size());
-    co_await Offload([&] {
-      environments::ForEachInParallel(contents.size(), [&](std::size_t index) {
-        std::optional<std::string> content;
-        if (contents[index].base64)
-          absl::Base64Unescape(*contents[index].base64, &content.emplace());
-        auto& [path, state] = *lacking[first + index].second;
-        StoreContent(writer_->objects(), path, content, secrets, state);
-      });
+    co_await store_all(rest.first(contents.size()), [&](std::size_t index) {
+      std::optional<std::string> content;
+      if (contents[index].base64) absl::Base64Unescape(*contents[index].base64, &content.emplace());
+      return content;
     });
-    first += contents.size();
+    rest = rest.subspan(contents.size());
   }
 }
 
-std::string Recorder::StartFromHint(States& listing) {
-  const auto hint = ReadFile(HintPath(".tree"), 64, {});
+std::string Recorder::StartFromHint(const std::filesystem::path& file, States& listing) {
+  const auto hint = ReadFile(file, 64, {});
   if (!hint) return "";
   States known;
   try {
@@ -237,8 +264,8 @@ std::filesystem::path Recorder::store() const {
   return (scratch_ ? scratch_->path() : stores_) / place_.store;
 }
 
-std::filesystem::path Recorder::HintPath(const char* extension) const {
-  return store() / "hints" / (ShortDigest({place_.kind, place_.root}) + extension);
+std::filesystem::path Recorder::HintPath(const std::string& ending) const {
+  return store() / "hints" / (ShortDigest({place_.kind, place_.root}) + ending);
 }
 
 std::int64_t Recorder::Stamp() {

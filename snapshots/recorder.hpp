@@ -45,13 +45,22 @@ class Recorder {
   std::filesystem::path store() const;
 
  private:
+  // A file whose content the store lacks.
+  struct Lacking {
+    const std::string* path;
+    FileState* state;
+    std::int64_t size;
+  };
+
+  std::vector<Lacking> FindLacking(const environments::Scan& scan, States& changes,
+                                   std::span<const std::string> secrets);
   Task<> Capture(const ShotOrder& order, Shot& shot);
   Task<environments::Scan> Look(const ShotOrder& order, bool& is_whole);
   Task<> StoreContents(const environments::Scan& scan, States& changes,
                        std::span<const std::string> secrets);
   // Turns a listing of everything into changes to the last snapshot of this folder, and gives that.
-  std::string StartFromHint(States& listing);
-  std::filesystem::path HintPath(const char* extension) const;
+  std::string StartFromHint(const std::filesystem::path& file, States& listing);
+  std::filesystem::path HintPath(const std::string& ending) const;
   std::int64_t Stamp();
 
   Site site_;

@@ -4,6 +4,7 @@
 
 #include "environments/files/ignore_rules.hpp"
 #include "rules/policy_form.hpp"
+#include "snapshots/git/users_git.hpp"
 
 namespace modrail::snapshots {
 namespace {
@@ -32,6 +33,8 @@ environments::ScanSetup SetupFor(const Site& site) {
   if (!site.denied.deny.empty())
     setup.policy = rules::FormOf(site.denied.MovedTo(site.layout.root, site.layout.home));
   if (site.checkout.empty()) return setup;
+  setup.ignored_everywhere =
+      environments::EscapedPath(environments::ReadIgnoreFile(UsersIgnoreFile(), {}));
   const auto folders = environments::FoldersFromRepositoryTop(site.checkout);
   if (folders.empty()) return setup;
   const std::string within =
@@ -50,23 +53,38 @@ States StatesOf(const environments::Scan& scan) {
   return states;
 }
 
-Task<std::vector<std::string>> Apply(environments::Environment& where, std::string top,
-                                     const Objects& objects, std::vector<FileChange> changes,
-                                     bool durably) {
+Task<std::vector<environments::Unrestored>> Apply(environments::Environment& where, std::string top,
+                                                  const Objects& objects,
+                                                  std::vector<FileChange> changes, bool durably) {
   // Removals go first, from the leaves up, and then the rest from the top down.
   std::ranges::sort(changes, [](const FileChange& left, const FileChange& right) {
     if (left.after.is_absent() != right.after.is_absent()) return right.after.is_absent();
     return left.after.is_absent() ? left.path < right.path : right.path < left.path;
   });
-  std::vector<std::string> passed_over;
+  std::vector<environments::Unrestored> passed_over;
   while (!changes.empty()) {
     auto batch = co_await RunBlocking([&] { return NextRestorations(objects, changes); });
-    const auto paths =
+    const auto answer =
         co_await where.Ask(environments::RestoreFiles{top, std::move(batch), durably});
-    std::ranges::transform(paths.value(), std::back_inserter(passed_over),
-                           environments::UnescapedPath);
+    for (const auto& [path, error] : answer.value())
+      passed_over.push_back({environments::UnescapedPath(path), error});
   }
   co_return passed_over;
+}
+
+Task<> ApplyToCopy(environments::Environment& where, std::string root, std::string copy,
+                   Objects& objects, std::vector<FileChange> changes) {
+  for (FileChange& change : changes) {
+    for (FileState* side : {&change.before, &change.after}) {
+      const std::string target = side->kind == FileState::Kind::kLink ? objects.Read(side->id) : "";
+      if (!target.empty() && IsAtOrBeneath(target, root))
+        side->id = objects.Put(copy + target.substr(root.size()));
+    }
+  }
+  for (const auto& [path, error] :
+       co_await Apply(where, copy, objects, std::move(changes), /*durably=*/false)) {
+    if (error) throw ResultError({ErrorCode::kIo, *error});
+  }
 }
 
 std::vector<FileChange> ChangesOfKept(const Objects& objects, const std::string& before,

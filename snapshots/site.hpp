@@ -23,10 +23,15 @@ environments::ScanSetup SetupFor(const Site& site);
 
 States StatesOf(const environments::Scan& scan);
 
-// Carries the changes out beneath `top`, and gives the paths that were not as they say.
-Task<std::vector<std::string>> Apply(environments::Environment& where, std::string top,
-                                     const Objects& objects, std::vector<FileChange> changes,
-                                     bool durably);
+// Carries the changes out beneath `top`, as far as it can. The paths that it gives are not escaped.
+Task<std::vector<environments::Unrestored>> Apply(environments::Environment& where, std::string top,
+                                                  const Objects& objects,
+                                                  std::vector<FileChange> changes, bool durably);
+
+// The same for a `copy` of the project at `root`, where a failure is thrown. A link that names a
+// place in the project by its full path then leads to that place in the copy.
+Task<> ApplyToCopy(environments::Environment& where, std::string root, std::string copy,
+                   Objects& objects, std::vector<FileChange> changes);
 
 // The changes that turn a folder with the kept files of one snapshot into that of another. A file
 // whose content was erased counts as absent. It blocks.

@@ -1,7 +1,6 @@
 #include "snapshots/bucket/handover.hpp"
 
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_join.h>
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -38,6 +37,9 @@ std::vector<FileChange> Handover::Plan(Objects& objects, const std::string& pres
   }
   std::vector<FileChange> plan;
   for (FileChange& change : Compare(objects, present, packs_.back().tree)) {
+    if (change.before.is_left_out() && change.after.has_content() &&
+        change.after != StateAt(objects, common, change.path))
+      kept.push_back(change.path);
     if (change.touches_left_out() ||
         (change.after.has_content() && objects.WasErased(change.after.id)))
       continue;
@@ -52,19 +54,28 @@ std::vector<FileChange> Handover::Plan(Objects& objects, const std::string& pres
 }
 
 Task<std::vector<std::string>> Handover::Run(Objects& objects, std::string present) {
-  constexpr std::size_t kListBytesMax = 2000;
   std::vector<std::string> kept;
   auto plan = co_await RunBlocking([&] { return Plan(objects, present, kept); });
+  std::vector<std::string> brought;
+  for (const FileChange& change : plan) {
+    if (change.before.has_content() || change.after.has_content()) brought.push_back(change.path);
+  }
+  for (const auto& [path, error] : co_await Apply(*site_.files, site_.layout.root, objects,
+                                                  std::move(plan), /*durably=*/false)) {
+    if (error) throw ResultError({ErrorCode::kIo, *error});
+    if (std::erase(brought, path) > 0) kept.push_back(path);
+  }
   std::vector<std::string> notes;
-  if (!plan.empty())
-    notes.emplace_back(
-        "The session has moved to another machine, and the project's files were brought along. "
-        "What git ignores and the .git folders were not, so you may have to make those again.");
-  co_await Apply(*site_.files, site_.layout.root, objects, std::move(plan), /*durably=*/false);
+  if (!brought.empty())
+    notes.push_back(Concat(
+        "The session has moved to another machine, where these files were made as it had left "
+        "them: ",
+        PathsInWords(brought), ". What git ignores and the .git folders were not brought along."));
   co_await Offload([this] { ReplaceFile(mark_, Concat(packs_.back().opening), {}).value(); });
   if (!kept.empty())
-    notes.push_back("These files were changed on this machine too, and lack your changes: " +
-                    Abbreviate(ValidUtf8(absl::StrJoin(kept, ", ")), kListBytesMax));
+    notes.push_back(
+        "These files were changed on this machine too, and lack the session's changes: " +
+        PathsInWords(kept));
   co_return notes;
 }
 

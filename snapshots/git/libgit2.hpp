@@ -24,6 +24,8 @@ inline constexpr const char* kLibgit2 =
 MODRAIL_LATE_FUNCTION(kLibgit2, git_buf_dispose);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_config_free);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_config_new);
+MODRAIL_LATE_FUNCTION(kLibgit2, git_config_get_path);
+MODRAIL_LATE_FUNCTION(kLibgit2, git_config_open_default);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_diff_buffers);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_diff_find_similar);
 MODRAIL_LATE_FUNCTION(kLibgit2, git_diff_free);

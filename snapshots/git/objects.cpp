@@ -2,7 +2,6 @@
 
 #include <re2/re2.h>
 
-#include "environments/files/checkout.hpp"
 #include "environments/states/file_state.hpp"
 #include "snapshots/git/libgit2.hpp"
 #include "snapshots/git/loose.hpp"
@@ -104,20 +103,6 @@ void Objects::NoteWritten(NamedObject object) {
 std::vector<NamedObject> Objects::TakeWritten() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(written_, {});
-}
-
-std::vector<std::string> TrackedPaths(const std::filesystem::path& top) {
-  StartLibgit2();
-  const std::filesystem::path file = environments::GitFoldersOf(top).own / "index";
-  git_index* opened = nullptr;
-  if (std::error_code ignored;
-      !std::filesystem::is_regular_file(file, ignored) || git_index_open(&opened, file.c_str()) < 0)
-    return {};
-  const Owned<git_index> index(opened, git_index_free);
-  std::vector<std::string> paths(git_index_entrycount(opened));
-  for (std::size_t at = 0; at < paths.size(); ++at)
-    paths[at] = git_index_get_byindex(opened, at)->path;
-  return paths;
 }
 
 }  // namespace modrail::snapshots

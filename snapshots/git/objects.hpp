@@ -62,7 +62,4 @@ class Objects {
   std::vector<NamedObject> written_;
 };
 
-// The paths in the index of the checkout at `top`; none if that cannot be read.
-std::vector<std::string> TrackedPaths(const std::filesystem::path& top);
-
 }  // namespace modrail::snapshots

@@ -63,7 +63,8 @@ Patch PatchOf(Objects& objects, const std::vector<FileChange>& changes) {
   const auto before = TreeOfSide(objects, changes, &FileChange::before);
   const auto after = TreeOfSide(objects, changes, &FileChange::after);
   if (!before && !after) return {};
-  git_diff_options options{GIT_DIFF_OPTIONS_VERSION, GIT_DIFF_SHOW_BINARY};
+  git_diff_options options{GIT_DIFF_OPTIONS_VERSION, GIT_DIFF_SHOW_BINARY,
+                           GIT_SUBMODULE_IGNORE_UNSPECIFIED};
   options.context_lines = 3;
   options.id_abbrev = GIT_OID_HEXSZ;
   const auto diff = Own(git_diff_free, git_diff_tree_to_tree, objects.repository(), before.get(),
@@ -91,7 +92,7 @@ std::optional<FileState> Merge(Objects& objects, const FileState& base, const Fi
   // A folder's mode is no reason for a conflict.
   if (ours.is_folder() && (theirs.is_folder() || base.is_folder()))
     return theirs.is_folder() ? ours : theirs;
-  const auto conflict = theirs_win ? std::optional(theirs) : std::nullopt;
+  auto conflict = theirs_win ? std::optional(theirs) : std::nullopt;
   if (base.kind != FileState::Kind::kFile || ours.kind != base.kind || theirs.kind != base.kind)
     return conflict;
   auto id = Picked(base.id, ours.id, theirs.id);
@@ -114,7 +115,8 @@ std::vector<std::optional<std::size_t>> LineOrigins(std::string_view before, std
                                                     bool ignores_line_ends) {
   StartLibgit2();
   git_diff_options options{GIT_DIFF_OPTIONS_VERSION,
-                           GIT_DIFF_FORCE_TEXT | GIT_DIFF_INDENT_HEURISTIC};
+                           GIT_DIFF_FORCE_TEXT | GIT_DIFF_INDENT_HEURISTIC,
+                           GIT_SUBMODULE_IGNORE_UNSPECIFIED};
   if (ignores_line_ends) options.flags |= GIT_DIFF_IGNORE_WHITESPACE_EOL;
   std::vector<git_diff_hunk> hunks;
   const auto note = [](const git_diff_delta*, const git_diff_hunk* hunk, void* all) {

@@ -1,6 +1,7 @@
 #include "snapshots/git/trees.hpp"
 
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include <climits>
@@ -238,6 +239,11 @@ States AllOf(const Objects& objects, const std::string& snapshot) {
   for (FileChange& each : Compare(objects, "", snapshot))
     states.emplace(std::move(each.path), std::move(each.after));
   return states;
+}
+
+std::string PathsInWords(const std::vector<std::string>& paths) {
+  constexpr std::size_t kBytesMax = 2000;
+  return Abbreviate(ValidUtf8(absl::StrJoin(paths, ", ")), kBytesMax);
 }
 
 bool IsAtOrBeneath(std::string_view path, std::string_view folder) {

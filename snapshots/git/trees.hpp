@@ -42,6 +42,9 @@ std::vector<FileChange> Compare(const Objects& objects, const std::string& befor
 
 States AllOf(const Objects& objects, const std::string& snapshot);
 
+// A list for a sentence, which is cut if it is long.
+std::string PathsInWords(const std::vector<std::string>& paths);
+
 // Whether `path` is `folder` or lies beneath it.
 bool IsAtOrBeneath(std::string_view path, std::string_view folder);
 

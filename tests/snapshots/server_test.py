@@ -189,3 +189,17 @@ class Bucket(History):
             self.assertIn(self.bucket, ran.stderr)
         self.assertEqual(self.files(), {})
         self.assertEqual([each for each in self.json("sessions") if each["records"]], [])
+
+    def test_another_machine_merges_its_own_changes_and_names_what_it_keeps(self):
+        lines = "".join(f"{number}\n" for number in range(9))
+        self.write("both", lines)
+        self.agent("sed -i s/1/agent/ both; echo agent | tee clash >folder", flags=self.flags)
+        shutil.rmtree(self.trees)
+        self.person("rm folder; mkdir folder; echo own | tee clash >folder/own")
+        self.write("both", lines.replace("7", "own"))
+        self.agent("true")
+        self.assertEqual(self.text("both"), lines.replace("7", "own").replace("1", "agent"))
+        self.assertEqual((self.text("clash"), self.text("folder/own")), ("own\n", "own\n"))
+        brought, kept = (each["text"] for each in self.records("notice.logged"))
+        self.assertIn(": both.", brought)
+        self.assertIn(": clash, folder", kept)

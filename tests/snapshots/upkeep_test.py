@@ -220,6 +220,22 @@ class Store(History):
         self.assertEqual(list(self.files()), ["settings.env"])
         self.assertNotIn(KEY.encode(), self.stored())
 
+    def test_a_key_is_left_out_though_another_session_has_stored_its_file(self):
+        key = "sk-ant-api03-0123456789abcdefghijKLMNOP"
+        self.write("settings", f"key = {key}\n")
+        self.agent("touch first", session="unaware")
+        self.environment["ANTHROPIC_API_KEY"] = key
+        self.agent("touch second")
+        self.assertEqual(self.left_out(), {"settings": "secret"})
+
+    def test_the_users_own_ignore_file_holds_in_a_repository(self):
+        self.write(self.home / ".config/git/ignore", "*.secret\n")
+        self.commit_all()
+        self.write("a.secret", "private words\n")
+        self.agent("touch made")
+        self.assertEqual(self.left_out(), {"a.secret": "ignored"})
+        self.assertNotIn(b"private words", self.stored())
+
 
 class Size(History):
     def test_many_edits_of_a_large_file_take_little_space_and_a_hook_gets_the_original(self):
