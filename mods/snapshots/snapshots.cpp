@@ -29,6 +29,7 @@ class Witness {
     const Result<Json> notes =
         co_await host.Perform({"snapshots.open", nullptr, true, [&] { return Begin(host); }});
     if (notes) notes_ = notes.value();
+    for (const Json& note : notes_) (void)co_await host.Log(note, Severity::kWarning);
     if (!notes)
       shared_->lacks_files = "the session's files could not be fetched: " + notes.error().message;
     co_return answer;
@@ -61,6 +62,7 @@ class Witness {
     if (is_taken && names_file)
       workplace_->originals.try_emplace(Workplace::KeyOf(host, run.tool_use_id));
     under_way_[run.tool_use_id] = std::move(call);
+    has_written_ = true;
     co_return co_await next(run);
   }
 
@@ -69,6 +71,18 @@ class Witness {
     ToolOutcome outcome = co_await next(call);
     if (under_way_.contains(call.tool_use_id)) co_await End(host, call.tool_use_id);
     co_return outcome;
+  }
+
+  // A formatter often runs there. Its changes count as those of a call that has the event's name.
+  template <class E>
+  Task<typename E::Answer> AroundHooks(const std::string& name, Host& host, const E& event,
+                                       Next<E> next) {
+    if (!has_written_) co_return co_await next(event);
+    co_await Take(host, name, {name}, /*is_after=*/false);
+    under_way_[name] = {name};
+    typename E::Answer answer = co_await next(event);
+    co_await End(host, name);
+    co_return answer;
   }
 
   // A call that was cancelled never comes back.
@@ -124,7 +138,7 @@ class Witness {
       Shot shot{.missing = "there is no folder for them; set HOME or XDG_STATE_HOME"};
       if (shared_->recorder)
         shot = co_await shared_->recorder->Take(
-            {call.file, setup_.tools_with_hooks.contains(call.tool), is_after, host.secrets()});
+            {call.file, setup_.hooked.contains(call.tool), is_after, host.secrets()});
       shot.call = id;
       shot.tool = call.tool;
       if (is_after) shot.is_after = true;
@@ -147,8 +161,16 @@ class Witness {
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<Workplace> workplace_;
   std::map<std::string, Call> under_way_;  // By id.
+  bool has_written_ = false;
   Json notes_;
 };
+
+template <class E>
+void WatchHooks(Registrar& on, const Setup& setup, const std::shared_ptr<Witness>& witness) {
+  const std::string name(E::kName.substr(E::kName.find('.') + 1));
+  if (setup.hooked.contains(name))
+    on.Event<E>(std::bind_front(&Witness::AroundHooks<E>, witness, name));
+}
 
 void RegisterWitness(const Setup& setup, Registrar& on, const Json&) {
   const SessionInfo& session = on.session();
@@ -159,6 +181,9 @@ void RegisterWitness(const Setup& setup, Registrar& on, const Json&) {
   on.Event<ToolRun>({{"read_only", false}}, std::bind_front(&Witness::Before, witness));
   on.Event<ToolCall>(std::bind_front(&Witness::After, witness));
   on.Event<TurnComplete>(std::bind_front(&Witness::EndRun, witness));
+  WatchHooks<PostToolBatch>(on, setup, witness);
+  WatchHooks<SubagentStop>(on, setup, witness);
+  WatchHooks<Stop>(on, setup, witness);
   if (session.agent) return;
   on.Event<SessionOpen>(std::bind_front(&Witness::Open, witness));
   on.Event<SessionStart>({{"source", "resume"}}, std::bind_front(&Witness::TellModel, witness));

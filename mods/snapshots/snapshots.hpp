@@ -10,7 +10,8 @@ struct Setup {
   std::function<snapshots::Site(const SessionInfo&)> site_of;
   std::filesystem::path state;  // See Places.
   std::optional<std::string> bucket;
-  std::set<std::string> tools_with_hooks;  // Of Write and Edit, those after which a program runs.
+  // Of Write and Edit, those after which a hook runs; and the other events that have one.
+  std::set<std::string> hooked;
 };
 
 // Takes a snapshot before and after each call that may write. See docs/changes.md.

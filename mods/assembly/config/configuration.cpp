@@ -106,14 +106,17 @@ std::vector<fs::path> ConfigurationPaths(const Loaded& loaded) {
   return paths;
 }
 
-std::set<std::string> ToolsWithHooksAfter(const Loaded& loaded) {
-  std::set<std::string> tools;
+// See snapshot_taking::Setup.
+std::set<std::string> HookedPlaces(const Loaded& loaded) {
+  std::set<std::string> places;
   for (const hooks::Hook& hook : loaded.hooks.hooks) {
+    if (hook.type != "command") continue;
+    places.emplace(hook.event->name);
     for (const char* tool : {"Write", "Edit"}) {
-      if (hook.event->name == "PostToolUse" && hook.matcher.Matches(tool)) tools.insert(tool);
+      if (hook.event->name == "PostToolUse" && hook.matcher.Matches(tool)) places.insert(tool);
     }
   }
-  return tools;
+  return places;
 }
 
 std::ptrdiff_t CountErrors(const Loaded& loaded) {
@@ -138,7 +141,7 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   if (loaded.has_plans) mods.push_back(Plans());
   if (loaded.has_snapshots)
     mods.push_back(snapshot_taking::MakeMod(
-        {SiteFinder(loaded), loaded.places.state, loaded.bucket, ToolsWithHooksAfter(loaded)}));
+        {SiteFinder(loaded), loaded.places.state, loaded.bucket, HookedPlaces(loaded)}));
   mods.insert(mods.end(), {PermissionsMod(loaded, approver), commands::MakeMod(loaded.commands),
                            hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
                            Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),

@@ -72,7 +72,8 @@ class Furnisher {
       : root_(loaded.root),
         places_(loaded.places),
         workspaces_(loaded.flags.workspaces),
-        environment_(loaded.environment) {
+        environment_(loaded.environment),
+        has_snapshots_(loaded.has_snapshots) {
     if (environment_ == environments::kLocal) return;
     options_ = loaded.environment_options;
     kinds_ = loaded.kinds;
@@ -164,6 +165,10 @@ class Furnisher {
     if (!workspaces_)
       AddPaths(settings.reserved, Paths{root / ".claude", root / ".modrail", root / ".mcp.json",
                                         places_.claude, places_.config});
+    // If it appeared later, the sandbox would have to start again to cover it.
+    if (has_snapshots_ && !session.log_files.empty())
+      snapshots::MakeFolderOfStores(
+          snapshots::FolderOfStores(session.log_files, session.log_name, places_.state));
     AddPaths(settings.hidden, OwnFilesOf(session, places_.state));
     return environments::MakeSandbox(std::move(settings));
   }
@@ -195,6 +200,7 @@ class Furnisher {
   Places places_;
   std::optional<std::string> workspaces_;
   std::string environment_;
+  bool has_snapshots_;
   Json options_;
   std::vector<environments::Kind> kinds_;
   rules::Policy policy_;
