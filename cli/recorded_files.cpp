@@ -13,8 +13,8 @@ Task<> CheckOut(EventStore& store, std::string session_id, std::int64_t seq, fs:
   const snapshots::LedgerEntry& entry =
       ledger.EntryAt(co_await snapshots::PositionOf(store, session_id, seq));
   environments::LocalEnvironment here;
-  co_await Apply(here, folder, library.objects(),
-                 ChangesOfKept(library.objects(), "", *entry.shot.tree), /*durably=*/false);
+  co_await ApplyToCopy(here, ledger.root, folder, library.objects(),
+                       ChangesOfKept(library.objects(), "", *entry.shot.tree));
 }
 
 void BringGuards(const mods::Configuration& configuration, const fs::path& project,
@@ -46,8 +46,8 @@ Task<Result<void>> RecordedFiles::Show(std::string session_id, std::int64_t seq)
     if (co_await WasChanged()) shown_.clear();
     if (tree == shown_) co_return Ok();
     if (shown_.empty()) (co_await here_.Ask(environments::CopyPaths{"", stand_in_->copy})).value();
-    co_await Apply(here_, stand_in_->copy, library_->objects(),
-                   ChangesOfKept(library_->objects(), shown_, tree), /*durably=*/false);
+    co_await ApplyToCopy(here_, ledger_.root, stand_in_->copy, library_->objects(),
+                         ChangesOfKept(library_->objects(), shown_, tree));
     BringGuards(candidates_, project_, stand_in_->copy, /*replaces=*/true);
     environments::ScanFiles look{stand_in_->copy};
     if (std::exchange(shown_, tree).empty()) look.setup.emplace();
@@ -71,7 +71,7 @@ Task<> RecordedFiles::Load(std::string session_id) {
   if (root != ledger_.session_id) {
     auto ledger = co_await ReadLedger(store_, root, snapshots::Depth::kCalls);
     library_.emplace(co_await snapshots::Library::OpenFor(StoresOf(store_), ledger));
-    scratch_.emplace(StoresOf(store_));
+    scratch_.emplace(HomeOfScratch(store_));
     *stand_in_ = {ledger.root, RealPath(scratch_->path()) / fs::path(ledger.root).filename()};
     shown_.clear();
     ledger_ = std::move(ledger);

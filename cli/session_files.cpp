@@ -1,5 +1,7 @@
 #include "cli/session_files.hpp"
 
+#include <unistd.h>
+
 #include "cli/project.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/engine/key.hpp"
@@ -10,6 +12,11 @@ namespace modrail::cli {
 
 std::filesystem::path StoresOf(const EventStore& store) {
   return snapshots::FolderOfStores(store.Files(), store.Name(), StateFolder());
+}
+
+std::filesystem::path HomeOfScratch(const EventStore& store) {
+  std::filesystem::path stores = StoresOf(store);
+  return access(stores.c_str(), W_OK) == 0 ? stores : StateFolder() / "trees";
 }
 
 Task<std::string> RootOf(EventStore& store, std::string session_id) {

@@ -10,6 +10,9 @@ namespace modrail::cli {
 
 std::filesystem::path StoresOf(const EventStore& store);
 
+// For a ScratchFolder: that folder, unless the log is read-only.
+std::filesystem::path HomeOfScratch(const EventStore& store);
+
 // The session at the top, whose files a subagent's shares.
 Task<std::string> RootOf(EventStore& store, std::string session_id);
 

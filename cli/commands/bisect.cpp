@@ -28,7 +28,6 @@ class Bisection {
       : flags_(flags), site_(site), copy_(copy), steps_(std::move(steps)), is_quiet_(is_quiet) {}
 
   Task<> Run() {
-    co_await copy_.Make();
     std::size_t good = 0;
     std::size_t bad = steps_.size();
     if (co_await Passes(bad) != false) Fail("does not fail after the last call", "");
@@ -86,14 +85,18 @@ class Bisection {
     output = tried_[index] = ValidUtf8(ran.output + ran.side);
     const bool passes = ran.status == 0 && !ran.timed_out;
     if (!is_quiet_)
-      PrintDiagnostic(Concat(
-          index == 0 ? "at the start" : Concat("after record ", steps_[index - 1].position.seq),
-          ": ",
-          passes                      ? "passes"
-          : ran.timed_out             ? "times out"
-          : ran.status == kSkipStatus ? "is skipped"
-                                      : "fails",
-          "\n"));
+      PrintDiagnostic(Concat(index == 0 ? "at the start"
+                                        : Concat("after ",
+                                                 steps_[index - 1].tool_use_id.empty()
+                                                     ? "a change from outside"
+                                                     : Printable(steps_[index - 1].tool_use_id),
+                                                 ", at record ", steps_[index - 1].position.seq),
+                             ": ",
+                             passes                      ? "passes"
+                             : ran.timed_out             ? "times out"
+                             : ran.status == kSkipStatus ? "is skipped"
+                                                         : "fails",
+                             "\n"));
     co_return ran.status == kSkipStatus ? std::nullopt : std::optional(passes);
   }
 
@@ -164,7 +167,7 @@ Task<> Bisect(EventStore& store, const Arguments& arguments, const BisectFlags& 
   const snapshots::Site& site = files.site;
   // A local agent may read its scratch folder unasked, and the copy has the denied files too.
   std::optional<snapshots::ScratchFolder> own;
-  if (site.layout.kind == environments::kLocal) own.emplace(StoresOf(store));
+  if (site.layout.kind == environments::kLocal) own.emplace(HomeOfScratch(store));
   const std::filesystem::path outer =
       own ? own->path() : std::filesystem::path(site.layout.scratch) / "bisect";
   snapshots::ScratchCopy copy(site, library.objects(),

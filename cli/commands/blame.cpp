@@ -24,6 +24,16 @@ struct Credit {
   std::string tool;
   std::int64_t seq = 0;
   std::string prompt;
+  std::int64_t began_us = 0;
+  bool is_command = false;
+
+  // The later one holds, unless it is a command that has only seen the other's edit happen.
+  bool Outranks(const Credit& other) const {
+    const Credit& late = at_us > other.at_us ? *this : other;
+    const Credit& early = at_us > other.at_us ? other : *this;
+    const bool has_only_seen = late.is_command && !early.is_command && late.began_us < early.at_us;
+    return this == (has_only_seen ? &early : &late);
+  }
 };
 
 struct BlamedFile {
@@ -45,7 +55,6 @@ BlamedFile NamedFile(const std::string& given) {
   return {given};
 }
 
-// The latest claim on a line holds.
 void AddCredits(const snapshots::Ledger& ledger, snapshots::Objects& objects,
                 const std::string& relative, BlamedFile& file) {
   const std::vector<snapshots::Step> steps = StepsOf(objects, ledger);
@@ -54,13 +63,14 @@ void AddCredits(const snapshots::Ledger& ledger, snapshots::Objects& objects,
   std::map<const snapshots::Step*, std::shared_ptr<const Credit>> made;
   for (std::size_t at = 0; at < authors.size(); ++at) {
     const snapshots::Step* step = authors[at];
-    if (step == nullptr || (file.credits[at] && file.credits[at]->at_us >= step->at_us)) continue;
+    if (step == nullptr) continue;
     const snapshots::RunStart* run = ledger.RunAt(step->position);
     if (!made.contains(step))
       made[step] = std::make_shared<const Credit>(
           Credit{step->at_us, step->owner, step->tool_use_id, step->tool, step->position.seq,
-                 run == nullptr ? "" : run->prompt});
-    file.credits[at] = made[step];
+                 run == nullptr ? "" : run->prompt, step->began_us,
+                 step->is_command() && !step->tree.empty()});
+    if (!file.credits[at] || made[step]->Outranks(*file.credits[at])) file.credits[at] = made[step];
   }
   if (auto note = NoteOnCoverage(ledger); note && !made.empty())
     file.notes.push_back(std::move(*note));
@@ -84,15 +94,15 @@ Task<> BlameAcrossSessions(EventStore& store, BlamedFile& file) {
       if (!IsWithin(file.path, root)) continue;
       const auto library = co_await snapshots::Library::OpenFor(StoresOf(store), ledger);
       AddCredits(ledger, library.objects(), file.path.lexically_relative(root), file);
-      uncovered += ledger.uncovered_commands;
+      uncovered += ledger.uncovered_commands();
     } catch (const ResultError& error) {
       file.notes.push_back(
           Concat("The session ", session.id, " was passed over: ", error.what(), "."));
     }
   }
   if (uncovered > 0 && file.notes.empty())
-    file.notes.push_back(
-        Concat("What ", uncovered, " Bash calls without snapshots changed here cannot be known."));
+    file.notes.push_back(Concat("What ", uncovered, uncovered == 1 ? " Bash call" : " Bash calls",
+                                " without snapshots changed here cannot be known."));
 }
 
 Task<> BlameInSession(EventStore& store, std::string session_id, BlamedFile& file) {
@@ -155,8 +165,8 @@ Task<Result<int>> BlameCommand(Arguments arguments) {
                                          : BlameInSession(*store, arguments.session_id, file));
   const std::size_t count = snapshots::LinesOf(file.text).size();
   if (file.line && (*file.line < 1 || *file.line > count))
-    co_return Error{ErrorCode::kInvalidArgument, Concat(ValidUtf8(file.path), " has ", count,
-                                                        " lines, and no line ", *file.line)};
+    co_return Error{ErrorCode::kInvalidArgument, Concat(ValidUtf8(file.path), " has no line ",
+                                                        *file.line, "; its last is ", count)};
   if (file.text.find('\0') != std::string::npos)
     co_return Error{ErrorCode::kInvalidArgument,
                     ValidUtf8(file.path) + " is binary, and has no lines"};

@@ -8,6 +8,7 @@
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
 #include "snapshots/history/library.hpp"
+#include "snapshots/history/neighbours.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -123,7 +124,9 @@ Task<Result<int>> ChangesCommand(std::shared_ptr<const ChangesFlags> flags, Argu
   const auto library = co_await snapshots::Library::OpenFor(StoresOf(*store), ledger);
   std::vector<Step> steps = StepsOf(library.objects(), ledger);
   const std::int64_t after_us = co_await Narrow(*store, arguments, *flags, ledger, steps);
+  const auto of_neighbours = co_await MindNeighbours(*store, StoresOf(*store), ledger, steps);
   auto [patch, notes] = ChangesOf(library.objects(), steps, after_us);
+  notes.insert(notes.end(), of_neighbours.begin(), of_neighbours.end());
   if (auto note = NoteOnCoverage(ledger)) notes.push_back(std::move(*note));
   std::string last_tree;
   for (const snapshots::LedgerEntry& entry : ledger.entries)

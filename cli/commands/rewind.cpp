@@ -63,6 +63,7 @@ void PrintRewind(const Arguments& arguments, const RewindFlags& flags, const Rew
   const Json files = FilesOf(report);
   if (arguments.json) {
     return PrintJson({{"status", !plan.conflicts.empty() ? "refused"
+                                 : report.has_failed     ? "partial"
                                  : files.empty()         ? "unchanged"
                                                          : "rewound"},
                       {"dry_run", arguments.dry_run},
@@ -79,6 +80,10 @@ void PrintRewind(const Arguments& arguments, const RewindFlags& flags, const Rew
   for (const std::string& note : report.notes) text += Printable(note) + "\n";
   if (!plan.conflicts.empty()) {
     text += "Nothing was changed. --force goes ahead all the same, and can be undone.\n";
+  } else if (report.has_failed) {
+    text +=
+        "Some files could not be written. Once the cause is gone, the same command does the rest; "
+        "--undo takes back what is done.\n";
   } else if (files.empty()) {
     const bool was_last_run = !flags.before_call && !flags.to_seq && !flags.is_undo;
     text += Concat("There is nothing to undo",
@@ -125,7 +130,7 @@ Task<Result<int>> RewindCommand(std::shared_ptr<const RewindFlags> flags, Argume
   co_await Finally(RewindHeld(*store, arguments, *flags, amendment, report),
                    [&]() -> Task<> { (co_await amendment.End()).value(); });
   PrintRewind(arguments, *flags, report);
-  co_return report.plan.conflicts.empty() ? kExitDone : kExitFailed;
+  co_return report.plan.conflicts.empty() && !report.has_failed ? kExitDone : kExitFailed;
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ std::vector<Touch> LifeOf(std::span<const Step> steps, std::string path) {
              each.after.is_absent();
     });
     if (source != step->changes.end()) path = source->path;
-    if (source == step->changes.end()) life.push_back({&*step, &*change});
+    if (source == step->changes.end()) life.push_back({&*step, *change});
   }
   std::ranges::reverse(life);
   return life;
@@ -30,8 +30,9 @@ class Authorship {
     const auto origins = LineOrigins(text_, text, /*ignores_line_ends=*/false);
     const auto lines = LinesOf(text);
     const bool is_agents = step != nullptr && step->author == Author::kAgent;
-    const auto earlier =
-        is_agents ? versions_.end() : versions_.find(environments::IdOfContent(text));
+    const auto earlier = is_agents && (step->names_its_file || step->tree.empty())
+                             ? versions_.end()
+                             : versions_.find(environments::IdOfContent(text));
     std::vector<const Step*> authors(lines.size(), is_agents ? step : nullptr);
     for (std::size_t at = 0; at < lines.size(); ++at) {
       if (origins[at]) authors[at] = authors_[*origins[at]];
@@ -85,14 +86,17 @@ std::vector<const Step*> Blame(const Objects& objects, std::span<const Step> ste
   };
   std::vector<const Step*> result(LinesOf(text).size());
   Authorship file;
-  for (const auto& [step, change] : LifeOf(steps, path)) {
-    auto before = text_of(change->before);
-    auto after = text_of(change->after);
+  for (const auto& [step, change, is_bridged] : LifeOf(steps, path)) {
+    auto before = text_of(change.before);
+    auto after = text_of(change.after);
     if (!before || !after) continue;
     // A fragment lacks the lines that earlier calls wrote, so those are looked for at once.
     if (step->is_fragment) file.Project(text, result);
-    if (step->author != Author::kAgent) file.Remember();
-    if (*before != file.text()) file.Become(std::move(*before), nullptr);
+    if (*before != file.text()) {
+      file.Remember();
+      file.Become(std::move(*before), nullptr);
+    }
+    file.Remember();
     file.Become(std::move(*after), step);
   }
   file.Project(text, result);

@@ -124,23 +124,20 @@ class SessionReader {
   void AddCall(const CallStory& call) {
     for (const CallStory& nested : call.calls) AddCall(nested);
     ends_.erase(call.tool_use_id);
-    if (!call.outcome || !call.outcome->result) return;
-    const std::string tree = LastTreeOf(call);
-    if (call.tool == "Bash") ledger_.covered_commands.push_back(tree);
     const bool edits = call.tool == "Write" || call.tool == "Edit" || call.tool == "MultiEdit";
-    if (!edits || !call.outcome->ok() || call.records.empty()) return;
-    const Json& input = call.final_input ? *call.final_input : call.input;
+    if (!call.outcome || !call.outcome->result || call.records.empty() ||
+        !(edits ? call.outcome->ok() : call.tool == "Bash"))
+      return;
     const auto end = std::ranges::find_if(call.records, &Record::As<ToolFinished>);
     const Record& last = end == call.records.end() ? call.records.back() : *end;
-    const std::string path =
-        (std::filesystem::path(call.cwd) / StringMember(input, "file_path")).lexically_normal();
-    ledger_.covered_edits.emplace_back(tree, RecordedEdit{{id_, last.seq, last.time_ms},
-                                                          owner_,
-                                                          call.tool_use_id,
-                                                          call.tool,
-                                                          path,
-                                                          input,
-                                                          *call.outcome->result});
+    RecordedEdit edit{{id_, last.seq, last.time_ms}, owner_, call.tool_use_id, call.tool};
+    if (edits) {
+      edit.input = call.final_input.value_or(call.input);
+      edit.path = (std::filesystem::path(call.cwd) / StringMember(edit.input, "file_path"))
+                      .lexically_normal();
+      edit.result = *call.outcome->result;
+    }
+    ledger_.covered_edits.emplace_back(LastTreeOf(call), std::move(edit));
   }
 
   std::string id_;
@@ -162,6 +159,10 @@ std::vector<std::string> TreesOf(const LedgerEntry& entry) {
   return {*entry.shot.tree};
 }
 
+std::size_t Ledger::uncovered_commands() const {
+  return std::ranges::count(edits, "Bash", &RecordedEdit::tool);
+}
+
 void Ledger::Lose(const std::function<bool(const std::string&)>& is_lost) {
   std::set<std::string> kept;
   for (LedgerEntry& entry : entries) {
@@ -171,9 +172,6 @@ void Ledger::Lose(const std::function<bool(const std::string&)>& is_lost) {
     }
     if (entry.shot.tree) kept.insert(*entry.shot.tree);
   }
-  uncovered_commands += std::ssize(covered_commands);
-  std::erase_if(covered_commands, [&](const std::string& tree) { return !kept.contains(tree); });
-  uncovered_commands -= std::ssize(covered_commands);
   for (auto& [tree, edit] : std::exchange(covered_edits, {})) {
     if (kept.contains(tree))
       covered_edits.emplace_back(tree, std::move(edit));

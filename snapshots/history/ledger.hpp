@@ -34,7 +34,7 @@ struct LedgerEntry {
 // The snapshots that it names.
 std::vector<std::string> TreesOf(const LedgerEntry& entry);
 
-// A call of Write or Edit that has worked.
+// A call of Write or Edit that has worked, or one of Bash, of which only the ids are kept.
 struct RecordedEdit {
   Position position;
   std::string owner;
@@ -57,11 +57,10 @@ struct Ledger {
   std::map<std::string, AgentSpawned> agents;  // By their sessions.
   // The rest is read only with the calls.
   std::vector<RunStart> runs;
-  std::vector<RecordedEdit> edits;      // Those that no snapshot covers.
-  std::int64_t uncovered_commands = 0;  // The same of Bash's calls.
-  // The others, each with its last snapshot.
-  std::vector<std::pair<std::string, RecordedEdit>> covered_edits;
-  std::vector<std::string> covered_commands;
+  std::vector<RecordedEdit> edits;  // Those that no snapshot covers.
+  std::vector<std::pair<std::string, RecordedEdit>> covered_edits;  // Each with its last snapshot.
+
+  std::size_t uncovered_commands() const;
 
   // Takes each snapshot that `is_lost` for one that has failed.
   void Lose(const std::function<bool(const std::string& tree)>& is_lost);

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "snapshots/history/undo.hpp"
+#include "snapshots/history/steps.hpp"
 
 namespace modrail::snapshots {
 
-// The other sessions of the log that have worked at `place` since `since_us`. One that cannot be
-// read is named in `notes`. It throws ResultError.
-Task<std::vector<Neighbour>> NeighboursOf(EventStore& store, std::string session_id, Place place,
-                                          std::filesystem::path stores, std::int64_t since_us,
-                                          std::vector<std::string>& notes);
+// A command gets all that changed while it ran. This takes from the ledger's `steps` what the log's
+// other sessions did to the same files meanwhile, and doubts what may be theirs. It gives a note on
+// each session that cannot be read, and throws ResultError.
+Task<std::vector<std::string>> MindNeighbours(EventStore& store, std::filesystem::path stores,
+                                              const Ledger& ledger, std::vector<Step>& steps);
 
 }  // namespace modrail::snapshots

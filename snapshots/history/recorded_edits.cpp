@@ -48,7 +48,9 @@ std::optional<Versions> WholeVersions(const RecordedEdit& edit,
     if (!creates && !before) return std::nullopt;
     return Versions{creates ? std::nullopt : before, content};
   }
-  const bool creates = Member(edit.input, "old_string") == "" && before.value_or("").empty();
+  const bool creates = edit.input.contains("old_string") &&
+                       StringMember(edit.input, "old_string").empty() &&
+                       before.value_or("").empty();
   if (!creates && !before) return std::nullopt;
   auto after = Edited(before.value_or(""), edit.input);
   if (!after) return std::nullopt;
@@ -89,6 +91,7 @@ std::vector<Step> StepsOfEdits(Objects& objects, const Ledger& ledger) {
         Step{Author::kAgent, edit.position, edit.owner, edit.position.time_ms * 1000});
     step.tool_use_id = edit.tool_use_id;
     step.tool = edit.tool;
+    if (edit.tool == "Bash") continue;
     const std::filesystem::path path =
         std::filesystem::path(edit.path).lexically_relative(ledger.root);
     if (!IsWithin(edit.path, ledger.root) || path == "." || std::ranges::count(path, ".git") != 0) {

@@ -34,9 +34,10 @@ std::int64_t MomentBeforeLastRewind(std::span<const Step> steps) {
   if (rewinds.empty())
     throw ResultError({ErrorCode::kInvalidArgument, "the session has no rewind to undo"});
   const Step* first = rewinds.back();
-  // One that was cut off counts as a part of the one that finished it.
-  for (rewinds.pop_back(); !rewinds.empty() && rewinds.back()->is_unfinished &&
-                           rewinds.back()->rewind->after_us == first->rewind->after_us;
+  // One that was cut off, or tried again in vain, counts as one with the next.
+  for (rewinds.pop_back();
+       !rewinds.empty() && (rewinds.back()->is_unfinished || first->changes.empty()) &&
+       rewinds.back()->rewind->after_us == first->rewind->after_us;
        rewinds.pop_back())
     first = rewinds.back();
   if (std::ranges::any_of(steps, [&](const Step& step) {
@@ -76,8 +77,10 @@ RewindIntent IntentOf(const Ledger& ledger, std::span<const Step> steps, const R
 std::vector<Obstacle> GapsIn(const Ledger& ledger, std::span<const Step> steps,
                              std::int64_t after_us) {
   std::vector<Obstacle> gaps;
+  std::set<std::string> calls;
   for (const Step& step : steps) {
-    if (step.unknown || (step.tree.empty() && !step.changes.empty()))
+    if ((step.unknown || (step.tree.empty() && !step.aside)) &&
+        calls.insert(step.tool_use_id).second)
       gaps.push_back({"", Concat("what ", step.tool_use_id, " changed is not known: ",
                                  step.unknown.value_or("it has no snapshot"))});
   }
@@ -94,10 +97,10 @@ std::optional<std::string> NoteOnCommits(std::span<const Step> steps) {
     if (step.moved_head) moves.push_back(Concat(step.tool_use_id, " ", *step.moved_head));
   }
   if (moves.empty()) return std::nullopt;
-  return Concat(
-      "The agent made commits, or checked something out: ",
-      Abbreviate(absl::StrJoin(moves, "; "), 1000),
-      ". A rewind touches no .git, so those commits, the branches and the index stay as they are.");
+  return Concat("The agent made commits, checked something out or removed a repository: ",
+                Abbreviate(absl::StrJoin(moves, "; "), 1000),
+                ". A rewind touches no .git, so commits, branches and the index stay as the agent "
+                "left them.");
 }
 
 class Rewinder {
@@ -154,7 +157,16 @@ class Rewinder {
   Task<Shot> TakePresent() {
     recorder_.StampAfter(ledger_.entries.back().shot.at_us);
     if (place_.bucket) report_.notes = co_await recorder_.CatchUp(order_.secrets);
-    shot_order_ = {.secrets = order_.secrets, .secret_paths = SecretPaths(), .is_thorough = true};
+    shot_order_ = {.secrets = order_.secrets, .is_thorough = true};
+    const std::optional<States> last = LastStates();
+    // This process may lack the keys that the session had.
+    for (const auto& [path, state] : last.value_or(States())) {
+      if (state.kind == FileState::Kind::kSecret) shot_order_.secret_paths.insert(path);
+    }
+    // The agent may have removed the project's folder itself.
+    if (std::error_code ignored;
+        last && last->empty() && !order_.is_dry_run && site_.files->service() != nullptr)
+      std::filesystem::create_directory(site_.layout.root, ignored);
     Shot present = co_await recorder_.Take(shot_order_);
     if (!present.tree)
       throw ResultError(
@@ -163,16 +175,12 @@ class Rewinder {
     co_return present;
   }
 
-  // This process may lack the keys that the session had.
-  std::set<std::string> SecretPaths() const {
+  // Nothing if the session's last snapshot is gone.
+  std::optional<States> LastStates() const {
     const Objects objects({recorder_.store()}, /*writes=*/false);
     std::string last;
     for (const LedgerEntry& entry : ledger_.entries) last = entry.shot.tree.value_or(last);
-    std::set<std::string> paths;
-    for (const auto& [path, state] : AllOf(objects, objects.Find(last) ? last : "")) {
-      if (state.kind == FileState::Kind::kSecret) paths.insert(path);
-    }
-    return paths;
+    return objects.Find(last) ? std::optional(AllOf(objects, last)) : std::nullopt;
   }
 
   // Changes that change nothing, and only remove what a killed rewind was preparing beside them.
@@ -194,14 +202,10 @@ class Rewinder {
       if (note) report_.notes.push_back(*note);
     }
     std::erase_if(steps, [](const Step& step) { return step.tree.empty(); });
-    std::int64_t since_us = std::numeric_limits<std::int64_t>::max();
-    for (const Step& step : steps) {
-      if (step.author == Author::kAgent) since_us = std::min(since_us, step.began_us);
-    }
-    const auto neighbours =
-        co_await NeighboursOf(store_, ledger_.session_id, place_, stores_, since_us, report_.notes);
-    UndoPlan& plan = report_.plan = PlanUndo(
-        objects, {steps, intent.after_us, *intent.before.tree, neighbours, intent.is_forced});
+    std::ranges::move(co_await MindNeighbours(store_, stores_, ledger_, steps),
+                      std::back_inserter(report_.notes));
+    UndoPlan& plan = report_.plan =
+        PlanUndo(objects, {steps, intent.after_us, *intent.before.tree, intent.is_forced});
     std::ranges::copy(gaps, std::back_inserter(intent.is_forced ? plan.left : plan.conflicts));
     std::set<std::string> asides;
     for (const Step& step : steps) {
@@ -220,13 +224,14 @@ class Rewinder {
          {ModRecorded{"", kSnapshotsMod, kRewindRecord, 1, ToJson(intent)}, Untold(intent)}))
         .value();
     co_await Apply(*site_.files, site_.layout.root, objects, std::move(tidying), /*durably=*/false);
-    for (const std::string& path :
+    for (const auto& [path, error] :
          co_await Apply(*site_.files, site_.layout.root, objects, plan.changes, /*durably=*/true)) {
       const auto change = std::ranges::find(plan.changes, path, &FileChange::path);
       if (change == plan.changes.end()) continue;
-      plan.left.push_back({path, change->before.is_folder()
-                                     ? "it still holds something, such as a .git"
-                                     : "it changed during the rewind"});
+      plan.left.push_back({path, error.value_or(change->before.is_folder()
+                                                    ? "it still holds something, such as a .git"
+                                                    : "it changed during the rewind")});
+      report_.has_failed = report_.has_failed || error;
       plan.changes.erase(change);
     }
     const Shot after = co_await recorder_.Take(shot_order_);
@@ -236,7 +241,6 @@ class Rewinder {
   }
 
   StateWritten Untold(const RewindIntent& intent) const {
-    constexpr std::size_t kListBytesMax = 4000;
     Json untold;
     const ModState& state = amendment_.state().mod_state;
     if (state.contains(kSnapshotsMod) && state.at(kSnapshotsMod).contains(kUntoldKey))
@@ -251,8 +255,7 @@ class Rewinder {
                                                "back. These have changed again: "
                                              : "The user has rewound the project's files to an "
                                                "earlier state, which undid changes of yours in: ",
-                              Abbreviate(ValidUtf8(absl::StrJoin(paths, ", ")), kListBytesMax),
-                              ". Read a file again before you rely on it."));
+                              PathsInWords(paths), ". Read a file again before you rely on it."));
     return {.mod = kSnapshotsMod, .name = kUntoldKey, .value = std::move(untold)};
   }
 

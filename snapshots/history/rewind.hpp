@@ -19,6 +19,7 @@ struct RewindOrder {
 struct RewindReport {
   UndoPlan plan;  // With any conflict, nothing was changed.
   std::vector<std::string> notes;
+  bool has_failed = false;  // To write some of the files that were left.
 };
 
 // Carries a rewind out on `site`, and records it by `amendment`. All that is passed by reference

@@ -8,23 +8,22 @@ namespace modrail::snapshots {
 // `site` and `objects` must outlive it. Its tasks throw ResultError.
 class ScratchCopy {
  public:
-  ScratchCopy(const Site& site, const Objects& objects, std::string folder)
+  ScratchCopy(const Site& site, Objects& objects, std::string folder)
       : site_(site), objects_(objects), folder_(std::move(folder)) {}
 
-  Task<> Make();
-  // It also puts right whatever a command has changed there.
+  // It is made anew each time, so that nothing which a command has built there is left.
   Task<> Show(std::string snapshot);
   Task<> Empty();
 
   const std::string& folder() const { return folder_; }
 
  private:
-  bool IsTodays(const std::filesystem::path& path) const;
+  Task<std::vector<std::string>> LeftOutToday() const;
 
   const Site& site_;
-  const Objects& objects_;
+  Objects& objects_;
   std::string folder_;
-  std::set<std::string> todays_;
+  std::optional<std::vector<std::string>> todays_;
 };
 
 }  // namespace modrail::snapshots

@@ -11,7 +11,9 @@ namespace {
 
 using environments::UnescapedPath;
 
-// A call or a rewind whose changes have not all been seen yet.
+constexpr const char* kMovedIn = " moved it here from where snapshots do not reach";
+
+// A call whose changes have not all been seen yet.
 struct Pending {
   const LedgerEntry* start;
   bool is_unsure = false;
@@ -39,8 +41,11 @@ std::optional<std::string> MovedHead(const Shot& before, const Shot& after) {
     return Concat("moved HEAD from ", shown(*before.head), " to ", shown(*after.head));
   if (!before.head && after.head && !after.head->empty() && !after.file && !after.outside)
     return "made a repository";
-  if (before.nested_heads != after.nested_heads && !before.file && !before.outside)
-    return "changed the HEAD of a nested repository";
+  if (before.file || before.outside) return std::nullopt;
+  if (before.head && !after.head) return "removed the repository's .git";
+  if (before.nested_heads && !after.nested_heads) return "removed the .git of a nested repository";
+  if (before.nested_heads != after.nested_heads)
+    return "made, moved, removed or committed to a nested repository";
   return std::nullopt;
 }
 
@@ -98,7 +103,13 @@ class Attributor {
               call.is_unsure};
     // It stands after the record of its start.
     if (!call.Is(entry)) ++step.position.seq;
-    for (const std::string& path : entry.shot.moved_in) step.moved_in.insert(UnescapedPath(path));
+    for (const std::string& path : entry.shot.moved_in)
+      step.doubts[UnescapedPath(path)] = Concat(step.tool_use_id, kMovedIn);
+    step.is_shared =
+        !call.names_its_file() && std::ranges::any_of(calls_, [&](const Pending& other) {
+          return !other.names_its_file() &&
+                 other.start->position.session_id != call.start->position.session_id;
+        });
     return step;
   }
 
@@ -185,6 +196,48 @@ class Attributor {
   std::vector<Step> steps_;
 };
 
+// A file that was moved in may be the only copy under any later name too.
+void FollowMovedIn(std::vector<Step>& steps) {
+  std::map<std::string, std::string> doubts;  // By content.
+  const std::string nothing = environments::IdOfContent("");
+  for (Step& step : steps) {
+    for (const FileChange& change : step.changes) {
+      const std::string& id = change.after.id;
+      if (change.before.is_absent() && doubts.contains(id))
+        step.doubts.emplace(change.path, doubts.at(id));
+      if (id.empty() || id == nothing) continue;
+      if (step.doubts.contains(change.path)) doubts.emplace(id, step.doubts.at(change.path));
+      if (doubts.contains(change.before.id)) doubts.emplace(id, doubts.at(change.before.id));
+    }
+  }
+}
+
+// Where the agent has had a path left out and then no longer, the states around that are known.
+void Bridge(const Objects& objects, std::map<std::string, std::vector<Touch>>& touches) {
+  const auto hidden_by = [&](const Touch& touch) {
+    const Step* last = nullptr;
+    for (std::filesystem::path up = touch.change.path; !up.empty(); up = up.parent_path()) {
+      const auto found = touches.find(up);
+      for (const Touch& each : found == touches.end() ? std::span<const Touch>() : found->second) {
+        const bool hides = each.change.after.is_left_out() && !each.change.before.is_left_out();
+        if (hides && each.step < touch.step && (last == nullptr || last < each.step))
+          last = each.step;
+      }
+    }
+    return last;
+  };
+  for (auto& [path, list] : touches) {
+    for (Touch& touch : list) {
+      const Step* start = touch.change.before.is_left_out() && !touch.change.after.is_left_out()
+                              ? hidden_by(touch)
+                              : nullptr;
+      if (start == nullptr) continue;
+      touch.change.before = StateAt(objects, start->tree_before, path);
+      touch.is_bridged = true;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Step> StepsOf(Objects& objects, const Ledger& ledger) {
@@ -193,10 +246,12 @@ std::vector<Step> StepsOf(Objects& objects, const Ledger& ledger) {
   std::vector<Step> steps = attributor.Finish();
   std::ranges::move(StepsOfEdits(objects, ledger), std::back_inserter(steps));
   SortStably(steps, &Step::at_us);
+  FollowMovedIn(steps);
   return steps;
 }
 
-std::map<std::string, std::vector<Touch>> StandingTouches(std::span<const Step> steps,
+std::map<std::string, std::vector<Touch>> StandingTouches(const Objects& objects,
+                                                          std::span<const Step> steps,
                                                           std::int64_t after_us) {
   std::map<std::string, std::vector<Touch>> touches;
   std::map<std::string, std::int64_t> undone_after;
@@ -208,11 +263,12 @@ std::map<std::string, std::vector<Touch>> StandingTouches(std::span<const Step> 
       if (step->rewind && step->rewind->after_us >= after_us) {
         undone_after[change.path] = step->rewind->after_us;
       } else {
-        touches[change.path].push_back({&*step, &change});
+        touches[change.path].push_back({&*step, change});
       }
     }
   }
   for (auto& [path, list] : touches) std::ranges::reverse(list);
+  Bridge(objects, touches);
   return touches;
 }
 

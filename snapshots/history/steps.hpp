@@ -30,11 +30,16 @@ struct Step {
   bool names_its_file = false;
   // A crash or a missing snapshot lies within it, so a person may have had a part.
   bool is_unsure = false;
-  bool is_fragment = false;  // Only the lines around the change are the file's.
-  std::set<std::string> moved_in;
-  std::optional<std::string> unknown;     // Why some or all of what it did is not known.
-  std::optional<std::string> aside;       // A file that it wrote, and that snapshots do not cover.
-  std::optional<std::string> moved_head;  // In words, if it committed or checked something out.
+  bool is_fragment = false;                   // Only the lines around the change are the file's.
+  bool is_shared = false;                     // A parallel subagent's command was running too.
+  std::map<std::string, std::string> doubts;  // By path, why its change may be someone else's.
+  std::optional<std::string> unknown;         // Why some or all of what it did is not known.
+  std::optional<std::string> aside;  // A file that it wrote, and that snapshots do not cover.
+  std::optional<std::string>
+      moved_head;  // In words, if it committed, checked out or removed a .git.
+
+  // Whether it got all that changed while it ran.
+  bool is_command() const { return author == Author::kAgent && !names_its_file; }
 
   std::optional<RewindIntent> rewind;
   bool is_unfinished = false;  // A call or a rewind whose end is not recorded.
@@ -48,12 +53,14 @@ std::vector<Step> StepsOfEdits(Objects& objects, const Ledger& ledger);
 
 struct Touch {
   const Step* step;
-  const FileChange* change;
+  FileChange change;
+  bool is_bridged = false;  // It spans a time in which the agent had the path left out.
 };
 
 // By path, the changes of the agent and of rewinds among `steps`, in order. A rewind is left out
 // together with what it undid, if all that is among them.
-std::map<std::string, std::vector<Touch>> StandingTouches(std::span<const Step> steps,
+std::map<std::string, std::vector<Touch>> StandingTouches(const Objects& objects,
+                                                          std::span<const Step> steps,
                                                           std::int64_t after_us);
 
 }  // namespace modrail::snapshots

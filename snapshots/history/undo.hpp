@@ -17,18 +17,10 @@ struct UndoPlan {
   std::vector<Obstacle> left;
 };
 
-// The steps of another session in the same folder.
-struct Neighbour {
-  std::string session_id;
-  std::vector<Step> steps;
-  std::optional<std::int64_t> busy_since_us;  // If one of its calls is running now.
-};
-
 struct UndoOrder {
   std::span<const Step> steps;  // Those to undo, which came after `after_us`.
   std::int64_t after_us = 0;
   std::string present;  // A snapshot of the files as they are.
-  std::span<const Neighbour> neighbours;
   bool is_forced = false;
 };
 

@@ -87,6 +87,14 @@ class Blame(History):
         for place in ("absent", "code:2", "code:0"):
             self.assertIn(self.modrail("blame", place, status=None).returncode, (1, 2), place)
 
+    def test_a_persons_lines_stay_theirs_when_the_agent_stashes_and_pops_them(self):
+        self.write("notes", "committed\n")
+        self.commit_all()
+        self.write("notes", "committed\nmine\n")
+        self.agent("git stash -q", "git stash pop -q", "echo agent >>notes")
+        authors = [each["session_id"] for each in self.json("blame", "notes")]
+        self.assertEqual(authors, [None, None, "s"])
+
 
 class Bisect(History):
     def steps(self, count, broken_at):
@@ -158,6 +166,16 @@ class Bisect(History):
         self.rewind("--to", 0)
         found = self.bisect("test -e mended", flags=since)
         self.assertEqual((found["author"], found["tool_use_id"]), ("rewind", None))
+
+    def test_no_try_sees_what_another_has_built_or_reaches_the_project_by_a_link(self):
+        self.write(".gitignore", "built\n")
+        self.write("out/result", "real\n")
+        (self.folder / "link").symlink_to(self.folder / "out")
+        self.agent("touch a", named("culprit", bash("touch bad")), "touch b", "touch c")
+        command = "echo try >link/result; [ -e built ] || ls >built; ! grep -q bad built"
+        found = json.loads(self.modrail("bisect", "s", "--json", "--", command).stdout)
+        self.assertEqual(found["tool_use_id"], "culprit")
+        self.assertEqual(self.text("out/result"), "real\n")
 
 
 class Fork(History):

@@ -4,7 +4,19 @@ import json
 import os
 import signal
 
-from history import BYPASS, LINES, History, bash, by_path, edit, named, read, write
+from history import (
+    BYPASS,
+    LINES,
+    History,
+    bash,
+    by_path,
+    command_hook,
+    edit,
+    files_in,
+    named,
+    read,
+    write,
+)
 from loopback import Loopback, anthropic_reply
 
 SECOND_LINE = "sed -i 's/^line 2$/agent/' shared"
@@ -274,6 +286,71 @@ class Reach(History):
         self.rewind("--force")
         self.assertEqual(self.files(), {})
 
+    def test_a_file_that_was_moved_in_stays_under_its_later_names_too(self):
+        self.write(".gitignore", ".env\n")
+        self.write(".env", "the only copy\n")
+        # Its birth must lie before the first snapshot, by the file system's coarse clock.
+        self.agent("sleep 0.05", "mv .env spare", "echo more >>spare", "mv spare final")
+        left = by_path(self.rewind()["left"], "reason")
+        self.assertEqual(self.text("final"), "the only copy\nmore\n")
+        self.assertEqual(sorted(left), [".env", "final"])
+
+    def test_what_the_agent_changes_while_it_has_it_left_out_is_not_passed_over(self):
+        for name in ("src/kept", "doomed", "grown"):
+            self.write(name, "mine\n")
+        before = self.files()
+        self.agent(
+            "printf 'src\\ndoomed\\n' >.gitignore; truncate -s 60M grown",
+            "echo agent | tee src/kept src/new >grown; rm doomed",
+            "rm .gitignore",
+        )
+        hidden = {"src/kept": "modified", "src/new": "added", "grown": "modified"}
+        self.assertEqual(self.changed(), hidden | {"doomed": "deleted"})
+        self.assertEqual(sorted(by_path(self.rewind()["left"], "reason")), sorted(hidden))
+        self.assertEqual(self.text("doomed"), "mine\n")
+        self.rewind("--force")
+        self.assertEqual(self.files(), before)
+
+    def test_what_a_stop_hook_writes_is_undone_with_the_run(self):
+        self.write("code", "old\n")
+        before = self.files()
+        hook = command_hook("Stop", "", "echo formatted >>code; touch report")
+        self.agent(edit("code", "old", "new"), flags=hook)
+        self.assertEqual(self.changed(), {"code": "modified", "report": "added"})
+        self.rewind()
+        self.assertEqual(self.files(), before)
+        self.assert_replays()
+
+    def test_a_project_that_the_agent_removed_comes_back_and_its_git_is_missed(self):
+        self.write("notes", "mine\n")
+        self.commit_all()
+        before = self.files()
+        self.write(self.scratch / "remove.sh", 'rm -rf "$PWD"')
+        self.agent("sh ../remove.sh")
+        report = self.rewind(cwd=self.scratch)
+        self.assertEqual(self.files(), before)
+        self.assertIn("removed the repository's .git", " ".join(report["notes"]))
+
+    def test_a_command_without_a_snapshot_keeps_it_from_going_past(self):
+        self.agent("touch first")
+        self.agent("touch second", flags=["--snapshots", "off"])
+        self.assert_refused()
+        self.assert_refused("--to", 0)
+
+    def test_a_file_that_cannot_be_written_does_not_stop_the_others(self):
+        for name in ("a", "middle/file", "z"):
+            self.write(name, "mine\n")
+        before = self.files()
+        self.agent("echo agent | tee a middle/file >z")
+        # It takes the name under which a file is prepared.
+        self.write("middle/.modrail-restoring/obstacle", "")
+        report = self.rewind(status=1)
+        self.assertEqual(report["status"], "partial")
+        self.assertEqual(list(by_path(report["files"])), ["a", "z"])
+        self.person("rm -r middle/.modrail-restoring")
+        self.rewind()
+        self.assertEqual(self.files(), before)
+
 
 class Interruptions(History):
     def test_a_session_that_is_open_is_not_rewound(self):
@@ -363,3 +440,15 @@ class TwoSessions(History):
         self.assertEqual(self.text("other"), "t\n")
         second_pause.release()
         self.assertEqual(second.wait(), 0)
+
+    def test_one_in_a_subfolder_keeps_its_work_and_its_credit(self):
+        inner = self.write("inner/seed", "").parent
+        run, pause = self.agent_paused(command="true", then="echo s >own")
+        self.agent("echo t >by-bash", write("by-write", "t\n"), session="t", cwd=inner)
+        pause.release()
+        self.assertEqual(run.wait(), 0)
+        self.assertEqual(sorted(self.changed()), ["inner/by-bash", "own"])
+        self.assertEqual(self.json("blame", "inner/by-write")[0]["session_id"], "t")
+        self.rewind()
+        self.assertEqual(sorted(files_in(inner)), ["by-bash", "by-write", "seed"])
+        self.assertFalse(self.exists("own"))
