@@ -25,6 +25,14 @@ void RefuseHome(const environments::Layout& layout, bool is_here) {
          Concat(layout.root, " is a home folder, or holds one. Start in a project's folder")});
 }
 
+// The log is mostly on the same disk, and matters more.
+void RefuseToFillDisk(const std::filesystem::path& store, std::int64_t bytes) {
+  std::error_code unknown;
+  if (std::cmp_less(std::filesystem::space(store, unknown).available / 2, bytes))
+    throw ResultError(
+        {ErrorCode::kTooLarge, Concat("the disk of ", store.native(), " has too little room")});
+}
+
 bool HoldsAny(std::string_view content, std::span<const std::string> secrets) {
   return std::ranges::any_of(secrets, [&](const std::string& secret) {
     return memmem(content.data(), content.size(), secret.data(), secret.size()) != nullptr;
@@ -92,6 +100,9 @@ Task<Shot> Recorder::Take(ShotOrder order) {
     scan_id_.clear();
     shot.missing = ValidUtf8(error.what());
     if (error.code() == ErrorCode::kTooLarge) refusal_ = shot.missing;
+  } catch (const std::system_error& error) {
+    scan_id_.clear();
+    shot.missing = ValidUtf8(error.what());
   }
   co_return shot;
 }
@@ -172,7 +183,7 @@ std::vector<Recorder::Lacking> Recorder::FindLacking(const environments::Scan& s
     if (!writer_->Has(state.id)) return;
     all[index].state = nullptr;
     // A session without that key may have stored it.
-    if (!secrets.empty() && HoldsAny(writer_->objects().Read(state.id), secrets))
+    if (!secrets.empty() && HoldsAny(writer_->objects().Find(state.id).value_or(""), secrets))
       state = {FileState::Kind::kSecret};
   });
   std::erase_if(all, [](const Lacking& each) { return each.state == nullptr; });
@@ -185,6 +196,9 @@ Task<> Recorder::StoreContents(const environments::Scan& scan, States& changes,
   constexpr std::size_t kRequestFilesMax = 2000;
   const std::vector<Lacking> lacking =
       co_await RunBlocking([&] { return FindLacking(scan, changes, secrets); });
+  std::int64_t lacking_bytes = 0;
+  for (const Lacking& each : lacking) lacking_bytes += each.size;
+  RefuseToFillDisk(store(), lacking_bytes);
   const auto store_all = [&](std::span<const Lacking> files,
                              std::function<std::optional<std::string>(std::size_t)> read) {
     return Offload([this, files, secrets, read = std::move(read)] {
