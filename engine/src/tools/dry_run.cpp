@@ -51,8 +51,9 @@ Task<ToolOutcome> DryRunGates(kernel::Scope scope, Stage& stage, Json input,
   if (const auto* request = std::get_if<ApprovalRequested>(&judgement)) {
     if (auto refusal = co_await DryRunAsk(scope, stage, *request)) co_return std::move(*refusal);
   }
-  const auto [outcome, trace] =
-      co_await kernel::Ask(scope, ToolRun{use.name, use.id, input}, {stage.script.result});
+  const auto [outcome, trace] = co_await kernel::Ask(
+      scope, ToolRun{use.name, use.id, input, stage.call->registered->tool.read_only},
+      {stage.script.result});
   if (const auto late = AskAboutDoubts(scope, *stage.call, input); late && !outcome.deny) {
     if (auto refusal = co_await DryRunAsk(scope, stage, *late)) co_return std::move(*refusal);
   }
