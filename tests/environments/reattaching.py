@@ -135,4 +135,5 @@ class CrashSweep:
         self.assert_all(self.answers(), "Exit code 7\nprinted\n", "Edited")
         self.assertEqual(self.places(), [])
         self.assertEqual((self.left() / f"runs-{self.session}").read_text(), "ran edited\n")
+        self.assertIn("@@ -0,0 +1 @@\n+ran edited\n", self.modrail("changes", self.session).stdout)
         self.assert_replays(self.session)
