@@ -1,11 +1,19 @@
 #include "snapshots/git/libgit2.hpp"
 
+#include <openssl/crypto.h>
+
 #include "modrail/base/text.hpp"
 
 namespace modrail::snapshots {
 
 void StartLibgit2() {
-  [[maybe_unused]] static const bool started = (Check(git_libgit2_init()), true);
+  [[maybe_unused]] static const bool started = [] {
+    Check(git_libgit2_init());
+    // That has started OpenSSL on a thread of the pool. OpenSSL ends before that thread does, and
+    // would then no longer free what it keeps for it.
+    OPENSSL_thread_stop();
+    return true;
+  }();
 }
 
 void Check(int status) {
