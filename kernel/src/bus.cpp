@@ -47,12 +47,14 @@ Result<void> Bus::Add(const std::shared_ptr<const Handler>& handler) {
     added = true;
   }
   if (!added) return Error{ErrorCode::kMiswired, std::move(problem)};
+  handlers_.push_back(handler);
   return Ok();
 }
 
 void Bus::Close() {
   closed_ = true;
   chains_.clear();
+  handlers_.clear();
 }
 
 const EventType& Bus::type(std::string_view event) const {

@@ -30,6 +30,7 @@ Task<std::any> Descend(const std::shared_ptr<Dispatch>& dispatch, std::size_t in
     const Link& link = dispatch->chain->links[index];
     if (!Concerns(link, scope, input.get())) continue;
     ++link.meter->calls;
+    ++link.handler->calls;
     std::any answer;
     std::shared_ptr<AroundFrame> frame;
     HandlerCall call{*dispatch->chain->type, dispatch->notes, link, scope, input.get()};
@@ -92,6 +93,7 @@ Progress Begin(const Scope& scope, std::string_view event, const void* input) {
       break;
     }
     ++link.meter->calls;
+    ++link.handler->calls;
     std::any answer = HandlerCall{*chain->type, notes, link, scope, input}.RunPlain(now);
     if (!answer.has_value()) continue;
     progress.answer = std::move(answer);

@@ -98,6 +98,20 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     if (std::error_code ignored; is_scratch_) std::filesystem::remove_all(folder_, ignored);
   }
 
+  void Declare(Registrar& on) const {
+    for (std::size_t index = 0; const Hook& hook : setup_->hooks) {
+      Listener listener{.owner = hook.file,
+                        .pattern = Concat("classic.", hook.event->name),
+                        .description = Concat(hook.event->name, " [", hook.Label(), "]"),
+                        .firings = {firings_, &(*firings_)[index++]}};
+      if (hook.event->matched == "tool")
+        listener.takes_tool = [matcher = hook.matcher](const std::string& tool) {
+          return matcher.Matches(tool);
+        };
+      on.Declare(std::move(listener));
+    }
+  }
+
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
     // A background hook may end after the call that started it has settled.
     session_host_ = host;
@@ -152,6 +166,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       if (hook.condition &&
           !co_await MeetsCondition(host, *hook.condition, matched, Member(fields, "input")))
         continue;
+      ++(*firings_)[&hook - setup_->hooks.data()];
       if (actions.insert(hook.action).second) chosen.push_back(&hook);
     }
     co_return chosen;
@@ -348,6 +363,8 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   Executor executor_;
   Transcript transcript_;
   bool transcript_failed_ = false;
+  std::shared_ptr<std::vector<std::int64_t>> firings_ =
+      std::make_shared<std::vector<std::int64_t>>(setup_->hooks.size());
   std::string mode_;
   bool is_scratch_;
   std::optional<Host> session_host_;
@@ -372,6 +389,7 @@ Mod MakeMod(Setup setup) {
             if (setup->hooks.empty()) return;
             const auto runner =
                 std::make_shared<HookRunner>(setup, on.session(), SessionProcesses::Register(on));
+            runner->Declare(on);
             // Not an owner: the runner keeps this handler's Host, and so the handler.
             on.Event<SessionOpen>(std::bind_front(&HookRunner::Open, runner.get()));
             on.Agent(JudgeAgent());

@@ -122,7 +122,18 @@ Matcher Selection::BusMatcher() const {
 }
 
 bool Selection::Selects(std::string_view event, const Json& e) const {
-  return !Covers(excluded_, event) && test_(e);
+  if (Covers(excluded_, event) || !test_(e)) return false;
+  ++*firings_;
+  return true;
+}
+
+Listener Selection::AsListener() const {
+  Listener listener{.pattern = pattern_, .description = note_.text, .firings = firings_};
+  if (!pattern_.empty()) listener.flaw = note_.warning;
+  for (const char* key : {"tool", "tool_name"}) {
+    if (matcher_.contains(key)) listener.takes_tool = CompileTest(matcher_[key]).value();
+  }
+  return listener;
 }
 
 }  // namespace modrail::mods::remote

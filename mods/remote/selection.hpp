@@ -19,6 +19,9 @@ class Selection {
   // `e` is the event as a script sees it.
   bool Selects(std::string_view event, const Json& e) const;
 
+  // What a backtest or an installation is told of it. Selects counts its firings.
+  Listener AsListener() const;
+
   bool catches() const { return catches_; }
   const HandlerNote& note() const { return note_; }
 
@@ -28,6 +31,7 @@ class Selection {
   Json matcher_;
   std::function<bool(const Json&)> test_;
   bool catches_ = false;
+  std::shared_ptr<std::int64_t> firings_ = std::make_shared<std::int64_t>(0);
   HandlerNote note_;
 };
 

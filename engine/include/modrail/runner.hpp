@@ -86,6 +86,8 @@ class Session {
   // Ahead of the log by what is not yet committed. Read it on the runner's executor, or while
   // nothing is running.
   const SessionState& state() const;
+  // What its mods wait for, outermost first. Call it where `state` may be read.
+  std::vector<Listener> Listeners() const;
 
   // Works `prompt` to an end, or until it is suspended. Either is a RunResult. An Error means that
   // it did not start, or that the log could not be written: then close the session, and open it

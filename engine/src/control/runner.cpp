@@ -11,6 +11,7 @@
 #include "engine/src/journal/run_on.hpp"
 #include "engine/src/run/opening.hpp"
 #include "engine/src/run/run.hpp"
+#include "engine/src/session/listeners.hpp"
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 
@@ -73,6 +74,8 @@ Session::~Session() {
 const std::string& Session::id() const { return leg_->info().id; }
 
 const SessionState& Session::state() const { return leg_->state(); }
+
+std::vector<Listener> Session::Listeners() const { return engine::ListenersOf(*leg_); }
 
 Task<Result<RunResult>> Session::Run(std::string prompt, std::string task_id) {
   return RunOn(leg_->executor(), engine::RunLeg(leg_, {.start = RunStarted{std::move(prompt)},

@@ -75,6 +75,11 @@ void Registrar::Veto(VetoFunction veto) {
   leg_.wiring().vetoes.push_back({mod_, std::move(veto)});
 }
 
+void Registrar::Declare(Listener listener) {
+  if (listener.owner.empty()) listener.owner = mod_;
+  leg_.wiring().declared.emplace(mod_, std::move(listener));
+}
+
 void Registrar::Secret(std::string value) { leg_.journal().AddSecret(std::move(value)); }
 
 }  // namespace modrail

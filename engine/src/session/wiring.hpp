@@ -28,6 +28,7 @@ struct Wiring {
   std::map<std::string, std::shared_ptr<const RegisteredTool>, std::less<>> tools;
   std::map<std::string, std::shared_ptr<const Provider>, std::less<>> providers;
   std::vector<RegisteredVeto> vetoes;
+  std::multimap<std::string, Listener> declared;  // By mod.
   std::map<std::string, ModelRole> roles;
   PriceTable prices;
   std::map<std::string, AgentDefinition> agents;

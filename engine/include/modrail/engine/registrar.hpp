@@ -27,6 +27,19 @@ using VetoFunction = std::function<std::optional<std::string>(const ToolCheck&)>
 // How many tokens the model "PROVIDER/NAME" can hold, if that is known.
 using WindowFunction = std::function<std::optional<std::int64_t>(const std::string& model)>;
 
+// What waits for an event: a handler, a veto, or a part that a mod chooses by itself, as a hook of
+// a settings file is.
+struct Listener {
+  std::string owner;        // The mod, or the file that the part comes from.
+  std::string pattern;      // An event's name, "noun.*" or "*"; empty if it is never raised.
+  std::string description;  // Its event and its matcher, for a person.
+  // Whether it takes the calls of a tool, whatever else it asks of them. If null, it takes all.
+  std::function<bool(const std::string& tool)> takes_tool;
+  std::optional<std::string> flaw;  // Why it can never fire, if so.
+  // Whoever runs it counts here. If null, it fires whenever it takes the tool.
+  std::shared_ptr<std::int64_t> firings;
+};
+
 // What a mod registers with; valid during that call alone. Whatever cannot work throws, which
 // fails the session's opening with kMiswired and the mod's name. Nothing has been written to the
 // session by then.
@@ -102,6 +115,10 @@ class Registrar {
   // Keeps `object` until the session is closed. A handler's own captures may last longer, and for
   // good if they hold its Host.
   void Keep(std::shared_ptr<void> object);
+
+  // For a mod whose handlers only pass events on to parts of its own. Those are then listed in the
+  // handlers' place, as by a backtest that tells which never fired.
+  void Declare(Listener listener);
 
   // How many handlers the mod has added.
   int handlers() const { return handlers_; }

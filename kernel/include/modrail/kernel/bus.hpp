@@ -75,6 +75,8 @@ class Bus {
   // Null if the event has no handler. The pointer is valid until Close.
   const Chain* chain(std::string_view event) const;
   bool HasHandlers(std::string_view event) const { return chain(event) != nullptr; }
+  // In the order of adding.
+  const std::vector<std::shared_ptr<const Handler>>& handlers() const { return handlers_; }
 
  private:
   friend class Frame;
@@ -83,6 +85,7 @@ class Bus {
   std::span<const EventType> types_;
   BusOptions options_;
   std::unordered_map<std::string_view, std::shared_ptr<Chain>> chains_;
+  std::vector<std::shared_ptr<const Handler>> handlers_;
   std::map<std::string, Meter> meters_;
   bool closed_ = false;
 };

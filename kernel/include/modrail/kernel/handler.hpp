@@ -61,6 +61,7 @@ struct Handler {
   std::function<Task<>(std::shared_ptr<Frame>)> around;
   std::function<std::any(const EventType&, const void* input, const HandlerFailure&)> recover;
   std::shared_ptr<const Handler> around_catch;  // In the place of `recover`, for one that waits.
+  mutable std::int64_t calls = 0;               // The bus counts them.
 };
 
 const EventType& TypeOf(const Frame& frame);

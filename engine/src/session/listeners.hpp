@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/src/session/leg.hpp"
+
+namespace modrail::engine {
+
+// The leg's handlers, or what their mods declared in their place, and then its vetoes.
+std::vector<Listener> ListenersOf(const Leg& leg);
+
+// Whether the pattern of a listener takes in `event`.
+bool Covers(std::string_view pattern, std::string_view event);
+
+}  // namespace modrail::engine
