@@ -27,9 +27,12 @@ class CompiledMatcher {
     std::vector<std::string> path;
     Json choices;
     std::shared_ptr<const re2::RE2> regex;
+    std::function<bool(const Json&)> predicate;  // Over `fields`, in the place of all the above.
+    std::vector<const EventType::Field*> fields;
 
     bool Holds(const void* input) const;
     bool HoldsForText(std::string_view text) const;
+    bool PredicateHolds(const void* input) const;
   };
 
   bool AllHold(const void* input) const;

@@ -3,6 +3,7 @@
 // These are plain values, which own their contents and belong to no thread. Nothing is checked
 // until a handler is registered with them; an unknown field or a bad pattern fails then.
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -28,9 +29,21 @@ struct FieldTest {
   FieldTest(std::string name, Json expected) : field(std::move(name)), value(std::move(expected)) {}
   FieldTest(std::string name, Regex pattern) : field(std::move(name)), regex(std::move(pattern)) {}
 
+  // Holds if `predicate` does for an object of the fields `names`, of which there is at least one.
+  // It must not throw. `words` tell a person what it selects.
+  static FieldTest Over(std::vector<std::string> names, std::string words,
+                        std::function<bool(const Json& fields)> predicate) {
+    FieldTest test("", Json(std::move(words)));
+    test.names = std::move(names);
+    test.predicate = std::move(predicate);
+    return test;
+  }
+
   std::string field;
   Json value;
   std::optional<Regex> regex;
+  std::vector<std::string> names;
+  std::function<bool(const Json& fields)> predicate;
 };
 
 // Selects the events for which every test holds: `{{"tool", {"Edit", "Write"}}}`.
