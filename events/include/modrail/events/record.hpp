@@ -217,7 +217,10 @@ struct CallAnswered {
   std::vector<std::string> context;
   std::optional<std::string> halt;
   std::optional<std::string> requested_by;
-  MODRAIL_FIELDS(CallAnswered, tool_use_id, from, result, context, halt, requested_by)
+  // Its transcript does not tell whether the tool failed or the call was refused.
+  std::optional<bool> may_be_refused;
+  MODRAIL_FIELDS(CallAnswered, tool_use_id, from, result, context, halt, requested_by,
+                 may_be_refused)
 };
 
 // A call ended refused. Each call has exactly one of this and CallAnswered.
@@ -446,8 +449,9 @@ struct ImagesDropped {
 struct TranscriptImported {
   static constexpr std::string_view kType = "transcript.imported";
   std::string file;
-  std::vector<std::string> lines;  // A digest of each, so that none is imported twice.
-  MODRAIL_FIELDS(TranscriptImported, file, lines)
+  std::vector<std::string> lines;      // A digest of each, so that none is imported twice.
+  std::optional<std::string> program;  // "codex" or "gemini"; Claude Code if it is missing.
+  MODRAIL_FIELDS(TranscriptImported, file, lines, program)
 };
 
 // A record of a mod's own. The engine keeps it and reads nothing into it.
