@@ -8,6 +8,7 @@
 #include "cli/project.hpp"
 #include "cli/recorded_files.hpp"
 #include "cli/selection.hpp"
+#include "cli/terminal/progress.hpp"
 #include "cli/watch.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
@@ -52,31 +53,6 @@ Task<Result<BacktestOptions>> ChooseCandidates(EventStore& store, const Argument
   options.jobs = arguments.jobs;
   co_return options;
 }
-
-// On a terminal only.
-class ProgressBar {
- public:
-  explicit ProgressBar(const std::vector<SessionEntry>& entries) {
-    for (const SessionEntry& entry : entries) total_ += entry.last_seq;
-  }
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() {
-    if (percent_ >= 0) PrintDiagnostic("\r" + std::string(kWidth + 8, ' ') + "\r");
-  }
-
-  void Show(std::int64_t records) {
-    const auto percent = static_cast<int>(100 * std::min(records, total_) / total_);
-    if (isatty(STDERR_FILENO) == 0 || std::exchange(percent_, percent) == percent) return;
-    PrintDiagnostic(absl::StrFormat("\r[%-*s] %3d%%", kWidth,
-                                    std::string(kWidth * percent / 100, '#'), percent));
-  }
-
- private:
-  static constexpr int kWidth = 40;
-  std::int64_t total_ = 1;
-  int percent_ = -1;
-};
 
 std::string FindingInWords(const Finding& finding) {
   const Json& input = finding.input;
@@ -147,7 +123,9 @@ Task<Result<int>> BacktestOnce(const Arguments& arguments) {
     return gone;
   };
   {
-    ProgressBar bar(entries);
+    std::int64_t total = 0;
+    for (const SessionEntry& entry : entries) total += entry.last_seq;
+    ProgressBar bar(total);
     std::int64_t done = 0;
     options.on_progress = [&](std::int64_t seq) { bar.Show(done + seq); };
     for (const SessionEntry& entry : entries) {
