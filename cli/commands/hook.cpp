@@ -1,10 +1,11 @@
 // `hook`: the mods as one command hook of Claude Code's.
 
+#include "cli/commands/hook.hpp"
+
 #include <absl/strings/str_join.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/commands/flags.hpp"
 #include "cli/hook_input.hpp"
 #include "cli/project.hpp"
 #include "modrail/base/text.hpp"
@@ -265,15 +266,26 @@ Task<Result<int>> HookCommand(Arguments arguments) {
 
 }  // namespace
 
-void DefineHook(CLI::App& app, Arguments& arguments) {
-  CLI::App& hook = AddCommand(app, arguments, "hook", HookCommand,
-                              "Be one command hook of Claude Code's, and log what the mods decide",
-                              R"(Example, in .claude/settings.json:
-  {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "modrail hook --mod guard.ts"}]}]}})");
-  AddConfigurationFlags(hook, arguments);
-  hook.add_option("--model", arguments.settings.model, "For a mod's own questions")
+void AddHookFlags(CLI::App& command, Arguments& arguments, HookFlags&) {
+  AddConfigurationFlags(command, arguments);
+  command.add_option("--model", arguments.settings.model, "For a mod's own questions")
       ->type_name("PROVIDER/NAME");
-  hook.add_flag("--json", arguments.json, "Print JSON");
+}
+
+void DefineHook(CLI::App& app, Arguments& arguments) {
+  const auto flags = std::make_shared<HookFlags>();
+  CLI::App& hook =
+      AddJsonCommand(app, arguments, "hook", nullptr,
+                     "Be one command hook of Claude Code's, and log what the mods decide",
+                     "hook install --mod guard.ts");
+  // This is called after a subcommand's too.
+  hook.callback([&arguments, flags] {
+    if (arguments.perform) return;
+    arguments.command = "hook";
+    arguments.perform = HookCommand;
+  });
+  AddHookFlags(hook, arguments, *flags);
+  DefineHookInstall(hook, arguments);
 }
 
 }  // namespace modrail::cli

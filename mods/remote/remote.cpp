@@ -8,6 +8,8 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
                       OnFailure on_failure, Registrar& on, const Json&) {
   on.Keep(owner);
   on.Event<SessionOpen>(std::bind_front(&Proxy::Open, proxy));
+  if (proxy->selections().empty())
+    on.Declare({.description = "its register function", .flaw = "adds no handler"});
   for (std::size_t index = 0; const Selection& selection : proxy->selections()) {
     const auto handle = std::bind_front(&Proxy::Handle, proxy, index++);
     on.Declare(selection.AsListener());
