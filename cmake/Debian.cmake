@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
 
 set(needs "modrail (= ${PROJECT_VERSION})" "libboost1.81-dev | libboost-dev (>= 1.81)" libabsl-dev
   libcurl4-openssl-dev libpcre2-dev libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev
-  libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev pkg-config)
+  libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev pkg-config)
 if(MODRAIL_WITH_POSTGRES)
   list(APPEND needs libpq-dev)
 endif()

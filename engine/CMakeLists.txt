@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 modrail_library(engine ${sources})
-target_link_libraries(modrail_engine PUBLIC modrail::kernel modrail::persistence PRIVATE PkgConfig::RE2)
+target_link_libraries(modrail_engine PUBLIC modrail::kernel modrail::persistence PRIVATE PkgConfig::RE2
+                      PkgConfig::ZSTD)
 find_path(VALIJSON_INCLUDE_DIR valijson/validator.hpp REQUIRED)
 target_include_directories(modrail_engine SYSTEM PRIVATE ${VALIJSON_INCLUDE_DIR})
 target_compile_definitions(modrail_engine PRIVATE VALIJSON_USE_EXCEPTIONS=1)

@@ -13,21 +13,25 @@ using engine::CallOf;
 using engine::IsAnyOf;
 using engine::KeyOf;
 
-CallStory* FindById(std::vector<CallStory>& calls, std::string_view id) {
+CallStory* LatestWithId(std::span<CallStory> calls, std::string_view id) {
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
     if (call->tool_use_id == id) return &*call;
-    if (CallStory* nested = FindById(call->calls, id)) return nested;
+    if (CallStory* nested = LatestWithId(call->calls, id)) return nested;
   }
   return nullptr;
 }
 
-CallStory* FindByKey(std::vector<CallStory>& calls, Key key) {
+CallStory* InnermostAt(std::span<CallStory> calls, Key key) {
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
     if (!key.IsAtOrBeneath(call->key)) continue;
-    CallStory* nested = FindByKey(call->calls, key);
+    CallStory* nested = InnermostAt(call->calls, key);
     return nested != nullptr ? nested : &*call;
   }
   return nullptr;
+}
+
+bool IsFromOutside(const CallStory& call) {
+  return !call.records.empty() && IsAnyOf<EventRaised>(call.records.front());
 }
 
 bool RewritesInput(const HandlerActed& acted) {
@@ -62,7 +66,7 @@ Task<Result<std::optional<CallStory>>> FindStory(EventStore& store, std::string 
   CallTracker tracker;
   std::optional<CallStory> found;
   const auto look = [&](std::vector<CallStory> calls) {
-    if (CallStory* call = FindById(calls, id)) found = std::move(*call);
+    if (CallStory* call = LatestWithId(calls, id)) found = std::move(*call);
   };
   const Result<void> read =
       co_await ForEachRecord(store, std::move(session_id), 0, [&](const Record& record) {
@@ -121,28 +125,69 @@ bool CallStory::was_judged() const {
                              IsAnyOf<ToolStarted, CallDenied, ApprovalRequested, EventAnswered>);
 }
 
+CallStory& CallTracker::Open(CallStory call) {
+  by_station_.emplace(Key(call.key).station().text(), open_.size());
+  for (std::vector<const CallStory*> rest{&call}; !rest.empty();) {
+    const CallStory* each = rest.back();
+    rest.pop_back();
+    by_id_.emplace(each->tool_use_id, open_.size());
+    for (const CallStory& nested : each->calls) rest.push_back(&nested);
+  }
+  return open_.emplace_back(std::move(call));
+}
+
+std::vector<CallStory> CallTracker::TakeOpen() {
+  by_station_.clear();
+  by_id_.clear();
+  return std::exchange(open_, {});
+}
+
+CallStory* CallTracker::FindByKey(std::string_view key) {
+  for (auto [first, place] = by_station_.equal_range(Key(key).station().text()); place != first;) {
+    if (CallStory* call = InnermostAt({&open_[(--place)->second], 1}, key)) return call;
+  }
+  return nullptr;
+}
+
+// Of a call that has two stories, the hook's records go to the hook's.
+CallStory* CallTracker::FindById(std::string_view id) {
+  CallStory* of_other_side = nullptr;
+  for (auto [first, place] = by_id_.equal_range(id); place != first;) {
+    CallStory& outermost = open_[(--place)->second];
+    CallStory* call = LatestWithId({&outermost, 1}, id);
+    if (IsFromOutside(outermost) == (state_.settings.external == true)) return call;
+    if (of_other_side == nullptr) of_other_side = call;
+  }
+  return of_other_side;
+}
+
 CallStory* CallTracker::Find(const Record& record) {
   if (const auto* raised = record.As<EventRaised>();
       raised != nullptr && raised->event == ToolCall::kName) {
-    return &open_.emplace_back(CallStory{raised->tool_use_id.value_or(""),
-                                         StringMember(raised->fields, "tool"),
-                                         Member(raised->fields, "input"),
-                                         {},
-                                         record.seq,
-                                         record.time_ms,
-                                         raised->key});
+    return &Open({raised->tool_use_id.value_or(""),
+                  StringMember(raised->fields, "tool"),
+                  Member(raised->fields, "input"),
+                  {},
+                  record.seq,
+                  record.time_ms,
+                  raised->key});
   }
-  if (const auto* requested = record.As<CallRequested>()) {
-    CallStory* outer = FindByKey(open_, requested->key);
-    if (outer != nullptr && outer->key == requested->key)
-      return outer;  // A changed mod asks again.
-    return &(outer != nullptr ? outer->calls : open_)
-                .emplace_back(CallStory{requested->tool_use_id, requested->tool, requested->input,
-                                        requested->requested_by, record.seq, record.time_ms,
-                                        requested->key, state_.cwd});
+  CallStory* by_key = KeyOf(record).empty() ? nullptr : FindByKey(KeyOf(record).text());
+  const auto* requested = record.As<CallRequested>();
+  if (requested == nullptr)
+    return by_key != nullptr || CallOf(record).empty() ? by_key : FindById(CallOf(record));
+  if (by_key != nullptr && by_key->key == requested->key)
+    return by_key;  // A changed mod asks again.
+  CallStory call{requested->tool_use_id,  requested->tool, requested->input,
+                 requested->requested_by, record.seq,      record.time_ms,
+                 requested->key,          state_.cwd};
+  if (by_key == nullptr) return &Open(std::move(call));
+  for (auto [place, end] = by_station_.equal_range(Key(call.key).station().text()); place != end;
+       ++place) {
+    if (Key(call.key).IsAtOrBeneath(open_[place->second].key))
+      by_id_.emplace(call.tool_use_id, place->second);
   }
-  CallStory* by_key = KeyOf(record).empty() ? nullptr : FindByKey(open_, KeyOf(record));
-  return by_key != nullptr || CallOf(record).empty() ? by_key : FindById(open_, CallOf(record));
+  return &by_key->calls.emplace_back(std::move(call));
 }
 
 const CallStory* CallTracker::Add(const Record& record) {
@@ -160,24 +205,28 @@ const CallStory* CallTracker::Add(const Record& record) {
   }
   if (!state_.run || state_.run->progress.phase == phase) return nullptr;
   // One that a mod runs in the background stays open.
-  std::vector<CallStory> closing = std::exchange(open_, {});
-  for (CallStory& each : closing)
-    (state_.calls.contains(each.tool_use_id) ? open_ : finished_).push_back(std::move(each));
+  for (CallStory& each : TakeOpen()) {
+    if (state_.calls.contains(each.tool_use_id)) {
+      Open(std::move(each));
+    } else {
+      finished_.push_back(std::move(each));
+    }
+  }
   for (std::size_t index = 0; const ToolUse& use : state_.run->batch) {
-    open_.push_back({use.id,
-                     use.name,
-                     use.input,
-                     {},
-                     record.seq,
-                     record.time_ms,
-                     Key::OfCall(state_.runs, state_.run->steps, 0, index++),
-                     state_.cwd});
+    Open({use.id,
+          use.name,
+          use.input,
+          {},
+          record.seq,
+          record.time_ms,
+          Key::OfCall(state_.runs, state_.run->steps, 0, index++),
+          state_.cwd});
   }
   return nullptr;
 }
 
 std::vector<CallStory> CallTracker::Take(bool all) {
-  if (all) std::ranges::move(std::exchange(open_, {}), std::back_inserter(finished_));
+  if (all) std::ranges::move(TakeOpen(), std::back_inserter(finished_));
   return std::exchange(finished_, {});
 }
 

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -124,11 +125,15 @@ Task<Result<void>> ExportSession(EventStore& store, std::string session_id,
 
 struct ImportReport {
   std::int64_t files = 0;
+  // Those that hold a history, by "claude", "codex" or "gemini".
+  std::map<std::string, std::int64_t> files_by_program;
   std::set<std::string> sessions;   // Those that gained something, but for subagents'.
   std::set<std::string> subagents;  // Those.
   std::int64_t records = 0;
   std::int64_t replies = 0;
   std::int64_t tool_calls = 0;
+  std::int64_t refused_calls = 0;
+  std::int64_t maybe_refused_calls = 0;  // See CallAnswered::may_be_refused.
   Usage usage;
   std::int64_t known_lines = 0;       // They had been imported before.
   std::int64_t skipped_lines = 0;     // They are no messages, or are no JSON.
@@ -137,15 +142,25 @@ struct ImportReport {
   // If it is set, it is given each line of an export that is no record, once the records before it
   // are stored. It says whether it knows that line. An error is one of that file's.
   std::function<Result<bool>(const Json& line)> take_line;
+  // If it is set, it is told now and then how many bytes of all the files are done.
+  std::function<void(std::int64_t done, std::int64_t total)> on_progress;
 };
 
-// Reads a file that ExportSession wrote, a transcript of Claude Code's, or each `.jsonl` file
-// beneath a folder, and adds to the log what it does not yet have. One file is in memory at a time.
+// `path` if it is a file, or else the files beneath it that Import would read, which may be none.
+Result<std::vector<std::filesystem::path>> ListHistoryFiles(const std::filesystem::path& path);
+
+// Reads a file that ExportSession wrote, a history of Claude Code's, Codex's or Gemini CLI's, or
+// each such file beneath a folder, and adds to the log what it does not yet have. One file is in
+// memory at a time. A history joins a session that has only had events raised from outside, and
+// waits for its lock.
 // An imported session names no code to load. This call reads files on its caller's thread.
 //
 // It is not all or nothing: what was added before a failure stays. A file that fails is noted in
 // `report.problems`, and the others go on. An Error means that the files could not be listed, or
 // that the log is full or read-only.
 Task<Result<void>> Import(EventStore& store, std::filesystem::path path, ImportReport& report);
+// The same for several, which is quicker than one by one.
+Task<Result<void>> ImportAll(EventStore& store, std::vector<std::filesystem::path> paths,
+                             ImportReport& report);
 
 }  // namespace modrail

@@ -5,6 +5,7 @@
 // task. The results are plain values, which are the caller's own.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -70,7 +71,8 @@ struct CallStory {
 };
 
 // Sorts a session's records by call. Give it all of them, in order. It copies what it keeps, and is
-// for one thread at a time.
+// for one thread at a time. A call that `modrail hook` has seen and a transcript holds has two
+// stories with one id.
 class CallTracker {
  public:
   // Gives the innermost call that `record` belongs to, or null. The next record may invalidate it.
@@ -81,15 +83,23 @@ class CallTracker {
   const SessionState& state() const { return state_; }
 
  private:
+  using Places = std::multimap<std::string, std::size_t, std::less<>>;  // In `open_`.
+
   CallStory* Find(const Record& record);
+  CallStory* FindByKey(std::string_view key);
+  CallStory* FindById(std::string_view id);
+  CallStory& Open(CallStory call);
+  std::vector<CallStory> TakeOpen();
 
   SessionState state_;
   std::vector<CallStory> open_;
+  Places by_station_;
+  Places by_id_;  // Nested calls lead to the outermost.
   std::vector<CallStory> finished_;
 };
 
 // The latest call with this id, in the session or else in one of its subagents. It says whose it
-// is.
+// is. What `modrail hook` logged of it and what a transcript tells make one story.
 Task<Result<std::pair<std::string, CallStory>>> ExplainCall(EventStore& store,
                                                             std::string session_id,
                                                             std::string tool_use_id);
