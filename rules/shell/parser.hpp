@@ -31,6 +31,7 @@ struct Piece {
 };
 
 struct Word {
+  static constexpr std::size_t kNowhere = std::string::npos;
   std::string text;      // After quote removal, with kUnknown for each expansion.
   std::string raw;       // As it was written.
   bool pattern = false;  // It has an unquoted `*`, `?` or `[...]`.
@@ -41,6 +42,10 @@ struct Word {
   // A glob for all the paths that it can name, if those are bounded. See expansion.hpp.
   std::optional<std::string> shape;
   bool splits = false;  // What it stands for is split at blanks once more.
+
+  // Where `raw` begins in the parsed text. A word in backticks or a here-document has no such
+  // place.
+  std::size_t offset = kNowhere;
 
   bool dynamic() const { return text.find(kUnknown) != std::string::npos; }
 };

@@ -26,7 +26,10 @@ std::optional<std::size_t> SolePrinter(std::span<const Step> steps);
 class Scanner {
  public:
   Scanner(std::string_view source, Script& script, int depth)
-      : rest_(source), script_(script), depth_(depth) {}
+      : rest_(source),
+        origin_(depth == 0 ? source.data() : nullptr),
+        script_(script),
+        depth_(depth) {}
 
   void ParseAll();
 
@@ -99,6 +102,7 @@ class Scanner {
   void ReadHereDocument(const HereDocument& document);
 
   std::string_view rest_;
+  const char* origin_;  // Of the whole text, or null if this reads a copy of a part.
   Script& script_;
   int depth_;
   int substitutions_ = 0;  // How many `$(` are open.

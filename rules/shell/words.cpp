@@ -67,6 +67,7 @@ Word Scanner::ReadWord() {
   std::string unquoted;
   while (AtWord()) ReadWordPart(word, unquoted);
   word.raw = start.substr(0, start.size() - rest_.size());
+  if (origin_ != nullptr) word.offset = static_cast<std::size_t>(start.data() - origin_);
   // Many builtins run a substitution that they find in a subscript, however it was quoted.
   static const RE2 code_in_subscript(R"((?s)\w\[[^\]]*(\$\(|`))", RE2::Latin1);
   Require(word.text.find('[') == std::string::npos ||
