@@ -150,8 +150,10 @@ class Judgement {
       return Match::kYes;
     Match worst = Match::kNo;
     if (footprint_.unreadable && (rule.is_command() || rule.is_path())) worst = Match::kMaybe;
-    for (const shell::Invocation& each : footprint_.text->invocations)
+    for (const shell::Invocation& each : footprint_.text->invocations) {
       worst = std::max(worst, rule.MatchesCommand(each.words));
+      if (policy_.reads_flags) worst = std::max(worst, rule.MatchesByFlags(each.words));
+    }
     for (const Access& each : footprint_.accesses)
       worst = std::max(worst, paths_.Restricts(rule, each));
     return is_bound_ && rule.is_path() && worst == Match::kMaybe ? Match::kNo : worst;

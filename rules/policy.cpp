@@ -128,15 +128,17 @@ bool MaySelectByPaths(const Rule& rule, const std::string& tool) {
 }
 
 bool Selects(const Rule& rule, const std::string& tool, const Json& input, const fs::path& cwd,
-             const fs::path& home, const FileView& files) {
+             const fs::path& home, const FileView& files, bool reads_flags) {
   if (rule.MatchesCall(tool, input)) return true;
   if (!Concerns(rule, tool)) return false;
   const Footprint footprint = FootprintOf(tool, input, cwd, home, files);
   if (footprint.unreadable || rule.MatchesLine(StringMember(input, "command"))) return true;
   const std::vector<fs::path> tops = rule.Tops(cwd, files);
-  return std::ranges::any_of(
-             footprint.text->invocations,
-             [&](const auto& each) { return rule.MatchesCommand(each.words) != Match::kNo; }) ||
+  const auto may_match = [&](const shell::Invocation& each) {
+    return rule.MatchesCommand(each.words) != Match::kNo ||
+           (reads_flags && rule.MatchesByFlags(each.words) != Match::kNo);
+  };
+  return std::ranges::any_of(footprint.text->invocations, may_match) ||
          std::ranges::any_of(footprint.accesses, [&](const Access& each) {
            return rule.MatchesPath(each.named, tops) || rule.MatchesPath(each.real, tops);
          });

@@ -80,6 +80,8 @@ struct Policy {
   std::vector<std::filesystem::path> log_files;
   // False in the replay of a session from before commands were held to what `Read` may read.
   bool judges_reads = true;
+  // False in the replay of a session from before rules knew the other spellings of flags.
+  bool reads_flags = true;
   std::optional<Containment> containment;
 
   bool asks_only_by_rule() const { return mode == Mode::kBypassPermissions || rules_alone; }
@@ -106,10 +108,11 @@ struct Policy {
   Result<void> Update(const Json& update);
 };
 
-// Whether the `if` of a hook selects the call. Doubt selects it.
+// Whether the `if` of a hook or the matcher of a mod selects the call. Doubt selects it.
+// `reads_flags` is as in a Policy.
 bool Selects(const Rule& rule, const std::string& tool, const Json& input,
              const std::filesystem::path& cwd, const std::filesystem::path& home,
-             const FileView& files);
+             const FileView& files, bool reads_flags = true);
 // Whether Selects could ask anything of the files.
 bool MaySelectByPaths(const Rule& rule, const std::string& tool);
 

@@ -62,6 +62,14 @@ std::string Starred(std::string_view pattern) {
   return text;
 }
 
+// "git push *" is also about a bare "git push".
+std::vector<std::string> CommandPatterns(const std::string& pattern) {
+  std::vector<std::string> patterns{Starred(pattern)};
+  if (pattern.ends_with(" *") && pattern.find('*') == pattern.size() - 1)
+    patterns.push_back(pattern.substr(0, pattern.size() - 2));
+  return patterns;
+}
+
 // With `vanish`, the words that may expand to nothing are left out.
 std::string LineOf(shell::Words words, bool vanish) {
   std::string line;
@@ -241,13 +249,11 @@ void Rule::ReadCommand() {
       pattern.find_first_of("#<>&;") == std::string::npos &&
       std::ranges::none_of(script->commands[0].words, &shell::Word::dynamic)) {
     pattern = LineOf(script->commands[0].words, false);
+    if (stance_ != Stance::kPermits) flags_ = FlagPattern(script->commands[0].words);
   }
   static const RE2 options_after_wildcards(R"([^*]*(\* ?-[^*]+)+\*?)");
   seeks_options_ = stance_ != Stance::kPermits && RE2::FullMatch(pattern, options_after_wildcards);
-  commands_.push_back(Starred(pattern));
-  if (pattern.ends_with(" *") && pattern.find('*') == pattern.size() - 1) {
-    commands_.push_back(pattern.substr(0, pattern.size() - 2));
-  }
+  commands_ = CommandPatterns(pattern);
 }
 
 Result<void> Rule::ReadPath() {
@@ -327,19 +333,30 @@ bool Rule::MatchesCall(std::string_view name, const Json& input) const {
 Match Rule::MatchesCommand(shell::Words words) const {
   if (!is_command() || words.empty()) return Match::kNo;
   if (!MayBeginWith(commands_[0], words[0])) return Match::kNo;
-  if (stance_ == Stance::kPermits) return MatchesWords(words);
+  if (stance_ == Stance::kPermits) return MatchesWords(commands_, words);
   const std::vector<shell::Word> masked =
       seeks_options_ ? WithMessagesMasked(words) : std::vector<shell::Word>();
   if (seeks_options_) words = masked;
-  Match worst = MatchesWords(words);
+  Match worst = MatchesWords(commands_, words);
   for (const shell::Reading& reading : shell::WithoutGlobalOptions(words)) {
-    worst = std::max(worst, std::min(MatchesWords(reading.words),
+    worst = std::max(worst, std::min(MatchesWords(commands_, reading.words),
                                      reading.certain ? Match::kYes : Match::kMaybe));
   }
   return worst;
 }
 
-Match Rule::MatchesWords(shell::Words words) const {
+Match Rule::MatchesByFlags(shell::Words words) const {
+  if (!is_command() || words.empty() || !MayBeginWith(commands_[0], words[0])) return Match::kNo;
+  const auto rest = flags_.Match(words);
+  if (!rest) return Match::kNo;
+  std::vector<std::string> patterns{Starred(rest->pattern)};
+  // The last wildcard may have stood for flags alone.
+  if (rest->pattern.ends_with(" *"))
+    patterns.push_back(patterns[0].substr(0, patterns[0].size() - 2));
+  return MatchesWords(patterns, rest->words);
+}
+
+Match Rule::MatchesWords(const std::vector<std::string>& patterns, shell::Words words) const {
   std::vector<std::string> lines{LineOf(words, false)};
   const bool dynamic = std::ranges::any_of(words, &shell::Word::dynamic);
   if (dynamic ||
@@ -350,7 +367,7 @@ Match Rule::MatchesWords(shell::Words words) const {
   }
   if (stance_ != Stance::kPermits) lines.push_back(lines[0].substr(words[0].text.rfind('/') + 1));
   const auto any_fits = [&](const std::vector<std::string>& among, bool both) {
-    return std::ranges::any_of(commands_, [&](const std::string& pattern) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) {
       return std::ranges::any_of(
           among, [&](const std::string& line) { return Overlaps(pattern, line, both); });
     });

@@ -10,6 +10,7 @@
 #include "modrail/base/json.hpp"
 #include "platform/glob.hpp"
 #include "rules/file_view.hpp"
+#include "rules/flag_pattern.hpp"
 #include "rules/shell/wrappers.hpp"
 
 namespace modrail::rules {
@@ -60,6 +61,9 @@ class Rule {
   bool MatchesCall(std::string_view name, const Json& input) const;
   // Unless the rule permits, it also sees past a folder and past the program's global options.
   Match MatchesCommand(shell::Words words) const;
+  // Whether the command is one that the rule restricts or selects, with its flags in another
+  // spelling or order.
+  Match MatchesByFlags(shell::Words words) const;
   // For a rule that spells out more than one command's words, as in Bash(curl * | sh). It is
   // compared as text with each stretch of `line` between operators.
   bool MatchesLine(std::string line) const;
@@ -79,7 +83,7 @@ class Rule {
   void ReadCommand();
   Result<void> ReadPath();
   Result<void> CheckNotMeantAsAbsolute() const;
-  Match MatchesWords(shell::Words words) const;
+  Match MatchesWords(const std::vector<std::string>& patterns, shell::Words words) const;
   std::vector<std::filesystem::path> Bases(const std::filesystem::path& cwd) const;
   // A link inside what an allow rule names must not widen it; one above it is only a spelling.
   bool FollowsOwnLinks(const std::filesystem::path& base) const {
@@ -94,11 +98,12 @@ class Rule {
   Anchors anchors_;
   Kind kind_ = Kind::kBare;
   std::vector<std::string> commands_;  // Patterns in which kUnknown is the wildcard.
-  std::filesystem::path base_;         // Empty for a path that is relative.
-  std::filesystem::path fixed_;        // The folders before the first wildcard.
-  std::vector<Glob> globs_;            // The rest, if there is any, and all beneath that.
-  bool seeks_options_ = false;         // As "git commit * --no-verify*" does.
-  std::string parameter_;              // Of "parameter:value", as is the next.
+  FlagPattern flags_;
+  std::filesystem::path base_;   // Empty for a path that is relative.
+  std::filesystem::path fixed_;  // The folders before the first wildcard.
+  std::vector<Glob> globs_;      // The rest, if there is any, and all beneath that.
+  bool seeks_options_ = false;   // As "git commit * --no-verify*" does.
+  std::string parameter_;        // Of "parameter:value", as is the next.
   std::string value_;
 };
 

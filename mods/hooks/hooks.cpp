@@ -178,7 +178,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     const ToolCheck call{tool, "", input, false, host.cwd()};
     if (!rules::MaySelectByPaths(written, tool))
       co_return rules::Selects(written, tool, input, call.cwd, setup_->home,
-                               rules::FileView(rules::PathFacts()));
+                               rules::FileView(rules::PathFacts()), host.session().edition >= 2);
     const auto workplace = Workplace::Of(host.session());
     const rules::Policy policy =
         Placed({.deny = {written}, .root = written.anchors().root, .home = setup_->home},
