@@ -55,6 +55,21 @@ Result<StoredRecord> RecordOfRow(const Row& row) {
                Concat("record ", record.seq, " is damaged: its checksum does not hold")};
 }
 
+void VisitRow(const Row& row, const SkimQuery& query) {
+  const std::string_view body = row.Text(5);
+  SkimmedRecord record{row.Integer(0),
+                       row.Integer(1),
+                       row.Text(2),
+                       static_cast<int>(row.Integer(3)),
+                       row.Integer(4),
+                       body,
+                       row.IsNull(6) ? body : row.Text(6)};
+  record.is_abridged = HasPayloads(record.json);
+  const std::string abridged = record.is_abridged ? WithEmptyPayloads(body) : "";
+  if (record.is_abridged) record.json = abridged;
+  query.visit(record);
+}
+
 SessionEntry SessionOfRow(const Row& row) {
   SessionEntry entry{std::string(row.Text(0)), row.Integer(1), row.Integer(2), row.Text(3) == "t"};
   if (!row.IsNull(4)) entry.parent = ForkPoint{std::string(row.Text(4)), row.Integer(5)};
@@ -124,6 +139,20 @@ class PostgresStore final : public SqlStore {
     for (std::size_t i = 0; i < rows.size() && rows[i]; ++i)
       records.push_back(std::move(rows[i]).value());
     co_return records;
+  }
+
+  Task<Result<void>> Skim(std::string session_id, const SkimQuery& query) override {
+    // OFFSET keeps the planner from reading all records for the join.
+    return Execute(
+        {"SELECT r.* FROM modrail_session($1) s, modrail_lineage(s.number) l, LATERAL (SELECT "
+         "position & 4294967295 AS seq, time_ms, type, version, checksum, body, CASE WHEN "
+         "strpos(body, chr(1)) > 0 AND NOT $5::jsonb ? type THEN modrail_expand(body) END FROM "
+         "records WHERE position BETWEEN (l.number << 32) + greatest(l.first_seq, $2::bigint + 1) "
+         "AND (l.number << 32) + least(l.last_seq, $3::bigint) AND $4::jsonb ? type OFFSET 0) r "
+         "ORDER BY seq",
+         {std::move(session_id), Concat(query.after_seq), Concat(query.last_seq),
+          DumpJson(query.types), DumpJson(query.abridged_types)}},
+        [&query](const Row& row) { VisitRow(row, query); });
   }
 
   Task<Result<std::vector<SessionEntry>>> List(SessionFilter filter) override {

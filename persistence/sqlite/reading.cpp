@@ -120,6 +120,38 @@ std::vector<StoredRecord> SqliteLog::Read(const std::string& session_id, const R
   return std::move(page.records);
 }
 
+void SqliteLog::VisitRow(const Rows& row, std::string_view type, const SkimQuery& query) {
+  const std::string_view body = row.Text(5);
+  SkimmedRecord record{
+      row.Integer(0) & kSeqMax, row.Integer(3), type, static_cast<int>(row.Integer(2)),
+      row.Integer(4),           body,           body};
+  if (!HasPayloads(body)) return query.visit(record);
+  const auto load = [this](std::string_view digest) {
+    Rows payload = database_->Query("SELECT content FROM payloads WHERE digest = ?", digest);
+    return std::string(payload.Next() ? payload.Text(0) : "null");
+  };
+  record.is_abridged = std::ranges::count(query.abridged_types, type) != 0;
+  const std::string json =
+      record.is_abridged ? WithEmptyPayloads(body) : InlinePayloads(body, load);
+  record.json = json;
+  query.visit(record);
+}
+
+void SqliteLog::Skim(const std::string& session_id, const SkimQuery& query) {
+  std::vector<Stretch> lineage = Lineage(Get(session_id));
+  std::ranges::reverse(lineage);
+  for (const Stretch& stretch : lineage) {
+    Rows row =
+        database_->Query("SELECT * FROM records WHERE position BETWEEN ? AND ? ORDER BY position",
+                         Position(stretch.number, std::max(stretch.first_seq, query.after_seq + 1)),
+                         Position(stretch.number, std::min(stretch.last_seq, query.last_seq)));
+    while (row.Next()) {
+      const std::string_view type = row.Text(1);
+      if (std::ranges::find(query.types, type) != query.types.end()) VisitRow(row, type, query);
+    }
+  }
+}
+
 SessionEntry SqliteLog::Describe(const Rows& row, Times& times) {
   SessionEntry entry{std::string(row.Text(0))};
   entry.damage = DamageIn([&] {

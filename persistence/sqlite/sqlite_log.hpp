@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "modrail/persistence/skimming.hpp"
 #include "modrail/persistence/sqlite_store.hpp"
 #include "persistence/sqlite/database.hpp"
 #include "persistence/sqlite/lock_file.hpp"
@@ -37,6 +38,7 @@ class SqliteLog {
 
   // These are in reading.cpp.
   std::vector<StoredRecord> Read(const std::string& session_id, const RecordQuery& query);
+  void Skim(const std::string& session_id, const SkimQuery& query);
   std::vector<SessionEntry> List(const SessionFilter& filter);
   std::optional<Snapshot> LoadSnapshot(const std::string& session_id);
   std::vector<std::string> CheckIntegrity();
@@ -114,6 +116,7 @@ class SqliteLog {
   // Newest first.
   std::vector<Stretch> Lineage(const SessionRow& session);
   void ReadStretch(const Stretch& stretch, const RecordQuery& query, Page& page);
+  void VisitRow(const Rows& row, std::string_view type, const SkimQuery& query);
   Result<StoredRecord> Restore(const Rows& row);
   // Nothing if a payload is missing or changed.
   std::optional<std::string> WithPayloads(std::string_view body);

@@ -93,6 +93,10 @@ class SqliteStore final : public SqlStore {
     });
   }
 
+  Task<Result<void>> Skim(std::string session_id, const SkimQuery& query) override {
+    co_return co_await Enqueue([&] { log_.Skim(session_id, query); });
+  }
+
   Task<Result<std::vector<SessionEntry>>> List(SessionFilter filter) override {
     co_return co_await Call([&] { return log_.List(filter); });
   }

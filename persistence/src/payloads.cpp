@@ -49,4 +49,12 @@ std::string InlinePayloads(std::string_view body,
   return json.append(body);
 }
 
+bool HasPayloads(std::string_view body) {
+  return body.find(kReferenceMark) != std::string_view::npos;
+}
+
+std::string WithEmptyPayloads(std::string_view body) {
+  return InlinePayloads(body, [](std::string_view) { return "\"\""; });
+}
+
 }  // namespace modrail

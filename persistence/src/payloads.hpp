@@ -18,4 +18,8 @@ std::string ExtractPayloads(std::string_view json,
 std::string InlinePayloads(std::string_view body,
                            const std::function<std::string(std::string_view)>& load);
 
+bool HasPayloads(std::string_view body);
+// `body` as JSON, with an empty string for each of its payloads.
+std::string WithEmptyPayloads(std::string_view body);
+
 }  // namespace modrail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "modrail/persistence/skimming.hpp"
 #include "persistence/src/rows.hpp"
 
 namespace modrail {
@@ -18,7 +19,7 @@ struct SqlDialect {
 // The rules that are the same in every SQL database, over one way to run a statement. A database
 // adds the operations whose locking is its own: those of a session's lock, Append, Fork, Admit,
 // Claim and Erase. Each is one round trip there, which a shared transaction could not be.
-class SqlStore : public EventStore, public TaskQueue {
+class SqlStore : public EventStore, public TaskQueue, public Skimmer {
  public:
   Task<Result<std::int64_t>> ReadEdition(std::string session_id) override;
   Task<Result<std::vector<InboxEntry>>> ReadInbox(std::string session_id,
