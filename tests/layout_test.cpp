@@ -80,7 +80,7 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("mods/memory", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("testing", "modrail/(base|events|persistence|engine|mods|testing)/.*" + top);
-  ExpectIncludes("views", program);
+  ExpectIncludes("views", program + "|rules/.*");
   ExpectIncludes("server", program + "|(snapshots|views)/.*");
   ExpectIncludes("debugger", program + "|views/.*|server/http\\.hpp");
   ExpectIncludes(
