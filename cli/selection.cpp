@@ -2,7 +2,9 @@
 
 #include <absl/time/clock.h>
 
+#include "cli/command.hpp"
 #include "modrail/base/text.hpp"
+#include "platform/terminal.hpp"
 
 namespace modrail::cli {
 
@@ -31,6 +33,14 @@ Result<std::int64_t> ParseMoment(std::string_view flag, const std::string& text)
 
 Result<std::int64_t> SinceMs(const Arguments& arguments) {
   return arguments.since ? ParseMoment("--since", *arguments.since) : Result<std::int64_t>(0);
+}
+
+Result<std::shared_ptr<EventStore>> OpenLogOrNone(const Arguments& arguments) {
+  auto store = OpenLog(arguments, /*create=*/false);
+  if (store || store.error().code != ErrorCode::kNotFound || !arguments.session_ids.empty())
+    return store;
+  PrintDiagnostic(Printable("No sessions yet (" + store.error().message + ").\n"));
+  return OpenSqliteStore(":memory:");
 }
 
 Task<Result<std::vector<SessionEntry>>> ChooseSessions(EventStore& store,

@@ -68,7 +68,9 @@ void PrintWarning(std::string_view message) {
   PrintDiagnostic(Printable(Concat("warning: ", message, "\n")));
 }
 
-void PrintJson(const Json& value) { PrintResult(EscapeControls(DumpJson(value)) + "\n"); }
+std::string PrintableJson(const Json& value) { return EscapeControls(DumpJson(value)); }
+
+void PrintJson(const Json& value) { PrintResult(PrintableJson(value) + "\n"); }
 
 bool OutputsAreOne() {
   struct stat out{};

@@ -20,7 +20,9 @@ void PrintResult(std::string_view text);
 void PrintDiagnostic(std::string_view text);
 // To stderr, as "warning: MESSAGE" and a line break. The message is made printable.
 void PrintWarning(std::string_view message);
-// As one line of stdout.
+// Compact JSON in which no character can drive a terminal.
+std::string PrintableJson(const Json& value);
+// That, as one line of stdout.
 void PrintJson(const Json& value);
 
 // Whether stdout and stderr lead to the same terminal, pipe or file.

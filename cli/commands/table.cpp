@@ -2,8 +2,8 @@
 
 // Each is defined by the file of its name in this folder. The help lists them in this order.
 #define MODRAIL_COMMANDS                                                                           \
-  DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineShow, DefineWhy,   \
-      DefineChanges, DefineRewind, DefineBlame, DefineBisect, DefineReplay, DefineDiff,            \
+  DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineCalls, DefineShow, \
+      DefineWhy, DefineChanges, DefineRewind, DefineBlame, DefineBisect, DefineReplay, DefineDiff, \
       DefineBacktest, DefineExchange, DefineDebug, DefineVerify, DefineFork, DefineCheck,          \
       DefineModNew, DefineModTest, DefineRaise, DefineHook, DefineUsage, DefineMemory, DefinePlan, \
       DefineEnvironments, DefineRetention
@@ -21,7 +21,8 @@ constexpr const char* kMainFooter = R"(Examples:
   modrail mod new guard --lang ts && modrail mod test guard
   modrail sessions
   modrail show SESSION
-  modrail why SESSION CALL
+  modrail calls --grep "git push"
+  modrail why CALL
   modrail changes SESSION && modrail rewind SESSION
   modrail import ~/.claude/projects && modrail backtest --settings new-guard.json
   modrail debug

@@ -78,18 +78,13 @@ void PutParentsFirst(std::vector<SessionEntry>& chosen, const std::vector<Sessio
 
 // Says whether all could be read.
 Task<Result<bool>> FillLedger(const Arguments& arguments, Ledger& ledger) {
-  const auto store = OpenLog(arguments, /*create=*/false);
-  if (!store && store.error().code == ErrorCode::kNotFound && arguments.session_ids.empty()) {
-    PrintDiagnostic(Printable("No sessions yet (" + store.error().message + ").\n"));
-    co_return true;
-  }
-  BOOST_OUTCOME_CO_TRY(store);
-  BOOST_OUTCOME_CO_TRY(const auto all, co_await store.value()->List());
-  BOOST_OUTCOME_CO_TRY(auto chosen, co_await ChooseSessions(*store.value(), all, arguments));
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLogOrNone(arguments));
+  BOOST_OUTCOME_CO_TRY(const auto all, co_await store->List());
+  BOOST_OUTCOME_CO_TRY(auto chosen, co_await ChooseSessions(*store, all, arguments));
   PutParentsFirst(chosen, all);
   bool whole = true;
   for (const SessionEntry& entry : chosen) {
-    const Result<void> added = co_await ledger.Add(*store.value(), entry.id);
+    const Result<void> added = co_await ledger.Add(*store, entry.id);
     if (!added) PrintWarning("not all is counted: " + added.error().message);
     whole = whole && added;
   }
