@@ -3,6 +3,7 @@
 #include <array>
 
 #include "modrail/base/text.hpp"
+#include "persistence/sqlite/calls_view.hpp"
 
 namespace modrail::sqlite {
 namespace {
@@ -143,7 +144,8 @@ CREATE TABLE paths(path TEXT PRIMARY KEY) WITHOUT ROWID;
 -- It has 'rewrite' while the file may lock stray copies of rows: see PageWiper.
 CREATE TABLE chores(name TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO chores SELECT 'rewrite' FROM sessions LIMIT 1;
-)sql"};
+)sql",
+                                 kCallsView};
 
 constexpr auto kSchemaVersion = static_cast<std::int64_t>(kMigrations.size());
 
