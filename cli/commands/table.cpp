@@ -2,11 +2,11 @@
 
 // Each is defined by the file of its name in this folder. The help lists them in this order.
 #define MODRAIL_COMMANDS                                                                           \
-  DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineCalls, DefineShow, \
-      DefineWhy, DefineChanges, DefineRewind, DefineBlame, DefineBisect, DefineReplay, DefineDiff, \
-      DefineBacktest, DefineExchange, DefineDebug, DefineVerify, DefineFork, DefineCheck,          \
-      DefineModNew, DefineModTest, DefineRaise, DefineHook, DefineUsage, DefineMemory, DefinePlan, \
-      DefineEnvironments, DefineRetention
+  DefineRun, DefineServe, DefineApprovals, DefineControl, DefineSessions, DefineCalls,             \
+      DefineSuggest, DefineShow, DefineWhy, DefineChanges, DefineRewind, DefineBlame,              \
+      DefineBisect, DefineReplay, DefineDiff, DefineBacktest, DefineExchange, DefineDebug,         \
+      DefineVerify, DefineFork, DefineCheck, DefineModNew, DefineModTest, DefineRaise, DefineHook, \
+      DefineUsage, DefineMemory, DefinePlan, DefineEnvironments, DefineRetention
 
 namespace modrail::cli {
 

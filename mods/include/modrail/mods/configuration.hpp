@@ -20,6 +20,10 @@
 #include "modrail/mods/mod_file.hpp"
 #include "modrail/mods/stand_in.hpp"
 
+namespace modrail::rules {
+struct Policy;
+}  // namespace modrail::rules
+
 namespace modrail::snapshots {
 struct Site;
 }  // namespace modrail::snapshots
@@ -153,6 +157,8 @@ class Configuration {
 
   // The files that guards come from, with the scripts that their commands name.
   std::vector<std::filesystem::path> GuardFiles() const;
+  // Internal. The rules of all layers, pooled.
+  const rules::Policy& policy() const;
   // Internal. The files of a session that is not open. `session` must outlive the result.
   Task<Result<snapshots::Site>> SiteOf(const SessionInfo& session) const;
 
