@@ -7,6 +7,7 @@
 #include <boost/asio/io_context.hpp>
 
 #include "cli/commands/flags.hpp"
+#include "cli/ids.hpp"
 #include "cli/own_process.hpp"
 #include "modrail/base/async.hpp"
 
@@ -30,15 +31,20 @@ std::variant<Arguments, int> ParseArguments(int count, const char* const* words)
   return kExitUsage;
 }
 
-Task<int> Perform(Arguments arguments) {
+Task<Result<int>> PerformWithWholeIds(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(co_await CompleteIds(arguments));
   const Performer command = arguments.perform;
+  co_return co_await command(std::move(arguments));
+}
+
+Task<int> Perform(Arguments arguments) {
   Result<int> status = kExitFailed;
   try {
-    status = co_await command(std::move(arguments));
+    status = co_await PerformWithWholeIds(arguments);
   } catch (const ResultError& error) {
     status = Error{error.code(), error.what()};
   }
-  if (!status) co_return Report(status.error());
+  if (!status) co_return Report(co_await WithWholeIds(status.error(), std::move(arguments)));
   if (std::ferror(stdout) != 0)
     co_return Report({ErrorCode::kIo, "the output could not be written"});
   co_return status.value();

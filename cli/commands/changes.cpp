@@ -16,7 +16,6 @@ namespace {
 using snapshots::Step;
 
 struct ChangesFlags {
-  std::optional<std::string> call;
   std::optional<std::int64_t> from_seq;
   std::optional<std::int64_t> to_seq;
   bool only_counts = false;
@@ -58,8 +57,8 @@ Task<std::int64_t> Narrow(EventStore& store, const Arguments& arguments, const C
       after_us = step.at_us;
   }
   std::set<std::string> calls;
-  if (flags.call) {
-    const auto found = (co_await ExplainCall(store, session_id, *flags.call)).value();
+  if (arguments.filter.call) {
+    const auto found = (co_await ExplainCall(store, session_id, *arguments.filter.call)).value();
     session_id = found.first;
     AddIdsOf(found.second, calls);
   }
@@ -157,7 +156,7 @@ void DefineChanges(CLI::App& app, Arguments& arguments) {
   CLI::App& changes =
       AddSessionCommand(app, arguments, "changes", std::bind_front(ChangesCommand, flags),
                         "Print what the agent did to the files, as a patch", "changes fix --stat");
-  changes.add_option("--call", flags->call, "Only this call's")->type_name("CALL");
+  changes.add_option("--call", arguments.filter.call, "Only this call's")->type_name("CALL");
   changes.add_option("--from", flags->from_seq, "Only those after this record")->type_name("SEQ");
   changes.add_option("--to", flags->to_seq, "Only those up to this record")->type_name("SEQ");
   changes.add_flag("--stat", flags->only_counts, "Print a line for each file");

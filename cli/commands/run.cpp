@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 
 #include "cli/commands/flags.hpp"
+#include "cli/ids.hpp"
 #include "cli/leftovers.hpp"
 #include "cli/project.hpp"
 #include "cli/terminal/approver.hpp"
@@ -128,6 +129,18 @@ Task<Result<std::optional<int>>> SettleUnopened(EventStore& store, const Argumen
   co_return std::optional<int>();
 }
 
+// A mistyped name must not pass for the session that was meant.
+Task<std::string> NoticeOfNewSession(EventStore& store, const Arguments& arguments) {
+  const std::string& id = arguments.session_id;
+  if (arguments.command != "run" || id.empty()) co_return "";
+  const auto known = co_await store.List({id});
+  if (!known || !known.value().empty()) co_return "";
+  const std::string others = co_await SessionsThatBeginSo(store, id);
+  co_return Printable(
+      Concat("Starting a new session \"", id, "\".", others.empty() ? "" : " ", others,
+             others.empty() ? "" : "; to continue a session, give its whole id.", "\n"));
+}
+
 // A subagent is resumed through the session at the top.
 Task<> NameTheRoot(EventStore& store, Arguments& arguments) {
   const auto agent = co_await LoadAgentIdentity(store, arguments.session_id);
@@ -230,6 +243,7 @@ Task<Result<int>> RunCommand(Arguments arguments) {
     arguments.prompt = MaskSecrets(*arguments.prompt, configuration.Secrets());
   BOOST_OUTCOME_CO_TRY(auto all_mods, co_await ChooseMods(arguments, configuration, view));
 
+  const std::string notice = co_await NoticeOfNewSession(*store, arguments);
   const auto executor = co_await asio::this_coro::executor;
   const Runner runner(executor, {.store = store, .builtin_mods = std::move(all_mods)});
   Interrupts interrupts(executor);
@@ -241,6 +255,7 @@ Task<Result<int>> RunCommand(Arguments arguments) {
                    .forgets = arguments.forgets_limits ? Forgets::kLimits : Forgets::kNothing}));
   if (!opened) co_return kExitInterrupted;
   BOOST_OUTCOME_CO_TRY(Session session, std::move(*opened));
+  PrintDiagnostic(notice);
 
   Conversation conversation{*store, session, view, interrupts};
   Result<int> status = co_await conversation.Follow(arguments);

@@ -139,7 +139,7 @@ Json StoryToJson(const CallStory& call) {
   return json;
 }
 
-Task<Result<int>> WhyCommand(Arguments arguments) {
+Task<Result<int>> WhyCommand(std::shared_ptr<const bool> names_session, Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
   BOOST_OUTCOME_CO_TRY(const auto found,
                        co_await ExplainCall(*store, arguments.session_id, arguments.call_id));
@@ -151,6 +151,8 @@ Task<Result<int>> WhyCommand(Arguments arguments) {
   } else {
     if (session_id != arguments.session_id)
       PrintResult(Printable("In the subagent " + session_id + ":\n"));
+    else if (!*names_session)
+      PrintResult(Printable("In the session " + session_id + ":\n"));
     PrintResult(Teller("").Tell(call));
   }
   co_return kExitDone;
@@ -159,11 +161,20 @@ Task<Result<int>> WhyCommand(Arguments arguments) {
 }  // namespace
 
 void DefineWhy(CLI::App& app, Arguments& arguments) {
-  AddSessionCommand(app, arguments, "why", WhyCommand,
-                    "Tell one call's story: who changed, refused or approved it",
-                    "why fix call_2_1")
-      .add_option("call", arguments.call_id, "The call's id, as show gives it")
+  const auto names_session = std::make_shared<bool>();
+  CLI::App& why = AddJsonCommand(app, arguments, "why", std::bind_front(WhyCommand, names_session),
+                                 "Tell one call's story: who changed, refused or approved it",
+                                 "why toolu_01A7\n  modrail why fix call_2_1");
+  const auto take_call = [&arguments](const std::string& id) {
+    if (id.empty()) throw CLI::ValidationError("an id is empty");
+    arguments.session_id = std::exchange(arguments.call_id, id);
+  };
+  why.add_option_function<std::string>("id", take_call,
+                                       "The call's id, or its session's if that follows")
       ->required();
+  why.add_option_function<std::string>("call", take_call,
+                                       "The call's id, in that session or its subagents")
+      ->each([names_session](const std::string&) { *names_session = true; });
 }
 
 }  // namespace modrail::cli
