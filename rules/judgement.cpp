@@ -38,7 +38,7 @@ class Judgement {
     if (rule == nullptr) return std::nullopt;
     return Concat(
         "what this command would run cannot be told from its text, so it cannot be held to ",
-        Cite("deny", *rule), ". Write it more plainly, and name each program");
+        Cite("deny", *rule, ". Write it more plainly, and name each program"));
   }
 
   Ruling Decide() const {
@@ -159,10 +159,15 @@ class Judgement {
     return is_bound_ && rule.is_path() && worst == Match::kMaybe ? Match::kNo : worst;
   }
 
+  // One that has a reason is cited before one that has none.
   const Rule* First(const std::vector<Rule>& rules, Match at_least) const {
-    const auto found =
-        std::ranges::find_if(rules, [&](const Rule& rule) { return Restricts(rule) >= at_least; });
-    return found == rules.end() ? nullptr : &*found;
+    const Rule* first = nullptr;
+    for (const Rule& rule : rules) {
+      if ((first != nullptr && rule.reason().empty()) || Restricts(rule) < at_least) continue;
+      if (!rule.reason().empty()) return &rule;
+      first = &rule;
+    }
+    return first;
   }
 
   bool AnyAllowRule(const auto& matches) const {
@@ -176,7 +181,7 @@ class Judgement {
     if (const Rule* rule = First(policy_.ask, Match::kYes))
       return "it matches " + Cite("ask", *rule);
     if (const Rule* rule = First(policy_.deny, Match::kMaybe))
-      return "once expanded, it may match " + Cite("deny", *rule) + "; write its words out in full";
+      return "once expanded, it may match " + Cite("deny", *rule, "; write its words out in full");
     if (const Rule* rule = First(policy_.ask, Match::kMaybe))
       return "it may match " + Cite("ask", *rule);
     if (!policy_.rules_alone &&

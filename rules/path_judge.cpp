@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kReasonMark = ". The rule's reason: ";
+
 // Where these lead depends on the process that follows them.
 bool IsProcessLink(const fs::path& path) {
   return path.native().starts_with("/proc/") || path.native().starts_with("/dev/fd/");
@@ -132,14 +134,17 @@ std::optional<std::string> PathJudge::Protection(const Access& access) const {
   return access.named.string() + " is a protected path";
 }
 
-std::string Cite(const char* list, const Rule& rule) {
-  return Concat("the ", list, " rule ", rule.text(), " in ", rule.source());
+std::string Cite(const char* list, const Rule& rule, std::string_view advice) {
+  return Concat("the ", list, " rule ", rule.text(), " in ", rule.source(), advice,
+                rule.reason().empty() ? "" : kReasonMark, rule.reason());
 }
 
 std::vector<std::string> CitedFiles(const std::string& reason) {
+  const std::string citation = reason.substr(0, reason.find(kReasonMark));
   std::vector<std::string> files;
-  for (std::size_t at = reason.find(" rule "); (at = reason.find(" in ", at)) != reason.npos;) {
-    const std::string rest = reason.substr(at += 4);
+  for (std::size_t at = citation.find(" rule ");
+       (at = citation.find(" in ", at)) != citation.npos;) {
+    const std::string rest = citation.substr(at += 4);
     files.push_back(rest.substr(0, std::min(rest.find("; write"), rest.find(". Write"))));
   }
   return files;

@@ -57,8 +57,9 @@ class PathJudge {
 // Whether the name of `path` says that its content can run commands or change the rules.
 bool IsProtected(const std::filesystem::path& path);
 
-// As in "the deny rule Read(.env) in FILE".
-std::string Cite(const char* list, const Rule& rule);
+// As in "the deny rule Read(.env) in FILE". Then come `advice` and the rule's own reason, so
+// nothing may follow it.
+std::string Cite(const char* list, const Rule& rule, std::string_view advice = "");
 
 // The inverse, for a reason in a log, which keeps nothing else of a rule: each text that may be
 // the cited file, since a rule or a file's name may hold " in " too. None if it cites no rule.

@@ -38,10 +38,6 @@ Result<void> UpdateRules(Policy& policy, const std::string& type, const Json& up
   return Ok();
 }
 
-bool Concerns(const Rule& rule, const std::string& tool) {
-  return rule.NamesTool(tool) || (rule.tool() == "Edit" && !WrittenPathKey(tool).empty());
-}
-
 }  // namespace
 
 std::optional<Mode> ParseMode(std::string_view name) {
@@ -101,6 +97,11 @@ std::set<std::string> Policy::PathsToResolve(const fs::path& cwd) const {
   return paths;
 }
 
+void Policy::KeepToFirstEdition() {
+  reads_flags = false;
+  for (Rule& rule : deny) rule.set_reason("");
+}
+
 Result<void> Policy::Update(const Json& update) {
   const std::string& type = StringMember(update, "type");
   if (type == "addRules" || type == "replaceRules" || type == "removeRules")
@@ -121,6 +122,10 @@ Result<void> Policy::Update(const Json& update) {
     return Error{ErrorCode::kRefused, "that mode is disabled"};
   mode = *wanted;
   return Ok();
+}
+
+bool Concerns(const Rule& rule, const std::string& tool) {
+  return rule.NamesTool(tool) || (rule.tool() == "Edit" && !WrittenPathKey(tool).empty());
 }
 
 bool MaySelectByPaths(const Rule& rule, const std::string& tool) {

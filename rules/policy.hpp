@@ -104,6 +104,8 @@ struct Policy {
   // Deny rules, then ask rules, the mode, and allow rules.
   Ruling Judge(const ToolCheck& call, const FileView& files = FileView::Direct()) const;
 
+  // For the replay of a session from before rules had reasons and read flags.
+  void KeepToFirstEdition();
   // Applies one entry of a hook's `updatedPermissions`.
   Result<void> Update(const Json& update);
 };
@@ -113,6 +115,8 @@ struct Policy {
 bool Selects(const Rule& rule, const std::string& tool, const Json& input,
              const std::filesystem::path& cwd, const std::filesystem::path& home,
              const FileView& files, bool reads_flags = true);
+// Whether it could select any call of the tool.
+bool Concerns(const Rule& rule, const std::string& tool);
 // Whether Selects could ask anything of the files.
 bool MaySelectByPaths(const Rule& rule, const std::string& tool);
 

@@ -15,7 +15,8 @@ struct RuleForm {
   std::string root;
   std::string home;
   std::string source;
-  MODRAIL_FIELDS(RuleForm, text, stance, origin, root, home, source)
+  std::string reason;
+  MODRAIL_FIELDS(RuleForm, text, stance, origin, root, home, source, reason)
 };
 
 struct ContainmentForm {
@@ -63,8 +64,8 @@ struct PartWriter {
   void operator()(const char* name, const std::vector<Rule>& rules) const {
     for (const Rule& rule : rules) {
       const Anchors& anchors = rule.anchors();
-      form.rules[name].push_back(
-          {rule.text(), rule.stance(), anchors.origin, anchors.root, anchors.home, rule.source()});
+      form.rules[name].push_back({rule.text(), rule.stance(), anchors.origin, anchors.root,
+                                  anchors.home, rule.source(), rule.reason()});
     }
   }
 };
@@ -80,10 +81,12 @@ struct PartReader {
     paths.assign(form.paths[name].begin(), form.paths[name].end());
   }
   void operator()(const char* name, std::vector<Rule>& rules) const {
-    for (const RuleForm& each : form.rules[name])
+    for (const RuleForm& each : form.rules[name]) {
       rules.push_back(
           Rule::Restore(each.text, each.stance, {each.origin, each.root, each.home}, each.source)
               .value());
+      rules.back().set_reason(each.reason);
+    }
   }
 };
 

@@ -162,7 +162,9 @@ Rule Rule::MovedTo(const fs::path& root, const fs::path& home) const {
   const fs::path& origin = anchors_.origin;
   const fs::path moved =
       IsWithin(origin, anchors_.root) ? root / origin.lexically_relative(anchors_.root) : origin;
-  return Restore(text_, stance_, {moved.lexically_normal(), root, home}, source_).value();
+  Rule rule = Restore(text_, stance_, {moved.lexically_normal(), root, home}, source_).value();
+  rule.reason_ = reason_;
+  return rule;
 }
 
 Result<void> Rule::CheckNotMeantAsAbsolute() const {

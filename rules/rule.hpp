@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "modrail/base/json.hpp"
@@ -41,6 +42,9 @@ class Rule {
 
   const std::string& text() const { return text_; }
   const std::string& source() const { return source_; }  // Its file or flag.
+  // What the model is told when a deny rule stops a call. It may be empty.
+  const std::string& reason() const { return reason_; }
+  void set_reason(std::string reason) { reason_ = std::move(reason); }
   const std::string& tool() const { return tool_; }
   const std::string& specifier() const { return specifier_; }
   Stance stance() const { return stance_; }
@@ -52,6 +56,8 @@ class Rule {
   bool is_bare() const { return kind_ == Kind::kBare; }
   bool is_command() const { return kind_ == Kind::kCommand; }
   bool is_path() const { return kind_ == Kind::kPath; }
+  // Whether its tool takes no such specifier, so that it matches no call.
+  bool has_idle_specifier() const { return kind_ == Kind::kOther; }
   bool is_exact_command() const {
     return is_command() && specifier_.find('*') == std::string::npos;
   }
@@ -92,6 +98,7 @@ class Rule {
 
   std::string text_;
   std::string source_;
+  std::string reason_;
   std::string tool_;
   std::string specifier_;
   Stance stance_ = Stance::kPermits;

@@ -96,7 +96,7 @@ class Guard {
     // A log of 0.1 has the bare answer, and no record of what its commands could reach.
     can_ask_ = (given.is_object() ? given["found"] : given) == true;
     policy_.judges_reads = given.is_object() || host.session().performs_effects;
-    policy_.reads_flags = policy_.judges_reads;
+    if (!policy_.judges_reads) policy_.KeepToFirstEdition();
     if (host.session().edition < 2) policy_.session_id = host.session().id;
     policy_.log_files = host.session().log_files;
     updates_ = (co_await host.GetState(kUpdatesKey)).value().value;

@@ -40,6 +40,19 @@ class RecordedOutcomes(unittest.TestCase):
                     self.fail("\n".join(["", *wrong, "", account]))
 
 
+class ReasonsOfRules(unittest.TestCase):
+    def test_claude_code_keeps_the_rules_of_a_file_that_has_reasons(self):
+        rule = "Bash(touch no *)"
+        permissions = {"allow": ["Bash"], "deny": [rule], "reasons": {rule: "Not that one."}}
+        for name in ("~/.claude/settings.json", ".claude/settings.json"):
+            files = {name: {"permissions": permissions}}
+            stage = Stage(Scenario(name, bash("touch no", "touch yes"), files=files), claude_code())
+            self.addCleanup(stage.close)
+            outcome = stage.outcome()
+            self.assertIn("file yes", outcome)
+            self.assertNotIn("file no", outcome)
+
+
 class ModsInsideClaudeCode(unittest.TestCase):
     def guarded(self, command):
         """Bash is allowed, and `modrail hook` guards it. An MCP tool approves whatever is asked."""

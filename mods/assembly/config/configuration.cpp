@@ -282,7 +282,10 @@ std::vector<ActiveEntry> Configuration::Active() const {
   if (loaded_->bucket) active.push_back({"snapshots", *loaded_->bucket, ""});
   for (const auto& [kind, rules] :
        {std::pair{"deny", &policy.deny}, {"ask", &policy.ask}, {"allow", &policy.allow}}) {
-    for (const rules::Rule& rule : *rules) active.push_back({kind, rule.text(), rule.source()});
+    for (const rules::Rule& rule : *rules) {
+      active.push_back({kind, Concat(rule.text(), rule.reason().empty() ? "" : ": ", rule.reason()),
+                        rule.source()});
+    }
   }
   for (const hooks::Hook& hook : loaded_->hooks.hooks) {
     const std::string& matcher = hook.matcher.text();

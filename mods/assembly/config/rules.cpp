@@ -1,3 +1,8 @@
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <span>
+
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "platform/files.hpp"
@@ -34,6 +39,25 @@ void ReadList(Loaded& loaded, const Node& list, Stance stance, const fs::path& o
   }
 }
 
+// `denied` are the deny rules of the same file.
+void ReadReasons(const Node& reasons, std::span<Rule> denied) {
+  constexpr std::size_t kReasonBytesMax = 2000;
+  for (const auto& [text, node] : reasons.Members()) {
+    const auto reason = text.starts_with('_') ? std::nullopt : node.String();
+    if (!reason) continue;
+    const auto rule = std::ranges::find(denied, absl::StripAsciiWhitespace(text), &Rule::text);
+    if (rule == denied.end()) {
+      node.Report(
+          "is the reason for no rule; write the rule exactly as permissions.deny in this file has "
+          "it");
+    } else if (reason->size() > kReasonBytesMax) {
+      node.Report(Concat("is left out: a reason has at most ", kReasonBytesMax, " bytes"));
+    } else {
+      rule->set_reason(std::string(absl::StripAsciiWhitespace(*reason)));
+    }
+  }
+}
+
 void SetMode(Loaded& loaded, const Node& node) {
   const auto name = node.String();
   if (!name) return;
@@ -60,12 +84,14 @@ void ReadDefaultMode(Loaded& loaded, const Source& source, const Node& mode) {
 }
 
 void ReadSection(Loaded& loaded, const Source& source) {
-  static constexpr std::array<std::string_view, 4> kKeys{"allow", "ask", "deny", "defaultMode"};
+  static constexpr std::array<std::string_view, 5> kKeys{"allow", "ask", "deny", "defaultMode",
+                                                         "reasons"};
   rules::Policy& policy = loaded.policy;
   const Node section = loaded.NodeOf(source)["permissions"].AsGuard();
   for (const auto& [key, value] : section.Members()) {
     if (const auto meant = key.starts_with('_') ? std::nullopt : NearMiss(key, kKeys)) {
-      value.AsGuard(meant != "allow").Report("is never read; write \"" + *meant + "\"");
+      value.AsGuard(meant != "allow" && meant != "reasons")
+          .Report("is never read; write \"" + *meant + "\"");
     }
   }
   ReadDefaultMode(loaded, source, section["defaultMode"]);
@@ -85,7 +111,9 @@ void ReadSection(Loaded& loaded, const Source& source) {
   const std::size_t allowed = policy.allow.size();
   ReadList(loaded, section["allow"], Stance::kPermits, source.origin, policy.allow);
   ReadList(loaded, section["ask"], Stance::kRestricts, source.origin, policy.ask);
+  const std::size_t denied = policy.deny.size();
   ReadList(loaded, section["deny"], Stance::kRestricts, source.origin, policy.deny);
+  ReadReasons(section["reasons"].AsGuard(false), std::span(policy.deny).subspan(denied));
   if (policy.allow.size() > allowed) loaded.Distrust(source.layer, source.file, "allow rules");
 }
 
