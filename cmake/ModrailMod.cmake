@@ -5,6 +5,6 @@ function(modrail_add_mod name)
   set_target_properties(${name} PROPERTIES PREFIX "" CXX_SCAN_FOR_MODULES OFF)
   target_compile_features(${name} PRIVATE cxx_std_20)
   target_include_directories(${name} PRIVATE
-    $<TARGET_PROPERTY:modrail::engine,INTERFACE_INCLUDE_DIRECTORIES>)
+    $<TARGET_PROPERTY:modrail::mods,INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_definitions(${name} PRIVATE ${MODRAIL_MOD_DEFINITIONS})
 endfunction()

@@ -58,7 +58,7 @@ add_dependencies(modrail_tests modrail example_embed mcp_conformance_client even
 # The conformance suite's mod is compiled once, for a shared object and for a program.
 add_library(subject_code OBJECT conformance/subject.cpp)
 modrail_configure(subject_code)
-target_link_libraries(subject_code PRIVATE modrail::engine)
+target_link_libraries(subject_code PRIVATE modrail::mods)
 modrail_reuse_headers(subject_code small)
 modrail_add_mod(subject $<TARGET_OBJECTS:subject_code>)
 set_target_properties(subject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mods)

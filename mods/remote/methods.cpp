@@ -1,6 +1,7 @@
 #include "mods/remote/methods.hpp"
 
 #include "modrail/base/text.hpp"
+#include "modrail/mods/shell.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -187,6 +188,26 @@ Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, const 
                  {"usage", ToJson(ran.value().usage)}};
 }
 
+// It is pure, so it is no event and leaves no record.
+Json ShowShellLine(const Json& command) {
+  if (!command.is_string()) throw std::invalid_argument("it needs the command, as a string");
+  const ShellLine line = ParseShell(command.get_ref<const std::string&>());
+  // Every key is there, even if it is empty, since a missing one would throw in Python.
+  Json commands = Json::array();
+  for (const ShellCommand& each : line.commands) {
+    commands.push_back({{"program", each.program},
+                        {"args", each.args},
+                        {"subcommand", each.subcommand ? Json(*each.subcommand) : Json()},
+                        {"flags", each.flags},
+                        {"operands", each.operands},
+                        {"redirects", ToJson(each.redirects)},
+                        {"isKnown", each.is_known}});
+  }
+  return {{"commands", std::move(commands)},
+          {"isComplete", line.is_complete},
+          {"isKnown", line.is_known}};
+}
+
 }  // namespace
 
 std::int64_t WholeMilliseconds(const Json& number) {
@@ -198,6 +219,7 @@ Task<Result<Json>> CallMethod(Host host, Surroundings surroundings, std::string 
                               Json arguments) {
   const Json first = arguments.is_array() && !arguments.empty() ? arguments[0] : Json::object();
   try {
+    if (method == "shell.parse") co_return ShowShellLine(first);
     if (method == ToolCall::kName) co_return co_await CallTool(host, first);
     if (method == ToolCheck::kName)
       co_return ToJson(

@@ -111,7 +111,7 @@ Task<Result<void>> Proxy::Start() {
         ? Ok()
         : Error{ErrorCode::kMiswired, "it has other handlers than when the session was opened"};
   for (const Json& handler : registration["handlers"]) {
-    BOOST_OUTCOME_CO_TRY(selections_.emplace_back(), Selection::Parse(handler));
+    BOOST_OUTCOME_CO_TRY(selections_.emplace_back(), Selection::Parse(handler, session_.root));
   }
   BOOST_OUTCOME_CO_TRY(on_failure_, OnFailureOf(registration));
   registration_ = std::move(registration);
@@ -155,7 +155,7 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   Passage& passage = visit->passage.emplace(event, SurroundingsOf(host));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
     passage.AddToShown(co_await ClassicFields(host));
-  if (!selections_[index].Selects(event.name, passage.shown())) co_return co_await next(event);
+  if (!selections_[index].Selects(host, event, passage.shown())) co_return co_await next(event);
   const bool of_engine = host.origin() == "engine";
   Json params{{"handler", index},
               {"event", event.name},

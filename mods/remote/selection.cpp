@@ -78,18 +78,62 @@ std::optional<std::string> SlipIn(const std::string& event, const Json& matcher)
   return meant ? std::optional("names no tool; write " + *meant) : std::nullopt;
 }
 
+// A rule or a list of them, if that is what the matcher is.
+std::optional<std::vector<std::string>> RulesIn(const Json& matcher) {
+  if (matcher.is_string()) return std::vector{matcher.get<std::string>()};
+  const auto is_string = [](const Json& each) { return each.is_string(); };
+  if (!matcher.is_array() || !std::all_of(matcher.begin(), matcher.end(), is_string))
+    return std::nullopt;
+  return matcher.get<std::vector<std::string>>();
+}
+
+bool HasToolAndInput(std::string_view event) {
+  return HasFlatArguments(event) || event == ToolCheck::kName || event == PostToolUse::kName ||
+         event == PostToolUseFailure::kName || event == PermissionRequest::kName ||
+         event == PermissionDenied::kName;
+}
+
+// Whether the pattern has events, and none of them is about one call.
+bool HasNoCalls(std::string_view pattern) {
+  bool is_raised = false;
+  for (const EventDescription& event : DescribeEvents()) {
+    if (!Covers(pattern, event.name)) continue;
+    if (HasToolAndInput(event.name)) return false;
+    is_raised = true;
+  }
+  return is_raised;
+}
+
 }  // namespace
 
-Result<Selection> Selection::Parse(const Json& handler) {
+Result<void> Selection::ReadMatcher(const std::string& event, const std::filesystem::path& root) {
+  const auto bad = [&](std::string_view problem) {
+    return Error{ErrorCode::kMiswired, Concat("on \"", event, "\": ", problem)};
+  };
+  if (const auto texts = RulesIn(matcher_)) {
+    if (HasNoCalls(event))
+      return bad("a rule selects only events that have a tool and its input; give an object");
+    auto rules = RuleMatcher::Parse(*texts, root);
+    if (!rules) return bad(rules.error().message);
+    rules_ = std::move(rules).value();
+    return Ok();
+  }
+  if (!matcher_.is_object() || matcher_.contains("$regex")) {
+    return bad(
+        R"x(a matcher is an object, such as {"tool": "Bash"}, a rule, such as "Bash(git push *)", )x"
+        "or a list of rules");
+  }
+  BOOST_OUTCOME_TRY(test_, CompileTest(matcher_));
+  return Ok();
+}
+
+Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::path& root) {
   const std::string& given = StringMember(handler, "event");
   const bool negated = given.starts_with('!');
   const std::string named = given.substr(negated ? 1 : 0);
   Selection selection;
   selection.matcher_ = handler.value("matcher", Json::object());
-  if (!selection.matcher_.is_object() || selection.matcher_.contains("$regex"))
-    return Error{ErrorCode::kMiswired,
-                 Concat("on \"", given, R"(": a matcher is an object, such as {"tool": "Bash"})")};
-  BOOST_OUTCOME_TRY(selection.test_, CompileTest(selection.matcher_));
+  BOOST_OUTCOME_TRY(selection.ReadMatcher(given, root));
   selection.catches_ = Member(handler, "catches") == true;
   selection.note_ = {given + (selection.matcher_.empty() ? "" : " " + DumpJson(selection.matcher_)),
                      SlipIn(given, selection.matcher_)};
@@ -110,6 +154,7 @@ Result<Selection> Selection::Parse(const Json& handler) {
 }
 
 Matcher Selection::BusMatcher() const {
+  if (rules_) return {rules_->ToolTest()};
   const Json& tool = Member(matcher_, "tool");
   const bool plain =
       tool.is_string() ||
@@ -121,8 +166,12 @@ Matcher Selection::BusMatcher() const {
   return {FieldTest("tool", tool)};
 }
 
-bool Selection::Selects(std::string_view event, const Json& e) const {
-  if (Covers(excluded_, event) || !test_(e)) return false;
+bool Selection::Selects(const Host& host, const JsonEvent& event, const Json& e) const {
+  if (Covers(excluded_, event.name)) return false;
+  const bool holds = rules_ ? HasToolAndInput(event.name) &&
+                                  rules_->Selects(event.fields, host.cwd(), host.session())
+                            : test_(e);
+  if (!holds) return false;
   ++*firings_;
   return true;
 }
@@ -130,6 +179,7 @@ bool Selection::Selects(std::string_view event, const Json& e) const {
 Listener Selection::AsListener() const {
   Listener listener{.pattern = pattern_, .description = note_.text, .firings = firings_};
   if (!pattern_.empty()) listener.flaw = note_.warning;
+  if (rules_) listener.takes_tool = std::bind_front(&RuleMatcher::TakesTool, *rules_);
   for (const char* key : {"tool", "tool_name"}) {
     if (matcher_.contains(key)) listener.takes_tool = CompileTest(matcher_[key]).value();
   }

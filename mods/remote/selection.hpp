@@ -1,6 +1,7 @@
 #pragma once
 
 #include "modrail/mods/mod_file.hpp"
+#include "mods/common/rule_matcher.hpp"
 
 namespace modrail::mods::remote {
 
@@ -8,8 +9,9 @@ namespace modrail::mods::remote {
 // round trip.
 class Selection {
  public:
-  // Fails for a name that is no event here or in Claude Code, or for a bad matcher.
-  static Result<Selection> Parse(const Json& handler);
+  // Fails for a name that is no event here or in Claude Code, or for a bad matcher. The paths
+  // of rules are measured from `root`.
+  static Result<Selection> Parse(const Json& handler, const std::filesystem::path& root);
 
   // For the bus; empty if none of its events is ever raised.
   const std::string& pattern() const { return pattern_; }
@@ -17,7 +19,7 @@ class Selection {
   Matcher BusMatcher() const;
 
   // `e` is the event as a script sees it.
-  bool Selects(std::string_view event, const Json& e) const;
+  bool Selects(const Host& host, const JsonEvent& event, const Json& e) const;
 
   // What a backtest or an installation is told of it. Selects counts its firings.
   Listener AsListener() const;
@@ -26,10 +28,13 @@ class Selection {
   const HandlerNote& note() const { return note_; }
 
  private:
+  Result<void> ReadMatcher(const std::string& event, const std::filesystem::path& root);
+
   std::string pattern_;
   std::string excluded_;  // What follows a "!".
   Json matcher_;
-  std::function<bool(const Json&)> test_;
+  std::function<bool(const Json&)> test_;  // Unless the matcher is made of rules.
+  std::optional<RuleMatcher> rules_;
   bool catches_ = false;
   std::shared_ptr<std::int64_t> firings_ = std::make_shared<std::int64_t>(0);
   HandlerNote note_;

@@ -22,12 +22,17 @@ class BusConformance : public Program, public testing::WithParamInterface<Way> {
 
   // The model makes one call, unless the case is about Stop.
   Ended Run(const std::string& name, bool calls = true, const std::string& more = "go") {
-    project.Write("case", name);
-    project.Write(
-        "model.json",
+    return Play(
+        name,
         calls
             ? R"([{"tool_calls": [{"id": "c", "name": "Bash", "input": {"command": "echo model >> ran"}}]}, {"text": "done"}])"
-            : R"([{"text": "done"}])");
+            : R"([{"text": "done"}])",
+        more);
+  }
+
+  Ended Play(const std::string& name, const std::string& replies, const std::string& more = "go") {
+    project.Write("case", name);
+    project.Write("model.json", replies);
     session_ = "s" + std::to_string(++sessions_);
     return Modrail("run --model script/model.json --permission-mode bypassPermissions --session " +
                    session_ + " " + GetParam().flag + " " + more);
@@ -57,6 +62,24 @@ TEST_P(BusConformance, HandlersWrapEachOtherInOrderAndMatchersSelect) {
   EXPECT_THAT(Notices(), ElementsAre("a in", "b in", "b out", "a out"));
   EXPECT_EQ(Ran(), "model\n");
   EXPECT_THAT(Column("handler.acted", "mod"), Not(testing::Contains("subject")));
+}
+
+TEST_P(BusConformance, RulesSelectCallsAndTheShellParserTellsTheirCommands) {
+  const Ended refused = Run("misspelt");
+  EXPECT_THAT(refused.error, HasSubstr(R"x(the rule "bash(ls)" names no tool; write Bash)x"));
+  EXPECT_EQ(Ran(), "");
+  Play("shell", R"([
+    {"tool_calls": [{"name": "Bash", "input": {"command": "ls $X >out; env git -C none push -nf"}}]},
+    {"tool_calls": [{"name": "Bash", "input": {"command": "echo git push; false"}}]},
+    {"tool_calls": [{"name": "Write", "input": {"file_path": "kept", "content": ""}}]},
+    {"tool_calls": [{"name": "Bash", "input": {"command": "mkdir src; cd src"}}]},
+    {"tool_calls": [{"name": "Write", "input": {"file_path": "refused", "content": ""}}]},
+    {"text": "done"}])");
+  EXPECT_THAT(Notices(), ElementsAre("ls - >out ?", "env -", "git push -n --dry-run -f --force",
+                                     "git failed"));
+  EXPECT_THAT(Column("call.denied", "reason"), ElementsAre("selected"));
+  EXPECT_TRUE(project.Has("kept"));
+  EXPECT_FALSE(project.Has("src/refused"));
 }
 
 TEST_P(BusConformance, ARewriteReachesTheToolAndIsTraced) {

@@ -5,6 +5,7 @@
 
 #include "modrail/base/async.hpp"
 #include "modrail/mod.hpp"
+#include "modrail/mods/shell.hpp"
 
 using namespace modrail;
 
@@ -32,6 +33,28 @@ void Order(Registrar& on) {
                      [](const ToolCall&) { return ToolCall::Deny("wrong tool"); });
   on.Event<ToolCall>({{"input.command", Regex("^never")}},
                      [](const ToolCall&) { return ToolCall::Deny("wrong command"); });
+}
+
+Answer TellCommands(Host& host, const ToolCall& e, CallNext next) {
+  for (const auto& each : mods::ParseShell(StringMember(e.input, "command")).commands) {
+    std::string text = each.program + " " + each.subcommand.value_or("-");
+    for (const std::string& flag : each.flags) text += " " + flag;
+    for (const auto& redirect : each.redirects) text += " >" + redirect.path;
+    co_await Say(host, text + (each.is_known ? "" : " ?"));
+  }
+  co_return co_await next(e);
+}
+
+void Shell(Registrar& on) {
+  on.Event<ToolCall>(mods::MatchRules(on, {"Bash(git push *)"}), TellCommands);
+  on.Event<ToolCheck>(mods::MatchRules(on, {"Bash(never *)", "Edit(src/**)"}),
+                      [](const ToolCheck&) { return ToolCheck::Deny("selected"); });
+  on.Event<PostToolUseFailure>(
+      mods::MatchRules(on, {"Bash(git *)"}),
+      [](Host& host, const PostToolUseFailure& e, Next<PostToolUseFailure> next) -> Task<Feedback> {
+        co_await Say(host, "git failed");
+        co_return co_await next(e);
+      });
 }
 
 void Rewrites(Registrar& on, bool pinned) {
@@ -152,6 +175,8 @@ void RegisterSubject(Registrar& on, const Json&) {
   std::string name;
   std::ifstream(on.session().root / "case") >> name;
   if (name == "order") Order(on);
+  if (name == "shell") Shell(on);
+  if (name == "misspelt") on.Event<ToolCall>(mods::MatchRules(on, {"bash(ls)"}), TellCommands);
   if (name == "rewrite" || name == "pinned") Rewrites(on, name == "pinned");
   if (name == "answer")
     on.Event<ToolCall>(

@@ -23,6 +23,24 @@ def order(on):
     on("tool.call", {"command": re.compile("^never")}, lambda *_: {"deny": "wrong command"})
 
 
+def shell(on):
+    @on("tool.call", "Bash(git push *)")
+    async def tell(host, e, next):
+        for each in (await host.shell.parse(e["command"]))["commands"]:
+            redirects = [f">{redirect['path']}" for redirect in each["redirects"]]
+            words = [each["program"], each["subcommand"] or "-", *each["flags"], *redirects]
+            await host.ui.log(" ".join(words) + ("" if each["isKnown"] else " ?"))
+        return await next(e)
+
+    refusal = {"decision": "deny", "reason": "selected"}
+    on("tool.check", ["Bash(never *)", "Edit(src/**)"], lambda *_: refusal)
+
+    @on("classic.PostToolUseFailure", "Bash(git *)")
+    async def failed(host, e, next):
+        await host.ui.log("git failed")
+        return await next(e)
+
+
 def rewrites(pinned, on):
     on("tool.call", lambda _, e, next: next({**e, "command": "echo rewritten >> ran", **pinned}))
 
@@ -135,6 +153,8 @@ def registers(on):
 
 CASES = {
     "order": order,
+    "shell": shell,
+    "misspelt": lambda on: on("tool.call", "bash(ls)", lambda _, e, next: next(e)),
     "rewrite": partial(rewrites, {}),
     "pinned": partial(rewrites, {"tool": "Read"}),
     "answer": lambda on: on("tool.call", lambda *_: {"result": "from the mod"}),

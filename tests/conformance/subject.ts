@@ -47,6 +47,25 @@ const cases: Record<string, (on: On, name: string) => unknown> = {
     on('tool.call', {tool: ['Edit', 'Write']}, () => ({deny: 'wrong tool'}));
     on('tool.call', {command: /^never/}, () => ({deny: 'wrong command'}));
   },
+  shell(on) {
+    on('tool.call', 'Bash(git push *)', async ($, e, next) => {
+      for (const each of (await $.shell.parse(e.command)).commands) {
+        const redirects = each.redirects.map(({path}) => `>${path}`);
+        const words = [each.program, each.subcommand ?? '-', ...each.flags, ...redirects];
+        $.ui.log(words.join(' ') + (each.isKnown ? '' : ' ?'));
+      }
+      return next(e);
+    });
+    on('tool.check', ['Bash(never *)', 'Edit(src/**)'], () => ({
+      decision: 'deny',
+      reason: 'selected',
+    }));
+    on('classic.PostToolUseFailure', 'Bash(git *)', ($, e, next) => {
+      $.ui.log('git failed');
+      return next(e);
+    });
+  },
+  misspelt: (on) => on('tool.call', 'bash(ls)', ($, e, next) => next(e)),
   rewrite: rewrites({}),
   pinned: rewrites({tool: 'Read'}),
   answer: (on) => on('tool.call', () => ({result: 'from the mod'})),

@@ -149,7 +149,7 @@ TEST_F(Remote, WhatCannotLoadNamesTheModAndTheCause) {
            {"m.ts", "export const x = 1", "no function called register"},
            {"m.ts", Js("on('tool.cal', () => {})"), "write tool.call"},
            {"m.ts", Js("on('PreToolUse', () => {})"), "write classic.PreToolUse"},
-           {"m.ts", Js("on('tool.call', 'Bash', () => {})"), "a matcher is an object"},
+           {"m.ts", Js("on('tool.call', /Bash/, () => {})"), "a matcher is an object"},
            {"m.py", "def register(:", "SyntaxError"},
            {"m.py", "import os\nos._exit(3)", "exited with status 3"},
            {"m.txt", "", "is no .so"},

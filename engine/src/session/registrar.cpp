@@ -8,10 +8,27 @@
 #include "modrail/base/text.hpp"
 
 namespace modrail {
+namespace {
+
+// A predicate cannot reach the host, and a relative path among its fields means nothing without
+// the directory. So it finds that as the field "cwd".
+void ShowDirectoryTo(Matcher& matcher, const engine::Leg& leg) {
+  for (FieldTest& test : matcher) {
+    if (!test.predicate) continue;
+    test.predicate = [predicate = std::move(test.predicate), &leg](Json fields) {
+      fields.emplace("cwd", leg.state().cwd);
+      return predicate(fields);
+    };
+  }
+}
+
+}  // namespace
 
 const SessionInfo& Registrar::session() const { return leg_.info(); }
 
 void Registrar::AddHandler(const std::shared_ptr<const kernel::Handler>& handler) {
+  // Add has just made it, and nothing else has seen it.
+  ShowDirectoryTo(std::const_pointer_cast<kernel::Handler>(handler)->matcher, leg_);
   leg_.Add(handler).value();
   ++handlers_;
 }

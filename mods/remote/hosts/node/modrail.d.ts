@@ -14,6 +14,7 @@ declare module 'claude-code' {
   export interface On {
     <N extends keyof Events>(event: N, hook: Hook<N>): Registration<N>;
     <N extends keyof Events>(event: N, matcher: Matcher, hook: Hook<N>): Registration<N>;
+    <N extends CallEvent>(event: N, rules: Rules, hook: Hook<N>): Registration<N>;
   }
   export interface Registration<N extends keyof Events> {
     /** Runs in the place of a hook that failed before `next`. Returning nothing lets the event go on. */
@@ -25,6 +26,14 @@ declare module 'claude-code' {
   }
   export type Matcher = {readonly [field: string]: Test | readonly Test[]};
   type Test = string | number | boolean | null | RegExp | Matcher;
+
+  /** A rule such as 'Bash(git push *)' or 'Edit(src/**)', or any of several. Doubt selects. */
+  export type Rules = string | readonly string[];
+  type CallEvent =
+    | Pattern
+    | `tool.${'call' | 'check' | 'run'}`
+    | `classic.${'PreToolUse' | 'PostToolUse' | 'PostToolUseFailure'}`
+    | `classic.Permission${'Request' | 'Denied'}`;
 
   export type Hook<N extends keyof Events> = (
     $: Host,
@@ -287,6 +296,29 @@ declare module 'claude-code' {
   type Timer = {cancel(): void};
   type Texts = Record<string, string>;
 
+  /** One simple command. A word that is known only when it runs is as it was written. */
+  export interface ShellCommand {
+    /** Without its folder. Empty if there are only redirections. */
+    program: string;
+    args: string[];
+    /** Past the global options, if the program is known to have subcommands. */
+    subcommand: string | null;
+    /** Split, and without values. Where the program's flags are known, '-f' brings '--force'. */
+    flags: string[];
+    operands: string[];
+    redirects: {path: string; writes: boolean}[];
+    /** False if some word is known only when it runs. */
+    isKnown: boolean;
+  }
+  export interface ShellLine {
+    /** From any depth. A wrapper such as `sudo` or `sh -c` is followed by what it runs. */
+    commands: ShellCommand[];
+    /** If not, it may run commands that are not listed. */
+    isComplete: boolean;
+    /** Whether it is complete, and each of its commands is known. */
+    isKnown: boolean;
+  }
+
   /** `$`. A call that another mod refuses is rejected, but for those that answer a `deny`. */
   export interface Host {
     plugin: {readonly name: string; readonly root: string};
@@ -416,6 +448,8 @@ declare module 'claude-code' {
       after(ms: number, callback: () => unknown): Timer;
       every(ms: number, callback: () => unknown): Timer;
     };
+    /** What bash would run, as far as the text says. It runs nothing. */
+    shell: {parse(command: string): Promise<ShellLine>};
     /** In hexadecimal. */
     random: {bytes(count: number): Promise<string>};
     env: {get(name: string): Promise<string | undefined>};

@@ -7,13 +7,14 @@ takes its options as keywords in snake case. It starts when it is called, and ca
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Protocol, overload
+from typing import Any, Protocol, TypedDict, overload
 
 Event = dict[str, Any]
 Answer = dict[str, Any]
 Options = Mapping[str, Any]
-# A field's test is a value, a list of tests, a compiled pattern or another matcher.
-Matcher = Mapping[str, Any]
+# A field's test is a value, a list of tests, a compiled pattern or another matcher. On an event
+# about a call, a matcher may instead be a rule such as "Bash(git push *)", or a list of rules.
+Matcher = Mapping[str, Any] | str | Sequence[str]
 
 
 class HostError(Exception):
@@ -175,6 +176,33 @@ class Clock(Protocol):
     def every(self, ms: float, callback: Callable[[], object], /) -> Timer: ...
 
 
+class ShellRedirect(TypedDict):
+    path: str
+    writes: bool
+
+
+class ShellCommand(TypedDict):
+    """One simple command. A word that is known only when it runs is as it was written."""
+
+    program: str  # Without its folder. Empty if there are only redirections.
+    args: list[str]
+    subcommand: str | None  # Past the global options, if the program is known to have any.
+    flags: list[str]  # Split. Where the program's flags are known, "-f" brings "--force".
+    operands: list[str]
+    redirects: list[ShellRedirect]
+    isKnown: bool  # False if some word is known only when it runs.
+
+
+class ShellLine(TypedDict):
+    commands: list[ShellCommand]  # A wrapper such as `sudo` is followed by what it runs.
+    isComplete: bool  # If not, it may run commands that are not listed.
+    isKnown: bool  # Whether it is complete, and each of its commands is known.
+
+
+class Shell(Protocol):
+    def parse(self, command: str, /) -> Awaitable[ShellLine]: ...
+
+
 class Random(Protocol):
     def bytes(self, count: int, /) -> Awaitable[str]: ...  # In hexadecimal.
 
@@ -206,6 +234,7 @@ class Host(Protocol):
     process: Process
     http: Http
     clock: Clock
+    shell: Shell
     random: Random
     env: Env
     ui: Ui
