@@ -4,8 +4,12 @@ import type {Register} from 'claude-code';
 export const onFailure = 'block';
 
 export const register: Register = (on) => {
-  on('tool.call', {tool: 'Bash'}, async ($, e, next) => {
-    if (/\bgit\b.*\bpush\b.*\s(--force|-f)\b/.test(e.command)) return {deny: 'no forced pushes'};
+  on('tool.call', 'Bash(git push *)', async ($, e, next) => {
+    const {commands, isKnown} = await $.shell.parse(e.command);
+    const pushes = commands.filter((c) => c.program === 'git' && c.subcommand === 'push');
+    const words = pushes.flatMap((c) => [...c.flags, ...c.operands]); // -f brings --force.
+    if (words.some((word) => /^(--force|\+)/.test(word))) return {deny: 'no forced pushes'};
+    if (!isKnown && e.command.includes('push')) return {deny: 'push alone, in plain words'};
     return next(e);
   });
 };
