@@ -3,7 +3,8 @@
 namespace modrail::sqlite {
 
 // The migration to format 3. The view stores nothing, so it costs an append nothing, and an erasure
-// has nothing to remove from it.
+// has nothing to remove from it. Its joins are outer ones because after an inner one SQLite expects
+// so few rows that it makes no index for the next.
 inline constexpr const char* kCallsView = R"sql(
 -- Each tool call once. views/calls.cpp follows the same rules, which docs/calls.md gives.
 CREATE VIEW calls AS
@@ -13,10 +14,11 @@ raw AS MATERIALIZED (
   WHERE type IN ('session.descended', 'session.opened', 'transcript.imported', 'model.replied',
                  'step.finished', 'call.requested', 'call.answered', 'call.denied', 'event.raised',
                  'event.answered')),
+-- The plus keeps SQLite from going through all such records for each session.
 failed_runs AS MATERIALIZED (
   SELECT DISTINCT session_id, key FROM (
     SELECT session_id, json_extract(payload, '$.key') AS key, json_extract(payload, '$.result.isError') AS failed
-    FROM events WHERE type = 'tool.finished') runs WHERE failed),
+    FROM events WHERE +type = 'tool.finished') runs WHERE failed),
 -- With the latest opening's project and owner, which is empty for a transcript's. A value behind its
 -- seq makes the latest the greatest.
 facts AS MATERIALIZED (
@@ -104,7 +106,7 @@ sightings AS (
     refused_by, reason, CASE WHEN owner = '' THEN 'transcript' ELSE 'run' END AS source,
     CASE WHEN owner = '' THEN coalesce(reply_id, time) || ' ' || CAST(input AS TEXT)
          ELSE owner || ' ' || a.seq || ' ' || time END AS identity
-  FROM asks a JOIN sequels s ON s.session_id = a.session_id AND s.id = a.id AND s.seq = a.seq
+  FROM asks a LEFT JOIN sequels s ON s.session_id = a.session_id AND s.id = a.id AND s.seq = a.seq
   UNION ALL
   SELECT session_id, seq, time, owner, project, id, tool, input, NULL, outcome,
     CASE WHEN outcome = 'refused' THEN json_extract(denial, '$.by') END,
@@ -116,28 +118,30 @@ kept AS MATERIALIZED (
       PARTITION BY source, identity, id
       ORDER BY outcome IS NULL, seq <= parent_seq OR owner NOT IN ('', s.session_id), updated_ms,
                s.session_id, seq) AS place
-    FROM sightings s JOIN homes h ON h.session_id = s.session_id) ranked
+    FROM sightings s LEFT JOIN homes h ON h.session_id = s.session_id) ranked
   WHERE place = 1),
 kept_hooks AS MATERIALIZED (SELECT * FROM kept WHERE source = 'hook'),
 -- A hook knows which mod refused, and that a tool did run.
 pairs AS MATERIALIZED (
-  SELECT k.number, h.number AS hook, h.outcome, h.refused_by, h.reason,
+  SELECT k.*, h.number AS hook, h.outcome AS hook_outcome, h.refused_by AS hook_by,
+    h.reason AS hook_reason,
     h.outcome = 'refused' OR (h.outcome IS NOT NULL AND coalesce(k.outcome, 'doubtful') = 'doubtful')
-      AS wins,
+      AS hook_wins,
     row_number() OVER (PARTITION BY k.number
-                       ORDER BY h.outcome IS NULL, h.outcome <> 'refused') AS place
-  FROM kept k JOIN kept_hooks h ON h.id = k.id
-  WHERE CASE k.source WHEN 'run' THEN h.family = k.family AND h.input = k.input
+                       ORDER BY h.outcome IS NULL, h.outcome <> 'refused') AS hook_place
+  FROM kept k LEFT JOIN kept_hooks h ON h.id = k.id
+    AND CASE k.source WHEN 'run' THEN h.family = k.family AND h.input = k.input
                       WHEN 'transcript' THEN h.family = k.family OR h.input = k.input END)
 SELECT session_id, id AS tool_use_id, tool, input,
-  coalesce(p.outcome, nullif(k.outcome, 'doubtful'), 'unknown') AS outcome,
-  coalesce(p.outcome, k.outcome, '') = 'doubtful' AS may_be_refused,
-  nullif(CASE WHEN p.wins THEN p.refused_by ELSE k.refused_by END, '') AS refused_by,
-  nullif(CASE WHEN p.wins THEN p.reason ELSE k.reason END, '') AS reason,
+  CASE WHEN hook_wins THEN hook_outcome
+       ELSE coalesce(nullif(outcome, 'doubtful'), 'unknown') END AS outcome,
+  coalesce(outcome = 'doubtful' AND hook_outcome IS NULL, false) AS may_be_refused,
+  nullif(CASE WHEN hook_wins THEN hook_by ELSE refused_by END, '') AS refused_by,
+  nullif(CASE WHEN hook_wins THEN hook_reason ELSE reason END, '') AS reason,
   requested_by, seq, time,
   coalesce(CASE WHEN source = 'transcript' THEN top_project END, project) AS project
-FROM kept k LEFT JOIN pairs p ON p.number = k.number AND p.place = 1 AND p.wins
-WHERE NOT EXISTS (SELECT 1 FROM pairs WHERE hook = k.number);
+FROM pairs k
+WHERE hook_place = 1 AND k.number NOT IN (SELECT hook FROM pairs WHERE hook IS NOT NULL);
 )sql";
 
 }  // namespace modrail::sqlite

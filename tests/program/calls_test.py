@@ -118,6 +118,15 @@ class OnSqlite(OnEitherStore, History):
         self.assertTrue(self.json("calls"))
         self.assertEqual(self.stored_bytes(), before)
 
+    def test_the_view_goes_through_no_table_once_for_each_row_of_another(self):
+        self.transcript("s", [used("t1", "ls")])
+        with closing(sqlite3.connect(self.log)) as database:
+            plan = [row[-1] for row in database.execute("EXPLAIN QUERY PLAN SELECT * FROM calls")]
+        joined = [step for step in plan if "LEFT-JOIN" in step or " records " in step]
+        self.assertGreater(len(joined), 5)
+        for step in joined:
+            self.assertRegex(step, "^SEARCH (records USING INTEGER PRIMARY|(?!records))")
+
     def test_damage_is_reported_and_the_rest_is_listed(self):
         self.transcript("bad", [used("t1", "ls one")])
         self.transcript("good", [used("t2", "ls two")])

@@ -3,18 +3,27 @@
 CREATE FUNCTION modrail_jsonb(payload json) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
   SELECT replace(replace(payload::text, E'\\\\', E'\\u005c'), E'\\u0000', E'\\ufffd')::jsonb $$;
 
+CREATE FUNCTION modrail_events_of(VARIADIC types text[])
+RETURNS TABLE(session_id text, seq bigint, type text, "time" timestamptz, payload jsonb)
+LANGUAGE sql STABLE SET enable_nestloop = on AS $$
+  SELECT session_id, seq, type, time, modrail_jsonb(payload) FROM events WHERE type = ANY (types) $$;
+
 -- Each tool call once. views/calls.cpp follows the same rules, which docs/calls.md gives.
-CREATE VIEW calls AS
+-- The planner has no statistics on JSON. Left to itself, it expects single rows and joins them in
+-- quadratic time, and it spends seconds on compiling the query.
+CREATE FUNCTION modrail_calls()
+RETURNS TABLE(session_id text, tool_use_id text, tool text, input jsonb, outcome text,
+              may_be_refused boolean, refused_by text, reason text, requested_by text, seq bigint,
+              "time" timestamptz, project text)
+LANGUAGE sql STABLE SET enable_nestloop = off SET jit = off AS $$
 WITH
-raw AS MATERIALIZED (
-  SELECT session_id, seq, type, time, modrail_jsonb(payload) AS payload FROM events
-  WHERE type IN ('session.descended', 'session.opened', 'transcript.imported', 'model.replied',
-                 'step.finished', 'call.requested', 'call.answered', 'call.denied', 'event.raised',
-                 'event.answered')),
-failed_runs AS MATERIALIZED (
-  SELECT DISTINCT session_id, key FROM (
-    SELECT session_id, modrail_jsonb(payload) ->> 'key' AS key, (modrail_jsonb(payload) #>> '{result,isError}')::boolean AS failed
-    FROM events WHERE type = 'tool.finished') runs WHERE failed),
+raw AS (
+  SELECT * FROM modrail_events_of(
+    'session.descended', 'session.opened', 'transcript.imported', 'model.replied', 'step.finished',
+    'call.requested', 'call.answered', 'call.denied', 'event.raised', 'event.answered')),
+failed_runs AS (
+  SELECT DISTINCT session_id, payload ->> 'key' AS key FROM modrail_events_of('tool.finished')
+  WHERE (payload #>> '{result,isError}')::boolean),
 -- With the latest opening's project and owner, which is empty for a transcript's. A value behind its
 -- seq makes the latest the greatest.
 facts AS MATERIALIZED (
@@ -43,11 +52,11 @@ steps AS MATERIALIZED (
     ON r.session_id = f.session_id AND r.key = f.payload ->> 'from' AND r.seq < f.seq
   WHERE f.type = 'step.finished'),
 asks AS MATERIALIZED (
-  SELECT session_id, seq, time, owner, project, b.value ->> 'id' AS id,
-    b.value ->> 'name' AS tool, coalesce(b.value -> 'input', 'null') AS input,
+  SELECT session_id, seq, time, owner, project, block ->> 'id' AS id,
+    block ->> 'name' AS tool, coalesce(block -> 'input', 'null') AS input,
     reply ->> 'id' AS reply_id, NULL AS requested_by
-  FROM steps, jsonb_array_elements(reply -> 'content') b
-  WHERE b.value ->> 'type' = 'tool_use' AND reply ->> 'stop' <> 'refusal'
+  FROM (SELECT *, jsonb_array_elements(reply -> 'content') AS block FROM steps) blocks
+  WHERE block ->> 'type' = 'tool_use' AND reply ->> 'stop' <> 'refusal'
   UNION ALL
   SELECT session_id, seq, time, owner, project, id, payload ->> 'tool',
     coalesce(payload -> 'input', 'null'), NULL, payload ->> 'requestedBy'
@@ -101,7 +110,7 @@ sightings AS (
     refused_by, reason, CASE WHEN owner = '' THEN 'transcript' ELSE 'run' END AS source,
     CASE WHEN owner = '' THEN coalesce(reply_id, time::text) || ' ' || CAST(input AS TEXT)
          ELSE owner || ' ' || a.seq || ' ' || time::text END AS identity
-  FROM asks a JOIN sequels s ON s.session_id = a.session_id AND s.id = a.id AND s.seq = a.seq
+  FROM asks a LEFT JOIN sequels s ON s.session_id = a.session_id AND s.id = a.id AND s.seq = a.seq
   UNION ALL
   SELECT session_id, seq, time, owner, project, id, tool, input, NULL, outcome,
     CASE WHEN outcome = 'refused' THEN denial ->> 'by' END,
@@ -113,25 +122,29 @@ kept AS MATERIALIZED (
       PARTITION BY source, identity, id
       ORDER BY outcome IS NULL, seq <= parent_seq OR owner NOT IN ('', s.session_id), updated_ms,
                s.session_id COLLATE "C", seq) AS place
-    FROM sightings s JOIN homes h ON h.session_id = s.session_id) ranked
+    FROM sightings s LEFT JOIN homes h ON h.session_id = s.session_id) ranked
   WHERE place = 1),
 kept_hooks AS MATERIALIZED (SELECT * FROM kept WHERE source = 'hook'),
 -- A hook knows which mod refused, and that a tool did run.
 pairs AS MATERIALIZED (
-  SELECT k.number, h.number AS hook, h.outcome, h.refused_by, h.reason,
+  SELECT k.*, h.number AS hook, h.outcome AS hook_outcome, h.refused_by AS hook_by,
+    h.reason AS hook_reason,
     h.outcome = 'refused' OR (h.outcome IS NOT NULL AND coalesce(k.outcome, 'doubtful') = 'doubtful')
-      AS wins,
+      AS hook_wins,
     row_number() OVER (PARTITION BY k.number
-                       ORDER BY h.outcome IS NULL, h.outcome <> 'refused') AS place
-  FROM kept k JOIN kept_hooks h ON h.id = k.id
-  WHERE CASE k.source WHEN 'run' THEN h.family = k.family AND h.input = k.input
+                       ORDER BY h.outcome IS NULL, h.outcome <> 'refused') AS hook_place
+  FROM kept k LEFT JOIN kept_hooks h ON h.id = k.id
+    AND CASE k.source WHEN 'run' THEN h.family = k.family AND h.input = k.input
                       WHEN 'transcript' THEN h.family = k.family OR h.input = k.input END)
 SELECT session_id, id AS tool_use_id, tool, input,
-  coalesce(p.outcome, nullif(k.outcome, 'doubtful'), 'unknown') AS outcome,
-  coalesce(p.outcome, k.outcome, '') = 'doubtful' AS may_be_refused,
-  nullif(CASE WHEN p.wins THEN p.refused_by ELSE k.refused_by END, '') AS refused_by,
-  nullif(CASE WHEN p.wins THEN p.reason ELSE k.reason END, '') AS reason,
+  CASE WHEN hook_wins THEN hook_outcome
+       ELSE coalesce(nullif(outcome, 'doubtful'), 'unknown') END AS outcome,
+  coalesce(outcome = 'doubtful' AND hook_outcome IS NULL, false) AS may_be_refused,
+  nullif(CASE WHEN hook_wins THEN hook_by ELSE refused_by END, '') AS refused_by,
+  nullif(CASE WHEN hook_wins THEN hook_reason ELSE reason END, '') AS reason,
   requested_by, seq, time,
   coalesce(CASE WHEN source = 'transcript' THEN top_project END, project) AS project
-FROM kept k LEFT JOIN pairs p ON p.number = k.number AND p.place = 1 AND p.wins
-WHERE NOT EXISTS (SELECT 1 FROM pairs WHERE hook = k.number);
+FROM pairs k
+WHERE hook_place = 1 AND NOT EXISTS (SELECT 1 FROM pairs WHERE hook = k.number) $$;
+
+CREATE VIEW calls AS SELECT * FROM modrail_calls();
