@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/numbers.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,6 +67,12 @@ std::optional<int> ReadStatusReport(const Descriptor& report) {
 
 bool SignalByHandle(int handle, int number) {
   return syscall(SYS_pidfd_send_signal, handle, number, nullptr, 0) == 0;
+}
+
+// Says whether the child has exited. With a `timeout_ms` of -1, only a signal makes it give up.
+bool AwaitExit(int handle, int timeout_ms) {
+  pollfd exit{handle, POLLIN, 0};
+  return poll(&exit, 1, timeout_ms) > 0;
 }
 
 // Collects what a child writes to one pipe, for as long as it lives.
@@ -156,7 +163,9 @@ Process::~Process() {
 }
 
 Task<int> Process::Wait() {
-  if (handle_.is_open()) co_await handle_.async_wait(Stream::wait_read, asio::use_awaitable);
+  // A wait may end for an event of the descriptor that had this one's place in Asio before.
+  while (handle_.is_open() && !AwaitExit(handle_.native_handle(), 0))
+    co_await handle_.async_wait(Stream::wait_read, asio::use_awaitable);
   co_return Reap();
 }
 
@@ -181,6 +190,8 @@ void Process::Terminate() {
 int Process::Reap() {
   siginfo_t end{};
   if (handle_.is_open()) {
+    // Asio has made the handle one that does not block.
+    while (!AwaitExit(handle_.native_handle(), -1)) continue;
     while (waitid(P_PIDFD, handle_.native_handle(), &end, WEXITED) < 0 && errno == EINTR) continue;
     handle_.close();
   }

@@ -135,7 +135,9 @@ class Client {
     const auto job =
         Job::Start(socket_.get_executor(), response.stream(std::bind_front(&Client::Write, this)));
     // The client has nothing more to say, so this means that it has left.
-    socket_.async_wait(tcp::socket::wait_read, [job](error_code) { job->Cancel(); });
+    const auto byte = std::make_shared<char>();
+    socket_.async_receive(asio::buffer(byte.get(), 1), tcp::socket::message_peek,
+                          [job, byte](error_code, std::size_t) { job->Cancel(); });
     co_await Job::Join({job});
     socket_.cancel();
   }

@@ -73,6 +73,29 @@ std::string NameOfWay(const testing::TestParamInfo<void (*)(int)>& way) {
   return way.param == SIG_DFL ? "Default" : way.param == SIG_IGN ? "Ignored" : "Handled";
 }
 
+// Asio gives the place of a closed descriptor to the next, with any event that is still queued.
+TEST_P(ChildProcess, IsNotTakenForEndedBecauseOfAnotherDescriptorsEvent) {
+  std::vector<Pipe> pipes;
+  std::unique_ptr<Process> process;
+  std::optional<int> status;
+  pipes.reserve(2);
+  for (std::size_t index = 0; index < 2; ++index) {
+    Pipe& pipe =
+        pipes.emplace_back(Pipe::Open(loop.get_executor(), Pipe::Direction::kFromChild).value());
+    pipe.near.async_wait(pipe.near.wait_read, [&, index](boost::system::error_code error) {
+      if (error) return;
+      pipes[1 - index].near.close();
+      process = Process::Spawn(loop.get_executor(), {{"sh", "-c", "sleep 0.2; exit 3"}, "/"},
+                               {-1, -1, -1})
+                    .value();
+      Job::Start(loop.get_executor(), StoreResult(process->Wait(), status));
+    });
+  }
+  for (const Pipe& pipe : pipes) ASSERT_TRUE(WriteAll(pipe.far.get(), "x"));
+  loop.run();
+  EXPECT_EQ(status, 3);
+}
+
 INSTANTIATE_TEST_SUITE_P(WithSigchld, ChildProcess,
                          testing::Values(SIG_DFL, SIG_IGN, &ReapEveryChild), NameOfWay);
 
