@@ -39,6 +39,8 @@ class Driver {
   }
   // The same for a timer, which may never fire.
   virtual Task<bool> Fire(const std::string& /*key*/, Task<bool> wait) { return wait; }
+  // In a backtest, what came of this very request when the session ran, or null.
+  virtual const EffectFinished* Precedent(const EffectStarted& /*asked*/) const { return nullptr; }
   // The error to give if `what`, which would change the world or cost money, must not be done.
   virtual std::optional<Error> RefuseInBacktest(const kernel::Scope& /*scope*/,
                                                 std::string_view /*what*/) {

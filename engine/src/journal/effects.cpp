@@ -34,6 +34,8 @@ Task<Result<Json>> PerformEffect(Journal& journal, kernel::Scope scope, Effect e
   // One that is safe needs no start, and so no commit: after a crash it is simply done again.
   std::optional<RecordBody> start;
   if (!effect.safe_to_repeat) {
+    if (const EffectFinished* earlier = journal.driver().Precedent(asked))
+      co_return earlier->error ? Result<Json>(*earlier->error) : earlier->value;
     if (const auto refusal = journal.driver().RefuseInBacktest(scope, "the effect " + effect.kind))
       co_return *refusal;
     if (Key(asked.key).is_ahead()) co_await Abandon();

@@ -28,6 +28,36 @@ void Needs(Wiring& wiring, const char* what) {
 // A mod's store is state here, under a name that no mod can have.
 std::string ScratchOwner(const std::string& mod) { return mod + "/store"; }
 
+// The handler, and which of its host calls it is. That is the same in a run and in a backtest.
+std::string_view PlaceInHandler(std::string_view key) {
+  const std::size_t hash = key.rfind('#');
+  return hash == std::string_view::npos ? "" : key.substr(key.rfind('/', hash));
+}
+
+template <class E>
+const EffectFinished* PrecedentOf(const Scope& scope, const E& event) {
+  const Journal& journal = JournalOf(scope);
+  const EffectFinished* earlier = journal.driver().Precedent(
+      {scope.key(), journal.DigestOf(E::kName, ToJson(event)), std::string(E::kName)});
+  return earlier != nullptr && !earlier->error ? earlier : nullptr;
+}
+
+// A value begins as the session found it, if the mod read it there.
+Task<Result<Json>> GetScratch(const Scope& scope, const StoreGet& event) {
+  const std::string owner = ScratchOwner(event.origin);
+  if (const EffectFinished* earlier = PrecedentOf(scope, event)) {
+    if (const auto found = FromJson<StateValue>(earlier->value))
+      JournalOf(scope).state_for_driver().mod_state[owner].try_emplace(event.key, found.value());
+  }
+  return GetState(scope, {.mod = owner, .key = event.key});
+}
+
+Task<Result<Json>> TellTime(const Scope& scope, const ClockNow& event) {
+  const EffectFinished* earlier = PrecedentOf(scope, event);
+  const auto& driver = static_cast<const DryRunDriver&>(JournalOf(scope).driver());
+  return Answers(earlier != nullptr ? earlier->value : Json(driver.TimeAt(scope)));
+}
+
 Task<Result<Json>> SetScratch(const Scope& scope, const std::string& mod, StateSet event) {
   event.origin = ScratchOwner(mod);
   const Result<void> fits = CheckStorable(JournalOf(scope), event.key, event.value);
@@ -66,12 +96,31 @@ std::optional<Error> DryRunDriver::RefuseInBacktest(const Scope& scope, std::str
   return Error{ErrorCode::kRefused, Concat("a backtest does not allow ", what)};
 }
 
+const EffectFinished* DryRunDriver::Precedent(const EffectStarted& asked) const {
+  const auto past = pasts_.find(Key(asked.key).station().text());
+  if (past == pasts_.end()) return nullptr;
+  for (const Record& record : past->second.records) {
+    const auto* earlier = record.As<EffectFinished>();
+    if (earlier != nullptr && earlier->digest == asked.digest && !Key(earlier->key).is_ahead() &&
+        PlaceInHandler(earlier->key) == PlaceInHandler(asked.key))
+      return earlier;
+  }
+  return nullptr;
+}
+
+std::int64_t DryRunDriver::TimeAt(const Scope& scope) const {
+  const auto past = pasts_.find(Key(scope.key()).station().text());
+  const bool is_known = past != pasts_.end() && past->second.time_ms > 0;
+  return is_known ? past->second.time_ms : Leg::Of(scope).clock().NowMs();
+}
+
 std::optional<DryRunDriver::Need> DryRunDriver::TakeNeed(const std::string& key) {
   const auto need = needs_.extract(key);
   return need ? std::optional(need.mapped()) : std::nullopt;
 }
 
 std::vector<Record> DryRunDriver::TakeTrace(const std::string& key) {
+  pasts_.erase(key);
   const auto trace = traces_.extract(key);
   return trace ? std::move(trace.mapped()) : std::vector<Record>();
 }
@@ -87,9 +136,8 @@ void StandInForHost(Wiring& wiring) {
     return Answers(Error{ErrorCode::kRefused, "a backtest has no timers"});
   });
   StandIn<StoreKeys>(wiring, ListScratch);
-  StandIn<StoreGet>(wiring, [](const Scope& scope, const StoreGet& event) {
-    return GetState(scope, {.mod = ScratchOwner(event.origin), .key = event.key});
-  });
+  StandIn<StoreGet>(wiring, GetScratch);
+  StandIn<ClockNow>(wiring, TellTime);
   StandIn<StoreSet>(wiring, [](const Scope& scope, const StoreSet& event) {
     return SetScratch(scope, event.origin, {"", event.key, event.value, event.if_version});
   });

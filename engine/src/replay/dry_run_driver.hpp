@@ -13,11 +13,24 @@ class DryRunDriver final : public Driver {
     std::string reason;
   };
 
+  // When an event happened, and what was recorded of it.
+  struct Past {
+    std::int64_t time_ms = 0;
+    std::span<const Record> records;
+  };
+
   explicit DryRunDriver(Journal& journal) : journal_(journal) {}
 
   void Describe(SessionInfo& info) const override;
   void Write(Record record, const std::string& starts_task) override;
   std::optional<Error> RefuseInBacktest(const kernel::Scope& scope, std::string_view what) override;
+
+  const EffectFinished* Precedent(const EffectStarted& asked) const override;
+
+  // The records must live until the station's trace is taken.
+  void Begin(const std::string& key, Past past) { pasts_[key] = past; }
+  // The time, as the event at `scope` would have it.
+  std::int64_t TimeAt(const kernel::Scope& scope) const;
 
   // These give what happened at the station `key`, and forget it.
   std::optional<Need> TakeNeed(const std::string& key);
@@ -25,6 +38,7 @@ class DryRunDriver final : public Driver {
 
  private:
   Journal& journal_;
+  std::map<std::string, Past, std::less<>> pasts_;
   std::map<std::string, Need> needs_;
   std::map<std::string, std::vector<Record>> traces_;
 };

@@ -16,6 +16,7 @@ SharedCall StandIn(const Leg& leg, const Script& script) {
   auto call = std::make_shared<CallContext>(CallContext{
       std::make_shared<const RegisteredTool>(RegisteredTool{std::move(tool), any_object}),
       script.use, script.requested_by});
+  call->check_beneath = script.beneath.check;
   (void)Prepare(leg, *call->registered, call->use.input);
   return call;
 }
@@ -24,22 +25,42 @@ struct Stage {
   Script script;
   SharedCall call;
   DryRun dry_run;
+
+  // The outcome, if what lies beneath refuses at `source`. With `early`, only if it was outermost.
+  std::optional<ToolOutcome> Refusal(DenialSource source, bool early = false) const {
+    const std::optional<CallDenied>& refusal = script.beneath.refusal;
+    if (!refusal || refusal->source != source || (early && !script.beneath.is_outermost))
+      return std::nullopt;
+    return call->Deny({refusal->reason, source, std::string(kernel::kEngine)});
+  }
 };
 
 // Gives the outcome if a handler refuses.
 Task<std::optional<ToolOutcome>> DryRunAsk(kernel::Scope scope, Stage& stage,
                                            const ApprovalRequested& request) {
+  stage.dry_run.was_asked = true;
   kernel::Raised<PermissionRequest::Answer> raised;
   if (stage.script.asks_handlers) raised = co_await kernel::Ask(scope, QuestionOf(request));
   if (raised.answer.allow == false)
     co_return stage.call->Deny(
         {raised.answer.reason.value_or(""), DenialSource::kApproval, AnsweredBy(raised.trace)});
   if (!raised.answer.allow) stage.dry_run.say = {Verdict::kAsk, request.asked_by, request.reason};
+  if (raised.answer.allow) stage.dry_run.approved_by = AnsweredBy(raised.trace);
   co_return std::nullopt;
 }
 
-Task<ToolOutcome> DryRunGates(kernel::Scope scope, Stage& stage, Json input,
+// The bottom of tool.run.
+Task<ToolOutcome> DryRunTool(std::shared_ptr<Stage> stage, kernel::Scope, const ToolRun&) {
+  if (auto refusal = stage->Refusal(DenialSource::kToolRun)) co_return std::move(*refusal);
+  if (stage->script.while_running) co_await stage->script.while_running();
+  co_return ToolOutcome{stage->script.result};
+}
+
+Task<ToolOutcome> DryRunGates(kernel::Scope scope, std::shared_ptr<Stage> shared, Json input,
                               kernel::Raised<PreToolUse::Answer>& hooks) {
+  Stage& stage = *shared;
+  if (auto refusal = stage.Refusal(DenialSource::kToolCheck, /*early=*/true))
+    co_return std::move(*refusal);
   const ToolUse& use = stage.call->use;
   const std::optional<Json>& rewritten = stage.script.rewritten;
   if (!hooks.answer.updated_input && input == use.input) hooks.answer.updated_input = rewritten;
@@ -51,9 +72,10 @@ Task<ToolOutcome> DryRunGates(kernel::Scope scope, Stage& stage, Json input,
   if (const auto* request = std::get_if<ApprovalRequested>(&judgement)) {
     if (auto refusal = co_await DryRunAsk(scope, stage, *request)) co_return std::move(*refusal);
   }
-  const auto [outcome, trace] = co_await kernel::Ask(
+  if (auto refusal = stage.Refusal(DenialSource::kApproval)) co_return std::move(*refusal);
+  const auto [outcome, trace] = co_await kernel::Raise(
       scope, ToolRun{use.name, use.id, input, stage.call->registered->tool.read_only},
-      {stage.script.result});
+      std::bind_front(DryRunTool, shared));
   if (const auto late = AskAboutDoubts(scope, *stage.call, input); late && !outcome.deny) {
     if (auto refusal = co_await DryRunAsk(scope, stage, *late)) co_return std::move(*refusal);
   }
@@ -65,8 +87,12 @@ Task<ToolOutcome> DryRunGates(kernel::Scope scope, Stage& stage, Json input,
 // The bottom of tool.call.
 Task<ToolOutcome> DryRunBeneath(std::shared_ptr<Stage> stage, kernel::Scope scope,
                                 const ToolCall& event) {
-  auto hooks = co_await kernel::Ask(scope, PreToolUse{event.tool, event.tool_use_id, event.input});
-  ToolOutcome outcome = co_await DryRunGates(scope, *stage, event.input, hooks);
+  if (auto refusal = stage->Refusal(DenialSource::kToolCall)) co_return std::move(*refusal);
+  if (auto refusal = stage->Refusal(DenialSource::kPreToolUse, /*early=*/true))
+    co_return std::move(*refusal);
+  auto hooks = co_await kernel::Ask(scope, PreToolUse{event.tool, event.tool_use_id, event.input},
+                                    stage->script.beneath.hooks);
+  ToolOutcome outcome = co_await DryRunGates(scope, stage, event.input, hooks);
   outcome.context.insert(outcome.context.begin(), hooks.answer.context.begin(),
                          hooks.answer.context.end());
   if (hooks.answer.halt) outcome.halt = hooks.answer.halt;
@@ -78,6 +104,7 @@ Task<ToolOutcome> DryRunBeneath(std::shared_ptr<Stage> stage, kernel::Scope scop
 Task<DryRun> DryRunCall(kernel::Scope scope, Script script) {
   const SharedCall call = StandIn(Leg::Of(scope), script);
   const auto stage = std::make_shared<Stage>(Stage{std::move(script), call});
+  if (stage->Refusal(DenialSource::kToolCall, /*early=*/true)) co_return DryRun{Say()};
   auto [outcome, trace] = co_await kernel::Raise(
       scope, ToolCall{call->use.name, call->use.id, call->use.input, call->requested_by},
       std::bind_front(DryRunBeneath, stage));

@@ -138,8 +138,10 @@ Task<Judgement> Judge(Scope scope, SharedCall call, Json& input,
 
   ToolCheck check = CheckOf(scope, *call, input);
   check.hook = hook.decision;
-  const auto [verdict, trace] = co_await Ask(
-      scope, std::move(check), {hook.decision.value_or(Decision::kAllow), hook.reason});
+  ToolCheck::Answer bottom{hook.decision.value_or(Decision::kAllow), hook.reason};
+  if (call->check_beneath && call->check_beneath->decision > bottom.decision)
+    bottom = *call->check_beneath;
+  const auto [verdict, trace] = co_await Ask(scope, std::move(check), std::move(bottom));
   if (verdict.decision == Decision::kDeny) {
     co_return call->Deny({verdict.reason.value_or("it is not permitted"), DenialSource::kToolCheck,
                           AnsweredBy(trace), input});

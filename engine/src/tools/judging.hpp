@@ -23,6 +23,8 @@ struct CallContext {
   std::int64_t duration_ms = 0;           // Of the tool's latest run.
   std::set<std::string> doubted_by;       // The failed guards that this attempt has asked about.
 
+  std::optional<ToolCheck::Answer> check_beneath;  // In a dry run, the bottom of tool.check.
+
   ToolOutcome Deny(Denial given) {
     denial = std::move(given);
     return {.deny = denial->reason};
