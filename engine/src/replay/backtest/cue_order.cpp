@@ -1,0 +1,78 @@
+#include "engine/src/replay/backtest/cue_order.hpp"
+
+#include <numeric>
+
+namespace modrail::engine {
+namespace {
+
+// The transcript took a refusal by the hook's mods for somebody else's.
+void TakeFromHook(Cue& cue, Cue hooks) {
+  if (std::ranges::count(hooks.says, Verdict::kDeny, &Say::verdict) != 0) {
+    cue.says.clear();
+    if (cue.kind == Cue::Kind::kCall) cue.call->refusal = hooks.call->refusal;
+  }
+  if (cue.kind == Cue::Kind::kCall) {
+    cue.call->use.input = hooks.call->use.input;
+    cue.call->final_input = hooks.call->final_input;
+  }
+  cue.says.insert(cue.says.end(), hooks.says.begin(), hooks.says.end());
+  cue.identities.insert(cue.identities.end(), hooks.identities.begin(), hooks.identities.end());
+  cue.records = std::move(hooks.records);
+  cue.time_ms = hooks.time_ms;
+  cue.reopens = hooks.reopens;
+  cue.is_firing = hooks.is_firing;
+}
+
+}  // namespace
+
+void PutInOrder(std::vector<Cue>& cues) {
+  std::vector<std::size_t> order(cues.size());
+  std::iota(order.begin(), order.end(), 0);
+  // At one record, what has to do with a call's gates and its end comes first.
+  std::ranges::sort(order, {}, [&](std::size_t index) {
+    return std::tuple(cues[index].position, cues[index].call == nullptr, index);
+  });
+  std::vector<Cue> sorted;
+  sorted.reserve(cues.size());
+  std::map<const PastCall*, std::size_t> first_tries;  // Since the last opening.
+  for (const std::size_t index : order) {
+    const Cue& cue = sorted.emplace_back(std::move(cues[index]));
+    if (cue.reopens) first_tries.clear();
+    if (cue.kind == Cue::Kind::kFirstTry) first_tries[cue.call.get()] = sorted.size() - 1;
+    if (cue.kind != Cue::Kind::kCall) continue;
+    if (const auto needless = first_tries.extract(cue.call.get()))
+      sorted[needless.mapped()].event = {};
+  }
+  std::erase_if(sorted, [](const Cue& cue) { return cue.event.empty(); });
+  cues = std::move(sorted);
+}
+
+std::vector<Cue> Interleave(std::vector<Cue> told, std::vector<Cue> of_hook) {
+  if (of_hook.empty()) return told;
+  std::multimap<std::pair<std::string_view, std::string>, std::size_t> places;
+  for (std::size_t index = 0; index < told.size(); ++index)
+    places.emplace(std::pair(told[index].event, told[index].subject), index);
+  // What the hook alone has follows the last event that both have, and in the end everything.
+  std::vector<std::vector<Cue>> ahead_of(told.size() + 1);
+  std::size_t next = 0;
+  for (Cue& cue : of_hook) {
+    const std::pair key(cue.event, cue.subject);
+    const auto place = places.lower_bound(key);
+    if (place == places.end() || place->first != key) {
+      ahead_of[next].push_back(std::move(cue));
+      continue;
+    }
+    next = std::max(next, place->second + 1);
+    TakeFromHook(told[place->second], std::move(cue));
+    places.erase(place);
+  }
+  if (next < told.size()) ahead_of.back() = std::exchange(ahead_of[next], {});
+  std::vector<Cue> all;
+  for (std::size_t index = 0; index <= told.size(); ++index) {
+    std::ranges::move(ahead_of[index], std::back_inserter(all));
+    if (index < told.size()) all.push_back(std::move(told[index]));
+  }
+  return all;
+}
+
+}  // namespace modrail::engine

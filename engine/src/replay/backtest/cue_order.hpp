@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/src/replay/backtest/cue.hpp"
+
+namespace modrail::engine {
+
+// Sorts cues by their positions. A first try stays only where an opening lies between it and its
+// call.
+void PutInOrder(std::vector<Cue>& cues);
+
+// One history from a transcript's cues and a hook's, each in order. An event that both have stands
+// where the transcript has it, with what the hook's mods said.
+std::vector<Cue> Interleave(std::vector<Cue> told, std::vector<Cue> of_hook);
+
+}  // namespace modrail::engine
