@@ -46,8 +46,11 @@ std::vector<Listener> ListenersOf(const Leg& leg) {
     declared.erase(first, last);
   }
   for (auto& [mod, listener] : declared) listeners.push_back(std::move(listener));
-  for (const RegisteredVeto& veto : leg.wiring().vetoes)
-    listeners.push_back({veto.mod, std::string(ToolCheck::kName), "a veto"});
+  for (const RegisteredVeto& veto : leg.wiring().vetoes) {
+    if (!leg.wiring().declared.contains(veto.mod))
+      listeners.push_back({veto.mod, std::string(ToolCheck::kName), "a veto"});
+  }
+  std::erase_if(listeners, [](const Listener& listener) { return listener.description.empty(); });
   return listeners;
 }
 

@@ -4,7 +4,8 @@
 
 namespace modrail::engine {
 
-// The leg's handlers, or what their mods declared in their place, and then its vetoes.
+// The leg's handlers and vetoes, or what their mods declared in their place. One that was declared
+// without a description is left out, so a mod can say that it has none.
 std::vector<Listener> ListenersOf(const Leg& leg);
 
 // Whether the pattern of a listener takes in `event`.
