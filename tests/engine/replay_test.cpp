@@ -222,8 +222,9 @@ TEST_F(Backtesting, RewritesVetoesPromptsAndOtherEventsCount) {
     on.Event<Stop>([](const Stop&) { return Stop::Block("more"); });
   };
   EXPECT_THAT(Try("new", meddles),
-              ElementsAre("classic.UserPromptSubmit allow>deny new first", "a allow>rewrite new"));
-  EXPECT_EQ(Try("new", meddles, {"classic.Stop"}).back(), "classic.Stop allow>deny new");
+              ElementsAre("classic.UserPromptSubmit allow>deny new first", "a allow>rewrite new",
+                          "classic.Stop allow>deny new"));
+  EXPECT_EQ(Try("new", meddles, {"classic.PostToolUse"}).back(), "a allow>rewrite new");
 }
 
 TEST_F(Backtesting, AFailureIsNoRefusalAndWhatNeedsAToolIsUndetermined) {
@@ -243,22 +244,37 @@ TEST_F(Backtesting, AFailureIsNoRefusalAndWhatNeedsAToolIsUndetermined) {
                           testing::Field(&Finding::reason, "it needs a model")));
 }
 
-TEST_F(Backtesting, DecisionsRunTogetherUntilACandidateKeepsState) {
-  for (const bool keeps_state : {false, true}) {
-    int inside = 0;
-    int most = 0;
-    Try("new", [&](Registrar& on) {
-      on.Event<PreToolUse>(
-          [&](Host& host, const PreToolUse& e, Next<PreToolUse> next) -> Task<PreToolUse::Answer> {
-            most = std::max(most, ++inside);
-            co_await Delay(5ms);
-            if (keeps_state) (co_await host.SetState("seen", true)).value();
-            --inside;
-            co_return co_await next(e);
-          });
-    });
-    EXPECT_EQ(most, keeps_state ? 1 : 2);
+TEST_F(Backtesting, ASessionsDecisionsAreMadeOneAfterAnother) {
+  Strings order;
+  Try("new", [&](Registrar& on) {
+    on.Event<PreToolUse>(
+        [&](Host&, const PreToolUse& e, Next<PreToolUse> next) -> Task<PreToolUse::Answer> {
+          order.push_back(e.tool_use_id + " in");
+          co_await Delay(5ms);
+          order.push_back(e.tool_use_id + " out");
+          co_return co_await next(e);
+        });
+  });
+  // The call that waited for an approval met the gates again when the run was resumed.
+  EXPECT_THAT(order,
+              ElementsAre("a in", "a out", "b in", "b out", "c in", "c out", "c in", "c out"));
+}
+
+TEST_F(Backtesting, TellsWhichHandlersNeverFiredAndWhy) {
+  Try("new", [](Registrar& on) {
+    const auto pass = [](const ToolCall&) { return std::nullopt; };
+    on.Event<ToolCall>({{"tool", "change"}, {"input.text", Regex("^x")}}, pass);
+    on.Event<ToolCall>({{"tool", "other"}}, pass);
+    on.Event<ToolCall>({{"input.text", "fine"}}, pass);
+  });
+  Strings uses;
+  for (const ListenerUse& use : report.listeners) {
+    if (use.owner == "new")
+      uses.push_back(Concat(use.description, " ", use.offers, " ", use.firings));
   }
+  EXPECT_THAT(uses, ElementsAre(R"(tool.call {tool: "change", input.text: /^x/} 3 0)",
+                                R"(tool.call {tool: "other"} 0 0)",
+                                R"(tool.call {input.text: "fine"} 3 1)"));
 }
 
 }  // namespace
