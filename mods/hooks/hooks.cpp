@@ -108,6 +108,12 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
         listener.takes_tool = [matcher = hook.matcher](const std::string& tool) {
           return matcher.Matches(tool);
         };
+      if (IsLeftOut(hook)) {
+        listener.pattern.clear();
+        listener.description += hook.is_spared
+                                    ? ", which is run only if a flag names its file or its event"
+                                    : ", which is async";
+      }
       on.Declare(std::move(listener));
     }
   }
@@ -146,6 +152,11 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   }
 
  private:
+  // In a backtest, one in the background could decide nothing.
+  bool IsLeftOut(const Hook& hook) const {
+    return hook.is_spared || (hook.in_background && is_scratch_);
+  }
+
   void NoteMode(const Json& update) {
     if (StringMember(update, "type") == "setMode" && rules::ParseMode(StringMember(update, "mode")))
       mode_ = update["mode"];
@@ -159,7 +170,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     std::vector<const Hook*> chosen;
     std::set<std::string_view> actions;
     for (const Hook& hook : setup_->hooks) {
-      if (hook.in_background && is_scratch_) continue;  // It could decide nothing.
+      if (IsLeftOut(hook)) continue;
       if (hook.event != &event || !AppliesIn(hook, host.session()) ||
           !hook.matcher.Matches(matched))
         continue;

@@ -1,8 +1,10 @@
 // A configuration as the candidate of a backtest.
 #include <algorithm>
 
+#include "modrail/engine/key.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/permissions/permissions.hpp"
+#include "platform/files.hpp"
 #include "rules/path_judge.hpp"
 
 namespace modrail::mods {
@@ -33,13 +35,52 @@ bool Printed(const Json& run, Verdict verdict) {
   return has("\"deny\"") || has("\"block\"") || has("\"continue\"");
 }
 
+bool IsNamed(const Loaded& loaded, const std::string& owner) {
+  const auto is_named_plugin = [&](const fs::path& path) {
+    return std::ranges::any_of(loaded.flags.plugin_dirs, [&](const std::string& folder) {
+      return IsWithin(RealPath(path), RealPath(loaded.root / folder));
+    });
+  };
+  for (const ModFile& file : loaded.mod_files) {
+    if (file.name != owner) continue;
+    return is_named_plugin(file.path) ||
+           std::ranges::any_of(loaded.flags.mods, [&](const std::string& path) {
+             return RealPath(loaded.root / path) == RealPath(file.path);
+           });
+  }
+  const auto is_named_file = [&](const Source& source) {
+    return source.layer == Layer::kFlag &&
+           (source.file == owner ||
+            (owner.starts_with('/') && RealPath(source.file) == RealPath(owner)));
+  };
+  return std::ranges::any_of(loaded.settings, is_named_file) ||
+         (owner.starts_with('/') && is_named_plugin(owner));
+}
+
+void SpareHooks(Loaded& loaded) {
+  const ConfigurationFlags& flags = loaded.flags;
+  const bool names_a_guard = !flags.mods.empty() || !flags.settings.empty() ||
+                             !flags.plugin_dirs.empty() || !flags.disallowed_tools.empty() ||
+                             !flags.allowed_tools.empty() || flags.permission_mode;
+  for (hooks::Hook& hook : loaded.hooks.hooks) {
+    const bool is_projects = std::ranges::any_of(loaded.settings, [&](const Source& source) {
+      return source.layer == Layer::kProject && source.file == hook.file;
+    });
+    hook.is_spared =
+        !hook.event->gate && !IsNamed(loaded, hook.file) && (names_a_guard || !is_projects);
+  }
+}
+
 class Replacement {
  public:
   Replacement(const Loaded& loaded, std::vector<std::string> without, bool sets_mode)
       : without_(std::move(without)), sets_mode_(sets_mode) {
     for (const ModFile& file : loaded.mod_files) without_.push_back(file.name);
     for (const Source& source : loaded.settings) files_.emplace_back(source.file);
-    for (const hooks::Hook& hook : loaded.hooks.hooks) files_.emplace_back(hook.file);
+    for (const hooks::Hook& hook : loaded.hooks.hooks) {
+      files_.emplace_back(hook.file);
+      if (hook.is_spared) spared_.emplace(hook.file, Concat("classic.", hook.event->name));
+    }
     std::erase_if(files_,
                   [](const fs::path& file) { return !file.is_absolute(); });  // A flag's text.
   }
@@ -78,13 +119,17 @@ class Replacement {
       const bool blocked = Member(run, "exit_code") == 2 ||
                            say.reason.find(StringMember(run, "file")) != std::string::npos;
       if ((say.verdict != Verdict::kDeny || !blocked) && !Printed(run, say.verdict)) continue;
-      if (!ReplacesFile(StringMember(run, "file"))) return false;
+      const auto handler = Key(effect->key).handler();
+      if (!ReplacesFile(StringMember(run, "file")) ||
+          (handler && spared_.contains({StringMember(run, "file"), std::string(handler->event)})))
+        return false;
       any = true;
     }
     return any;
   }
 
   std::vector<fs::path> files_;
+  std::set<std::pair<std::string, std::string>> spared_;  // Files and events that are not run.
   std::vector<std::string> without_;
   bool sets_mode_;
 };
@@ -94,6 +139,21 @@ environments::Layout RecordedLayout(const SessionState& state) {
   if (of_mod == state.mod_state.end() || !of_mod->second.contains(kLayoutKey)) return {};
   const auto layout = FromJson<environments::Layout>(of_mod->second.at(kLayoutKey).value);
   return layout ? layout.value() : environments::Layout();
+}
+
+// A built-in mod's own handlers are not what is being tested. `listener` stands for them.
+Mod Presented(Mod mod, Listener listener = {}) {
+  mod.register_function = [own = std::move(mod.register_function), listener = std::move(listener)](
+                              Registrar& on, const Json& options) {
+    on.Declare(listener);
+    own(on, options);
+  };
+  return mod;
+}
+
+Listener ListenerOfRules(const rules::Policy& policy) {
+  if (policy.deny.empty() && policy.ask.empty() && policy.rules_alone) return {};
+  return {.pattern = std::string(ToolCheck::kName), .description = "the rules"};
 }
 
 // Rules about paths are about the project that the session ran in.
@@ -111,20 +171,28 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
   if (layout.kind == environments::kSandbox && loaded.flags.permission_mode) ReadSandbox(loaded);
   loaded.policy = Placed(loaded.policy, layout);
   std::vector<Mod> mods = LoadMods(loaded);
-  mods.insert(mods.end(),
-              {permissions::MakeMod(loaded.policy, nullptr), hooks::MakeMod(loaded.hooks)});
-  std::ranges::move(ServingMods(loaded, {.policy_of = std::bind_front(permissions::PolicyInForce,
-                                                                      loaded.policy)}),
-                    std::back_inserter(mods));
+  mods.push_back(
+      Presented(permissions::MakeMod(loaded.policy, nullptr), ListenerOfRules(loaded.policy)));
+  mods.push_back(hooks::MakeMod(loaded.hooks));
+  for (Mod& mod : ServingMods(
+           loaded, {.policy_of = std::bind_front(permissions::PolicyInForce, loaded.policy)}))
+    mods.push_back(Presented(std::move(mod)));
   return mods;
 }
 
 }  // namespace
 }  // namespace config
 
+bool Configuration::IsNamedByFlag(const std::string& owner) const {
+  return config::IsNamed(*loaded_, owner);
+}
+
 Result<BacktestOptions> Configuration::AsCandidate(bool trusted, std::vector<std::string> without,
-                                                   std::shared_ptr<const StandIn> stand_in) const {
+                                                   std::shared_ptr<const StandIn> stand_in,
+                                                   bool spares_hooks) const {
   BOOST_OUTCOME_TRY(ModsToReplay(trusted));
+  const auto loaded = std::make_shared<config::Loaded>(*loaded_);
+  if (spares_hooks) config::SpareHooks(*loaded);
   // Sessions of one project come in a row.
   struct Cache {
     std::string root;
@@ -132,7 +200,7 @@ Result<BacktestOptions> Configuration::AsCandidate(bool trusted, std::vector<std
     std::vector<Mod> mods;
   };
   const auto last = std::make_shared<Cache>();
-  const auto mods_for = [loaded = loaded_, last,
+  const auto mods_for = [loaded, last,
                          stand_in](const std::string& root) -> Result<std::vector<Mod>> {
     if (last->mods.empty() || last->root != root)
       *last = {root, last->layout, config::CandidatesFor(*loaded, root, last->layout)};
@@ -149,7 +217,7 @@ Result<BacktestOptions> Configuration::AsCandidate(bool trusted, std::vector<std
   };
   return BacktestOptions{
       .mods_for = mods_for,
-      .replaces = config::Replacement(*loaded_, std::move(without),
+      .replaces = config::Replacement(*loaded, std::move(without),
                                       loaded_->flags.permission_mode.has_value()),
       .on_session = note_layout};
 }

@@ -185,8 +185,13 @@ class Configuration {
   // what files of the same name decided, and so do the mods, files and plugins named in `without`.
   // A mode counts only if the flags give one. The result and its copies share a cache, so use them
   // on one thread or strand. BacktestOptions::prepare may change `stand_in`.
+  // Hooks on other events than the gates often format files or send messages. With `spares_hooks`,
+  // only those run whose file a flag names or, if the flags name no guard, that are the project's.
   Result<BacktestOptions> AsCandidate(bool trusted, std::vector<std::string> without = {},
-                                      std::shared_ptr<const StandIn> stand_in = nullptr) const;
+                                      std::shared_ptr<const StandIn> stand_in = nullptr,
+                                      bool spares_hooks = false) const;
+  // Whether a flag names the mod, or the file of hooks, `owner`.
+  bool IsNamedByFlag(const std::string& owner) const;
 
  private:
   std::shared_ptr<const config::Loaded> loaded_;
