@@ -1,0 +1,116 @@
+#include "cli/backtest/case_file.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include "cli/backtest/excerpt.hpp"
+#include "modrail/base/text.hpp"
+#include "platform/files.hpp"
+
+namespace modrail::cli {
+namespace {
+
+constexpr std::size_t kCaseFileBytesMax = 256 * 1024 * 1024;
+
+// All of a line but its event's own fields.
+struct CaseFrame {
+  Verdict verdict = Verdict::kAllow;
+  std::vector<PastEvent> before;
+  std::optional<std::string> root;
+  std::optional<std::string> note;
+  std::optional<std::string> session_id;
+  std::optional<std::string> tool_use_id;
+  MODRAIL_FIELDS(CaseFrame, verdict, before, root, note, session_id, tool_use_id)
+};
+
+Result<Case> CaseOfLine(const std::string& line) {
+  BOOST_OUTCOME_TRY(Json event, ParseJson(line));
+  if (!event.is_object()) return Error{ErrorCode::kInvalidArgument, "a case is one JSON object"};
+  Json rest = Json::object();
+  for (const char* key : {"verdict", "before", "root", "note", "session_id", "tool_use_id"}) {
+    if (event.contains(key)) rest[key] = event[key];
+    event.erase(key);
+  }
+  BOOST_OUTCOME_TRY(PastEvent past, FromJson<PastEvent>(event, Strictness::kStrict));
+  BOOST_OUTCOME_TRY(CaseFrame frame, FromJson<CaseFrame>(rest, Strictness::kStrict));
+  return Case{frame.verdict, std::move(past),  std::move(frame.before), frame.root,
+              frame.note,    frame.session_id, frame.tool_use_id};
+}
+
+// What a reader looks for comes first.
+std::string LineOfCase(const Case& each) {
+  Json all = ToJson(each.event);
+  all.update(ToJson(CaseFrame{each.verdict, each.before, each.root, each.note, each.session_id,
+                              each.tool_use_id}));
+  std::string front;
+  for (const char* key : {"verdict", "event", "tool", "input", "fields", "note"}) {
+    if (all.contains(key)) front += Concat("\"", key, "\":", DumpJson(all[key]), ",");
+    all.erase(key);
+  }
+  if (all.empty()) front.pop_back();
+  return Concat("{", front, DumpJson(all).substr(1), "\n");
+}
+
+Result<std::vector<Case>> CasesOfText(const std::string& text, const std::filesystem::path& file) {
+  if (!IsUtf8(text) || text.find('\0') != std::string::npos)
+    return Error{ErrorCode::kInvalidArgument,
+                 Concat(file.native(), " is not UTF-8; save it as that")};
+  std::vector<Case> cases;
+  std::int64_t number = 0;
+  for (const auto line : absl::StrSplit(std::string(WithoutBom(text)), '\n')) {
+    ++number;
+    if (absl::StripAsciiWhitespace(line).empty()) continue;
+    Result<Case> read = CaseOfLine(std::string(line));
+    if (!read)
+      return Error{ErrorCode::kInvalidArgument,
+                   Concat(file.native(), ":", number, ": ", read.error().message)};
+    cases.emplace_back(std::move(read).value()).line = number;
+  }
+  return cases;
+}
+
+// A near miss may be the very call of a hit, after less.
+std::string IdentityOf(const Case& each) {
+  return Concat(each.session_id.value_or(""), " ", each.event.time_ms.value_or(0), " ",
+                each.tool_use_id.value_or(""), " ", each.event.event.value_or(""), " ",
+                each.before.size());
+}
+
+}  // namespace
+
+std::string CaseInWords(const Case& each) {
+  const PastEvent& event = each.event;
+  if (!event.tool) return Concat(event.event.value_or(""), " ", DumpJson(event.fields));
+  return Concat(event.event ? *event.event + " of " : "", *event.tool, " ", GistOf(event.input));
+}
+
+Result<std::vector<Case>> ReadCases(const std::filesystem::path& file) {
+  BOOST_OUTCOME_TRY(const std::string text, ReadFile(file, kCaseFileBytesMax, {}));
+  return CasesOfText(text, file);
+}
+
+Result<SavedCases> AddCases(const std::filesystem::path& file, const std::vector<Case>& cases) {
+  std::string text;
+  if (std::error_code unknown; std::filesystem::exists(file, unknown)) {
+    BOOST_OUTCOME_TRY(text, ReadFile(file, kCaseFileBytesMax, {}));
+  }
+  BOOST_OUTCOME_TRY(const std::vector<Case> kept, CasesOfText(text, file));
+  std::map<std::string, const Case*> known;
+  for (const Case& each : kept) known[IdentityOf(each)] = &each;
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  SavedCases saved{.kept = std::ssize(kept)};
+  for (const Case& each : cases) {
+    if (const auto same = known.find(IdentityOf(each)); same == known.end()) {
+      text += LineOfCase(each);
+      ++saved.added;
+    } else if (same->second->verdict != each.verdict) {
+      saved.contradicted_lines.push_back(same->second->line);
+    }
+  }
+  if (saved.added > 0) {
+    BOOST_OUTCOME_TRY(ReplaceFile(std::filesystem::absolute(file), text, {}));
+  }
+  return saved;
+}
+
+}  // namespace modrail::cli
