@@ -1,24 +1,27 @@
-#include <absl/strings/str_format.h>
-#include <absl/time/clock.h>
-#include <unistd.h>
+#include <absl/strings/str_join.h>
 
-#include <algorithm>
-
+#include "cli/backtest/expectations.hpp"
+#include "cli/backtest/hits.hpp"
+#include "cli/backtest/report.hpp"
 #include "cli/commands/flags.hpp"
 #include "cli/project.hpp"
 #include "cli/recorded_files.hpp"
 #include "cli/selection.hpp"
 #include "cli/terminal/progress.hpp"
 #include "cli/watch.hpp"
-#include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
 
 namespace modrail::cli {
 namespace {
 
-constexpr std::size_t kFindingsShownMax = 20;  // Of one group.
-constexpr std::size_t kFindingBytesMax = 160;
+struct BacktestFlags {
+  std::optional<std::string> save;
+  std::optional<std::string> expect;
+  std::optional<std::string> junit;
+  bool respells = false;
+  bool is_full = false;
+};
 
 // How much of a fork is tested as part of a session that it comes from, however remotely.
 std::int64_t SharedSeq(const SessionEntry& entry, const std::vector<SessionEntry>& all,
@@ -30,136 +33,218 @@ std::int64_t SharedSeq(const SessionEntry& entry, const std::vector<SessionEntry
   return parent == all.end() ? 0 : std::min(seq, SharedSeq(*parent, all, chosen));
 }
 
-Task<Result<BacktestOptions>> ChooseCandidates(EventStore& store, const Arguments& arguments) {
-  const std::filesystem::path root = std::filesystem::current_path();
-  const auto configuration = LoadConfiguration(root, Override({}, arguments).flags);
-  std::vector<std::string> replaced = arguments.without;
-  for (const Mod& mod : arguments.linked_mods) replaced.push_back(mod.name);
-  const auto files = arguments.shows_recorded_files
-                         ? std::make_shared<RecordedFiles>(store, configuration, root)
-                         : nullptr;
-  BOOST_OUTCOME_CO_TRY(
-      BacktestOptions options,
-      configuration.AsCandidate(co_await IsTrusted(root, configuration, arguments.trust), replaced,
-                                files ? files->stand_in() : nullptr));
-  if (files) options.prepare = std::bind_front(&RecordedFiles::Show, files);
-  options.mods_for = [&arguments, own = options.mods_for](
-                         const std::string& session_root) -> Result<std::vector<Mod>> {
-    BOOST_OUTCOME_TRY(std::vector<Mod> mods, own(session_root));
-    return WithLinkedMods(arguments, std::move(mods));
-  };
-  for (const std::string& event : arguments.events)
-    options.more_events.push_back("classic." + event);
-  options.jobs = arguments.jobs;
-  co_return options;
-}
-
-std::string FindingInWords(const Finding& finding) {
-  const Json& input = finding.input;
-  const std::string& main =
-      input.contains("command") ? StringMember(input, "command") : StringMember(input, "file_path");
-  const std::string what = Concat(finding.tool.value_or(finding.event), " ",
-                                  main.empty() && !input.is_null() ? DumpJson(input) : main);
-  return Concat("    ", OneLine(what, kFindingBytesMax), "\n      ",
-                OneLine(Concat(finding.session_id, " ",
-                               finding.tool_use_id.value_or(Concat("record ", finding.seq))),
-                        2 * kFindingBytesMax),
-                finding.first ? " (the session's first change)" : "", "\n");
-}
-
-std::string GroupsInWords(const char* title, const std::vector<Finding>& findings,
-                          bool with_verdicts) {
-  std::map<std::string, std::vector<const Finding*>> groups;
-  for (const Finding& each : findings) {
-    const std::string verdicts =
-        with_verdicts ? Concat(EnumName(each.before), " -> ", EnumName(each.after), ", ") : "";
-    groups[Concat(each.by, ": ", verdicts, OneLine(each.reason, 2 * kFindingBytesMax))].push_back(
-        &each);
+// Names as `--event` takes them.
+std::vector<std::string> EventNames() {
+  std::vector<std::string> names;
+  for (const EventDescription& event : DescribeEvents()) {
+    if (event.of_the_host) continue;
+    names.emplace_back(event.name.starts_with("classic.") ? event.name.substr(8) : event.name);
   }
-  std::string text = groups.empty() ? "" : Concat(title, "\n");
-  for (const auto& [heading, members] : groups) {
-    text += Concat("  ", Printable(heading), " (", members.size(), ")\n");
-    for (const Finding* each :
-         std::span(members).first(std::min(members.size(), kFindingsShownMax)))
-      text += FindingInWords(*each);
-    if (members.size() > kFindingsShownMax)
-      text +=
-          Concat("    and ", members.size() - kFindingsShownMax, " more; --json lists them all\n");
-  }
-  return text;
+  return names;
 }
 
-void PrintReport(const BacktestReport& report, bool json) {
-  if (json) {
-    return PrintJson({{"sessions", report.sessions},
-                      {"decisions", report.decisions},
-                      {"changes", ToJson(report.changes)},
-                      {"failures", ToJson(report.failures)},
-                      {"undetermined", ToJson(report.undetermined)}});
-  }
-  PrintResult(Concat(GroupsInWords("Changes", report.changes, true),
-                     GroupsInWords("Candidates that failed", report.failures, false),
-                     GroupsInWords("Undetermined", report.undetermined, false),
-                     "Sessions: ", report.sessions, ", decisions: ", report.decisions,
-                     ", changes: ", report.changes.size(), ", failures: ", report.failures.size(),
-                     ", undetermined: ", report.undetermined.size(), ".\n"));
-  if (!report.changes.empty())
-    PrintDiagnostic(
-        "After its first change a session would have gone another way. modrail why SESSION CALL "
-        "tells what happened then.\n");
-}
+// One run of the command. Its tasks throw ResultError.
+class BacktestRun {
+ public:
+  BacktestRun(const Arguments& arguments, const BacktestFlags& flags)
+      : arguments_(arguments), flags_(flags) {}
 
-Task<Result<int>> BacktestOnce(const Arguments& arguments) {
-  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
-  BOOST_OUTCOME_CO_TRY(const auto all, co_await store->List());
-  BOOST_OUTCOME_CO_TRY(const auto entries, co_await ChooseSessions(*store, all, arguments));
-  BOOST_OUTCOME_CO_TRY(BacktestOptions options, co_await ChooseCandidates(*store, arguments));
-  BacktestReport report;
-  bool whole = true;
-  bool dropped = false;
-  options.replaces = [&dropped, replaces = options.replaces](const Say& say, auto records) {
-    const bool gone = replaces(say, records);
-    dropped = dropped || gone;
-    return gone;
-  };
-  {
-    std::int64_t total = 0;
-    for (const SessionEntry& entry : entries) total += entry.last_seq;
-    ProgressBar bar(total);
-    std::int64_t done = 0;
-    options.on_progress = [&](std::int64_t seq) { bar.Show(done + seq); };
-    for (const SessionEntry& entry : entries) {
-      const Result<void> tested =
-          co_await Backtest(store, entry.id, options, report, SharedSeq(entry, all, entries));
-      if (!tested && tested.error().code != ErrorCode::kLogDamaged) co_return tested.error();
-      if (!tested) PrintWarning(tested.error().message);
-      whole = whole && tested;
-      done += entry.last_seq;
+  Task<int> OverLog() {
+    const auto store = OpenLog(arguments_, /*create=*/false).value();
+    const auto all = (co_await store->List()).value();
+    const auto chosen = (co_await ChooseSessions(*store, all, arguments_)).value();
+    co_await ChooseCandidates(store.get());
+    std::vector<BacktestSubject> subjects;
+    std::int64_t records = 0;
+    for (const SessionEntry& entry : chosen) {
+      subjects.push_back({entry.id, SharedSeq(entry, all, chosen)});
+      records += entry.last_seq;
     }
+    BacktestResult result = co_await Test(store, std::move(subjects), records);
+    const Prober prober(options_);
+    if (flags_.save || flags_.respells) co_await UseHits(prober, result);
+    if (flags_.junit) WriteJunit(*flags_.junit, "backtest", ResultAsJunit(result)).value();
+    co_await Print(result, prober);
+    co_return result.passes() ? kExitDone : kExitFailed;
   }
-  if (!arguments.without.empty() && !dropped)
-    PrintWarning("what --without names has refused, asked or rewritten nothing here");
-  PrintReport(report, arguments.json);
-  const bool clean = whole && report.changes.empty() && report.failures.empty();
-  co_return clean ? kExitDone : kExitFailed;
+
+  Task<int> OverCases() {
+    const std::string& file = *flags_.expect;
+    std::vector<Case> cases = ReadCases(file).value();
+    if (cases.empty())
+      throw ResultError(
+          {ErrorCode::kInvalidArgument, file + " has no cases, so nothing was tested"});
+    for (Case& each : cases)
+      each.root =
+          std::filesystem::current_path() / each.root.value_or(std::filesystem::current_path());
+    co_await ChooseCandidates(nullptr);
+    const Prober prober(options_);
+    const std::vector<CheckedCase> checks = co_await CheckCases(prober, cases, file);
+    Json json = ChecksAsJson(checks);
+    std::string text = ChecksInWords(checks, file, flags_.is_full);
+    std::vector<JunitCase> junit = ChecksAsJunit(checks);
+    if (flags_.respells) {
+      const Escapes found = co_await FindEscapes(prober, cases);
+      json.update(EscapesAsJson(found));
+      text += EscapesInWords(found, flags_.is_full);
+      std::ranges::move(EscapesAsJunit(found), std::back_inserter(junit));
+    }
+    if (flags_.junit) WriteJunit(*flags_.junit, file, junit).value();
+    arguments_.json ? PrintJson(json) : PrintResult(text);
+    const auto fails = [](const JunitCase& each) { return each.failure.has_value(); };
+    co_return std::ranges::any_of(junit, fails) ? kExitFailed : kExitDone;
+  }
+
+ private:
+  Task<> ChooseCandidates(EventStore* store) {
+    const std::filesystem::path root = std::filesystem::current_path();
+    configuration_ = LoadConfiguration(root, Override({}, arguments_).flags);
+    std::vector<std::string> replaced = arguments_.without;
+    for (const Mod& mod : arguments_.linked_mods) replaced.push_back(mod.name);
+    const auto files = arguments_.shows_recorded_files
+                           ? std::make_shared<RecordedFiles>(*store, configuration_, root)
+                           : nullptr;
+    const bool is_trusted = co_await IsTrusted(root, configuration_, arguments_.trust);
+    options_ = configuration_
+                   .AsCandidate(is_trusted, replaced, files ? files->stand_in() : nullptr,
+                                /*spares_hooks=*/arguments_.events.empty())
+                   .value();
+    if (files) options_.prepare = std::bind_front(&RecordedFiles::Show, files);
+    options_.mods_for = [this, own = options_.mods_for](
+                            const std::string& session_root) -> Result<std::vector<Mod>> {
+      BOOST_OUTCOME_TRY(std::vector<Mod> mods, own(session_root));
+      return WithLinkedMods(arguments_, std::move(mods));
+    };
+    for (const std::string& event : arguments_.events)
+      options_.more_events.push_back(event.find('.') == std::string::npos ? "classic." + event
+                                                                          : event);
+    options_.jobs = arguments_.jobs;
+  }
+
+  Task<BacktestResult> Test(std::shared_ptr<EventStore> store,
+                            std::vector<BacktestSubject> subjects, std::int64_t records) {
+    BacktestOptions options = options_;
+    bool has_dropped = false;
+    options.replaces = [&](const Say& say, std::span<const Record> of_call) {
+      const bool is_gone = options_.replaces(say, of_call);
+      has_dropped = has_dropped || is_gone;
+      return is_gone;
+    };
+    if (flags_.save || flags_.respells) options.on_steps = std::bind_front(&Hits::Take, &hits_);
+    BacktestResult result;
+    {
+      ProgressBar bar(records);
+      options.on_progress = std::bind_front(&ProgressBar::Show, &bar);
+      (co_await Backtest(std::move(store), std::move(subjects), options, result.report)).value();
+    }
+    for (const Error& damage : result.report.damage) PrintWarning(damage.message);
+    if (!arguments_.without.empty() && !has_dropped)
+      PrintWarning("what --without names has refused, asked or rewritten nothing here");
+    result.untested = WhatIsUntested(result.report, has_dropped, [this](const std::string& owner) {
+      return configuration_.IsNamedByFlag(owner) ||
+             std::ranges::count(arguments_.linked_mods, owner, &Mod::name) != 0;
+    });
+    co_return result;
+  }
+
+  Task<> UseHits(const Prober& prober, BacktestResult& result) {
+    std::vector<Case> cases = co_await hits_.AsCases(prober);
+    if (hits_.unrepeatable > 0)
+      PrintWarning(Concat(hits_.unrepeatable,
+                          " of the hits are left out, since they do not repeat without the log. "
+                          "They rest on a transcript, a store, a parent's state or chance"));
+    if (flags_.respells) {
+      result.escapes = co_await FindEscapes(prober, cases);
+      if (result.escapes->commands == 0)
+        result.untested.emplace_back("no Bash call was refused, so none was respelt");
+    }
+    if (!flags_.save) co_return;
+    if (cases.empty())
+      co_return void(result.untested.emplace_back("there was no hit, so nothing was saved"));
+    std::ranges::move(co_await hits_.NearMisses(prober, cases), std::back_inserter(cases));
+    saved_ = AddCases(*flags_.save, cases).value();
+  }
+
+  Task<> Print(const BacktestResult& result, const Prober& prober) const {
+    if (arguments_.json) {
+      Json json = ResultAsJson(result);
+      if (saved_) json["saved"] = saved_->added;
+      PrintJson(json);
+    } else {
+      // The recorded files are those of the last call by now.
+      PrintResult(
+          co_await ResultInWords(result, options_.prepare ? nullptr : &prober, flags_.is_full));
+      if (saved_)
+        PrintResult(Concat(
+            "Cases saved in ", Printable(*flags_.save), ": ", saved_->added,
+            saved_->kept > 0 ? Concat(", beside the ", saved_->kept, " that it had") : "", ".\n"));
+      if (!result.report.changes.empty())
+        PrintDiagnostic(
+            "After its first change a session would have gone another way. modrail why CALL "
+            "tells what happened then.\n");
+    }
+    if (saved_ && !saved_->contradicted_lines.empty())
+      PrintWarning(
+          Concat("the candidates now give another verdict than these lines of ", *flags_.save,
+                 ", which stay as they are: ", absl::StrJoin(saved_->contradicted_lines, ", ")));
+    for (const std::string& reason : result.untested)
+      PrintDiagnostic(Printable(Concat("modrail: this is no pass: ", reason, "\n")));
+  }
+
+  const Arguments& arguments_;
+  const BacktestFlags& flags_;
+  mods::Configuration configuration_;
+  BacktestOptions options_;
+  Hits hits_;
+  std::optional<SavedCases> saved_;
+};
+
+Task<Result<int>> BacktestOnce(const Arguments& arguments, const BacktestFlags& flags) {
+  if (arguments.shows_recorded_files && (flags.save || flags.expect || flags.respells))
+    co_return Error{ErrorCode::kInvalidArgument,
+                    "cases hold no files, so --files recorded does not go with --save, --expect "
+                    "or --respell"};
+  try {
+    BacktestRun run(arguments, flags);
+    co_return co_await (flags.expect ? run.OverCases() : run.OverLog());
+  } catch (const ResultError& error) {
+    co_return Error{error.code(), error.what()};
+  }
 }
 
-Task<Result<int>> BacktestCommand(Arguments arguments) {
-  if (!arguments.watch) co_return co_await BacktestOnce(arguments);
+Task<Result<int>> BacktestCommand(std::shared_ptr<const BacktestFlags> flags, Arguments arguments) {
+  if (!arguments.watch) co_return co_await BacktestOnce(arguments, *flags);
   const Watch watch(arguments);
   // A candidate that does not load is about to be mended.
-  if (const Result<int> status = co_await BacktestOnce(arguments); !status) Report(status.error());
+  if (const Result<int> status = co_await BacktestOnce(arguments, *flags); !status)
+    Report(status.error());
   PrintDiagnostic("Watching for changes. Ctrl-C leaves.\n");
   co_return co_await watch.StartAgainOnChange();
+}
+
+void AddCaseFlags(CLI::App& backtest, BacktestFlags& flags) {
+  backtest.add_flag(
+      "--respell", flags.respells,
+      "Try each refused Bash call in other spellings, and list those that get through");
+  backtest.add_option("--save", flags.save, "Add the hits and some near misses to a file of cases")
+      ->type_name("FILE");
+  backtest.add_option("--expect", flags.expect, "Check a file of cases, with no log")
+      ->type_name("FILE")
+      ->excludes("--save", "--since", "--without", "sessions");
+  backtest.add_option("--junit", flags.junit, "Write the result as JUnit XML too")
+      ->type_name("FILE");
+  backtest.add_flag("--full", flags.is_full, "Show every finding, and cut nothing");
 }
 
 }  // namespace
 
 void DefineBacktest(CLI::App& app, Arguments& arguments) {
+  const auto flags = std::make_shared<BacktestFlags>();
   CLI::App& backtest =
-      AddCommand(app, arguments, "backtest", BacktestCommand,
+      AddCommand(app, arguments, "backtest", std::bind_front(BacktestCommand, flags),
                  "List the past decisions that mods, hooks and rules would change",
-                 "Example:\n  modrail backtest --settings new-guard.json --since 30d");
+                 "Examples:\n  modrail backtest --mod guard.ts --since 30d --save cases.jsonl\n"
+                 "  modrail backtest --mod guard.ts --expect cases.jsonl");
   backtest.add_option("sessions", arguments.session_ids, "With their subagents; by default all");
   AddConfigurationFlags(backtest, arguments);
   backtest
@@ -169,8 +254,10 @@ void DefineBacktest(CLI::App& app, Arguments& arguments) {
   AddRepeatable(backtest, "--without", arguments.without,
                 "Drop what this mod, settings file or plugin decided")
       ->type_name("NAME");
-  LimitTo({"PostToolUse", "Stop"},
-          AddRepeatable(backtest, "--event", arguments.events, "Raise this beside the gates"));
+  AddRepeatable(backtest, "--event", arguments.events,
+                "Raise only this beside the gates, such as Stop; by default all are raised")
+      ->check(CLI::IsMember(EventNames()).description(""))
+      ->type_name("NAME");
   LimitTo({"current", "recorded"},
           backtest.add_option_function<std::string>(
               "--files",
@@ -178,7 +265,8 @@ void DefineBacktest(CLI::App& app, Arguments& arguments) {
                 arguments.shows_recorded_files = which == "recorded";
               },
               "Which the candidates see: today's (the default), or those of each decision"));
-  backtest.add_option("--jobs,-j", arguments.jobs, "Decisions at once; 8 by default")
+  AddCaseFlags(backtest, *flags);
+  backtest.add_option("--jobs,-j", arguments.jobs, "Sessions at once; 8 by default")
       ->check(CLI::Range(1, 256).description(""))
       ->type_name("N");
   backtest.add_flag("--watch", arguments.watch, "Run again whenever a candidate's file is saved");
