@@ -77,7 +77,10 @@ Task<Result<int>> ReplayCommand(Arguments arguments) {
   }
   BOOST_OUTCOME_CO_TRY(const std::int64_t imported_seq,
                        co_await store->ImportedSeq(arguments.session_id));
-  if (report.divergence && imported_seq > 0)
+  // What the hook has logged since an import names its own.
+  if (report.divergence && imported_seq > 0 &&
+      (report.divergence->session_id != arguments.session_id ||
+       report.divergence->seq <= imported_seq))
     PrintDiagnostic(
         "An imported session names no settings; give those that it ran with as flags.\n");
   co_return report.divergence ? kExitFailed : kExitDone;

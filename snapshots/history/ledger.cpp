@@ -128,6 +128,9 @@ class SessionReader {
     if (!call.outcome || !call.outcome->result || call.records.empty() ||
         !(edits ? call.outcome->ok() : call.tool == "Bash"))
       return;
+    // A call that the hook has seen may be in an imported transcript too.
+    const bool is_hooked = call.records.front().As<EventRaised>() != nullptr;
+    if (was_hooked_.emplace(call.tool_use_id, is_hooked).first->second != is_hooked) return;
     const auto end = std::ranges::find_if(call.records, &Record::As<ToolFinished>);
     const Record& last = end == call.records.end() ? call.records.back() : *end;
     RecordedEdit edit{{id_, last.seq, last.time_ms}, owner_, call.tool_use_id, call.tool};
@@ -146,6 +149,7 @@ class SessionReader {
   Depth depth_;
   Ledger& ledger_;
   CallTracker tracker_;
+  std::map<std::string, bool> was_hooked_;  // By call: whether its first story was the hook's.
   std::optional<Place> place_;
   std::map<std::string, Position> ends_;           // By call.
   std::map<std::string, AgentSpawned> inherited_;  // By key.

@@ -109,7 +109,8 @@ Task<> Answer(kernel::Scope scope, kernel::Input input, EventAnswered& answered)
 }  // namespace
 
 Task<Result<EventAnswered>> RaiseFromOutside(std::shared_ptr<Leg> leg, EventRaised raised) {
-  if (leg->run().is_closing() || leg->state().run_open())
+  // Another agent's run is open here if its transcript was imported in the middle of it.
+  if (leg->run().is_closing() || (leg->state().run_open() && !leg->state().settings.external))
     co_return Error{ErrorCode::kConflict,
                     Concat("the session \"", leg->info().id, "\" ",
                            leg->run().is_closing() ? "is closed" : "has an open run")};

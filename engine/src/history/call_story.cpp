@@ -1,9 +1,8 @@
 #include <algorithm>
+#include <set>
 
 #include "engine/src/journal/record_fields.hpp"
 #include "modrail/base/codec.hpp"
-#include "modrail/base/text.hpp"
-#include "modrail/engine/history.hpp"
 #include "modrail/engine/inspect.hpp"
 
 namespace modrail {
@@ -59,26 +58,6 @@ void NoteFromOutside(const Record& record, CallStory& call) {
     call.outcome = {result.value()};
   if (raised->event == PostToolUseFailure::kName)
     call.outcome = {ToolResult::Failure(StringMember(raised->fields, "error"))};
-}
-
-Task<Result<std::optional<CallStory>>> FindStory(EventStore& store, std::string session_id,
-                                                 const std::string& id) {
-  CallTracker tracker;
-  std::optional<CallStory> found;
-  const auto look = [&](std::vector<CallStory> calls) {
-    if (CallStory* call = LatestWithId(calls, id)) found = std::move(*call);
-  };
-  const Result<void> read =
-      co_await ForEachRecord(store, std::move(session_id), 0, [&](const Record& record) {
-        // These two come after the call's station.
-        if (tracker.Add(record) == nullptr && found && CallOf(record) == id &&
-            IsAnyOf<ResultMoved, AgentSpawned>(record))
-          found->records.push_back(record);
-        look(tracker.Take());
-      });
-  look(tracker.Take(/*all=*/true));
-  if (!read && !found) co_return read.error();
-  co_return found;
 }
 
 Task<Result<std::vector<std::string>>> SpawnedBy(EventStore& store, std::string session_id) {
@@ -243,20 +222,6 @@ Task<Result<std::vector<std::string>>> ListDescendants(EventStore& store, std::s
     named.insert(named.end(), more.value().begin(), more.value().end());
   }
   co_return ids;
-}
-
-Task<Result<std::pair<std::string, CallStory>>> ExplainCall(EventStore& store,
-                                                            std::string session_id,
-                                                            std::string tool_use_id) {
-  BOOST_OUTCOME_CO_TRY(auto own, co_await FindStory(store, session_id, tool_use_id));
-  if (own) co_return std::pair(session_id, std::move(*own));
-  BOOST_OUTCOME_CO_TRY(const auto descendants, co_await ListDescendants(store, session_id));
-  for (const std::string& id : descendants) {
-    BOOST_OUTCOME_CO_TRY(auto found, co_await FindStory(store, id, tool_use_id));
-    if (found) co_return std::pair(id, std::move(*found));
-  }
-  co_return Error{ErrorCode::kNotFound,
-                  Concat("the session \"", session_id, "\" has no call \"", tool_use_id, "\"")};
 }
 
 }  // namespace modrail

@@ -24,6 +24,7 @@ struct Side {
   std::vector<CallSummary> calls;
   // What was queued during a batch. It counts after those calls, which it cannot have changed.
   std::vector<std::pair<std::int64_t, std::string>> steering;
+  std::map<std::string, bool> was_hooked;  // By call: whether its first story was the hook's.
 
   void AddBeat(std::int64_t seq, const std::string& words) {
     beats.push_back({seq, ShortDigest({words}), Abbreviate(words, kWordsBytesMax)});
@@ -34,6 +35,9 @@ struct Side {
   }
 
   void AddCall(const CallStory& call) {
+    // A call that the hook has seen may be in an imported transcript too.
+    const bool is_hooked = !call.records.empty() && engine::IsAnyOf<EventRaised>(call.records[0]);
+    if (was_hooked.emplace(call.tool_use_id, is_hooked).first->second != is_hooked) return;
     const std::string result = call.outcome ? call.outcome->text() : "(no result yet)";
     CallSummary summary{call.seq,
                         call.tool_use_id,

@@ -12,11 +12,13 @@ Task<std::optional<std::vector<std::string>>> SubagentsSpawnedBy(EventStore& sto
   const Result<std::int64_t> imported_seq = co_await store.ImportedSeq(id);
   if (!imported_seq || imported_seq.value() > 0) co_return std::nullopt;
   std::vector<std::string> ids;
+  bool has_transcript = false;  // One that joins a hook's session is not marked as imported.
   const Result<void> read = co_await ForEachRecord(store, id, 0, [&](const Record& record) {
+    has_transcript = has_transcript || record.As<TranscriptImported>() != nullptr;
     const auto* spawned = record.As<AgentSpawned>();
     if (spawned != nullptr && spawned->parent_id == id) ids.push_back(spawned->agent_id);
   });
-  co_return read ? std::optional(std::move(ids)) : std::nullopt;
+  co_return read && !has_transcript ? std::optional(std::move(ids)) : std::nullopt;
 }
 
 }  // namespace

@@ -34,11 +34,17 @@ Result<void> CheckLimits(const SessionSettings& settings) {
                "a limit or timeout must be above 0, and a time within 100 years"};
 }
 
+// The model of another agent's transcript is not the one that the mods are to ask.
+bool IsFirstFromOutside(const SessionOptions& options, const SessionSettings& last) {
+  return options.settings.external && !last.external;
+}
+
 // What `options` leaves unset comes from the role, and then from the last opening.
 Result<SessionSettings> ResolveSettings(const SessionOptions& options, const ModelRole& role,
                                         SessionSettings last) {
   if (options.forgets == Forgets::kSettings) last = {.principal = last.principal};
   SessionSettings given = options.settings;
+  if (IsFirstFromOutside(options, last)) last.model.clear();
   if (given.model.empty()) given.model = role.model.value_or(last.model);
   FillFrom(given.system_prompt, role.prompt ? role.prompt : last.system_prompt);
   FillFrom(given.effort, role.effort ? role.effort : last.effort);
@@ -63,7 +69,8 @@ Result<SessionSettings> ResolveSettings(const SessionOptions& options, const Mod
 
 Result<ModelRole> ChooseRole(const Leg& leg, const SessionOptions& options) {
   const std::optional<std::string>& name = options.role;
-  const bool is_fresh = leg.state().openings == 0 || options.forgets == Forgets::kSettings;
+  const bool is_fresh = leg.state().openings == 0 || options.forgets == Forgets::kSettings ||
+                        IsFirstFromOutside(options, leg.state().settings);
   if (!name) return is_fresh && !leg.parent() ? leg.wiring().Role("main") : ModelRole();
   if (leg.wiring().roles.contains(*name)) return leg.wiring().Role(*name);
   return Error{ErrorCode::kInvalidArgument,
