@@ -91,12 +91,15 @@ class Timeline::Teller {
       Add(answered.result->is_error ? "failed" : "answer",
           CallCalled(answered.tool_use_id) + ": " + answered.result->text());
     }
+    if (answered.may_be_refused == true)
+      Add("unsure", Concat(CallCalled(answered.tool_use_id), ": ", kMayBeRefused));
     AddContext(answered.context);
     timeline_.calls_.erase(answered.tool_use_id);
   }
 
   void Tell(const CallDenied& denied) {
-    Add("refused", Concat(CallCalled(denied.tool_use_id), ", by ", denied.by, ": ", denied.reason));
+    Add("refused", Concat(CallCalled(denied.tool_use_id), ", by ", RefuserInWords(denied), ": ",
+                          denied.reason));
     AddContext(denied.context);
     timeline_.calls_.erase(denied.tool_use_id);
   }
@@ -307,6 +310,13 @@ class Timeline::Teller {
   Timeline& timeline_;
   std::vector<Moment>& moments_;
 };
+
+std::string RefuserInWords(const CallDenied& denied) {
+  if (denied.by != "transcript") return denied.by;
+  if (denied.source == DenialSource::kPreToolUse) return "a hook, says the transcript";
+  if (denied.source == DenialSource::kToolCheck) return "a rule or a mode, says the transcript";
+  return "a person or for want of one, says the transcript";
+}
 
 std::vector<Moment> Timeline::Describe(const Record& record) {
   std::vector<Moment> moments;

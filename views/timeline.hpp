@@ -15,6 +15,12 @@ struct Moment {
   std::string text;   // One line.
 };
 
+inline constexpr const char* kMayBeRefused =
+    "the transcript does not tell whether it failed or was refused";
+
+// The mod, or what a transcript tells of who refused.
+std::string RefuserInWords(const CallDenied& denied);
+
 // Puts a session's records into words. Give it all of them, in order: a call's input is in an
 // earlier record than its result. Records that only keep the books give nothing.
 class Timeline {

@@ -4,6 +4,7 @@
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "views/timeline.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -92,9 +93,12 @@ class Teller {
                 finished.duration_ms, " ms"));
   }
   void Add(const CallDenied& denied) {
-    Line(Concat("refused by ", denied.by, " at ", EnumName(denied.source), ": ", denied.reason));
+    const std::string place = Concat(" at ", EnumName(denied.source));
+    Line(Concat("refused by ", RefuserInWords(denied), denied.by == "transcript" ? "" : place, ": ",
+                denied.reason));
   }
   void Add(const CallAnswered& answered) {
+    if (answered.may_be_refused == true) Line(kMayBeRefused);
     for (const std::string& context : answered.context) Detail("context", context);
   }
   void Add(const AgentSpawned& spawned) {
@@ -134,7 +138,12 @@ Json StoryToJson(const CallStory& call) {
             {"calls", Json::array()}};
   if (call.requested_by) json["requestedBy"] = *call.requested_by;
   if (call.final_input) json["final_input"] = *call.final_input;
-  for (const Record& record : call.records) json["records"].push_back(RecordToJson(record));
+  for (const Record& record : call.records) {
+    json["records"].push_back(RecordToJson(record));
+    if (const auto* answered = record.As<CallAnswered>();
+        answered != nullptr && answered->may_be_refused == true)
+      json["may_be_refused"] = true;
+  }
   for (const CallStory& nested : call.calls) json["calls"].push_back(StoryToJson(nested));
   return json;
 }
