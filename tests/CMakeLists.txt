@@ -184,10 +184,12 @@ if(MODRAIL_BUILD_FUZZERS)
   # Names in anonymous namespaces are unique only within a library.
   set_source_files_properties(${PROJECT_SOURCE_DIR}/base/src/decode.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON)
-  modrail_fuzzer(transcript engine/src/history/import/transcript_reader.cpp
-    engine/src/history/exchange.cpp tests/support/scratch.cpp
+  file(GLOB import_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS
+    ../engine/src/history/import/*.cpp)
+  modrail_fuzzer(transcript ${import_sources} engine/src/history/exchange.cpp
+    tests/support/scratch.cpp
     LIBRARY modrail::engine SEED transcript.jsonl RUNS 300)
-  target_link_libraries(fuzz_transcript PRIVATE GTest::gmock SQLite::SQLite3)
+  target_link_libraries(fuzz_transcript PRIVATE GTest::gmock SQLite::SQLite3 PkgConfig::ZSTD)
   modrail_fuzzer(settings mods/assembly/config/source.cpp mods/assembly/config/layers.cpp
     mods/assembly/config/rules.cpp mods/assembly/config/hook_entries.cpp rules/rule.cpp
     tests/support/scratch.cpp LIBRARY modrail::mods SEED settings.json RUNS 2000)
