@@ -1,9 +1,10 @@
 """A session that `modrail hook` has seen, and its transcript."""
 
 import json
+import shutil
 import subprocess
 
-from project import until
+from project import ROOT, until
 from transcripts import Importing, Transcript
 
 GUARD = """
@@ -165,3 +166,14 @@ class Hooked(Importing):
         self.play(session="talk")
         report = self.take(self.transcript.text, status=1)
         self.assertIn("another history", report["problems"][0])
+
+    def test_a_log_of_the_first_release_takes_a_transcript_and_knows_its_own(self):
+        release = ROOT / "tests/release/0.1"
+        shutil.copy(release / "log.db", self.log)
+        self.assertEqual(self.json("import", release / "transcript.jsonl")["records"], 0)
+        transcript = Transcript("outside").user("go").call("a").result("a", "odd words")
+        self.assertEqual(self.take(transcript.text)["session_ids"], ["outside"])
+        story, types = self.story("a", "outside")
+        self.assertEqual((types[0], story["input"]), ("event.raised", {"command": "echo a"}))
+        self.assertEqual(self.prompts("outside"), ["go"])
+        self.assertTrue(self.json("verify")["ok"])

@@ -9,7 +9,7 @@ namespace modrail::engine {
 void TranscriptWriter::Recall(const Record& record) {
   Evolve(state_, record);
   if (const auto* opened = record.As<SessionOpened>()) {
-    is_in_transcript_ = opened->session_id.empty();
+    is_in_transcript_ = opened->session_id.empty() && !opened->settings.external;
     if (is_in_transcript_) transcript_settings_ = opened->settings;
     if (!is_in_transcript_) (opened->settings.external ? has_hook_openings_ : has_run_here_) = true;
   }
