@@ -97,11 +97,8 @@ Task<Result<void>> LocateCall(EventStore& store, Arguments& arguments) {
     co_return Error{ErrorCode::kNotFound, Concat("the log has no call \"", id,
                                                  "\"; modrail calls lists them with their ids")};
   if (fits.size() > 1) co_return SeveralCalls(id, fits);
-  const LoggedCall& call = fits[0];
-  // A transcript does not tell which mod refused.
-  const bool hook_knows_more = call.source != LoggedCall::Source::kRun && !call.refused_in.empty();
-  arguments.session_id = hook_knows_more ? call.refused_in : call.session_id;
-  arguments.call_id = call.tool_use_id;
+  arguments.session_id = fits[0].session_id;
+  arguments.call_id = fits[0].tool_use_id;
   co_return Ok();
 }
 

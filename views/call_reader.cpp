@@ -198,7 +198,6 @@ void CallReader::Note(const Record&, EventAnswered& answered) {
   call.outcome = CallOutcome::kRefused;
   call.refused_by = answered.by.value_or("");
   call.reason = answered.reason.value_or("");
-  call.refused_in = session_id_;
 }
 
 }  // namespace modrail

@@ -15,8 +15,11 @@ namespace {
 constexpr std::int64_t kRecordsPerSkim = 20'000;
 constexpr const char* kUnknownProgram = "(unknown)";
 
-bool HasEnding(const LoggedCall& call) {
-  return call.outcome != LoggedCall::Outcome::kUnknown || call.may_be_refused;
+// Of the copies of a call, the one that knows best how it ended goes first, and then the one that
+// is a session's own.
+std::tuple<bool, bool, bool> RankOf(const CallSighting& sighting) {
+  return {sighting.call.outcome != LoggedCall::Outcome::kUnknown, sighting.call.may_be_refused,
+          !sighting.is_inherited};
 }
 
 // Whether the hook's sighting and the other, which have one id, are of one call.
@@ -38,7 +41,6 @@ void LearnFromHook(LoggedCall& call, const LoggedCall& hooked) {
   call.may_be_refused = false;
   call.refused_by = hooked.refused_by;
   call.reason = hooked.reason;
-  call.refused_in = hooked.refused_in;
 }
 
 // Keeps one sighting of each call. Give it the oldest session first.
@@ -120,7 +122,6 @@ class CallCollector {
     return index_.try_emplace(sighting.identity + DumpJson(call.input), kept_.size()).first->second;
   }
 
-  // The copy that knows how the call ended goes first, and then the one that is a session's own.
   void Keep(CallSighting sighting) {
     LoggedCall& call = sighting.call;
     call.is_doubted = call.outcome == LoggedCall::Outcome::kRefused || call.may_be_refused;
@@ -128,9 +129,7 @@ class CallCollector {
     if (place == kept_.size()) return kept_.push_back(std::move(sighting));
     CallSighting& kept = kept_[place];
     call.is_doubted = kept.call.is_doubted = call.is_doubted || kept.call.is_doubted;
-    if (std::pair(HasEnding(call), !sighting.is_inherited) >
-        std::pair(HasEnding(kept.call), !kept.is_inherited))
-      kept = std::move(sighting);
+    if (RankOf(sighting) > RankOf(kept)) kept = std::move(sighting);
   }
 
   // Gives the hooks' sightings that others now stand for.

@@ -33,7 +33,6 @@ struct LoggedCall {
   bool may_be_refused = false;  // It failed or was refused, and its transcript does not tell which.
   std::string refused_by;
   std::string reason;
-  std::string refused_in;  // The session of the hook that refused it, if one did.
   bool was_asked_about = false;
   bool is_doubted = false;  // Whether any copy of it was refused or may have been, as in a fork.
 };

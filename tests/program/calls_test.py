@@ -87,6 +87,37 @@ class OnEitherStore:
         self.assertEqual(outcomes, ["ok", "refused", "failed", "refused", "unknown"])
         self.assertEqual(brief(self.json("calls", "--grep", "push")), [("t2", "refused")])
 
+    def test_the_hook_s_and_the_transcript_s_call_are_one_and_the_refusal_wins(self):
+        self.hook("main", "PreToolUse", "t1", "git push a")
+        self.hook("main", "PreToolUse", "t2", "git push b", agent_id="helper")
+        self.transcript("main", [used("t1", "git push a", "Exit code 1")])
+        inner = [used("t2", "git push b", "Exit code 1")]
+        self.transcript("main", inner, "2025-03-02", self.folder / "src", agent="helper")
+        self.hook("main", "PreToolUse", "t3", "ls")
+        calls = self.all_calls()
+        self.assertEqual(
+            brief(calls, "tool_use_id", "outcome", "refused_by"),
+            [("t1", "refused", "permissions"), ("t2", "refused", "permissions")]
+            + [("t3", "unknown", None)],
+        )
+        self.assertEqual({each["project"] for each in calls}, {str(self.folder)})
+        self.assertNotEqual(calls[1]["session_id"], "main")
+        self.assertEqual(self.json("calls", calls[1]["session_id"]), [calls[1]])
+        self.assertEqual(self.json("why", "t2")["verdict"], "deny")
+
+    def test_an_outcome_that_the_transcript_does_not_tell(self):
+        self.transcript("s", [used("t1", "make", "Exit code 2"), used("t2", "rm x", "Not today")])
+        self.assertEqual(
+            brief(self.all_calls(), "outcome", "may_be_refused"),
+            [("failed", None), ("unknown", True)],
+        )
+        failed = self.modrail("calls", "--failed")
+        self.assertNotIn("t2", failed.stdout)
+        self.assertIn("1 more failed or was refused", failed.stderr)
+        self.assertIn("failed or refused", self.modrail("calls", "--failed", "--refused").stdout)
+        self.transcript("t", [used("t2", "rm x")], "2025-03-02")
+        self.assertEqual(brief(self.all_calls()), [("t1", "failed"), ("t2", "ok")])
+
     def test_long_and_odd_text_is_found_as_text_and_is_gone_once_erased(self):
         odd = "100% _x_ 'é' \"q\" \\u0000 \\ .*\n\x1b[2J"
         long = "echo " + "filler " * 600 + "hunter2hunter2"
@@ -138,7 +169,8 @@ class OnSqlite(OnEitherStore, History):
 
     @unittest.skipUnless("MODRAIL_TEST_DATA" in os.environ, "MODRAIL_TEST_DATA is not set")
     def test_real_histories_have_as_many_calls_as_usage_counts(self):
-        self.modrail("import", Path(os.environ["MODRAIL_TEST_DATA"]) / "transcripts")
+        for folder in ("transcripts", "histories"):
+            self.modrail("import", Path(os.environ["MODRAIL_TEST_DATA"]) / folder)
         self.assertEqual(len(self.all_calls()), self.json("usage")["total"]["tool_calls"])
 
 

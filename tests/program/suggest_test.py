@@ -133,7 +133,7 @@ class Suggest(History):
     def test_a_refusal_in_any_session_spelling_or_part_bars_a_rule(self):
         self.history(
             {"command": "cd x && /usr/bin/git -C . commit -n -m x", "error": REFUSAL},
-            {"command": "make clean", "error": REFUSAL},
+            {"command": "make clean", "error": "Not today"},
             {"tool": "WebFetch", "url": "https://bad.example/x", "error": REFUSAL},
             session="old",
             day="2024-01-01",

@@ -120,7 +120,8 @@ kept AS MATERIALIZED (
   SELECT row_number() OVER () AS number, ranked.* FROM (
     SELECT s.*, family, top_project, row_number() OVER (
       PARTITION BY source, identity, id
-      ORDER BY outcome IS NULL, seq <= parent_seq OR owner NOT IN ('', s.session_id), updated_ms,
+      ORDER BY outcome IS NULL, outcome = 'doubtful',
+               seq <= parent_seq OR owner NOT IN ('', s.session_id), updated_ms,
                s.session_id COLLATE "C", seq) AS place
     FROM sightings s LEFT JOIN homes h ON h.session_id = s.session_id) ranked
   WHERE place = 1),
