@@ -36,6 +36,8 @@ void DefineCommandLine(CLI::App& app, Arguments& arguments) {
   app.name("modrail")->description("modrail runs an AI agent, and keeps every step in a log.");
   app.set_version_flag("--version", "modrail " MODRAIL_VERSION);
   app.require_subcommand(0, 1);
+  // A hook runs at every call of an agent's, and to define the others takes a fifth of its time.
+  if (arguments.words.size() > 1 && arguments.words[1] == "hook") return DefineHook(app, arguments);
   for (Definition* define : {MODRAIL_COMMANDS}) define(app, arguments);
   app.footer(kMainFooter);
 }

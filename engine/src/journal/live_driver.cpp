@@ -22,6 +22,7 @@ constexpr std::size_t kTailRecordsMax = 64;
 // A plain session has fewer records a message than this, and so needs no snapshot until it
 // compacts.
 constexpr std::int64_t kSnapshotRecordsMin = 500;
+constexpr std::int64_t kSnapshotRecordsMinOfExternal = 60;  // Each of its events is an opening.
 constexpr std::int64_t kSnapshotRecordsPerMessage = 20;
 
 // When an approval that the run waits for is overdue. A subagent's is no later than this says.
@@ -132,7 +133,9 @@ std::optional<std::vector<Record>> LiveDriver::TakeTail(std::int64_t after_seq) 
 // no harm, since a snapshot is a cache.
 Task<> LiveDriver::SaveSnapshotIfDue() {
   const std::int64_t worth = kSnapshotRecordsPerMessage * std::ssize(state_.conversation.messages);
-  if (state_.seq - snapshot_seq_ <= kSnapshotRecordsMin + worth) co_return;
+  const std::int64_t least =
+      state_.settings.external ? kSnapshotRecordsMinOfExternal : kSnapshotRecordsMin;
+  if (state_.seq - snapshot_seq_ <= least + worth) co_return;
   std::optional<std::string> text = EncodeSnapshot(state_);
   if (!text) co_return;
   snapshot_seq_ = state_.seq;

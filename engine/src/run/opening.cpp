@@ -282,6 +282,9 @@ Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason) {
   co_await leg->run().AwaitIdle();
   co_await leg->StopWork();
   leg->journal().Write(SessionClosed{std::move(reason), MetersOf(*leg)});
+  // It has no loop to do that, and is opened again for each event.
+  if (leg->state().settings.external && !leg->journal().failure())
+    co_await leg->driver().SaveSnapshotIfDue();
   co_return co_await LetGo(*leg);
 }
 
