@@ -2,10 +2,16 @@
 
 import {spawnSync} from 'node:child_process';
 import {webcrypto} from 'node:crypto';
-import {mkdtempSync, rmSync} from 'node:fs';
+import {mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync} from 'node:fs';
+import {createRequire} from 'node:module';
 import {tmpdir} from 'node:os';
-import {dirname, join} from 'node:path';
+import {dirname, join, resolve} from 'node:path';
 import {fileURLToPath, pathToFileURL} from 'node:url';
+
+const HELPERS = fileURLToPath(new URL('claude-code.mjs', import.meta.url));
+const INSTANCES_MAX = 5000;
+// Node never frees a module that it has imported.
+const IMPORTED_INSTANCES_MAX = 200;
 
 function addGlobals() {
   const drawsNothing = () => null;
@@ -22,19 +28,28 @@ function addGlobals() {
   });
 }
 
+/** @type {<T>(work: (folder: string) => T) => Promise<Awaited<T>>} */
+async function inScratchFolder(work) {
+  const folder = mkdtempSync(join(tmpdir(), 'modrail-'));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, {recursive: true});
+  }
+}
+
 /**
+ * Gives the compiler's complaint, if it has one.
  * @param {string} esbuild
  * @param {string} file
- * @param {string} output
+ * @param {string[]} more
  */
-function bundle(esbuild, file, output) {
-  const url = JSON.stringify(pathToFileURL(file));
+function compile(esbuild, file, more) {
   const built = spawnSync(
     esbuild,
     [
       file,
       '--bundle',
-      '--format=esm',
       '--platform=node',
       `--target=node${process.versions.node}`,
       '--log-level=error',
@@ -42,29 +57,112 @@ function bundle(esbuild, file, output) {
       '--jsx-fragment=Fragment',
       '--sourcemap=inline',
       '--sources-content=false',
-      `--outfile=${output}`,
-      `--alias:claude-code=${fileURLToPath(new URL('claude-code.mjs', import.meta.url))}`,
-      `--define:import.meta.url=${url}`,
-      `--banner:js=const require = (await import('node:module')).createRequire(${url});`,
+      `--alias:claude-code=${HELPERS}`,
+      `--define:import.meta.url=${JSON.stringify(pathToFileURL(file))}`,
+      ...more,
     ],
     {cwd: dirname(file)},
   );
-  if (built.status !== 0) throw `it does not compile:\n${built.error ?? built.stderr}`.trim();
+  return built.status === 0 ? '' : `it does not compile:\n${built.error ?? built.stderr}`.trim();
 }
 
 /**
- * @param {string} esbuild
- * @param {string} file
- * @returns {Promise<Record<string, any>>}
+ * What changes with a file's content. One that may have been written since `sinceMs` gets a stamp
+ * that matches no later one, since its times cannot tell what the compiler saw.
+ * @param {string} path
  */
-export async function load(esbuild, file) {
-  const folder = mkdtempSync(join(tmpdir(), 'modrail-'));
-  try {
-    const output = join(folder, 'mod.mjs');
-    bundle(esbuild, file, output);
+function stampOf(path, sinceMs = Infinity) {
+  const status = statSync(path, {throwIfNoEntry: false});
+  if (!status) return 'missing';
+  const grainMs = status.ctimeMs % 1000 === 0 ? 2000 : 20;
+  if (status.ctimeMs + grainMs >= sinceMs) return 'unsure';
+  return `${status.ino} ${status.size} ${status.mtimeMs} ${status.ctimeMs}`;
+}
+
+/**
+ * The files that went into a bundle, and those beside them that would change it.
+ * @param {string} file
+ * @param {string} report
+ */
+function sourcesOf(file, report) {
+  const folder = realpathSync(dirname(file));
+  const inputs = Object.keys(JSON.parse(readFileSync(report, 'utf8')).inputs)
+    .map((name) => resolve(folder, name))
+    .filter((path) => path !== realpathSync(HELPERS));
+  const beside = (/** @type {string} */ path) => [
+    path.replace(/\.jsx?$/, '.ts'),
+    join(dirname(path), 'tsconfig.json'),
+    join(dirname(path), 'package.json'),
+  ];
+  return new Set([file, ...inputs, ...inputs.flatMap(beside)]);
+}
+
+/** A mod and its imports, compiled once. Each instance of it has variables of its own. */
+export class Bundle {
+  text = '';
+  #instances = 0;
+  /** @type {[string, string][]} */
+  #stamps = [];
+  /** @type {((...globals: unknown[]) => void) | undefined} */
+  #evaluate;
+  #require;
+  #file;
+
+  /** @param {string} file */
+  constructor(file) {
+    this.#file = file;
+    this.#require = createRequire(file);
+  }
+
+  /** @param {string} esbuild */
+  build(esbuild) {
     addGlobals();
-    return await import(pathToFileURL(output).href);
-  } finally {
-    rmSync(folder, {recursive: true});
+    return inScratchFolder((folder) => {
+      const startedMs = Date.now();
+      const [output, report] = [join(folder, 'mod.cjs'), join(folder, 'report.json')];
+      const places = [`--outfile=${output}`, `--metafile=${report}`];
+      // As a function, which costs next to nothing to call again.
+      let complaint = compile(esbuild, this.#file, [
+        ...places,
+        '--format=cjs',
+        `--banner:js=module.exports = (module, exports, require, __filename, __dirname) => {'use strict';`,
+        '--footer:js=};',
+      ]);
+      const isFunction = !complaint;
+      if (/top-level await/i.test(complaint)) {
+        const url = JSON.stringify(pathToFileURL(this.#file));
+        complaint = compile(esbuild, this.#file, [
+          ...places,
+          '--format=esm',
+          `--banner:js=const require = (await import("node:module")).createRequire(${url});`,
+        ]);
+      }
+      if (complaint) throw complaint;
+      this.text = readFileSync(output, 'utf8');
+      if (isFunction) this.#evaluate = this.#require(output);
+      this.#stamps = [...sourcesOf(this.#file, report)].map((at) => [at, stampOf(at, startedMs)]);
+    });
+  }
+
+  /** @returns {Promise<any>} What the module exports. */
+  async instantiate() {
+    this.#instances++;
+    if (!this.#evaluate) {
+      return inScratchFolder((folder) => {
+        writeFileSync(join(folder, 'mod.mjs'), this.text);
+        return import(pathToFileURL(join(folder, 'mod.mjs')).href);
+      });
+    }
+    const module = {exports: {}};
+    this.#evaluate(module, module.exports, this.#require, this.#file, dirname(this.#file));
+    return module.exports;
+  }
+
+  get isStale() {
+    return this.#stamps.some(([path, stamp]) => stampOf(path) !== stamp);
+  }
+
+  get isWornOut() {
+    return this.#instances >= (this.#evaluate ? INSTANCES_MAX : IMPORTED_INSTANCES_MAX);
   }
 }

@@ -2,17 +2,30 @@
 
 import {basename} from 'node:path';
 
-import {load} from './bundle.mjs';
-import {Frame, frozen, running, timers} from './frame.mjs';
-import {serve} from './peer.mjs';
+import {Bundle} from './bundle.mjs';
+import {frozen, running, timers} from './frame.mjs';
+import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
+import {forgetRequests, serve} from './peer.mjs';
+import {Reuse} from './reuse.mjs';
+
+// By naming it, or by starting a program that is given the event.
+const MAY_READ_TRANSCRIPT = /transcript|child_process|\brequire\((?!")|\bimport\(/i;
 
 /** @typedef {(host: unknown, e: unknown, next: unknown) => any} Hook */
+/** @typedef {{event: string, matcher: unknown, hook: Hook, recover?: Hook, mayPass?: boolean}} Handler */
 
-/** @type {{event: string, matcher: unknown, hook: Hook, recover?: Hook}[]} */
-const handlers = [];
-/** @type {Map<number, Frame>} */
+const newOpening = (name = '', root = '', passes = false) => ({
+  plugin: Object.freeze({name, root}),
+  handlers: /** @type {Handler[]} */ ([]),
+  passes,
+  isOver: false,
+});
+
+let opening = newOpening();
+/** @type {Map<number, OpeningFrame>} */
 const frames = new Map();
-const plugin = {name: '', root: ''};
+/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean} | undefined} */
+let loaded;
 
 /** @type {(matcher: unknown) => unknown} */
 const encoded = (matcher) =>
@@ -24,10 +37,11 @@ const encoded = (matcher) =>
   );
 
 /**
+ * @param {Handler[]} handlers
  * @param {string} event
  * @param {any[]} rest A matcher, if there is one, and the hook.
  */
-function on(event, ...rest) {
+function on(handlers, event, ...rest) {
   if (Object.isFrozen(handlers)) throw new Error('hooks can be added only while the mod registers');
   const hook = rest.pop();
   if (typeof hook !== 'function') throw new TypeError(`on("${event}") needs a function`);
@@ -62,7 +76,7 @@ async function answerOf(returned) {
 }
 
 /**
- * @param {Frame} frame
+ * @param {OpeningFrame} frame
  * @param {() => unknown} work
  */
 async function within(frame, work) {
@@ -71,18 +85,33 @@ async function within(frame, work) {
     return await running.run(frame, work);
   } finally {
     frame.ended = true;
-    frames.delete(frame.id);
+    if (frames.get(frame.id) === frame) frames.delete(frame.id);
   }
 }
 
-/** @param {{name: string, root: string, file: string, options: object}} params */
-async function initialize({name, root, file, options}) {
-  Object.freeze(Object.assign(plugin, {name, root}));
-  const module = await load(process.argv[2], file);
-  const register = module.register ?? module.default?.register ?? module.default;
+/**
+ * @param {string} file
+ * @param {import('./reuse.mjs').Loan} [loan]
+ */
+async function load(file, loan) {
+  const bundle = new Bundle(file);
+  await bundle.build(process.argv[2]);
+  const reuse = loan && new Reuse(bundle.text, loan);
+  return {bundle, reuse, readsTranscript: MAY_READ_TRANSCRIPT.test(bundle.text)};
+}
+
+/** @param {{name: string, root: string, file: string, options: object, loan?: import('./reuse.mjs').Loan}} params */
+async function initialize({name, root, file, options, loan}) {
+  if (loan?.followsEdits && loaded?.bundle.isStale) throw 'its files have changed';
+  const {handlers} = (opening = newOpening(name, root, loan?.passes));
+  loaded ??= await load(file, loan);
+  if (loan) loaded.reuse?.enter(loan);
+  const module = await loaded.bundle.instantiate();
+  const register = module.register ?? module.default?.register ?? module.default ?? module;
   if (typeof register !== 'function') throw `${basename(file)} exports no function called register`;
-  await register(on, frozen(options));
+  await register(on.bind(null, handlers), frozen(options));
   return {
+    readsTranscript: loan && loaded.readsTranscript,
     onFailure: module.onFailure ?? (module.failClosed === true ? 'block' : 'ask'),
     handlers: Object.freeze(handlers).map(({event, matcher, recover}) => ({
       event,
@@ -92,19 +121,30 @@ async function initialize({name, root, file, options}) {
   };
 }
 
-/** @param {{frame: number, handler: number} & Parameters<Frame['next']>[0]} params */
+function release() {
+  opening.isOver = true;
+  forgetRequests();
+  frames.clear();
+  timers.clear();
+  return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
+}
+
+/** @param {{frame: number, handler: number} & Parameters<OpeningFrame['next']>[0]} params */
 function handle(params) {
-  const frame = new Frame(params.frame, false);
-  const {hook, recover} = handlers[params.handler];
-  const chosen = (params.error && recover) || hook;
+  const frame = new OpeningFrame(params.frame, false, opening);
+  const handler = opening.handlers[params.handler];
+  const chosen = (params.error && handler.recover) || handler.hook;
+  if (opening.passes && !params.error && params.event !== 'turn.step') {
+    frame.mayPass = handler.mayPass ??= keepsNoAnswer(handler.hook);
+  }
   return within(frame, () =>
-    answerOf(chosen(frame.host(plugin), frozen(params.e), frame.next(params))),
+    answerOf(frame.take(chosen(frame.host(opening.plugin), frozen(params.e), frame.next(params)))),
   );
 }
 
 /** @param {{frame: number, timer: number}} params */
 async function fire({frame, timer}) {
-  await within(new Frame(frame, true), () => timers.get(timer)?.());
+  await within(new OpeningFrame(frame, true, opening), () => timers.get(timer)?.());
 }
 
 /**
@@ -117,5 +157,7 @@ function cancel({frame, suspended}) {
 }
 
 // Work that nobody awaits must not take the mod's guards down with it.
-process.on('unhandledRejection', (error) => console.error(`${plugin.name}: ${describe(error)}`));
-serve({initialize, handle, fire, cancel, ping() {}}, describe);
+process.on('unhandledRejection', (error) => {
+  console.error(`${opening.plugin.name}: ${describe(error)}`);
+});
+serve({initialize, release, handle, fire, cancel, ping() {}}, describe);

@@ -36,6 +36,11 @@ export function request(method, params) {
   });
 }
 
+// What waits for them then waits for good.
+export function forgetRequests() {
+  waiting.clear();
+}
+
 /** @param {{id: number, result?: unknown, error?: {message: string, data?: {code: string}}}} response */
 function settle({id, result, error}) {
   const waiter = waiting.get(id);

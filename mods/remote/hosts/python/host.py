@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import importlib.util
 import inspect
 import itertools
 import json
@@ -12,14 +11,17 @@ import os
 import re
 import sys
 import traceback
+from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from modrail import HostError
+from modrail_passing import only_returns, passed_on
+from modrail_reuse import Loop, Reuse
 
-MESSAGE_BYTES_MAX = 128 * 1024 * 1024
+READ_BYTES_MAX = 64 * 1024
 SETTLING_TURNS = 8  # Of the loop, so that a ping is answered after all that was ready to run.
 REGEX_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 Function = Callable[..., Any]
@@ -32,6 +34,9 @@ def encoded(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+ENCODER = json.JSONEncoder(default=encoded, ensure_ascii=False, allow_nan=False)
 
 
 def described(error: BaseException) -> str:
@@ -51,7 +56,7 @@ class Peer:
     """Takes the streams for itself, so that the mod's prints go to stderr."""
 
     def __init__(self) -> None:
-        self.input = os.fdopen(os.dup(0), "rb")
+        self.input = os.dup(0)
         self.output = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
@@ -60,8 +65,7 @@ class Peer:
         self.waiting: dict[int, asyncio.Future[Any]] = {}
 
     def send(self, **members: object) -> None:
-        message = {"jsonrpc": "2.0", **members}
-        text = json.dumps(message, default=encoded, ensure_ascii=False, allow_nan=False)
+        text = ENCODER.encode({"jsonrpc": "2.0", **members})
         self.output.write(text.encode(errors="replace") + b"\n")
         self.output.flush()
 
@@ -71,8 +75,8 @@ class Peer:
         return self.waiting.setdefault(number, asyncio.get_running_loop().create_future())
 
     def settle(self, response: Mapping[str, Any]) -> None:
-        future = self.waiting.pop(response["id"])
-        if future.cancelled():
+        future = self.waiting.pop(response["id"], None)
+        if not future or future.cancelled():
             return
         if error := response.get("error"):
             future.set_exception(HostError(error["message"], error["data"]["code"]))
@@ -89,6 +93,7 @@ class Frame:
         self.number = number
         self.of_timer = of_timer
         self.task = asyncio.current_task()
+        self.work: object = None  # What the hook has returned, such as its coroutine.
         Frame.current.set(self)
 
     def acting(self) -> int:
@@ -119,10 +124,13 @@ class Handler:
 
 
 class Mod:
-    """Each method that has no underscore is one of the protocol's."""
+    """One opening. Each method that has no underscore is one of the protocol's."""
 
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, peer: Peer, reuse: Reuse) -> None:
         self._peer = peer
+        self._reuse = reuse
+        self._is_over = False
+        self._passes = False
         self._plugin = SimpleNamespace()
         self._handlers: list[Handler] = []
         self._registered = False
@@ -132,14 +140,12 @@ class Mod:
 
     async def initialize(self, params: Mapping[str, Any]) -> object:
         self._plugin = SimpleNamespace(name=params["name"], root=params["root"])
-        file = Path(params["file"])
-        sys.path.append(str(file.parent))  # Last, so that secrets.py does not hide Python's own.
-        spec = importlib.util.spec_from_file_location("modrail_mod", file)
-        assert spec and spec.loader
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        if loan := params.get("loan"):
+            self._reuse.enter(loan)
+            self._passes = loan.get("passes", False)
+        module = self._reuse.load(params["file"])
         if not hasattr(module, "register"):
-            raise ImportError(f"{file.name} has no function called register")
+            raise ImportError(f"{Path(params['file']).name} has no function called register")
         await result_of(module.register(self._on, params["options"]))
         self._registered = True
         return {
@@ -148,15 +154,29 @@ class Mod:
                 for each in self._handlers
             ],
             "onFailure": getattr(module, "on_failure", "block"),
+            "readsTranscript": self._reuse.sources.may_read_transcript,
         }
+
+    async def release(self, _: object) -> bool:
+        self._is_over = True
+        self._handlers.clear()
+        self._timers.clear()
+        self._peer.waiting.clear()
+        return await self._reuse.leave()
 
     async def handle(self, params: Mapping[str, Any]) -> object:
         frame = Frame(params["frame"], of_timer=False)
         handler = self._handlers[params["handler"]]
         function = handler.recover if handler.recover and "error" in params else handler.hook
 
-        def go_on(e: object) -> asyncio.Future[Any]:
-            return self._peer.request("next", frame=frame.number, e=e)
+        def go_on(e: object) -> object:
+            if self._passes and "error" not in params:
+                caller = sys._getframe(1)
+                if caller is getattr(frame.work, "cr_frame", None) and only_returns(
+                    caller.f_code, caller.f_lasti
+                ):
+                    return passed_on(e)
+            return self._request("next", frame=frame.number, e=e)
 
         vars(go_on).update(
             event=params["event"],
@@ -181,9 +201,15 @@ class Mod:
     async def _within(self, frame: Frame, work: Function) -> object:
         self._frames[frame.number] = frame
         try:
-            return await result_of(work())
+            frame.work = work()
+            return await result_of(frame.work)
         finally:
             del self._frames[frame.number]
+
+    def _request(self, method: str, /, **params: object) -> asyncio.Future[Any]:
+        if self._is_over:  # The frame's number may be another session's by now.
+            return asyncio.get_running_loop().create_future()
+        return self._peer.request(method, **params)
 
     def _on(self, event: str, *rest: Any) -> object:
         if self._registered:
@@ -214,7 +240,7 @@ class Mod:
             named = {
                 re.sub("_(.)", lambda found: found[1].upper(), key): named[key] for key in named
             }
-        return self._peer.request(
+        return self._request(
             "call", frame=frame.acting(), method=method, args=given + ([named] if named else [])
         )
 
@@ -231,41 +257,74 @@ class Mod:
                 self._call(frame, "clock.cancel", [number], {})
 
         self._timers[number] = fire
-        self._peer.request("call", frame=frame.acting(), method=method, args=[delay_ms, number])
+        self._request("call", frame=frame.acting(), method=method, args=[delay_ms, number])
         return SimpleNamespace(cancel=cancel)
 
 
-async def answer(peer: Peer, mod: Mod, message: Mapping[str, Any]) -> None:
-    try:
-        result = await getattr(mod, message["method"])(message["params"])
-        if "id" in message:
-            peer.send(id=message["id"], result=result)
-    except (Exception, asyncio.CancelledError) as error:
-        peer.send(id=message.get("id"), error={"code": -32000, "message": described(error)})
-    except SystemExit as leaving:
-        os._exit(leaving.code if isinstance(leaving.code, int) else 1)
+class Server:
+    """Takes the engine's messages in their order, until it hangs up."""
 
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._peer = Peer()
+        self._reuse = Reuse(loop, self._peer.input)
+        self._mod = Mod(self._peer, self._reuse)
+        self._unended = bytearray()
+        self._lines: deque[bytearray] = deque()
+        self._is_settling = False
+        self._tasks: set[asyncio.Task[Any]] = set()  # The loop alone would let them be collected.
+        loop.add_reader(self._peer.input, self._read)
 
-async def main() -> None:
-    peer = Peer()
-    mod = Mod(peer)
-    reader = asyncio.StreamReader(MESSAGE_BYTES_MAX)
-    await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), peer.input
-    )
-    tasks: set[asyncio.Task[None]] = set()  # The loop alone would let them be collected.
-    async for line in reader:
-        message = json.loads(line)
-        if "method" in message:
-            task = asyncio.create_task(answer(peer, mod, message))
-            tasks.add(task)
-            task.add_done_callback(tasks.discard)
+    def _read(self) -> None:
+        more = os.read(self._peer.input, READ_BYTES_MAX)
+        if not more:
+            self._loop.stop()
+        self._unended += more
+        if b"\n" in more:
+            *lines, self._unended = self._unended.split(b"\n")
+            self._lines.extend(lines)
+            self._take()
+
+    def _take(self) -> None:
+        while self._lines and not self._is_settling:
+            message = json.loads(self._lines.popleft().decode())
+            if "method" not in message:
+                self._peer.settle(message)
+                # The order of what the mod asks next must not depend on how the responses arrive.
+                if self._peer.waiting:
+                    self._settle(SETTLING_TURNS)
+                continue
+            if message["method"] == "initialize":
+                self._mod = Mod(self._peer, self._reuse)
+            self._tasks.add(self._loop.create_task(self._answer(self._mod, message)))
+
+    def _settle(self, turns: int) -> None:
+        self._is_settling = turns > 0
+        if turns > 0:
+            self._loop.call_soon(self._settle, turns - 1)
         else:
-            peer.settle(message)
-            # The order of what the mod asks next must not depend on how the responses arrive.
-            if peer.waiting:
-                await mod.ping(None)
+            self._take()
+
+    async def _answer(self, mod: Mod, message: Mapping[str, Any]) -> None:
+        try:
+            result = await getattr(mod, message["method"])(message["params"])
+            if "id" in message:
+                self._peer.send(id=message["id"], result=result)
+        except (Exception, asyncio.CancelledError) as error:
+            failure = {"code": -32000, "message": described(error)}
+            self._peer.send(id=message.get("id"), error=failure)
+        except SystemExit as leaving:
+            os._exit(leaving.code if isinstance(leaving.code, int) else 1)
+        finally:
+            self._tasks.discard(asyncio.current_task())
+
+
+def main() -> None:
+    loop = Loop()
+    asyncio.set_event_loop(loop)
+    Server(loop)
+    loop.run_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

@@ -1,0 +1,86 @@
+// The frames of one opening of a session, in a process that may serve others after it.
+
+import {executionAsyncResource} from 'node:async_hooks';
+
+import {Frame} from './frame.mjs';
+
+// Has the engine call `next` and take its answer, which spares a round trip.
+const PASS = Object.freeze({$next: {}});
+
+/**
+ * Whether the hook's text keeps nothing that `next` gives it. It may still wait for it.
+ * @param {Function} hook
+ */
+export function keepsNoAnswer(hook) {
+  const [head, name] = /^[^(]*\([\w$]+, [\w$]+, (\w+)\)/.exec(`${hook}`) ?? [];
+  const kept = new RegExp(`(?<!(?:return|=>|[?:]) )\\b${name}\\b(?!\\.)`);
+  return head !== undefined && !kept.test(`${hook}`.slice(head.length));
+}
+
+export class OpeningFrame extends Frame {
+  mayPass = false;
+  /** @type {unknown} */
+  #returned;
+  #opening;
+
+  /**
+   * @param {number} id
+   * @param {boolean} ofTimer
+   * @param {{isOver: boolean, held?: {answer: Promise<unknown>, send: () => void}}} opening
+   */
+  constructor(id, ofTimer, opening) {
+    super(id, ofTimer);
+    this.#opening = opening;
+  }
+
+  /**
+   * @param {string} method
+   * @param {object} params
+   * @returns {Promise<any>}
+   */
+  ask(method, params) {
+    // The frame's number may be another session's by now.
+    if (this.#opening.isOver) return new Promise(() => {});
+    this.#opening.held?.send();
+    if (!this.mayPass || method !== 'next' || 'e' in params) return super.ask(method, params);
+    return this.#hold(() => super.ask(method, params));
+  }
+
+  /**
+   * Gives what stands for the value that the hook has returned.
+   * @param {unknown} returned
+   */
+  take(returned) {
+    this.#returned = returned;
+    if (returned === undefined || returned !== this.#opening.held?.answer) return returned;
+    this.#opening.held = undefined;
+    return PASS;
+  }
+
+  /**
+   * Keeps a request back for two microtasks. If an async function returns its promise, `then` is
+   * called within that time, in the name of that function's own promise.
+   * @param {() => Promise<unknown>} request
+   */
+  #hold(request) {
+    const opening = this.#opening;
+    let send = () => {};
+    const answer = new Promise((resolve) => {
+      send = () => {
+        if (opening.held?.answer !== answer) return;
+        opening.held = undefined;
+        resolve(request());
+      };
+    });
+    opening.held = {answer, send};
+    Promise.resolve().then().then(send);
+    /** @type {(fulfil: any, reject: any) => unknown} */
+    const then = (fulfil, reject) => {
+      const isReturned = opening.held?.answer === answer && executionAsyncResource() === this.#returned;
+      if (!isReturned) return Promise.prototype.then.call(answer, fulfil, reject);
+      opening.held = undefined;
+      return fulfil(PASS);
+    };
+    return Object.assign(answer, {then});
+  }
+}
