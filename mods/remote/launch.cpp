@@ -110,10 +110,17 @@ Result<std::vector<std::string>> ArgumentsFor(const ModFile& file) {
 
 Result<Command> CommandFor(const ModFile& file, const SessionInfo& session) {
   BOOST_OUTCOME_TRY(std::vector<std::string> arguments, ArgumentsFor(file));
+  return Command{std::move(arguments), DirectoryFor(file, session), file.environment};
+}
+
+fs::path DirectoryFor(const ModFile& file, const SessionInfo& session) {
   std::error_code missing;  // As the directory of a session from another machine is.
-  return Command{std::move(arguments),
-                 fs::is_directory(session.root, missing) ? session.root : file.root,
-                 file.environment};
+  return fs::is_directory(session.root, missing) ? session.root : file.root;
+}
+
+bool IsScript(const ModFile& file) {
+  const std::string ending = file.path.extension();
+  return ending == ".py" || std::ranges::count(kNodeEndings, ending) != 0;
 }
 
 RpcPeer::Protocol ModProtocol(std::function<void(RpcPeer&, Json)> listen) {

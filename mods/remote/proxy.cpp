@@ -89,21 +89,70 @@ Proxy::Proxy(asio::any_io_executor executor, ModFile file, SessionInfo session, 
       options_(std::move(options)),
       transcript_(TranscriptFor(file_, session_), session_) {}
 
-Task<Result<void>> Proxy::Start() {
+remote::Listen Proxy::ListenerOfProcess() {
+  return [weak = weak_from_this()](RpcPeer&, Json message) {
+    if (const auto self = weak.lock(); self && !self->closed_) self->Listen(std::move(message));
+  };
+}
+
+Task<Result<Json>> Proxy::Initialize() {
+  Json params{{"protocol", kProtocolVersion},
+              {"name", file_.name},
+              {"root", file_.root},
+              {"file", file_.path},
+              {"options", options_}};
+  if (loan_) params["loan"] = loan_->terms;
+  ++unanswered_;
+  auto registration = co_await connection_->Ask("initialize", std::move(params), kStartLimit);
+  --unanswered_;
+  co_return registration;
+}
+
+// Gives the registration, or nothing if there is no process to borrow. Only a new one's failure is
+// taken for the mod's.
+Task<std::optional<Result<Json>>> Proxy::Borrow(Lender& lender) {
+  for (const bool must_be_new : {false, true}) {
+    loan_ = co_await lender.Lend(file_, session_, ListenerOfProcess(), must_be_new);
+    if (!loan_) break;
+    connection_ = loan_->connection;
+    Result<Json> registration = co_await Initialize();
+    if (registration || !loan_->has_served) co_return registration;
+    LetGo(/*is_quiet=*/false);
+  }
+  co_return std::nullopt;
+}
+
+Task<Result<Json>> Proxy::StartOwn() {
+  LetGo(/*is_quiet=*/false);
   BOOST_OUTCOME_CO_TRY(const Command command,
                        co_await RunBlocking([this] { return CommandFor(file_, session_); }));
-  const auto listener = [weak = weak_from_this()](RpcPeer&, Json message) {
-    if (const auto self = weak.lock()) self->Listen(std::move(message));
-  };
   if (closed_) co_return Error{ErrorCode::kRefused, "the session is closed"};
-  BOOST_OUTCOME_CO_TRY(connection_, RpcPeer::Start(executor_, command, ModProtocol(listener)));
-  const Json params{{"protocol", kProtocolVersion},
-                    {"name", file_.name},
-                    {"root", file_.root},
-                    {"file", file_.path},
-                    {"options", options_}};
-  BOOST_OUTCOME_CO_TRY(Json registration,
-                       co_await connection_->Ask("initialize", params, kStartLimit));
+  BOOST_OUTCOME_CO_TRY(connection_,
+                       RpcPeer::Start(executor_, command, ModProtocol(ListenerOfProcess())));
+  co_return co_await Initialize();
+}
+
+void Proxy::LetGo(bool is_quiet) {
+  if (!loan_) {
+    if (connection_) connection_->End("was let go with the session");
+    return;
+  }
+  // What is left of this opening must not reach a process that serves the next.
+  if (is_quiet) {
+    connection_ = std::make_shared<RpcPeer>(executor_);
+    connection_->End("was let go with the session");
+  }
+  std::exchange(loan_, std::nullopt)->give_back(is_quiet);
+}
+
+Task<Result<void>> Proxy::Start() {
+  const std::shared_ptr<Lender> lender = registration_.is_null() ? TakeLender(session_) : nullptr;
+  std::optional<Result<Json>> answer;
+  if (lender && IsScript(file_)) answer = co_await Borrow(*lender);
+  if (!answer) answer = co_await StartOwn();
+  BOOST_OUTCOME_CO_TRY(Json registration, std::move(*answer));
+  reads_transcript_ = !loan_ || Member(registration, "readsTranscript") != false;
+  if (registration.is_object()) registration.erase("readsTranscript");
   if (!Member(registration, "handlers").is_array())
     co_return Error{ErrorCode::kMiswired, R"(it must answer initialize with {"handlers": [...]})"};
   if (!registration_.is_null())
@@ -120,7 +169,8 @@ Task<Result<void>> Proxy::Start() {
 
 void Proxy::Close() {
   closed_ = true;
-  if (connection_) connection_->End("was let go with the session");
+  LetGo(/*is_quiet=*/loan_ && !connection_->ended() && unanswered_ == 0 && menders_ == 0 &&
+        !registration_.is_null());
   session_host_.reset();
   visits_.clear();
   timers_.clear();
@@ -144,9 +194,16 @@ Task<Json> Proxy::ClassicFields(Host& host) {
   if (session_.agent)
     fields.update({{"agent_id", session_.id}, {"agent_type", session_.agent->type}});
   if (file_.classic_fields.is_object()) fields.update(file_.classic_fields);
-  if (!file_.classic_fields.contains("transcript_path") && session_.performs_effects)
-    (void)co_await transcript_.Update(host);
+  transcript_is_behind_ =
+      !file_.classic_fields.contains("transcript_path") && session_.performs_effects;
+  if (reads_transcript_) co_await UpdateTranscript(host);
   co_return fields;
+}
+
+Task<> Proxy::UpdateTranscript(Host& host) {
+  if (!transcript_is_behind_) co_return;
+  (void)co_await transcript_.Update(host);
+  transcript_is_behind_ = false;
 }
 
 Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
@@ -173,6 +230,9 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   if (answer.is_null() && next.failure() && passage.beneath().empty() &&
       event.name != ToolOutput::kName)
     co_return co_await next(event);
+  // A host that is lent leaves it to the engine to finish `return next(e)`.
+  if (const Json& onward = Member(answer, "$next"); loan_ && onward.is_object())
+    co_return co_await next(onward.contains("e") ? passage.Onward(onward["e"]) : event);
   co_return passage.TakeAnswer(answer);
 }
 
@@ -233,6 +293,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
   visit->connection = connection_;
   params["frame"] = visit->frame = ++frames_;
   visits_[visit->frame] = visit;
+  ++unanswered_;
   const std::int64_t id = connection_->Request(
       {{"method", method}, {"params", std::move(params)}}, [&own = *visit](Result<Json> response) {
         own.response.emplace(response ? std::move(response).value() : Json());
@@ -255,6 +316,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
         {{"method", "cancel"}, {"params", {{"frame", visit->frame}, {"suspended", true}}}});
     co_await Abandon();
   }
+  --unanswered_;
   Json& response = *visit->response;
   if (response.is_null()) {
     end_was_reported_ = true;
@@ -357,6 +419,8 @@ Task<Result<Json>> Proxy::Serve(SharedVisit visit, Json message) {
     const std::string method = StringMember(params, "method");
     if (method == "clock.after" || method == "clock.every")
       co_return SetTimer(*visit, method == "clock.every", params["args"]);
+    if (method.starts_with("fs.") || method == "process.run")
+      co_await UpdateTranscript(*visit->host);
     if (method != "clock.cancel")
       co_return co_await CallMethod(*visit->host, SurroundingsOf(*visit->host), method,
                                     std::move(params["args"]));

@@ -4,6 +4,7 @@
 
 #include "mods/common/claude/transcript.hpp"
 #include "mods/remote/launch.hpp"
+#include "mods/remote/lender.hpp"
 #include "mods/remote/selection.hpp"
 #include "mods/remote/shapes.hpp"
 
@@ -15,7 +16,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
  public:
   Proxy(asio::any_io_executor executor, ModFile file, SessionInfo session, Json options);
 
-  // Starts the process, and learns its handlers.
+  // Starts or borrows the process, and learns its handlers.
   Task<Result<void>> Start();
   void Close();
 
@@ -40,7 +41,14 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
     bool of_the_opening;
   };
 
+  remote::Listen ListenerOfProcess();
+  Task<Result<Json>> Initialize();
+  Task<std::optional<Result<Json>>> Borrow(Lender& lender);
+  Task<Result<Json>> StartOwn();
+  void LetGo(bool is_quiet);
+
   Surroundings SurroundingsOf(const Host& host) const;
+  Task<> UpdateTranscript(Host& host);
   Task<Json> ClassicFields(Host& host);
 
   Task<> EnsureRunning();
@@ -65,6 +73,11 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   Transcript transcript_;
 
   std::shared_ptr<RpcPeer> connection_;
+  std::optional<Loan> loan_;  // If the process is not its own.
+  int unanswered_ = 0;        // Requests to it, including those that were given up on.
+  // A host that is lent tells whether the mod's own code could. If not, only a host call can.
+  bool reads_transcript_ = true;
+  bool transcript_is_behind_ = false;
   Json registration_;
   OnFailure on_failure_ = OnFailure::kBlock;
   std::vector<Selection> selections_;

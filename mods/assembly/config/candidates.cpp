@@ -4,6 +4,7 @@
 #include "modrail/engine/key.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/permissions/permissions.hpp"
+#include "mods/remote/pool.hpp"
 #include "platform/files.hpp"
 #include "rules/path_judge.hpp"
 
@@ -200,10 +201,12 @@ Result<BacktestOptions> Configuration::AsCandidate(bool trusted, std::vector<std
     std::vector<Mod> mods;
   };
   const auto last = std::make_shared<Cache>();
-  const auto mods_for = [loaded, last,
-                         stand_in](const std::string& root) -> Result<std::vector<Mod>> {
-    if (last->mods.empty() || last->root != root)
+  const auto mods_for = [loaded, last, stand_in, pool = remote::MakePool()](
+                            const std::string& root) -> Result<std::vector<Mod>> {
+    if (last->mods.empty() || last->root != root) {
       *last = {root, last->layout, config::CandidatesFor(*loaded, root, last->layout)};
+      remote::BorrowFrom(pool, last->mods);
+    }
     if (!stand_in) return last->mods;
     std::vector<Mod> mods = last->mods;
     mods.push_back({"recorded-files", [stand_in](Registrar& on, const Json&) {
