@@ -49,8 +49,9 @@ CommandHelp HelpOf(const CLI::App& command) {
   CommandHelp help{command.get_name(), command.get_description(), command.get_footer()};
   for (const CLI::Option* option : command.get_options())
     (option->get_positional() ? help.operands : help.flags).push_back(HelpOf(*option));
-  for (const CLI::App* each : command.get_subcommands(nullptr))
-    help.commands.push_back(HelpOf(*each));
+  for (const CLI::App* each : command.get_subcommands(nullptr)) {
+    if (!each->get_group().empty()) help.commands.push_back(HelpOf(*each));
+  }
   return help;
 }
 

@@ -9,6 +9,7 @@
 #include "cli/hook_input.hpp"
 #include "cli/project.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/mods/resident.hpp"
 #include "modrail/runner.hpp"
 #include "platform/terminal.hpp"
 #include "views/timeline.hpp"
@@ -19,6 +20,7 @@ namespace {
 constexpr int kExitBlocks = 2;  // To Claude Code. With any other failure it goes on.
 constexpr std::chrono::seconds kTurnWaitMax{55};
 constexpr std::chrono::milliseconds kTurnInterval{20};
+constexpr int kIdleSecondsByDefault = 600;
 constexpr std::string_view kWithinModrail = ".hook";
 
 // One firing of the hook, and the JSON that it prints.
@@ -218,11 +220,21 @@ SessionSettings SettingsOfHook(Arguments& arguments, const Json& input) {
           .external = true};
 }
 
-Task<Result<Json>> AnswerHook(Arguments& arguments, const Json& input) {
+void UseResidents(const HookFlags& flags, std::vector<Mod>& mods) {
+  const std::chrono::seconds idle(flags.idle_seconds.value_or(kIdleSecondsByDefault));
+  std::error_code gone;
+  const std::string program = std::filesystem::canonical("/proc/self/exe", gone);
+  if (idle.count() > 0 && !gone) mods::MakeResident({{program, "hook", "keep", "--"}, idle}, mods);
+}
+
+Task<Result<Json>> AnswerHook(Arguments& arguments, const HookFlags& flags, const Json& input) {
   BOOST_OUTCOME_CO_TRY(const std::string id, SessionOfHook(input));
   const SessionSettings settings = SettingsOfHook(arguments, input);
   BOOST_OUTCOME_CO_TRY(std::vector<Mod> mods,
                        LoadConfiguration(settings.root, arguments.flags).Mods(/*trusted=*/true));
+  UseResidents(flags, mods);
+  // No firing is ever resumed, and the last process to close the log syncs it.
+  arguments.durability = Durability::kProcess;
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/true));
   const Runner runner(co_await asio::this_coro::executor,
                       {store, WithLinkedMods(arguments, std::move(mods))});
@@ -241,7 +253,7 @@ Task<Result<Json>> AnswerHook(Arguments& arguments, const Json& input) {
   co_return output;
 }
 
-Task<Result<int>> HookCommand(Arguments arguments) {
+Task<Result<int>> HookCommand(std::shared_ptr<HookFlags> flags, Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const Json input, ReadEventFromStdin());
   const std::string& name = StringMember(input, "hook_event_name");
   if (name.empty())
@@ -252,7 +264,7 @@ Task<Result<int>> HookCommand(Arguments arguments) {
   // What a mod in this process prints must not spoil the answer.
   const int answer_stream = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  const Result<Json> output = co_await AnswerHook(arguments, input);
+  const Result<Json> output = co_await AnswerHook(arguments, *flags, input);
   std::fflush(stdout);
   dup2(answer_stream, STDOUT_FILENO);
   if (output) {
@@ -264,12 +276,23 @@ Task<Result<int>> HookCommand(Arguments arguments) {
   co_return event->gate ? kExitBlocks : kExitFailed;
 }
 
+Task<Result<int>> KeepCommand(Arguments arguments) {
+  BOOST_OUTCOME_CO_TRY(co_await mods::KeepResident(std::move(arguments.paths)));
+  co_return kExitDone;
+}
+
 }  // namespace
 
-void AddHookFlags(CLI::App& command, Arguments& arguments, HookFlags&) {
+void AddHookFlags(CLI::App& command, Arguments& arguments, HookFlags& flags) {
   AddConfigurationFlags(command, arguments);
   command.add_option("--model", arguments.settings.model, "For a mod's own questions")
       ->type_name("PROVIDER/NAME");
+  command
+      .add_option("--idle", flags.idle_seconds,
+                  "How long a script mod's process waits for the next firing; 600 by default, and "
+                  "0 keeps none")
+      ->check(CLI::Range(0, 24 * 3600).description(""))
+      ->type_name("SECONDS");
 }
 
 void DefineHook(CLI::App& app, Arguments& arguments) {
@@ -282,10 +305,14 @@ void DefineHook(CLI::App& app, Arguments& arguments) {
   hook.callback([&arguments, flags] {
     if (arguments.perform) return;
     arguments.command = "hook";
-    arguments.perform = HookCommand;
+    arguments.perform = std::bind_front(HookCommand, flags);
   });
   AddHookFlags(hook, arguments, *flags);
   DefineHookInstall(hook, arguments);
+  // Without a group it is in no help.
+  AddCommand(hook, arguments, "keep", KeepCommand, "Keep a script mod's process for firings", "")
+      .group("")
+      ->add_option("words", arguments.paths);
 }
 
 }  // namespace modrail::cli

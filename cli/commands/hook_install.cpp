@@ -11,6 +11,7 @@
 #include "cli/hook_needs.hpp"
 #include "cli/project.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/mods/resident.hpp"
 #include "platform/files.hpp"
 #include "platform/terminal.hpp"
 #include "platform/variables.hpp"
@@ -187,6 +188,7 @@ Task<Result<int>> UninstallHookCommand(std::shared_ptr<InstallFlags> install, Ar
     if (goes) entries.Remove(command);
   }
   BOOST_OUTCOME_CO_TRY(const bool changed, entries.Save());
+  if (changed) mods::EndResidents(mods::Places::FromEnvironment().cache);
   std::vector<std::string> removed;
   std::ranges::set_difference(events, entries.Events(), std::back_inserter(removed));
   if (arguments.json) {
