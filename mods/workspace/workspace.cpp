@@ -39,8 +39,13 @@ Task<Result<RegisterFunction>> CheckEnvironment(const Setup& setup, const Sessio
 }  // namespace
 
 Json ObjectSchema(std::string_view properties, std::vector<std::string> required) {
-  Json schema =
-      ParseSchema(Concat(R"({"type": "object", "properties": )", properties, "}")).value();
+  // To parse them at each opening would take a tenth of a backtest of short sessions.
+  thread_local std::map<std::string, Json, std::less<>> parsed;
+  if (!parsed.contains(properties))
+    parsed.emplace(
+        properties,
+        ParseSchema(Concat(R"({"type": "object", "properties": )", properties, "}")).value());
+  Json schema = parsed.find(properties)->second;
   schema.update({{"required", std::move(required)}, {"additionalProperties", false}});
   return schema;
 }

@@ -16,6 +16,12 @@ Result<InputSchema> InputSchema::Compile(const Json& schema) {
   if (StringMember(schema, "type") != "object") {
     return Error{ErrorCode::kInvalidArgument, R"(its root needs "type": "object")"};
   }
+  // Each opening has the same tools again, and a backtest opens thousands of short sessions.
+  constexpr std::size_t kKnownMax = 64;
+  constexpr std::size_t kKnownBytesMax = 8 * 1024;
+  thread_local std::map<std::string, InputSchema> known;
+  std::string text = DumpJson(schema);
+  if (const auto found = known.find(text); found != known.end()) return found->second;
   auto parsed = std::make_shared<valijson::Schema>();
   try {
     valijson::SchemaParser().populateSchema(NlohmannJsonAdapter(schema), *parsed);
@@ -27,6 +33,8 @@ Result<InputSchema> InputSchema::Compile(const Json& schema) {
   if (Member(schema, "additionalProperties") == false && !schema.contains("patternProperties")) {
     compiled.only_properties_.emplace(schema.value("properties", Json::object()));
   }
+  if (known.size() == kKnownMax) known.clear();
+  if (text.size() <= kKnownBytesMax) known.emplace(std::move(text), compiled);
   return compiled;
 }
 
