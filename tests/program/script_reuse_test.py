@@ -236,6 +236,11 @@ def register(on, options):
         )
     ]
 
+    def test_a_package_and_its_open_file_are_fresh_too(self):
+        self.write("package/__init__.py", "from .inner import count")
+        self.write("package/inner.py", "count = iter([1, 2])\nfile = open(__file__)\ndef f(): ...")
+        self.assert_counts_afresh(self.mod("import package", "[next(package.count)]"))
+
     def mod(self, top, report):
         return self.write(
             "guard.py",

@@ -31,7 +31,7 @@ class InstalledGuard(unittest.TestCase):
             bash(*commands),
             allow=["Bash"],
             files={"witness.py": WITNESS, "déjà vu/kept": ""},
-            prepare=prepare,
+            prepare=f"exec >/dev/null\n{prepare}",
         )
         self.stage = Stage(scenario, ClaudeCode(os.environ["CLAUDE_PROGRAM"]))
         self.addCleanup(self.stage.close)

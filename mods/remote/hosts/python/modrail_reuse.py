@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+import gc
 import importlib.machinery
 import importlib.util
 import logging
@@ -54,12 +55,15 @@ class Sources:
     def find_spec(self, name: str, path: Any, target: object = None) -> ModuleSpec | None:
         key = (name, *(path or sys.path))
         if self.follows_edits or key not in self._found:
-            self._found[key] = importlib.machinery.PathFinder.find_spec(name, path)
+            later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+            specs = (finder.find_spec(name, path) for finder in later)
+            self._found[key] = next(filter(None, specs), None)
         found = self._found[key]
         if found is None:
             return None
         place = found.origin or next(iter(found.submodule_search_locations or ()), "")
-        if is_shared(place):
+        package = name.rpartition(".")[0]
+        if not place or is_shared(place) or (package and package not in self.loaded):
             self.may_read_transcript |= bool(INSTALLED.search(place))
             return found
         self.loaded.append(name)
@@ -157,6 +161,8 @@ class Reuse:
         for timer in self._loop.timers or ():
             timer.cancel()
         self._forget_modules()
+        if self._first_free_descriptor() != self._free_descriptor:
+            gc.collect()  # It closes what the modules had open.
         return (
             self._openings < OPENINGS_MAX
             and not self.sources.has_machine_code
@@ -176,11 +182,8 @@ class Reuse:
         os.environ.update(wanted.items() - os.environ.items())
 
     def _forget_modules(self) -> None:
-        # Emptying them closes their files now, and not at some later collection.
         while self.sources.loaded:
-            module = sys.modules.pop(self.sources.loaded.pop(), None)
-            if isinstance(getattr(module, "__loader__", None), Loader):
-                vars(module).clear()
+            sys.modules.pop(self.sources.loaded.pop(), None)
         sys.path[:] = self._path
         sys.stdout, sys.stderr = self._streams
         for name in vars(builtins).keys() - self._builtins:
