@@ -102,7 +102,7 @@ class Loop(asyncio.SelectorEventLoop):
 
     timers: list[asyncio.TimerHandle] | None = None
 
-    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         timer = super().call_at(when, callback, *args, context=context)
         if self.timers is not None:
             self.timers.append(timer)
