@@ -1,5 +1,6 @@
 #include "rules/flag_pattern.hpp"
 
+#include <absl/strings/str_replace.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -29,8 +30,9 @@ bool HasEach(const std::vector<shell::Flag>& flags, const std::vector<shell::Fla
   });
 }
 
-// A wildcard among the flags stands for operands too.
-std::string PatternWithoutFlags(shell::Words words, const shell::Arguments& read) {
+// A wildcard among the flags stands for operands too. One that is a word of its own may have stood
+// for flags alone.
+std::vector<std::string> PatternsWithoutFlags(shell::Words words, const shell::Arguments& read) {
   std::string pattern;
   const auto add = [&](const std::string& text) {
     if (text != "*" || !pattern.ends_with('*')) pattern += (pattern.empty() ? "" : " ") + text;
@@ -42,29 +44,32 @@ std::string PatternWithoutFlags(shell::Words words, const shell::Arguments& read
       add("*");
     }
   }
-  return pattern;
+  std::vector<std::string> patterns{pattern};
+  if (pattern.ends_with(" *")) patterns.push_back(pattern.substr(0, pattern.size() - 2));
+  for (std::string each : std::vector(patterns)) {
+    if (absl::StrReplaceAll({{" * ", " "}}, &each) > 0) patterns.push_back(std::move(each));
+  }
+  return patterns;
 }
 
 }  // namespace
 
 FlagPattern::FlagPattern(shell::Words words) {
-  bool has_flag = false;
   for (const shell::Word& word : words) {
+    const std::string& text = word.dynamic() ? word.raw : word.text;
     // As in "git push*--force".
-    const std::size_t star = word.text.find("*--");
+    const std::size_t star = text.find("*-");
     const std::size_t start = star == std::string::npos ? 0 : star + 1;
-    if (start > 0) words_.push_back({word.text.substr(0, start)});
-    words_.push_back({word.text.substr(start)});
-    has_flag = has_flag || words_.back().text.starts_with('-');
-    has_wildcard_ = has_wildcard_ || word.text.find('*') != std::string::npos;
+    if (start > 0) words_.push_back({text.substr(0, start)});
+    words_.push_back({text.substr(start)});
+    has_wildcard_ = has_wildcard_ || text.find('*') != std::string::npos;
   }
-  if (!has_flag) words_.clear();
 }
 
 std::optional<FlagPattern::Remainder> FlagPattern::Match(shell::Words command) const {
   if (words_.empty()) return std::nullopt;
   const shell::Arguments read = shell::ReadArguments(command);
-  if (read.table.empty()) return std::nullopt;
+  if (read.table.empty() || read.flags.empty()) return std::nullopt;
   const shell::Arguments own = shell::ReadArgumentsBy(read.table, words_);
   const std::vector<shell::Flag> given = FlagsInEffect(read);
   std::vector<shell::Flag> wanted = FlagsInEffect(own);
@@ -72,10 +77,9 @@ std::optional<FlagPattern::Remainder> FlagPattern::Match(shell::Words command) c
   const auto is_wanted = [](const shell::Flag& flag, const shell::Flag& each) {
     return IsSameFlag(each, flag);
   };
-  if (wanted.empty() || !HasEach(wanted, given, IsSameFlag) ||
-      (!has_wildcard_ && !HasEach(given, wanted, is_wanted)))
+  if (!HasEach(wanted, given, IsSameFlag) || (!has_wildcard_ && !HasEach(given, wanted, is_wanted)))
     return std::nullopt;
-  Remainder remainder{PatternWithoutFlags(words_, own), {command[0]}};
+  Remainder remainder{PatternsWithoutFlags(words_, own), {command[0]}};
   if (read.subcommand != 0) remainder.words.push_back(command[read.subcommand]);
   for (const std::size_t index : read.operands) remainder.words.push_back(command[index]);
   return remainder;

@@ -15,7 +15,7 @@ class FlagPattern {
  public:
   // What is left to compare as text.
   struct Remainder {
-    std::string pattern;  // With `*` as the wildcard.
+    std::vector<std::string> patterns;  // With `*` as the wildcard. One must fit.
     std::vector<shell::Word> words;
   };
 
@@ -28,7 +28,7 @@ class FlagPattern {
   std::optional<Remainder> Match(shell::Words command) const;
 
  private:
-  std::vector<shell::Word> words_;  // Empty if there is no flag among them.
+  std::vector<shell::Word> words_;
   bool has_wildcard_ = false;
 };
 

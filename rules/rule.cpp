@@ -81,6 +81,14 @@ std::string LineOf(shell::Words words, bool vanish) {
   return line;
 }
 
+// Without the folder of the program. Only a word that has an expansion is as it was written.
+std::string LineWithExpansions(shell::Words words) {
+  std::string line = shell::ProgramOf(words);
+  for (const shell::Word& word : words.subspan(1))
+    line += " " + (word.raw.find_first_of("$`{") == std::string::npos ? word.text : word.raw);
+  return line;
+}
+
 // Most rules are about another program, which its first letter tells.
 bool MayBeginWith(const std::string& pattern, const shell::Word& program) {
   const char first = pattern[0];
@@ -248,10 +256,10 @@ void Rule::ReadCommand() {
   const auto script = shell::Parse(pattern);
   if (script && script->commands.size() == 1 && script->commands[0].redirects.empty() &&
       script->commands[0].assigned.empty() && !pattern.starts_with("time ") &&
-      pattern.find_first_of("#<>&;") == std::string::npos &&
-      std::ranges::none_of(script->commands[0].words, &shell::Word::dynamic)) {
-    pattern = LineOf(script->commands[0].words, false);
-    if (stance_ != Stance::kPermits) flags_ = FlagPattern(script->commands[0].words);
+      pattern.find_first_of("#<>&;") == std::string::npos) {
+    const shell::Words words = script->commands[0].words;
+    if (stance_ != Stance::kPermits) flags_ = FlagPattern(words);
+    if (std::ranges::none_of(words, &shell::Word::dynamic)) pattern = LineOf(words, false);
   }
   static const RE2 options_after_wildcards(R"([^*]*(\* ?-[^*]+)+\*?)");
   seeks_options_ = stance_ != Stance::kPermits && RE2::FullMatch(pattern, options_after_wildcards);
@@ -349,13 +357,10 @@ Match Rule::MatchesCommand(shell::Words words) const {
 
 Match Rule::MatchesByFlags(shell::Words words) const {
   if (!is_command() || words.empty() || !MayBeginWith(commands_[0], words[0])) return Match::kNo;
-  const auto rest = flags_.Match(words);
+  auto rest = flags_.Match(words);
   if (!rest) return Match::kNo;
-  std::vector<std::string> patterns{Starred(rest->pattern)};
-  // The last wildcard may have stood for flags alone.
-  if (rest->pattern.ends_with(" *"))
-    patterns.push_back(patterns[0].substr(0, patterns[0].size() - 2));
-  return MatchesWords(patterns, rest->words);
+  for (std::string& pattern : rest->patterns) pattern = Starred(pattern);
+  return MatchesWords(rest->patterns, rest->words);
 }
 
 Match Rule::MatchesWords(const std::vector<std::string>& patterns, shell::Words words) const {
@@ -366,6 +371,7 @@ Match Rule::MatchesWords(const std::vector<std::string>& patterns, shell::Words 
     // A rule may spell an expansion out, as in Bash(echo $HOME).
     std::string& raw = lines.emplace_back();
     for (const shell::Word& word : words) raw.append(raw.empty() ? "" : " ").append(word.raw);
+    if (stance_ != Stance::kPermits) lines.push_back(LineWithExpansions(words));
   }
   if (stance_ != Stance::kPermits) lines.push_back(lines[0].substr(words[0].text.rfind('/') + 1));
   const auto any_fits = [&](const std::vector<std::string>& among, bool both) {

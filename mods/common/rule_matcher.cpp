@@ -24,8 +24,9 @@ Result<rules::Rule> ParseSelectingRule(const std::string& text, const std::files
     return Error{ErrorCode::kMiswired,
                  Concat("the rule \"", Abbreviate(text, 200), "\" ", problem)};
   };
+  const std::filesystem::path home = ProcessVariable("HOME");
   auto rule = rules::Rule::Parse(text, rules::Stance::kSelects,
-                                 {root, root, ProcessVariable("HOME")}, "a matcher");
+                                 {root, root, home.empty() ? root : home}, "a matcher");
   if (!rule) return bad(rule.error().message);
   const std::string& tool = rule.value().tool();
   if (const auto meant = MisspeltTool(tool)) return bad("names no tool; write " + *meant);

@@ -197,6 +197,11 @@ TEST(Respell, NoSpellingGetsPastADenyRule) {
            {"Bash(rm -rf *)", "find . | xargs rm -rf; sudo rm -rf a b"},
            {"Bash(rm -rf /)", "rm -rf /"},
            {"Bash(*rm -rf /*)", "rm -rf /tmp/x"},
+           {"Bash(rm *-rf*)", "rm -rf x"},
+           {"Bash(rm -rf $HOME*)", "rm -rf $HOME/x"},
+           {"Bash(git push origin main *)", "git push origin main -f"},
+           {"Bash(git push * main)", "git push -f main"},
+           {"Bash(chmod 777 *)", "chmod 777 -R x"},
            {"Bash(sed -i *)", "sed -i s/a/b/ x"},
            {"Bash(curl -X POST *)", "curl -X POST -s localhost"},
            {"Bash(sudo *)", "sudo ls"},
@@ -216,12 +221,26 @@ TEST(Respell, NoSpellingGetsPastADenyRule) {
   }
 }
 
+TEST(Respell, TheRulesSeePastEachGlobalOptionThatItAdds) {
+  for (const std::string program :
+       {"hg", "docker", "podman", "kubectl", "helm", "aws", "gcloud", "tofu", "pulumi", "pnpm",
+        "yarn", "cargo", "pip3", "uv", "apt", "apt-get", "systemctl"}) {
+    const Strings spellings = RespeltTexts(program + " remove", "a global option");
+    ASSERT_EQ(spellings.size(), 1) << program;
+    EXPECT_TRUE(IsForbidden(Denying(Concat("Bash(", program, " remove)")), spellings[0]))
+        << program;
+  }
+}
+
 TEST(Respell, ARuleOnFlagsHoldsOnlyForCommandsThatHaveThem) {
   for (const char* command : {"rm --rec --forc x", "rm -vfR x", "rm -r x -f"})
     EXPECT_TRUE(IsForbidden(Denying("Bash(rm -rf *)"), command)) << command;
   EXPECT_TRUE(IsForbidden(Denying("Bash(git branch -D *)"), "git branch --delete -f x"));
   for (const auto& [rule, command] : std::vector<std::pair<std::string, std::string>>{
            {"Bash(rm -rf *)", "rm -r x"},
+           {"Bash(rm -*)", "rm x"},
+           {"Bash(git push)", "git push -n"},
+           {"Bash(git push origin main *)", "git push -o origin main"},
            {"Bash(rm -rf *)", "rm -r -- -f"},
            {"Bash(rm -rf *)", "cp -rf rm x"},
            {"Bash(rm -rf /)", "rm -fr /tmp"},
