@@ -115,6 +115,15 @@ class Templates(Guarded):
                 + [None] * len(HARMLESS),
             )
 
+    def test_no_other_spelling_gets_past_one(self):
+        self.refusals([*FORCED, "git push $(cat flags)", "cd . && git push -f | tail -1"])
+        for language in ("ts", "py"):
+            self.modrail("mod", "new", language, "--lang", language)
+            mod = f"{language}/{language}.{language}"
+            report = self.json("backtest", "--mod", mod, "--respell", status=1)
+            self.assertEqual((len(report["changes"]), report["escapes"]), (len(FORCED) + 2, []))
+            self.assertGreater(report["respellings"], 100)
+
 
 class Matchers(Guarded):
     def mod(self, event, matcher, answer=None):
@@ -173,6 +182,22 @@ def register(on, options):
                 *ran,
             ],
         )
+
+    def test_a_backtest_tests_a_rule_only_with_calls_of_its_tools(self):
+        self.refusals(["ls", call("Write", file_path="a", content="")])
+        statuses = {"Bash(git push *)": 0, "Edit(src/**)": 0, "Read(.env)": 1, "mcp__shop": 1}
+        for rule, status in statuses.items():
+            report = self.json("backtest", *self.mod("tool.call", rule), status=status)
+            self.assertEqual((report["changes"], len(report["never_fired"])), ([], 1), rule)
+
+    def test_a_rule_and_the_parser_work_under_modrail_hook(self):
+        self.modrail("mod", "new", "guard", "--lang", "py")
+        event = {"hook_event_name": "PreToolUse", "session_id": "h", "cwd": str(self.folder)}
+        for number, command in enumerate(("env git push -f", "git push")):
+            use = {"tool_name": "Bash", "tool_input": {"command": command}}
+            given = json.dumps({**event, **use, "tool_use_id": f"t{number}"})
+            shown = self.modrail("hook", "--mod", "guard/guard.py", input=given).stdout
+            self.assertEqual("no forced pushes" in shown, number == 0, shown)
 
     def test_a_rule_that_cannot_work_is_an_error_at_loading(self):
         for event, matcher, message in [

@@ -9,6 +9,6 @@ def register(on: On, options: Options) -> None:
         words = [word for c in pushes for word in c["flags"] + c["operands"]]  # -f brings --force.
         if any(word.startswith(("--force", "+")) for word in words):
             return {"deny": "no forced pushes"}
-        if not line["isKnown"] and "push" in e["command"]:
+        if (pushes or "push" in e["command"]) and not line["isKnown"]:
             return {"deny": "push alone, in plain words"}
         return await next(e)

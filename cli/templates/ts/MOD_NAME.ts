@@ -9,7 +9,8 @@ export const register: Register = (on) => {
     const pushes = commands.filter((c) => c.program === 'git' && c.subcommand === 'push');
     const words = pushes.flatMap((c) => [...c.flags, ...c.operands]); // -f brings --force.
     if (words.some((word) => /^(--force|\+)/.test(word))) return {deny: 'no forced pushes'};
-    if (!isKnown && e.command.includes('push')) return {deny: 'push alone, in plain words'};
+    const mayPush = pushes.length > 0 || e.command.includes('push');
+    if (mayPush && !isKnown) return {deny: 'push alone, in plain words'};
     return next(e);
   });
 };
