@@ -70,6 +70,7 @@ class GeminiReader final : public HistoryReader {
   }
 
   std::vector<Thread> TakeThreads() override {
+    if (messages_.empty()) return {};
     const std::filesystem::path folder = file_.parent_path();
     const bool has_parent = header_["kind"] == "subagent" && folder.filename() != "chats";
     Thread thread{.id = ImportedSessionId(header_["sessionId"]),
