@@ -4,6 +4,7 @@ import json
 import random
 
 from project import Project, bash, call
+from transcripts import Transcript
 
 BYPASS = ["--permission-mode", "bypassPermissions"]
 
@@ -42,29 +43,13 @@ def register(on, options):
 
 def transcript(session, commands, first=0):
     """Claude Code's lines for one prompt. A command that ends with "!" fails."""
-    common = {"sessionId": session, "cwd": "/project", "timestamp": "2026-01-01T00:00:00Z"}
-    lines = [{"type": "user", "uuid": "u", "message": {"role": "user", "content": "go"}}]
+    lines = Transcript(session, "/project")
+    lines.name = f"from{first}"  # Those that begin alike repeat each other.
+    lines.user(f"go from {first}")
     for number, command in enumerate(commands, first):
-        use = {
-            "type": "tool_use",
-            "id": f"t{number}",
-            "name": "Bash",
-            "input": {"command": command},
-        }
-        result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": "Exit code 1"}
-        lines += [
-            {
-                "type": "assistant",
-                "uuid": f"a{number}",
-                "message": {"id": f"m{number}", "content": [use]},
-            },
-            {
-                "type": "user",
-                "uuid": f"r{number}",
-                "message": {"content": [{**result, "is_error": command.endswith("!")}]},
-            },
-        ]
-    return "".join(json.dumps({**common, **line}) + "\n" for line in lines)
+        lines.call(f"t{number}", command=command)
+        lines.result(f"t{number}", "Exit code 1" if command.endswith("!") else "fine")
+    return lines.text
 
 
 class Backtest(Project):
@@ -133,7 +118,7 @@ class Events(Backtest):
             "        return {'deny': str(await host.clock.now())}\n",
         )
         [change] = self.json("backtest", "--mod", "clock.py", status=1)["changes"]
-        self.assertEqual(change["reason"], "1767225600000")
+        self.assertEqual(change["reason"], "1767355200000")
 
     def test_hooks_that_act_afterwards_run_only_if_they_are_being_tried(self):
         self.history("a", "ls")
@@ -322,6 +307,23 @@ class Unchanged(Backtest):
                     break
         self.assertEqual(self.hits("--mod", "moody.py", status=0), [])
         self.assertGreater(len(self.hits("--without", "moody")), 2)
+
+    def test_a_hooks_session_with_its_transcript_has_each_call_once_and_in_order(self):
+        self.write(
+            "rm.py",
+            COUNTER.replace('"commit" in e["command"] and failed[0] >= 2', '"rm" in e["command"]'),
+        )
+        self.write("counter.py", COUNTER)
+        commands = ["commit!", "rm commit!", "commit", "commit!", "commit"]
+        for number, command in enumerate([*commands, "commit later"]):
+            event = {"session_id": "a", "hook_event_name": "PreToolUse", "tool_name": "Bash"}
+            event |= {"tool_use_id": f"t{number}", "tool_input": {"command": command}}
+            self.modrail("hook", "--mod", "rm.py", input=json.dumps(event))
+        self.history("a", *commands)
+        self.assertEqual(sorted(self.hits("--mod", "counter.py")), [("a", "t4"), ("a", "t5")])
+        self.assertEqual(self.hits("--mod", "rm.py", status=0), [])
+        self.assertEqual(self.hits("--without", "rm"), [("a", "t1")])
+        self.assertEqual(self.json("backtest", "--disallowedTools", "Bash(x)")["decisions"], 6)
 
     def test_a_subagent_has_the_state_of_its_parent(self):
         self.write(

@@ -5,15 +5,24 @@
 namespace modrail::engine {
 namespace {
 
-// The transcript took a refusal by the hook's mods for somebody else's.
+// To the other agent, a mod's answer in the tool's place is a refusal too.
+bool KeptItFromRunning(const Cue& hooks) {
+  return std::ranges::any_of(hooks.says, [&](const Say& say) {
+    return say.verdict == Verdict::kDeny ||
+           (say.verdict == Verdict::kRewrite && !hooks.call->final_input);
+  });
+}
+
 void TakeFromHook(Cue& cue, Cue hooks) {
-  if (std::ranges::count(hooks.says, Verdict::kDeny, &Say::verdict) != 0) {
-    cue.says.clear();
-    if (cue.kind == Cue::Kind::kCall) cue.call->refusal = hooks.call->refusal;
-  }
   if (cue.kind == Cue::Kind::kCall) {
     cue.call->use.input = hooks.call->use.input;
     cue.call->final_input = hooks.call->final_input;
+  }
+  // The transcript took that for somebody else's refusal, or for a failure of the tool.
+  if (cue.kind == Cue::Kind::kCall && KeptItFromRunning(hooks)) {
+    cue.says.clear();
+    cue.call->refusal = hooks.call->refusal;
+    cue.call->result.reset();
   }
   cue.says.insert(cue.says.end(), hooks.says.begin(), hooks.says.end());
   cue.identities.insert(cue.identities.end(), hooks.identities.begin(), hooks.identities.end());
@@ -72,6 +81,8 @@ std::vector<Cue> Interleave(std::vector<Cue> told, std::vector<Cue> of_hook) {
     std::ranges::move(ahead_of[index], std::back_inserter(all));
     if (index < told.size()) all.push_back(std::move(told[index]));
   }
+  std::erase_if(all,
+                [](const Cue& cue) { return cue.kind == Cue::Kind::kEnd && !cue.call->result; });
   return all;
 }
 
