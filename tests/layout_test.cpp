@@ -76,7 +76,7 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes(
       "mods",
       "modrail/(base|events|environments|mods)/.*|(platform|rules|environments|snapshots)/.*|"
-      "modrail/(mod|engine/inspect|engine/replay|persistence/event_store)\\.hpp");
+      "modrail/(mod|engine/(inspect|key|replay)|persistence/event_store)\\.hpp");
   ExpectIncludes("mods/memory", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("testing", "modrail/(base|events|persistence|engine|mods|testing)/.*" + top);
@@ -85,7 +85,8 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("debugger", program + "|views/.*|server/http\\.hpp");
   ExpectIncludes(
       "cli",
-      program + "|(environments|snapshots|views|server|debugger)/.*|modrail/command_line\\.hpp");
+      program +
+          "|(rules|environments|snapshots|views|server|debugger)/.*|modrail/command_line\\.hpp");
   for (const auto& [path, file] : Sources())
     EXPECT_FALSE(path.starts_with("events/") && file.text.find("boost/asio") != std::string::npos)
         << path;

@@ -34,7 +34,8 @@ class Debugging : public Program {
     for (const Json& each : report["changes"])
       lines.push_back(Concat(StringMember(each, "tool_use_id"), " ", StringMember(each, "before"),
                              ">", StringMember(each, "after"), " ", StringMember(each, "by")));
-    EXPECT_EQ(ended.status, lines.empty() && report["failures"].empty() ? 0 : 1);
+    EXPECT_EQ(ended.status,
+              lines.empty() && report["failures"].empty() && report["untested"].empty() ? 0 : 1);
     return lines;
   }
 };

@@ -90,7 +90,7 @@ class RealModel(Project):
         # What follows needs the log alone.
         server.kill()
         self.work("replay", "s")
-        self.assertEqual(self.json("backtest")["changes"], [])
+        self.assertEqual(self.json("backtest", "--disallowedTools", "Bash(none)")["changes"], [])
         [change] = self.json("backtest", "--disallowedTools", "Edit(calc.py)", status=1)["changes"]
         self.assertEqual((change["tool_use_id"], change["after"]), (waiting["tool_use_id"], "deny"))
 

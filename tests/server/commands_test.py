@@ -24,7 +24,7 @@ class Commands(Site):
             "show s --at 5",
             "why s c",
             "replay f",
-            "backtest",
+            "backtest --disallowedTools Bash(none)",
             "verify",
             "usage",
             "plan",

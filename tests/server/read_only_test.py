@@ -15,7 +15,7 @@ COMMANDS = [
     "diff s s",
     "export s",
     "replay s",
-    "backtest",
+    "backtest --disallowedTools Bash(none)",
     "hold",
     "erase --receipts",
     "erase s --dry-run",

@@ -82,8 +82,9 @@ class OnSqlite(Site):
         api.reaches(other, who="bob")
         (unstarted,) = api.ok("GET", "/v1/sessions")
         self.assertEqual((unstarted["records"], unstarted["status"]), (0, None))
-        for command in ("sessions", "verify", "usage", "backtest"):
+        for command in ("sessions", "verify", "usage"):
             self.modrail(command)
+        self.modrail("backtest", "--disallowedTools", "Bash", status=1)
         api.ok("DELETE", "/v1/sessions/" + unstarted["session_id"])
         self.assertEqual(api.refusal("GET", task), "404 not_found")
 
