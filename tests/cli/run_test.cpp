@@ -95,7 +95,8 @@ TEST_F(Cli, AnAskIsRefusedIfThatIsAskedFor) {
 
 TEST_F(Cli, TextIsShownOnceWhereBothStreamsMeet) {
   Script("true");
-  EXPECT_EQ(Shell(run + "go 2>&1").out, "  tool     Bash true\ndone\n[session s, 2 turns]\n");
+  EXPECT_EQ(Shell(run + "go 2>&1").out,
+            "Starting a new session \"s\".\n  tool     Bash true\ndone\n[session s, 2 turns]\n");
 }
 
 TEST_F(Cli, StreamJsonGivesEveryRecordAndEndsWithTheResult) {
