@@ -106,7 +106,9 @@ std::vector<std::string> NarrowRulesForPath(const rules::Access& access,
                                             const std::filesystem::path& root,
                                             const std::filesystem::path& home) {
   const std::filesystem::path& path = access.named;
-  if (path.empty() || access.doubtful || rules::IsProtected(path)) return {};
+  // The project of a history that names none is "/".
+  if (!root.has_relative_path() || path.empty() || access.doubtful || rules::IsProtected(path))
+    return {};
   if (IsWithin(path, root))
     return access.writes() ? RulesForEditing(path.lexically_relative(root))
                            : std::vector<std::string>();

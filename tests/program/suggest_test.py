@@ -164,6 +164,7 @@ class Suggest(History):
             *[{"tool": "mcp__tracker__get_issue", "number": 1}, {"tool": "TodoWrite", "todos": []}]
             * 2,
         )
+        self.history(*twice("Edit", "/opt/other/b.txt"), session="nowhere", cwd="/")
         expected = {"Edit(./README.md)", "Read(//usr/include/**)", "mcp__tracker__get_issue"}
         self.assertEqual(set(self.counts()), expected)
 
