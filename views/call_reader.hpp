@@ -4,7 +4,7 @@
 #include <set>
 
 #include "modrail/persistence/skimming.hpp"
-#include "views/calls.hpp"
+#include "views/logged_call.hpp"
 
 namespace modrail {
 

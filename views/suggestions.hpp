@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "modrail/mods/configuration.hpp"
-#include "views/calls.hpp"
+#include "views/logged_call.hpp"
 
 namespace modrail {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "views/calls.hpp"
+#include "views/logged_call.hpp"
 
 namespace modrail::cli {
 
