@@ -261,9 +261,12 @@ def register(on, options):
 
     @on("classic.Stop")
     async def stop(host, e, next):
-        return {"block": "more"} if seen["ends"] % 4 == 1 and not e["stop_hook_active"] else await next(e)
+        if seen["ends"] % 4 == 1 and not e["stop_hook_active"]:
+            return {"block": "more"}
+        return await next(e)
 """
-WORDS = "variable state store clock answer rewrite write strict ask approve secret plain".split()
+HOOK_WORDS = ["variable", "state", "store", "clock", "answer", "rewrite"]
+WORDS = [*HOOK_WORDS, "write", "strict", "ask", "approve", "secret", "plain"]
 
 
 class Unchanged(Backtest):
@@ -297,7 +300,7 @@ class Unchanged(Backtest):
         chance = random.Random(1)
         for number in range(14):
             fired = {"session_id": "h", "tool_use_id": f"t{number}", "tool_name": "Bash"}
-            fired["tool_input"] = {"command": f"echo {chance.choice(WORDS[:6])}"}
+            fired["tool_input"] = {"command": f"echo {chance.choice(HOOK_WORDS)}"}
             for name in ("PreToolUse", "PostToolUse"):
                 event = {**fired, "hook_event_name": name, "tool_response": {"stdout": "secret"}}
                 if (
