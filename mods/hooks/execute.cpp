@@ -164,6 +164,7 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
   command.environment.insert(setup_->environment.begin(), setup_->environment.end());
   command.environment["CLAUDECODE"] = "1";
   command.environment["MODRAIL_HOOK"] = "1";
+  if (!host.session().is_recorded) command.environment["MODRAIL_BACKTEST"] = "1";
   command.environment["CLAUDE_CODE_SESSION_ID"] = StringMember(payload, "session_id");
   const StandIn stand_in = *Workplace::Of(host.session())->stand_in;
   if (!stand_in.copy.empty()) command.environment["CLAUDE_PROJECT_DIR"] = stand_in.copy;

@@ -37,7 +37,7 @@ struct Hook {
   Variables environment;        // For an http hook, the variables that its headers may use.
   bool in_environment = false;  // Where the tools act, and not with the runner.
   bool in_background = false;
-  bool is_spared = false;  // A backtest does not run it, and says so.
+  std::string spared_because;  // If it is set, a backtest does not run it, and says so.
   bool rewakes = false;
   std::string url;
   Variables headers;

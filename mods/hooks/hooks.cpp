@@ -1,6 +1,7 @@
 // The mod: picks an event's hooks, runs them together, and combines their answers in order.
 
 #include <absl/strings/str_join.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -35,6 +36,13 @@ std::size_t LengthOf(const std::string& text, std::size_t count) {
 // Hooks know a subagent by its `agent_id`, within the session at the top.
 const std::string& RootId(const SessionInfo& session) {
   return session.agent ? session.agent->root_id : session.id;
+}
+
+// A hook may keep files under the session's id, and a backtest must neither read nor change those
+// of the real session.
+std::string ScratchId(const SessionInfo& session) {
+  static const std::string own = ShortDigest({Concat(getpid(), " ", Clock::System()->NowMs())});
+  return Concat(RootId(session), "-backtest-", own.substr(0, 8));
 }
 
 std::filesystem::path FolderOf(const Setup& setup, const SessionInfo& session) {
@@ -110,9 +118,8 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
         };
       if (IsLeftOut(hook)) {
         listener.pattern.clear();
-        listener.description += hook.is_spared
-                                    ? ", which is run only if a flag names its file or its event"
-                                    : ", which is async";
+        listener.description +=
+            ", which " + (hook.spared_because.empty() ? "is async" : hook.spared_because);
       }
       on.Declare(std::move(listener));
     }
@@ -154,7 +161,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
  private:
   // In a backtest, one in the background could decide nothing.
   bool IsLeftOut(const Hook& hook) const {
-    return hook.is_spared || (hook.in_background && is_scratch_);
+    return !hook.spared_because.empty() || (hook.in_background && is_scratch_);
   }
 
   void NoteMode(const Json& update) {
@@ -217,7 +224,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       payload.update({{"agent_id", session.id}, {"agent_type", session.agent->type}});
     if (FollowsAReply(event)) payload["model"] = host.model().substr(host.model().find('/') + 1);
     if (event.name == "SubagentStop") payload["agent_transcript_path"] = transcript_.file();
-    payload.update({{"session_id", RootId(session)},
+    payload.update({{"session_id", is_scratch_ ? ScratchId(session) : RootId(session)},
                     {"transcript_path", folder_ / (RootId(session) + ".jsonl")},
                     {"cwd", host.cwd()},
                     {"permission_mode", mode_}});

@@ -1,5 +1,9 @@
 // A configuration as the candidate of a backtest.
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
+
+#include <re2/re2.h>
 
 #include "modrail/engine/key.hpp"
 #include "mods/assembly/config/loaded.hpp"
@@ -58,17 +62,24 @@ bool IsNamed(const Loaded& loaded, const std::string& owner) {
          (owner.starts_with('/') && is_named_plugin(owner));
 }
 
+// It would run its mods for real, with the real log and store.
+void SpareModrailHook(Loaded& loaded) {
+  static const RE2 runs_modrail(R"((^|[\s/'"])modrail['"]?\s+hook(\s|$))");
+  for (hooks::Hook& hook : loaded.hooks.hooks) {
+    if (RE2::PartialMatch(hook.arguments ? absl::StrJoin(*hook.arguments, " ") : hook.command,
+                          runs_modrail))
+      hook.spared_because = "is modrail itself; name its mods with --mod";
+  }
+}
+
 void SpareHooks(Loaded& loaded) {
-  const ConfigurationFlags& flags = loaded.flags;
-  const bool names_a_guard = !flags.mods.empty() || !flags.settings.empty() ||
-                             !flags.plugin_dirs.empty() || !flags.disallowed_tools.empty() ||
-                             !flags.allowed_tools.empty() || flags.permission_mode;
   for (hooks::Hook& hook : loaded.hooks.hooks) {
     const bool is_projects = std::ranges::any_of(loaded.settings, [&](const Source& source) {
       return source.layer == Layer::kProject && source.file == hook.file;
     });
-    hook.is_spared =
-        !hook.event->gate && !IsNamed(loaded, hook.file) && (names_a_guard || !is_projects);
+    if (!hook.event->gate && !IsNamed(loaded, hook.file) &&
+        (NamesAGuard(loaded.flags) || !is_projects))
+      hook.spared_because = "is run only if a flag names its file or its event";
   }
 }
 
@@ -80,7 +91,8 @@ class Replacement {
     for (const Source& source : loaded.settings) files_.emplace_back(source.file);
     for (const hooks::Hook& hook : loaded.hooks.hooks) {
       files_.emplace_back(hook.file);
-      if (hook.is_spared) spared_.emplace(hook.file, Concat("classic.", hook.event->name));
+      if (!hook.spared_because.empty())
+        spared_.emplace(hook.file, Concat("classic.", hook.event->name));
     }
     std::erase_if(files_,
                   [](const fs::path& file) { return !file.is_absolute(); });  // A flag's text.
@@ -152,11 +164,6 @@ Mod Presented(Mod mod, Listener listener = {}) {
   return mod;
 }
 
-Listener ListenerOfRules(const rules::Policy& policy) {
-  if (policy.deny.empty() && policy.ask.empty() && policy.rules_alone) return {};
-  return {.pattern = std::string(ToolCheck::kName), .description = "the rules"};
-}
-
 // Rules about paths are about the project that the session ran in.
 std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
                                const environments::Layout& layout) {
@@ -172,8 +179,14 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
   if (layout.kind == environments::kSandbox && loaded.flags.permission_mode) ReadSandbox(loaded);
   loaded.policy = Placed(loaded.policy, layout);
   std::vector<Mod> mods = LoadMods(loaded);
-  mods.push_back(
-      Presented(permissions::MakeMod(loaded.policy, nullptr), ListenerOfRules(loaded.policy)));
+  const rules::Policy& policy = loaded.policy;
+  // Without rules it could say nothing, and would still parse each command.
+  if (!policy.deny.empty() || !policy.ask.empty() || !policy.rules_alone ||
+      !policy.denied_by_command.empty()) {
+    mods.push_back(
+        Presented(permissions::MakeMod(policy, nullptr),
+                  {.pattern = std::string(ToolCheck::kName), .description = "the rules"}));
+  }
   mods.push_back(hooks::MakeMod(loaded.hooks));
   for (Mod& mod : ServingMods(
            loaded, {.policy_of = std::bind_front(permissions::PolicyInForce, loaded.policy)}))
@@ -183,6 +196,11 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
 
 }  // namespace
 }  // namespace config
+
+bool NamesAGuard(const ConfigurationFlags& flags) {
+  return !flags.mods.empty() || !flags.settings.empty() || !flags.plugin_dirs.empty() ||
+         !flags.disallowed_tools.empty() || !flags.allowed_tools.empty() || flags.permission_mode;
+}
 
 bool Configuration::IsNamedByFlag(const std::string& owner) const {
   return config::IsNamed(*loaded_, owner);
@@ -194,6 +212,7 @@ Result<BacktestOptions> Configuration::AsCandidate(bool trusted, std::vector<std
   BOOST_OUTCOME_TRY(ModsToReplay(trusted));
   const auto loaded = std::make_shared<config::Loaded>(*loaded_);
   if (spares_hooks) config::SpareHooks(*loaded);
+  config::SpareModrailHook(*loaded);
   // Sessions of one project come in a row.
   struct Cache {
     std::string root;

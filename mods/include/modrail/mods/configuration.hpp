@@ -61,6 +61,9 @@ struct ConfigurationFlags {
                  context_window, private_file, environment, workspaces, snapshots)
 };
 
+// Whether they name any mod, hook, rule or mode.
+bool NamesAGuard(const ConfigurationFlags& flags);
+
 // `flags` as they may be stored: with kSecretMask for each token in their JSON text.
 ConfigurationFlags WithoutSecrets(ConfigurationFlags flags);
 
