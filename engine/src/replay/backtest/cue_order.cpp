@@ -34,6 +34,20 @@ void TakeFromHook(Cue& cue, Cue hooks) {
 
 }  // namespace
 
+void EnterGatesInTurn(std::span<Cue> cues) {
+  const Cue* next = nullptr;
+  for (std::size_t index = cues.size(); index-- > 0;) {
+    Cue& cue = cues[index];
+    const bool is_second_try = index > 0 && cues[index - 1].kind == Cue::Kind::kFirstTry;
+    if ((cue.kind != Cue::Kind::kCall && cue.kind != Cue::Kind::kFirstTry) || is_second_try ||
+        cue.call->requested_by)
+      continue;
+    if (next != nullptr && next->seq == cue.seq)
+      cue.position = std::min(cue.position, next->position);
+    next = &cue;
+  }
+}
+
 void PutInOrder(std::vector<Cue>& cues) {
   std::vector<std::size_t> order(cues.size());
   std::iota(order.begin(), order.end(), 0);
@@ -49,10 +63,11 @@ void PutInOrder(std::vector<Cue>& cues) {
     if (cue.reopens) first_tries.clear();
     if (cue.kind == Cue::Kind::kFirstTry) first_tries[cue.call.get()] = sorted.size() - 1;
     if (cue.kind != Cue::Kind::kCall) continue;
-    if (const auto needless = first_tries.extract(cue.call.get()))
-      sorted[needless.mapped()].event = {};
+    if (const auto needless = first_tries.extract(cue.call.get())) {
+      sorted[needless.mapped()] = std::move(sorted.back());
+      sorted.pop_back();
+    }
   }
-  std::erase_if(sorted, [](const Cue& cue) { return cue.event.empty(); });
   cues = std::move(sorted);
 }
 

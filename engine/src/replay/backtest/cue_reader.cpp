@@ -278,6 +278,7 @@ void CueReader::TakeCalls(const Record* closing) {
     std::vector<Cue>& cues = IsOfHook(story) ? of_hook_ : cues_;
     AddCallCues(std::move(story), {state(), outer_mods_, is_imported_}, cues);
   }
+  EnterGatesInTurn(std::span(cues_).subspan(first_call));
   for (Cue& cue : std::span(cues_).subspan(first_call)) {
     const auto reply = reply_ids_.find(cue.seq);
     if (reply != reply_ids_.end() && cue.kind == Cue::Kind::kCall)
