@@ -19,17 +19,21 @@ Task<Escapes> FindEscapes(const Prober& prober, const std::vector<Case>& cases) 
                                        std::move(other.command), std::move(other.kind)});
     }
   }
-  std::vector<bool> gets_through(tries.size());
+  std::vector<EventsOutcome> outcomes(tries.size());
   co_await prober.ForEach(tries.size(), [&](std::size_t index) -> Task<> {
     const auto& [each, escape] = tries[index];
     PastEvent event = each->event;
     event.input["command"] = escape.spelling;
-    const EventsOutcome outcome = co_await prober.Try(*each->root, each->before, std::move(event));
-    gets_through[index] = outcome.say.verdict < Verdict::kAsk;
+    outcomes[index] = co_await prober.Try(*each->root, each->before, std::move(event));
   });
   Escapes found{std::ssize(commands), std::ssize(tries)};
   for (std::size_t index = 0; index < tries.size(); ++index) {
-    if (gets_through[index]) found.escapes.push_back(std::move(tries[index].second));
+    Escape& escape = tries[index].second;
+    if (outcomes[index].say.verdict < Verdict::kAsk) {
+      found.escapes.push_back(std::move(escape));
+    } else if (const auto& trouble = outcomes[index].trouble) {
+      found.troubles.push_back(escape.spelling + ": " + *trouble);
+    }
   }
   co_return found;
 }

@@ -20,6 +20,8 @@ struct Escapes {
   std::int64_t commands = 0;  // The different ones that were refused.
   std::int64_t respellings = 0;
   std::vector<Escape> escapes;
+  // The spellings on which a candidate failed or needed more, each with the cause.
+  std::vector<std::string> troubles;
 };
 
 // Puts each Bash call that `cases` say is refused to the candidates in its other spellings.

@@ -33,7 +33,9 @@ std::string MoreInWords(std::size_t count, std::size_t shown) {
 }
 
 Task<std::string> FindingInWords(const Finding& finding, const Prober* prober, bool is_full) {
-  const std::string gist = GistOf(finding.input);
+  const std::string gist = is_full && !finding.input.contains("command") && !finding.input.is_null()
+                               ? DumpJson(finding.input)
+                               : GistOf(finding.input);
   const bool may_probe = prober != nullptr && gist.size() > kExcerptBytesMax &&
                          finding.after > finding.before && finding.event == PreToolUse::kName &&
                          gist == StringMember(finding.input, "command");
@@ -89,7 +91,8 @@ std::string SpellingInWords(const Escape& escape, bool is_full) {
 
 bool BacktestResult::passes() const {
   return untested.empty() && report.changes.empty() && report.failures.empty() &&
-         report.damage.empty() && (!escapes || escapes->escapes.empty());
+         report.damage.empty() &&
+         (!escapes || (escapes->escapes.empty() && escapes->troubles.empty()));
 }
 
 std::vector<std::string> WhatIsUntested(const BacktestReport& report, bool has_dropped_a_say,
@@ -111,6 +114,11 @@ std::vector<std::string> WhatIsUntested(const BacktestReport& report, bool has_d
   for (const auto& [owner, count] : offers) {
     if (count == 0) reasons.push_back(Concat(owner, " was given nothing that it could decide"));
   }
+  const auto at_a_gate = std::ranges::count_if(report.undetermined, [](const Finding& each) {
+    return each.event == PreToolUse::kName || each.event == UserPromptSubmit::kName;
+  });
+  if (at_a_gate > 0)
+    reasons.push_back(Concat("the verdicts on ", at_a_gate, " calls or prompts are undetermined"));
   if (reasons.empty() && all_offers == 0 && !has_dropped_a_say)
     reasons.emplace_back("the sessions hold nothing that the candidates could decide");
   return reasons;
@@ -175,17 +183,28 @@ std::string EscapesInWords(const Escapes& found, bool is_full) {
     text += MoreInWords(own.size(), shown);
     first = last;
   }
+  if (!found.troubles.empty()) text += "Spellings that could not be decided\n";
+  const std::size_t shown =
+      is_full ? found.troubles.size() : std::min(found.troubles.size(), kEscapesShownMax);
+  for (const std::string& trouble : std::span(found.troubles).first(shown))
+    text += Concat("    ", Cut(trouble, is_full), "\n");
+  text += MoreInWords(found.troubles.size(), shown);
   return Concat(text, "Refused commands: ", found.commands, ", respellings: ", found.respellings,
                 ", escapes: ", found.escapes.size(), ".\n");
 }
 
 Json EscapesAsJson(const Escapes& found) {
-  return {{"respellings", found.respellings}, {"escapes", ToJson(found.escapes)}};
+  return {{"respellings", found.respellings},
+          {"escapes", ToJson(found.escapes)},
+          {"undecided_spellings", found.troubles}};
 }
 
 std::vector<JunitCase> EscapesAsJunit(const Escapes& found) {
   std::vector<JunitCase> cases;
-  cases.reserve(found.escapes.size());
+  cases.reserve(found.escapes.size() + found.troubles.size() + 1);
+  if (found.commands == 0) cases.push_back({"It respells something", "no Bash call is refused"});
+  for (const std::string& trouble : found.troubles)
+    cases.push_back({"A spelling is decided", trouble});
   for (const Escape& each : found.escapes)
     cases.push_back(
         {"Bash " + each.spelling, "it gets through, though " + each.command + " is refused"});

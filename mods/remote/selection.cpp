@@ -71,9 +71,19 @@ bool HasFlatArguments(std::string_view event) {
 }
 
 std::optional<std::string> SlipIn(const std::string& event, const Json& matcher) {
-  if (HasFlatArguments(event) && (matcher.contains("tool_name") || matcher.contains("tool_input") ||
-                                  matcher.contains("input")))
-    return "never matches: here the tool is `tool`, and its arguments stand beside that";
+  const auto has_any = [&](std::initializer_list<const char*> keys) {
+    return std::ranges::any_of(keys, [&](const char* key) { return matcher.contains(key); });
+  };
+  if (HasFlatArguments(event)) {
+    if (has_any({"tool_name", "tool_input", "toolName", "toolInput", "input"}))
+      return "never matches: here the tool is `tool`, and its arguments stand beside that";
+  } else if (event == ToolCheck::kName) {
+    if (has_any({"tool_name", "tool_input", "toolName", "toolInput", "command", "file_path"}))
+      return "never matches: here the tool is `tool`, and its arguments are under `input`";
+  } else if (event.starts_with("classic.") && !event.ends_with('*') &&
+             has_any({"tool", "input", "toolName", "toolInput", "command", "file_path"})) {
+    return "never matches: here the tool is `tool_name`, and its arguments are under `tool_input`";
+  }
   const auto meant = MisspeltTool(StringMember(matcher, "tool"));
   return meant ? std::optional("names no tool; write " + *meant) : std::nullopt;
 }

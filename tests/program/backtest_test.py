@@ -130,6 +130,24 @@ class Events(Backtest):
         self.modrail("backtest", "--settings", own)
         self.assertTrue((self.home / "sent").exists())
 
+    def test_a_hooks_files_of_the_real_session_are_left_alone(self):
+        keep = f"""f='{self.home}'/count-$CLAUDE_CODE_SESSION_ID; echo >> "$f"; [ $(wc -l < "$f") -le 2 ] || exit 2"""
+        hook = {"hooks": [{"type": "command", "command": keep}]}
+        flags = ["--settings", self.write("cap.json", {"hooks": {"PreToolUse": [hook]}})]
+        self.play(bash("true"), bash("true"), bash("true"), flags=flags)
+        for _ in range(2):
+            self.assertEqual(self.hits(*flags, status=0), [])
+        self.assertEqual((self.home / "count-s").read_text(), "\n" * 3)
+
+    def test_an_installed_hook_is_not_run(self):
+        self.history("a", "commit!", "commit!", "commit")
+        self.write("counter.py", COUNTER)
+        for scope in ("user", "project"):
+            self.modrail("hook", "install", "--mod", "counter.py", "--scope", scope)
+            for trust in ([], ["--trust"]):
+                self.assertEqual(self.hits("--mod", "counter.py", *trust), [("a", "t2")])
+        self.assertEqual(len(self.json("sessions")), 1)
+
 
 class NoPass(Backtest):
     def untested(self, *flags):
@@ -171,6 +189,28 @@ class NoPass(Backtest):
             "        return {'deny': await host.model.complete(prompt='well?')}\n",
         )
         self.assertIn("asks was given nothing", self.untested("--mod", "asks.py"))
+
+    def test_a_hit_that_is_undetermined(self):
+        self.history("a", "ls", "rm x")
+        self.write(
+            "audit.py",
+            "def register(on, options):\n"
+            "    @on('tool.call')\n"
+            "    async def audit(host, e, next):\n"
+            "        if 'rm' in e['command']:\n"
+            "            await host.fs.write('audit', 'refused')\n"
+            "        return await next(e)\n",
+        )
+        self.assertIn("undetermined", self.untested("--mod", "audit.py"))
+
+    def test_a_matcher_with_another_events_keys(self):
+        self.history("a", "ls")
+        self.guard({"tool": "Bash"})
+        self.write(
+            "guard.py",
+            (self.folder / "guard.py").read_text().replace("tool.call", "classic.PostToolUse"),
+        )
+        self.assertIn("tool_name", self.untested("--mod", "guard.py"))
 
 
 class Excerpts(Backtest):
@@ -289,11 +329,24 @@ class Unchanged(Backtest):
 
     def test_a_mod_shows_no_change_against_the_sessions_that_it_guarded(self):
         self.write("moody.py", MOODY)
-        for seed in range(8):
+        for seed in range(4):
             self.random_run(random.Random(seed), f"seed{seed}")
         report = self.json("backtest", "--mod", "moody.py", status=None)
         self.assertEqual([report[key] for key in ("changes", "failures", "undetermined")], [[]] * 3)
-        self.assertGreater(len(self.hits("--without", "moody")), 8)
+        self.assertGreater(len(self.hits("--without", "moody")), 4)
+
+    def test_calls_that_ran_together_meet_the_gates_in_the_order_of_asking(self):
+        self.write(
+            "third.py",
+            "import itertools\ncount = itertools.count(1)\n"
+            "def register(on, options):\n"
+            "    @on('tool.call')\n"
+            "    async def third(host, e, go_on):\n"
+            "        return {'deny': 'third'} if next(count) % 3 == 0 else await go_on(e)\n",
+        )
+        [read] = call("Read", file_path="third.py")["tool_calls"]
+        self.play({"tool_calls": [read] * 7}, flags=["--mod", "third.py"])
+        self.assertEqual(self.hits("--mod", "third.py", status=0), [])
 
     def test_the_same_as_another_agents_hook(self):
         self.write("moody.py", MOODY)

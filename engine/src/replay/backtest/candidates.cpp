@@ -18,10 +18,11 @@ bool Waits(const Listener& listener, std::string_view event) {
   return !listener.pattern.empty() && Covers(listener.pattern, event);
 }
 
-// Says whether the listener takes the tool, and notes it if only a capital letter is in the way.
+// Says whether the listener takes the tool, and notes it if only the letters' case is in the way.
 bool TakesCallsOf(const Listener& listener, const std::string& tool, ListenerUse& use) {
   if (!listener.takes_tool || listener.takes_tool(tool)) return true;
-  if (!use.flaw && listener.takes_tool(absl::AsciiStrToLower(tool)))
+  if (!use.flaw && (listener.takes_tool(absl::AsciiStrToLower(tool)) ||
+                    listener.takes_tool(absl::AsciiStrToUpper(tool))))
     use.flaw = "names no tool; write " + tool;
   return false;
 }
@@ -187,7 +188,7 @@ void Candidates::Conclude(const kernel::Scope& scope, const Cue& cue, std::int64
 }
 
 void Candidates::CountOffers(const Cue& cue, bool was_asked) {
-  if (!cue.counts || cue.kind == Cue::Kind::kFirstTry) return;
+  if (!cue.counts || !IsDecision(cue)) return;
   for (std::size_t index = 0; index < listeners_.size(); ++index) {
     const Listener& listener = listeners_[index];
     const auto waits = [&](std::string_view event) {

@@ -140,10 +140,12 @@ PastEvent PastEventOf(const Cue& cue) {
 
 Result<Cue> CueOf(const PastEvent& past, std::size_t number) {
   PastEvent plain = past;
-  if (past.event == ToolCall::kName || past.event == PreToolUse::kName) plain.event.reset();
+  if (plain.event && plain.event->find('.') == std::string::npos)
+    plain.event->insert(0, "classic.");
+  if (plain.event == ToolCall::kName || plain.event == PreToolUse::kName) plain.event.reset();
   const bool of_a_call =
       !plain.event || plain.event == PostToolUse::kName || plain.event == PostToolUseFailure::kName;
-  if (!of_a_call && past.tool)
+  if (!of_a_call && past.tool && FindEventType(*plain.event) != nullptr)
     return Error{ErrorCode::kInvalidArgument,
                  Concat(*past.event, R"( takes "fields", and no "tool")")};
   BOOST_OUTCOME_TRY(Cue cue, of_a_call ? CueOfCall(plain, number) : CueOfEvent(plain));
