@@ -1,7 +1,11 @@
 #include "cli/backtest/case_file.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+
+#include <re2/re2.h>
 
 #include "cli/backtest/excerpt.hpp"
 #include "modrail/base/text.hpp"
@@ -11,6 +15,35 @@ namespace modrail::cli {
 namespace {
 
 constexpr std::size_t kCaseFileBytesMax = 256 * 1024 * 1024;
+
+// It stands for the current directory, so that the cases hold in any checkout of the project.
+constexpr const char* kProjectMark = "${PROJECT}";
+
+// As it stands within a string of JSON.
+std::string ProjectInJson() {
+  const std::string quoted = DumpJson(std::filesystem::current_path().native());
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+std::string WithProjectMark(std::string line) {
+  static const RE2 project(R"((^|[^\w./-]))" + RE2::QuoteMeta(ProjectInJson()) + R"(([/"'\s\\;]))");
+  if (ProjectInJson() != "/")
+    RE2::GlobalReplace(&line, project, Concat("\\1", kProjectMark, "\\2"));
+  return line;
+}
+
+// A slip would otherwise pass for a call that no guard objects to.
+Result<void> CheckHandWritten(const PastEvent& event) {
+  for (const char* tool : {"Bash", "Read", "Write", "Edit"}) {
+    if (!absl::EqualsIgnoreCase(event.tool.value_or(""), tool)) continue;
+    if (event.tool != tool)
+      return Error{ErrorCode::kInvalidArgument, Concat("there is no such tool; write ", tool)};
+    const char* needed = event.tool == "Bash" ? "command" : "file_path";
+    if (!Member(event.input, needed).is_string())
+      return Error{ErrorCode::kInvalidArgument, Concat("the input of ", tool, " needs a ", needed)};
+  }
+  return Ok();
+}
 
 // All of a line but its event's own fields.
 struct CaseFrame {
@@ -24,7 +57,8 @@ struct CaseFrame {
 };
 
 Result<Case> CaseOfLine(const std::string& line) {
-  BOOST_OUTCOME_TRY(Json event, ParseJson(line));
+  BOOST_OUTCOME_TRY(Json event,
+                    ParseJson(absl::StrReplaceAll(line, {{kProjectMark, ProjectInJson()}})));
   if (!event.is_object()) return Error{ErrorCode::kInvalidArgument, "a case is one JSON object"};
   Json rest = Json::object();
   for (const char* key : {"verdict", "before", "root", "note", "session_id", "tool_use_id"}) {
@@ -33,6 +67,9 @@ Result<Case> CaseOfLine(const std::string& line) {
   }
   BOOST_OUTCOME_TRY(PastEvent past, FromJson<PastEvent>(event, Strictness::kStrict));
   BOOST_OUTCOME_TRY(CaseFrame frame, FromJson<CaseFrame>(rest, Strictness::kStrict));
+  if (!frame.session_id) {
+    BOOST_OUTCOME_TRY(CheckHandWritten(past));
+  }
   return Case{frame.verdict, std::move(past),  std::move(frame.before), frame.root,
               frame.note,    frame.session_id, frame.tool_use_id};
 }
@@ -48,7 +85,7 @@ std::string LineOfCase(const Case& each) {
     all.erase(key);
   }
   if (all.empty()) front.pop_back();
-  return Concat("{", front, DumpJson(all).substr(1), "\n");
+  return WithProjectMark(Concat("{", front, DumpJson(all).substr(1), "\n"));
 }
 
 Result<std::vector<Case>> CasesOfText(const std::string& text, const std::filesystem::path& file) {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 
 namespace modrail::cli {
@@ -14,6 +16,11 @@ constexpr std::size_t kNearMissesMax = 20;  // Of each of the two kinds.
 constexpr std::size_t kNearMissesMin = 5;
 constexpr std::size_t kNearMissBytesMax = 2000;
 constexpr int kShorteningsMax = 100;  // Tries, for one hit.
+
+bool NamesTheCall(const std::string& key) {
+  return key == "command" || key == "file_path" || key == "path" || key == "url" ||
+         key == "pattern";
+}
 
 void DropOutput(PastEvent& event) {
   event.output.reset();
@@ -62,6 +69,52 @@ Task<> DropNeedlessOutput(const Prober& prober, Case& each) {
   if (bare.before != each.before && co_await Holds(prober, bare)) each = bare;
 }
 
+// So is what files hold. What says which call it is stays.
+Task<> DropNeedlessInput(const Prober& prober, Case& each) {
+  std::set<std::string> keys;
+  const auto for_each_input = [](Case& of, const std::function<void(Json&)>& visit) {
+    if (of.event.tool) visit(of.event.input);
+    for (PastEvent& earlier : of.before) {
+      if (earlier.tool) visit(earlier.input);
+    }
+  };
+  for_each_input(each, [&](const Json& input) {
+    for (const auto& [key, value] : input.items()) keys.insert(key);
+  });
+  for (const std::string& key : keys) {
+    if (NamesTheCall(key)) continue;
+    Case bare = each;
+    // It stays a string, since a guard may take that for granted.
+    for_each_input(bare, [&](Json& input) {
+      if (!StringMember(input, key).empty()) input[key] = "";
+    });
+    if ((bare.event != each.event || bare.before != each.before) && co_await Holds(prober, bare))
+      each = std::move(bare);
+  }
+}
+
+// Under `modrail hook` each event meets fresh variables.
+Task<bool> RestsOnVariables(const Prober& prober, Case each) {
+  if (each.before.empty()) co_return false;
+  each.event.reopens = true;
+  for (PastEvent& earlier : each.before) earlier.reopens = true;
+  co_return !co_await Holds(prober, std::move(each));
+}
+
+bool MayHoldASecret(const Case& each) {
+  static const RE2 secret(R"((?i)token|secret|passw|bearer|api.?key|[a-z0-9_+=-]{32,}|AKIA)");
+  return RE2::PartialMatch(DumpJson(each.event.input), secret);
+}
+
+// It keeps no more of its input than `hit` needed.
+Case AsBareAs(Case each, const Case& hit) {
+  for (const auto& [key, value] : each.event.input.items()) {
+    if (value.is_string() && !NamesTheCall(key) && StringMember(hit.event.input, key).empty())
+      value = "";
+  }
+  return each;
+}
+
 std::set<std::string> WordsOf(const Case& each) {
   return absl::StrSplit(CaseInWords(each), absl::ByAnyChar(" \t\n/\"';&|="), absl::SkipEmpty());
 }
@@ -101,6 +154,7 @@ Task<std::optional<Case>> Hits::Isolate(const Prober& prober, const Hit& hit) {
     co_return std::nullopt;
   co_await Shorten(prober, each);
   co_await DropNeedlessOutput(prober, each);
+  co_await DropNeedlessInput(prober, each);
   co_return each;
 }
 
@@ -108,6 +162,9 @@ Task<std::vector<Case>> Hits::AsCases(const Prober& prober) {
   std::vector<std::optional<Case>> isolated(hits_.size());
   co_await prober.ForEach(hits_.size(), [&](std::size_t index) -> Task<> {
     isolated[index] = co_await Isolate(prober, hits_[index]);
+    if (isolated[index] && !rest_on_variables &&
+        co_await RestsOnVariables(prober, *isolated[index]))
+      rest_on_variables = true;
   });
   std::vector<Case> cases;
   for (std::optional<Case>& each : isolated) {
@@ -121,8 +178,12 @@ Task<std::vector<Case>> Hits::NearMisses(const Prober& prober,
                                          const std::vector<Case>& hits) const {
   std::vector<Case> tried;
   std::map<std::string, std::set<std::string>> words;  // By tool.
+  std::map<std::string, const Case*> examples;         // By tool.
+  std::set<std::optional<std::string>> roots;
   for (const Case& hit : hits) {
     words[hit.event.tool.value_or("")].merge(WordsOf(hit));
+    examples[hit.event.tool.value_or("")] = &hit;
+    roots.insert(hit.root);
     if (hit.before.empty() || tried.size() == kNearMissesMax) continue;
     Case& early = tried.emplace_back(hit);
     early.verdict = Verdict::kAllow;
@@ -131,12 +192,16 @@ Task<std::vector<Case>> Hits::NearMisses(const Prober& prober,
   }
   std::multimap<double, const Case*, std::greater<>> ranked;
   for (const auto& [text, each] : allowed_) {
+    if (!roots.contains(each.root)) continue;
     const auto of_tool = words.find(*each.event.tool);
     ranked.emplace(of_tool == words.end() ? -1 : Likeness(each, of_tool->second), &each);
   }
   const std::size_t end = tried.size() + std::clamp(hits.size(), kNearMissesMin, kNearMissesMax);
   for (auto each = ranked.begin(); each != ranked.end() && tried.size() < end; ++each) {
-    if (each->first > 0 || each == ranked.begin()) tried.push_back(*each->second);
+    const auto example = examples.find(*each->second->event.tool);
+    Case miss = AsBareAs(*each->second, example == examples.end() ? Case() : *example->second);
+    if ((each->first > 0 || tried.empty()) && !MayHoldASecret(miss))
+      tried.push_back(std::move(miss));
   }
   std::vector<Case> misses;
   for (Case& each : tried) {

@@ -19,6 +19,7 @@ class Hits {
   Task<std::vector<Case>> NearMisses(const Prober& prober, const std::vector<Case>& hits) const;
 
   std::int64_t unrepeatable = 0;
+  bool rest_on_variables = false;  // Some would be lost if the mods were loaded for each event.
 
  private:
   struct Hit {

@@ -10,6 +10,7 @@
 #include "cli/terminal/progress.hpp"
 #include "cli/watch.hpp"
 #include "modrail/base/text.hpp"
+#include "platform/files.hpp"
 #include "platform/terminal.hpp"
 
 namespace modrail::cli {
@@ -71,9 +72,10 @@ class BacktestRun {
   Task<int> OverCases() {
     const std::string& file = *flags_.expect;
     std::vector<Case> cases = ReadCases(file).value();
-    if (cases.empty())
+    if (std::ranges::count(cases, Verdict::kAllow, &Case::verdict) == std::ssize(cases))
       throw ResultError(
-          {ErrorCode::kInvalidArgument, file + " has no cases, so nothing was tested"});
+          {ErrorCode::kInvalidArgument,
+           file + " has no cases that a guard objects to, so it would pass without one"});
     for (Case& each : cases)
       each.root =
           std::filesystem::current_path() / each.root.value_or(std::filesystem::current_path());
@@ -96,9 +98,25 @@ class BacktestRun {
   }
 
  private:
+  // Cases must hold on any machine, and other guards would hide the gaps of the one that is named.
+  // So would a project that is not trusted stand in its way, as after `hook install`.
+  mods::ConfigurationFlags FlagsFor(const std::filesystem::path& root) const {
+    mods::ConfigurationFlags flags = Override({}, arguments_).flags;
+    if (!mods::NamesAGuard(flags)) return flags;
+    if (!flags_.save && !flags_.expect && !flags_.respells) {
+      if (arguments_.trust || WasTrusted(root) || LoadQuietly(root, flags).needs_trust().empty())
+        return flags;
+      PrintWarning(
+          "this project is not trusted, so only what the flags name is tried; --trust adds the "
+          "settings");
+    }
+    flags.outer_agent = Json::object();
+    return flags;
+  }
+
   Task<> ChooseCandidates(EventStore* store) {
     const std::filesystem::path root = std::filesystem::current_path();
-    configuration_ = LoadConfiguration(root, Override({}, arguments_).flags);
+    configuration_ = LoadConfiguration(root, FlagsFor(root));
     std::vector<std::string> replaced = arguments_.without;
     for (const Mod& mod : arguments_.linked_mods) replaced.push_back(mod.name);
     const auto files = arguments_.shows_recorded_files
@@ -153,6 +171,10 @@ class BacktestRun {
       PrintWarning(Concat(hits_.unrepeatable,
                           " of the hits are left out, since they do not repeat without the log. "
                           "They rest on a transcript, a store, a parent's state or chance"));
+    if (hits_.rest_on_variables)
+      PrintWarning(
+          "some hits rest on a mod's variables, which modrail hook does not keep from one event to "
+          "the next; keep them in the mod's state");
     if (flags_.respells) {
       result.escapes = co_await FindEscapes(prober, cases);
       if (result.escapes->commands == 0)
@@ -178,6 +200,9 @@ class BacktestRun {
         PrintResult(Concat(
             "Cases saved in ", Printable(*flags_.save), ": ", saved_->added,
             saved_->kept > 0 ? Concat(", beside the ", saved_->kept, " that it had") : "", ".\n"));
+      if (saved_ && saved_->added > 0)
+        PrintDiagnostic(
+            "They hold commands and paths from your history. Read them before you share them.\n");
       if (!result.report.changes.empty())
         PrintDiagnostic(
             "After its first change a session would have gone another way. modrail why CALL "
@@ -204,6 +229,12 @@ Task<Result<int>> BacktestOnce(const Arguments& arguments, const BacktestFlags& 
     co_return Error{ErrorCode::kInvalidArgument,
                     "cases hold no files, so --files recorded does not go with --save, --expect "
                     "or --respell"};
+  for (const auto& cases : {flags.save, flags.expect}) {
+    if (cases && flags.junit &&
+        RealPath(std::filesystem::absolute(*cases)) ==
+            RealPath(std::filesystem::absolute(*flags.junit)))
+      co_return Error{ErrorCode::kInvalidArgument, "--junit would overwrite the file of cases"};
+  }
   try {
     BacktestRun run(arguments, flags);
     co_return co_await (flags.expect ? run.OverCases() : run.OverLog());

@@ -4,6 +4,7 @@ import json
 import xml.etree.ElementTree as ElementTree
 
 import backtest_test
+from project import call
 
 NAIVE = """
 import re
@@ -75,25 +76,56 @@ class Cases(backtest_test.Backtest):
 
     def test_a_bad_file_is_named_with_its_line(self):
         self.write("guard.py", NAIVE)
-        good = '{"verdict": "allow", "tool": "Bash", "input": {"command": "ls"}}\n'
+        good = '{"verdict": "deny", "tool": "Bash", "input": {"command": "git push -f"}}\n'
         for line, cause in [
             ('{"tool": "Bash", "input": {}}', "verdict"),
             ('{"verdict": "no", "tool": "Bash", "input": {}}', "verdict"),
             ('{"verdict": "deny", "tool": "Bash", "inptu": {}}', "inptu"),
             ('{"verdict": "deny", "tool": "Bash"}', "input"),
+            ('{"verdict": "allow", "tool": "bash", "input": {"command": "ls"}}', "write Bash"),
             ('{"verdict": "deny", "event": "fs.write"}', "cannot raise"),
             ("{", "line"),
         ]:
             self.write("cases.jsonl", good + line)
             self.assertRegex(self.expect(status=2).stderr, f"cases.jsonl:2: .*{cause}")
-        self.write("cases.jsonl", "\n")
-        self.assertIn("no cases", self.expect(status=2).stderr)
+        for nothing in ("\n", good.replace("deny", "allow")):
+            self.write("cases.jsonl", nothing)
+            self.assertIn("no cases", self.expect(status=2).stderr)
+        self.assertIn("overwrite", self.expect("--junit", "./cases.jsonl", status=2).stderr)
+
+    def test_personal_rules_hide_no_gap_of_the_guard(self):
+        self.write(self.home / ".claude/settings.json", {"permissions": {"deny": ["Bash(git *)"]}})
+        self.history("a", "git push -f", "git status")
+        self.assertEqual([each["verdict"] for each in self.save(NAIVE)], ["deny", "allow"])
+        self.write("guard.py", NAIVE.replace("push", "pull"))
+        self.expect(status=1)
+
+    def test_cases_hold_in_another_checkout_and_keep_no_content(self):
+        def write(name):
+            return call("Write", file_path=str(self.folder / name), content="hunter2")
+
+        self.play(write(".env"), write("notes"), flags=backtest_test.BYPASS)
+        guard = NAIVE.replace(
+            '{"tool": "Bash", "command": re.compile("git push -f")}', '"Edit(/.env)"'
+        )
+        self.assertEqual([each["verdict"] for each in self.save(guard)], ["deny", "allow"])
+        saved = (self.folder / "cases.jsonl").read_text()
+        self.assertNotIn("hunter2", saved)
+        self.assertNotIn(str(self.scratch), saved)
+        self.folder = self.folder.rename(self.scratch / "elsewhere")
+        self.expect()
 
     def test_a_guard_that_fails_has_not_refused(self):
         self.history("a", "git push -f")
         self.save(NAIVE)
         self.write("guard.py", NAIVE.replace("return {", "return 1 / 0, {"))
         self.assertIn("guard failed", self.expect(status=1).stdout)
+        brittle = NAIVE.replace('re.compile("git push -f")', 're.compile(".")')
+        self.write(
+            "guard.py",
+            brittle.replace("return {", "assert e['command'] == 'git push -f'; return {"),
+        )
+        self.assertIn("could not be decided", self.expect("--respell", status=1).stdout)
 
     def test_other_spellings_get_past_a_regex_and_not_past_a_rule(self):
         self.history("a", "git push -f")
