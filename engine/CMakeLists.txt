@@ -11,6 +11,7 @@ file(GLOB_RECURSE mod_headers ../base/include/* ../kernel/include/* ../events/in
 foreach(name host provider registrar tool)
   list(APPEND mod_headers ${CMAKE_CURRENT_SOURCE_DIR}/include/modrail/engine/${name}.hpp)
 endforeach()
+list(APPEND mod_headers ${PROJECT_SOURCE_DIR}/mods/include/modrail/mods/shell.hpp)
 include(../cmake/CodeDigest.cmake)
 modrail_code_digest(headers_digest ${mod_headers})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${mod_headers})

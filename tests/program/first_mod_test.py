@@ -47,6 +47,8 @@ class FirstMod(Project):
     def test_from_the_history_to_a_guard_that_refuses(self):
         self.write(self.home / ".claude/projects/-project/a.jsonl", transcript("a", HISTORY))
         self.follow((ROOT / "docs/first-mod.md").read_text().split("## Examples")[0])
+        self.modrail("backtest", "--mod", "guard/guard.ts", status=1)
+        self.modrail("backtest", "--mod", "guard/guard.ts", "--expect", "guard/cases.jsonl")
         settings = json.loads((self.folder / ".claude/settings.json").read_text())
         [installed] = settings["hooks"]["PreToolUse"][0]["hooks"]
         event = {"hook_event_name": "PreToolUse", "session_id": "new", "tool_name": "Bash"}
