@@ -54,7 +54,8 @@ function streamOf(result) {
 
 export class Frame {
   ended = false;
-  controller = new AbortController();
+  /** @type {AbortController | undefined} */
+  #controller;
   #waits = 0;
   #spentMs = 0;
   #runningSince = performance.now();
@@ -66,6 +67,11 @@ export class Frame {
   constructor(id, ofTimer) {
     this.id = id;
     this.ofTimer = ofTimer;
+  }
+
+  // Few hooks ask for it, and making one costs more than the rest of a frame.
+  get controller() {
+    return (this.#controller ??= new AbortController());
   }
 
   get ownTimeMs() {
