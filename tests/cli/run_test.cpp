@@ -40,10 +40,9 @@ TEST_P(WireFormat, MendsAFileAndASecondProcessSendsTheSameHistory) {
             GetParam() + "/m 'Mend it'");
   ASSERT_EQ(first.status, 0) << first.error;
   EXPECT_EQ(first.out, "Mended.\n");
-  EXPECT_THAT(
-      first.error,
-      testing::MatchesRegex(
-          "Reading.\n +tool +Read sum.sh\nMending é.\n +tool +Edit sum.sh\n +tool +Bash .*"));
+  EXPECT_THAT(first.error,
+              testing::MatchesRegex("Starting a new .*\nReading.\n +tool +Read sum.sh\nMending "
+                                    "é.\n +tool +Edit sum.sh\n +tool +Bash .*"));
   EXPECT_EQ(project.Read("sum.sh"), "echo $((2 + 3))\n");
 
   const Ended second =

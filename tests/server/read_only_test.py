@@ -15,7 +15,6 @@ COMMANDS = [
     "diff s s",
     "export s",
     "replay s",
-    "backtest --disallowedTools Bash(none)",
     "hold",
     "erase --receipts",
     "erase s --dry-run",
@@ -54,6 +53,7 @@ class ReadOnly(Site):
         for command in COMMANDS:
             self.read(*command.split())
         self.assertEqual(self.read("export", "s"), self.modrail("export", "s"))
+        self.assertIn("Sessions: 1,", self.read("backtest", status=1))
         self.read("backup", "again.db")
         for words in (run_words("new"), ["resume", "s", "on"], ["fork", "s"], ["erase", "s"]):
             self.assertIn("read-only", self.read(*words, status=2))
