@@ -1,7 +1,11 @@
 #include "cli/hook_entries.hpp"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
 #include <re2/re2.h>
 
+#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/configuration.hpp"
 #include "platform/files.hpp"
@@ -40,15 +44,27 @@ Result<JsonText> ReadSettingsText(const std::filesystem::path& file) {
 
 std::string CommandOfEntry(const Json& hook) {
   std::string command = StringMember(hook, "command");
-  for (const Json& word : Member(hook, "args"))
-    command += " " + (word.is_string() ? word.get<std::string>() : DumpJson(word));
+  for (const Json& word : Member(hook, "args")) {
+    const bool is_plain =
+        word.is_string() && word.get<std::string>().find_first_of(" '") == std::string::npos;
+    command += " " + (is_plain ? word.get<std::string>() : DumpJson(word));
+  }
   return command;
 }
 
-bool RunsHookCommand(const std::string& command, const std::string& program) {
+bool RunsHookCommand(std::string command, const std::string& program) {
+  static const RE2 setting(
+      R"(^\s*(?:(?:\w+=(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\;&|])*|(?:/usr/bin/)?env|exec)\s+)*)");
+  RE2::Replace(&command, setting, "");
   static const RE2 own(R"(^\s*(?:(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])*(?:/|'[^']*/|"[^"]*/)|['"])?)"
                        R"(modrail['"]?\s+hook(?:\s|$))");
   return command.starts_with(program + " hook ") || RE2::PartialMatch(command, own);
+}
+
+// The settings cannot tell later which of their places were there before, so a note does.
+std::filesystem::path NoteOfPlaces(const std::filesystem::path& file) {
+  const std::filesystem::path cache = mods::Places::FromEnvironment().cache;
+  return cache.empty() ? cache : cache / "installations" / ShortDigest({RealPath(file).native()});
 }
 
 std::size_t LengthOfList(const Json& list) { return list.is_array() ? list.size() : 0; }
@@ -60,7 +76,23 @@ Result<HookEntries> HookEntries::Read(std::filesystem::path file, std::string pr
   if (!text)
     return Error{ErrorCode::kInvalidArgument,
                  Concat(file.string(), " was left as it is: ", text.error().message)};
-  return HookEntries(std::move(file), std::move(program), std::move(text).value());
+  HookEntries entries(std::move(file), std::move(program), std::move(text).value());
+  entries.FindOwnersPlaces();
+  return entries;
+}
+
+void HookEntries::FindOwnersPlaces() {
+  if (const auto note = ReadFile(NoteOfPlaces(file_), JsonLimits().bytes_max, {});
+      note && !Find().empty()) {
+    for (const auto place : absl::StrSplit(note.value(), '\n', absl::SkipEmpty()))
+      owners_places_.emplace(place);
+  }
+  const Json settings = text_.value();
+  const Json& hooks = Member(settings, "hooks");
+  if (hooks.is_object() && hooks.empty()) owners_places_.insert("hooks");
+  for (const auto& [event, groups] : hooks.items()) {
+    if (groups.empty()) owners_places_.insert(event);
+  }
 }
 
 std::vector<HookEntries::Entry> HookEntries::Find() const {
@@ -90,14 +122,15 @@ std::set<std::string> HookEntries::Commands() const {
   return commands;
 }
 
-// With whatever held nothing else.
+// With whatever was made to hold it.
 void HookEntries::Remove(const Entry& entry) {
   const Json hooks = text_.value()["hooks"];
   const Json& groups = hooks[entry.event];
   JsonText::Path path{"hooks", entry.event, entry.group, "hooks", entry.index};
   if (groups[entry.group]["hooks"].size() == 1) {
     path.resize(3);
-    if (groups.size() == 1) path.resize(hooks.size() == 1 ? 1 : 2);
+    if (groups.size() == 1 && !owners_places_.contains(entry.event))
+      path.resize(hooks.size() == 1 && !owners_places_.contains("hooks") ? 1 : 2);
   }
   text_.Remove(std::move(path));
 }
@@ -137,6 +170,11 @@ Result<bool> HookEntries::Save() const {
     return Error{ErrorCode::kConflict, file_.string() + " has changed meanwhile; try again"};
   };
   BOOST_OUTCOME_TRY(ReplaceFile(file_, text_.text(), {}, is_unchanged));
+  if (const std::filesystem::path note = NoteOfPlaces(file_); !note.empty()) {
+    (void)(owners_places_.empty() || Find().empty()
+               ? RemoveTree(note)
+               : ReplaceFile(note, absl::StrJoin(owners_places_, "\n"), {}));
+  }
   return true;
 }
 

@@ -43,11 +43,14 @@ class HookEntries {
   // The last comes first, so that removing one moves none that follows it here.
   std::vector<Entry> Find() const;
   void Remove(const Entry& entry);
+  void FindOwnersPlaces();
 
   std::filesystem::path file_;
   std::string program_;
   JsonText text_;
   std::string as_read_ = text_.text();
+  // `hooks`, and the events, if they were there and empty before an entry went in. They stay.
+  std::set<std::string> owners_places_;
 };
 
 }  // namespace modrail::cli

@@ -161,18 +161,35 @@ Task<Result<int>> InstallHookCommand(std::shared_ptr<InstallFlags> install, Argu
   co_return kExitDone;
 }
 
+// The file that a word of an entry names when Claude Code runs in the current directory.
+std::filesystem::path FileOfShellWord(const std::string& word) {
+  static const RE2 piece(R"re('([^']*)'|\\(.)|"((?:[^"\\]|\\.)*)"|([^'"\\]+))re");
+  const std::string root = std::filesystem::current_path();
+  const std::string home = ProcessVariable("HOME");
+  const bool is_at_home = word.starts_with("~/");
+  std::string path = is_at_home ? home : "";
+  re2::StringPiece rest = word;
+  rest.remove_prefix(is_at_home ? 1 : 0);
+  for (std::string single, escaped, quoted, bare;
+       RE2::Consume(&rest, piece, &single, &escaped, &quoted, &bare);) {
+    path += Concat(single, escaped,
+                   absl::StrReplaceAll(quoted + bare, {{"$CLAUDE_PROJECT_DIR", root},
+                                                       {"${CLAUDE_PROJECT_DIR}", root},
+                                                       {"$HOME", home},
+                                                       {"${HOME}", home}}));
+  }
+  return RealPath(std::filesystem::path(root) / path);
+}
+
 // Whether `command` runs only mods of `named`. If it runs some of them among others, it cannot go.
 Result<bool> RunsJustThese(const std::string& command, const std::vector<std::string>& named) {
   static const RE2 flag(R"(\s--mod[\s=]+((?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+))");
-  const auto file_name = [](const std::string& word) {
-    return std::filesystem::path(absl::StrReplaceAll(word, {{"'", ""}, {"\"", ""}, {"\\", ""}}))
-        .filename();
-  };
+  const auto file_of = [](const std::string& given) { return FileOfShellWord(AsShellWord(given)); };
   int wanted = 0;
   int others = 0;
   re2::StringPiece rest = command;
   for (std::string word; RE2::FindAndConsume(&rest, flag, &word);)
-    ++(std::ranges::count(named, file_name(word), file_name) != 0 ? wanted : others);
+    ++(std::ranges::count(named, FileOfShellWord(word), file_of) != 0 ? wanted : others);
   if (wanted == 0 || others == 0) return wanted > 0;
   return Error{ErrorCode::kInvalidArgument,
                Concat("other mods would go too; install again with those that stay: ", command)};
@@ -201,6 +218,17 @@ Task<Result<int>> UninstallHookCommand(std::shared_ptr<InstallFlags> install, Ar
   co_return kExitDone;
 }
 
+// Before the subcommand they are a firing's flags, and would be dropped or overwritten.
+void RefuseFlagsBefore(CLI::App& command) {
+  command.preparse_callback([&command](std::size_t) {
+    for (const CLI::Option* option : command.get_parent()->get_options()) {
+      const std::string name = option->get_name();
+      if (option->count() > 0 && name != "--json" && name != "--log" && name != "--help")
+        throw CLI::ValidationError(Concat(name, " must come after the word ", command.get_name()));
+    }
+  });
+}
+
 }  // namespace
 
 void DefineHookInstall(CLI::App& hook, Arguments& arguments) {
@@ -216,6 +244,7 @@ void DefineHookInstall(CLI::App& hook, Arguments& arguments) {
   AddRepeatable(uninstall, "--mod", arguments.flags.mods, "Only the entries that run this mod")
       ->type_name("FILE");
   for (CLI::App* command : {&install, &uninstall}) {
+    RefuseFlagsBefore(*command);
     LimitTo(kSettingsScopes,
             command->add_option("--scope", flags->scope,
                                 "The file: .claude/settings.json (the default), "

@@ -21,6 +21,9 @@ OTHERS = """{
 """
 
 
+EMPTY = ['{"hooks": {}}', '{"hooks": {"PreToolUse": []}}']
+
+
 def listening(*events):
     lines = [f"    on({each!r}, lambda host, e, next: {{'deny': 'no'}})\n" for each in events]
     return "def register(on, options):\n    pass\n" + "".join(lines)
@@ -99,7 +102,7 @@ class Installing(Project):
         windows = "\ufeff" + OTHERS.replace("\n", "\r\n").replace("    ", "\t")
         (self.folder / ".claude").mkdir()
         (self.folder / SETTINGS).symlink_to("../kept.json")
-        for text in (OTHERS, windows, '{"b":1,"a":2}', "{}\n"):
+        for text in (OTHERS, windows, '{"b":1,"a":2}', "{}\n", *EMPTY):
             kept = self.write("kept.json", text, mode=0o640)
             self.install("tool.call", "tool.output")
             once = kept.read_bytes()
@@ -114,6 +117,7 @@ class Installing(Project):
 
     def test_entries_that_were_written_by_hand_are_replaced_and_named(self):
         commands = ["modrail hook --mod old.ts", "./other", "'/my tools/modrail' hook --mod b.py"]
+        commands += ["FOO=1 BAR='a b' modrail hook --mod d.py", "env FOO=1 /bin/modrail hook"]
         hooks = [{"type": "command", "command": each} for each in commands]
         hooks.append({"type": "command", "command": "modrail", "args": ["hook", "--mod", "c.py"]})
         self.write(SETTINGS, {"hooks": {"PreToolUse": [{"matcher": "Read", "hooks": hooks}]}})
@@ -128,6 +132,23 @@ class Installing(Project):
         self.modrail("hook", "uninstall", "--mod", "guard.py", status=2)
         both = ["--mod", "guard.py", "--mod", "second.py"]
         self.assertEqual(self.json("hook", "uninstall", *both)["events"], ["PreToolUse"])
+
+    def test_uninstalling_goes_by_the_whole_path(self):
+        for word in [
+            '"$CLAUDE_PROJECT_DIR"/a/guard.py',
+            '"${CLAUDE_PROJECT_DIR}/a/guard.py"',
+            f"'{self.folder}/a/guard.py'",
+            "~/../my\\ projéct/a/guard.py",
+        ]:
+            hook = {"type": "command", "command": f"FOO=1 modrail hook --mod {word}"}
+            self.write(SETTINGS, {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+            self.assertFalse(self.json("hook", "uninstall", "--mod", "b/guard.py")["changed"])
+            self.assertTrue(self.json("hook", "uninstall", "--mod", "./a/guard.py")["changed"])
+
+    def test_a_flag_before_the_subcommand_is_refused(self):
+        for command in ("install", "uninstall"):
+            ran = self.modrail("hook", "--idle", "0", command, "--mod", "guard.py", status=2)
+            self.assertIn(f"--idle must come after the word {command}", ran.stderr)
 
     def test_a_file_that_claude_code_cannot_read_is_left_alone(self):
         for text in ['{"a": 1,}', "// a\n{}", "[]", '{"hooks": []}', '{"hooks": {"Stop": {}}}']:
