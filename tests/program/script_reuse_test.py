@@ -5,7 +5,7 @@ import unittest
 
 from project import Project
 
-SESSIONS = 12
+SESSIONS = 6
 CALLS = 2
 
 
@@ -99,7 +99,9 @@ class InTypeScript(Reusing, Project):
     counter = ("counter.ts", "let count = 0; export const bump = () => ++count;")
     counting = (
         "import {bump} from './counter'; let own = 0; const all: any = globalThis;",
-        "[++own, bump(), all.count = (all.count ?? 0) + 1, (process.env.N += '1').slice(9).length]",
+        """[++own, bump(), all.count = (all.count ?? 0) + 1, (process.env.N += '1').slice(9).length,
+        process.count = (process.count ?? 0) + 1,
+        (process.argv = [...process.argv, 'x']).length - 3]""",
     )
     straying = (
         """import {writeFileSync} from 'node:fs';

@@ -2,11 +2,13 @@
 
 import {spawnSync} from 'node:child_process';
 import {webcrypto} from 'node:crypto';
-import {mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync} from 'node:fs';
+import {mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync} from 'node:fs';
 import {createRequire} from 'node:module';
 import {tmpdir} from 'node:os';
-import {dirname, join, resolve} from 'node:path';
+import {dirname, join} from 'node:path';
 import {fileURLToPath, pathToFileURL} from 'node:url';
+
+import {Sources} from './sources.mjs';
 
 const HELPERS = fileURLToPath(new URL('claude-code.mjs', import.meta.url));
 const INSTANCES_MAX = 5000;
@@ -66,43 +68,12 @@ function compile(esbuild, file, more) {
   return built.status === 0 ? '' : `it does not compile:\n${built.error ?? built.stderr}`.trim();
 }
 
-/**
- * What changes with a file's content. One that may have been written since `sinceMs` gets a stamp
- * that matches no later one, since its times cannot tell what the compiler saw.
- * @param {string} path
- */
-function stampOf(path, sinceMs = Infinity) {
-  const status = statSync(path, {throwIfNoEntry: false});
-  if (!status) return 'missing';
-  const grainMs = status.ctimeMs % 1000 === 0 ? 2000 : 20;
-  if (status.ctimeMs + grainMs >= sinceMs) return 'unsure';
-  return `${status.ino} ${status.size} ${status.mtimeMs} ${status.ctimeMs}`;
-}
-
-/**
- * The files that went into a bundle, and those beside them that would change it.
- * @param {string} file
- * @param {string} report
- */
-function sourcesOf(file, report) {
-  const folder = realpathSync(dirname(file));
-  const inputs = Object.keys(JSON.parse(readFileSync(report, 'utf8')).inputs)
-    .map((name) => resolve(folder, name))
-    .filter((path) => path !== realpathSync(HELPERS));
-  const beside = (/** @type {string} */ path) => [
-    path.replace(/\.jsx?$/, '.ts'),
-    join(dirname(path), 'tsconfig.json'),
-    join(dirname(path), 'package.json'),
-  ];
-  return new Set([file, ...inputs, ...inputs.flatMap(beside)]);
-}
-
 /** A mod and its imports, compiled once. Each instance of it has variables of its own. */
 export class Bundle {
   text = '';
   #instances = 0;
-  /** @type {[string, string][]} */
-  #stamps = [];
+  /** @type {Sources | undefined} */
+  #sources;
   /** @type {((...globals: unknown[]) => void) | undefined} */
   #evaluate;
   #require;
@@ -140,7 +111,9 @@ export class Bundle {
       if (complaint) throw complaint;
       this.text = readFileSync(output, 'utf8');
       if (isFunction) this.#evaluate = this.#require(output);
-      this.#stamps = [...sourcesOf(this.#file, report)].map((at) => [at, stampOf(at, startedMs)]);
+      delete this.#require.cache[realpathSync(output)];
+      const {inputs} = JSON.parse(readFileSync(report, 'utf8'));
+      this.#sources = new Sources(this.#file, inputs, startedMs);
     });
   }
 
@@ -158,8 +131,13 @@ export class Bundle {
     return module.exports;
   }
 
-  get isStale() {
-    return this.#stamps.some(([path, stamp]) => stampOf(path) !== stamp);
+  /** @param {string} esbuild */
+  async isStale(esbuild) {
+    if (this.#sources?.haveChanged) return true;
+    if (!this.#sources?.hasAliases) return false;
+    const again = new Bundle(this.#file);
+    await again.build(esbuild);
+    return again.text !== this.text;
   }
 
   get isWornOut() {

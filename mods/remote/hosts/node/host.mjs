@@ -102,7 +102,9 @@ async function load(file, loan) {
 
 /** @param {{name: string, root: string, file: string, options: object, loan?: import('./reuse.mjs').Loan}} params */
 async function initialize({name, root, file, options, loan}) {
-  if (loan?.followsEdits && loaded?.bundle.isStale) throw 'its files have changed';
+  if (loan?.followsEdits && (await loaded?.bundle.isStale(process.argv[2]))) {
+    throw 'its files have changed';
+  }
   const {handlers} = (opening = newOpening(name, root, loan?.passes));
   loaded ??= await load(file, loan);
   if (loan) loaded.reuse?.enter(loan);

@@ -14,6 +14,22 @@ const required = createRequire(import.meta.url).cache;
 const countListeners = () =>
   process.eventNames().reduce((sum, name) => sum + process.listenerCount(name), 0);
 
+/**
+ * Gives a function that puts back the members that `object` has now, and says whether it could.
+ * @param {any} object
+ */
+function restorerOf(object) {
+  const keys = new Set(Reflect.ownKeys(object));
+  // To read a getter would load what is behind it. The listeners are counted apart.
+  const values = [...keys]
+    .filter((key) => Reflect.getOwnPropertyDescriptor(object, key)?.writable)
+    .filter((key) => !String(key).startsWith('_events'))
+    .map((key) => [key, object[key]]);
+  return () =>
+    Reflect.ownKeys(object).every((key) => keys.has(key) || Reflect.deleteProperty(object, key)) &&
+    values.every(([key, was]) => Object.is(object[key], was) || Reflect.set(object, key, was));
+}
+
 export class Reuse {
   /** @type {Set<any>} */
   #timers = new Set();
@@ -21,7 +37,9 @@ export class Reuse {
   #touchesVariables;
   #firstGiven;
   #variables = {...process.env};
-  #globals = new Set(Reflect.ownKeys(globalThis));
+  #umask = process.umask();
+  #restorers = [globalThis, process].map(restorerOf);
+  #followsEdits;
   #required = new Set(Object.keys(required));
   #bytes = process.memoryUsage.rss();
   #listeners;
@@ -29,12 +47,13 @@ export class Reuse {
 
   /**
    * @param {string} source The mod's, with its imports.
-   * @param {Loan} first
+   * @param {Loan} first Its environment is the one that this process was started with.
    */
   constructor(source, first) {
     this.#isSpoilt = IMPORTS_LATE.test(source);
     this.#touchesVariables = /\benv\b/.test(source);
     this.#firstGiven = first.environment ?? {};
+    this.#followsEdits = first.followsEdits;
     // These open at their first use, and would then be taken for the mod's.
     void [process.stdout, process.stderr];
     this.#listeners = countListeners();
@@ -67,12 +86,13 @@ export class Reuse {
   leave() {
     for (const timer of this.#timers) clearTimeout(timer);
     this.#timers.clear();
+    if (!this.#restorers.every((restore) => restore())) return false;
+    process.umask(this.#umask);
     for (const path of Object.keys(required)) {
-      if (path.endsWith('.node')) this.#isSpoilt = true;
-      if (!this.#required.has(path)) delete required[path];
-    }
-    for (const name of Reflect.ownKeys(globalThis)) {
-      if (!this.#globals.has(name) && !Reflect.deleteProperty(globalThis, name)) return false;
+      if (this.#required.has(path)) continue;
+      // Node remembers for good which file a name has led to.
+      if (path.endsWith('.node') || this.#followsEdits) this.#isSpoilt = true;
+      delete required[path];
     }
     // The one more is the turn in which this runs.
     return (

@@ -121,6 +121,8 @@ class Reuse:
         self._path = [*sys.path]
         self._builtins = set(vars(builtins))
         self._streams = (sys.stdout, sys.stderr)
+        self._umask = os.umask(0o077)
+        os.umask(self._umask)
         self._kib = peak_kib()
         self._free_descriptor = self._first_free_descriptor()
         sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), self.sources)
@@ -135,7 +137,7 @@ class Reuse:
 
     def enter(self, loan: Mapping[str, Any]) -> None:
         given = loan.get("environment", {})
-        if self._openings == 0:
+        if self._openings == 0:  # This process was started with these.
             self._first_given = given
         self._openings += 1
         self._loop.timers = []
@@ -161,6 +163,7 @@ class Reuse:
         for timer in self._loop.timers or ():
             timer.cancel()
         self._forget_modules()
+        os.umask(self._umask)
         if self._first_free_descriptor() != self._free_descriptor:
             gc.collect()  # It closes what the modules had open.
         return (
