@@ -12,6 +12,7 @@
 #include "modrail/mods/resident.hpp"
 #include "modrail/runner.hpp"
 #include "platform/terminal.hpp"
+#include "platform/variables.hpp"
 #include "views/timeline.hpp"
 
 namespace modrail::cli {
@@ -254,6 +255,13 @@ Task<Result<Json>> AnswerHook(Arguments& arguments, const HookFlags& flags, cons
 }
 
 Task<Result<int>> HookCommand(std::shared_ptr<HookFlags> flags, Arguments arguments) {
+  // A firing would write to the real log and store.
+  if (!ProcessVariable("MODRAIL_BACKTEST").empty()) {
+    Report(
+        Error{ErrorCode::kRefused,
+              "modrail hook does not run in a backtest; pass the mod to the backtest with --mod"});
+    co_return kExitFailed;
+  }
   BOOST_OUTCOME_CO_TRY(const Json input, ReadEventFromStdin());
   const std::string& name = StringMember(input, "hook_event_name");
   if (name.empty())

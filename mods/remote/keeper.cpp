@@ -127,11 +127,11 @@ class Keeper {
 
   Task<> Serve(Socket socket) {
     if (!IsOwnKind(socket.native_handle())) co_return;
-    const char wish = co_await ReadLetter(socket);
-    if (wish == 0) co_return;
+    const LeaseRequest request = co_await ReceiveRequest(socket);
+    if (request.wish == 0) co_return;
     while (idle_.empty() && releasing_ > 0) co_await released_.Wait();
-    if (wish == kNewProcess) KillIdle();
-    const std::shared_ptr<Tenant> tenant = Take();
+    if (request.wish == kNewProcess) KillIdle();
+    const std::shared_ptr<Tenant> tenant = Take(request.variables);
     if (!tenant) co_return;
     absl::Cleanup kill = [&] { tenant->process->KillAll(); };
     if (!co_await Lend(*tenant, socket) || !co_await Reclaim(*tenant) ||
@@ -141,10 +141,13 @@ class Keeper {
     idle_.push_back(tenant);
   }
 
-  std::shared_ptr<Tenant> Take() {
+  std::shared_ptr<Tenant> Take(const Variables& variables) {
     std::erase_if(idle_, [](const auto& tenant) { return tenant->has_ended; });
     if (idle_.empty()) {
-      const auto started = StartTenant(executor_, command_);
+      Command command = command_;
+      command.environment = variables;
+      command.inherits_environment = false;
+      const auto started = StartTenant(executor_, command);
       return started ? started.value() : nullptr;
     }
     auto tenant = std::move(idle_.back());

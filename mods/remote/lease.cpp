@@ -1,5 +1,6 @@
 #include "mods/remote/lease.hpp"
 
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -8,6 +9,9 @@
 
 namespace modrail::mods::remote {
 namespace {
+
+// A request is its wish and its variables, each ended by a zero, and then one more zero.
+constexpr std::string_view kEndOfRequest("\0\0", 2);
 
 using PipeNumbers = std::array<int, std::tuple_size_v<Pipes>>;
 
@@ -22,6 +26,45 @@ struct PipesMessage {
 
 bool SendText(int socket, std::string_view text) {
   return send(socket, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT) == std::ssize(text);
+}
+
+Task<bool> SendRequest(const Descriptor& socket, const LeaseRequest& request) {
+  std::string text(1, request.wish);
+  for (const auto& [name, value] : request.variables)
+    text.append(1, '\0').append(name).append("=").append(value);
+  text += kEndOfRequest;
+  asio::posix::stream_descriptor stream(co_await asio::this_coro::executor,
+                                        CopyOf(socket).Release());
+  for (std::string_view rest = text; !rest.empty();) {
+    const ssize_t sent = send(socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent >= 0) {
+      rest.remove_prefix(static_cast<std::size_t>(sent));
+    } else if (errno == EAGAIN) {
+      co_await stream.async_wait(asio::posix::stream_descriptor::wait_write, asio::use_awaitable);
+    } else {
+      co_return false;
+    }
+  }
+  co_return true;
+}
+
+Task<LeaseRequest> ReceiveRequest(asio::posix::stream_descriptor& socket) {
+  LeaseRequest request;
+  std::string text;
+  while (!text.ends_with(kEndOfRequest)) {
+    errno = 0;
+    const std::string more = ReadWhatIsThere(socket.native_handle());
+    text += more;
+    if (!more.empty()) continue;
+    if (errno != EAGAIN) co_return request;
+    co_await socket.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
+  }
+  request.wish = text[0];
+  for (const auto variable : absl::StrSplit(text, '\0')) {
+    if (const std::size_t sign = variable.find('='); sign != std::string::npos)
+      request.variables.emplace(variable.substr(0, sign), variable.substr(sign + 1));
+  }
+  co_return request;
 }
 
 bool SendPipes(int socket, char kind, const Pipes& pipes) {

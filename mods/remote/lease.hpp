@@ -1,7 +1,7 @@
 #pragma once
 
-// What a borrower and a keeper say over their socket. The borrower asks with one byte, and the
-// keeper answers with one that carries the process's pipes. The loan lasts until either hangs up.
+// What a borrower and a keeper say over their socket. The borrower sends a request, and the keeper
+// answers with one byte that carries the process's pipes. The loan lasts until either hangs up.
 // Before that, the borrower may say that the process is quiet, and the keeper how it has ended.
 
 #include <array>
@@ -9,6 +9,8 @@
 #include <string>
 
 #include "platform/files.hpp"
+#include "platform/process.hpp"
+#include "platform/variables.hpp"
 
 namespace modrail::mods::remote {
 
@@ -19,6 +21,15 @@ inline constexpr char kProcessIsQuiet = 'q';
 // The keeper starts with its listening socket, and with that socket's file as a place.
 inline constexpr int kKeepersListener = 3;
 inline constexpr int kKeepersFile = 4;
+
+struct LeaseRequest {
+  char wish = 0;  // 0 if none came.
+  // A new process starts with just these, since its host takes those of the first loan for given.
+  Variables variables;
+};
+
+Task<bool> SendRequest(const Descriptor& socket, const LeaseRequest& request);
+Task<LeaseRequest> ReceiveRequest(asio::posix::stream_descriptor& socket);
 
 // The near ends of a process's stdin, stdout and stderr.
 using Pipes = std::array<Descriptor, 3>;

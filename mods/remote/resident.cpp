@@ -4,10 +4,13 @@
 
 #include <absl/strings/match.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include <fstream>
 
 #include "modrail/base/clock.hpp"
 #include "modrail/base/digest.hpp"
@@ -41,19 +44,35 @@ std::string IdentityOfFile(const std::string& path) {
   return Concat(path, " ", status.st_ino, " ", changed.tv_sec, ".", changed.tv_nsec);
 }
 
+// What a child takes over besides its variables: the umask, groups, privileges, limits and
+// priority.
+std::string Inheritance() {
+  constexpr std::array kLines{"Umask:", "Gid:", "Groups:", "CapEff:", "NoNewPrivs:", "Max "};
+  std::string text = Concat(getpriority(PRIO_PROCESS, 0));
+  for (const char* path : {"/proc/self/status", "/proc/self/limits"}) {
+    std::ifstream file(path);
+    for (std::string line; std::getline(file, line);) {
+      if (std::ranges::any_of(kLines, [&](const char* each) { return line.starts_with(each); }))
+        text += line;
+    }
+  }
+  return text;
+}
+
 // Whatever a process cannot follow is part of its keeper's name, so that a change leads to another.
-std::string NameOfKeeper(const ModFile& file, const Command& command, const Json& variables,
+std::string NameOfKeeper(const ModFile& file, const Command& command, const Variables& variables,
                          const Residence& residence) {
   std::array<char, 256> machine{};
   gethostname(machine.data(), machine.size() - 1);
   std::string name = ShortDigest(
-      {machine.data(), MountsOf("self"), IdentityOfFile("/proc/self/exe"),
+      {machine.data(), MountsOf("self"), Inheritance(), IdentityOfFile("/proc/self/exe"),
        IdentityOfFile(command.directory), file.path.native(), Concat(residence.idle.count())});
   for (const std::string& word : command.arguments)
     name = ShortDigest({name, word.starts_with('/') ? IdentityOfFile(word) : word});
-  for (const auto& [variable, value] : variables.items()) {
-    if (IsReadAtStart(variable))
-      name = ShortDigest({name, variable, value.get_ref<const std::string&>()});
+  for (const auto& [variable, value] : variables) {
+    // The terms of a loan are JSON, which holds only UTF-8.
+    if (IsReadAtStart(variable) || !IsUtf8(variable) || !IsUtf8(value))
+      name = ShortDigest({name, variable, value});
   }
   return name;
 }
@@ -148,16 +167,17 @@ class Lease : public std::enable_shared_from_this<Lease> {
   std::vector<std::shared_ptr<Job>> jobs_;
 };
 
-Task<bool> AwaitKeeper(const Descriptor& socket) {
+Task<bool> AskKeeper(const Descriptor& socket, const LeaseRequest& request) {
+  if (!co_await SendRequest(socket, request)) co_return false;
   asio::posix::stream_descriptor stream(co_await asio::this_coro::executor,
                                         CopyOf(socket).Release());
   co_await stream.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
   co_return true;
 }
 
-Task<std::optional<Loan>> BorrowOver(Descriptor socket, char wish, Duration limit, Listen listen) {
-  if (!SendText(socket.get(), {&wish, 1}) ||
-      !co_await Clock::System()->Within(limit, AwaitKeeper(socket)))
+Task<std::optional<Loan>> BorrowOver(Descriptor socket, const LeaseRequest& request, Duration limit,
+                                     Listen listen) {
+  if (socket.get() < 0 || !co_await Clock::System()->Within(limit, AskKeeper(socket, request)))
     co_return std::nullopt;
   auto lent = ReceivePipes(socket.get());
   if (!lent) co_return std::nullopt;
@@ -183,17 +203,17 @@ class Residents final : public Lender {
     const Result<Command> host = CommandFor(file, session);
     const auto folder = host ? SocketFolder::Open(file.cache / kResidentsFolder) : std::nullopt;
     if (!folder) co_return std::nullopt;
-    const Json variables = VariablesOf(host.value());
-    const std::string name = NameOfKeeper(file, host.value(), variables, residence_);
-    const char wish = must_be_new ? kNewProcess : kAnyProcess;
-    auto loan = co_await BorrowOver(folder->Reach(name, connect), wish, kKeeperLimit, listen);
+    const LeaseRequest request{must_be_new ? kNewProcess : kAnyProcess, VariablesOf(host.value())};
+    const std::string name = NameOfKeeper(file, host.value(), request.variables, residence_);
+    auto loan = co_await BorrowOver(folder->Reach(name, connect), request, kKeeperLimit, listen);
     if (!loan) {
       const Command keeper = KeeperOf(host.value(), file.cache / kResidentsFolder / name);
-      loan = co_await BorrowOver(StartKeeper(*folder, name, keeper), wish, kNewKeeperLimit, listen);
+      loan =
+          co_await BorrowOver(StartKeeper(*folder, name, keeper), request, kNewKeeperLimit, listen);
     }
     if (loan)
       loan->terms = {{"directory", host.value().directory},
-                     {"environment", variables},
+                     {"environment", request.variables},
                      {"followsEdits", true}};
     co_return loan;
   }

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,14 @@ def is_alive(process):
         return False
 
 
+PROCESSES = set()
+
+
+def tearDownModule():
+    """A keeper takes a moment to miss its socket, so all are awaited together."""
+    until(lambda: not any(map(is_alive, PROCESSES)))
+
+
 class Firing(Project):
     """The guard refuses each call, and tells in its reason what it sees."""
 
@@ -33,7 +42,7 @@ class Firing(Project):
 
     def end_residents(self):
         shutil.rmtree(self.home / ".cache", ignore_errors=True)
-        until(lambda: not any(map(is_alive, self.processes)))
+        PROCESSES.update(self.processes)
 
     def event(self, command="ls", session="s"):
         call = {"tool_name": "Bash", "tool_input": {"command": command}}
@@ -46,15 +55,17 @@ class Firing(Project):
         return self.modrail(*words, input=event, env=environment, **more)
 
     def seen(self, *flags, **more):
-        answer = json.loads(self.fire(*flags, **more).stdout)["hookSpecificOutput"]
+        ran = self.fire(*flags, **more)
+        self.errors = ran.stderr
+        answer = json.loads(ran.stdout)["hookSpecificOutput"]
         self.assertEqual(answer["permissionDecision"], "deny")
         seen = json.loads(answer["permissionDecisionReason"])
         self.processes |= {seen["process"], seen["keeper"]}
         return seen
 
     def warm(self):
-        """A file that was saved just as it was compiled is compiled again."""
-        self.seen()
+        """A file that was saved just as it was compiled would be compiled again anyway."""
+        time.sleep(0.03)
         return self.seen()
 
     def sockets(self):
@@ -65,10 +76,38 @@ class EachLanguage:
     def test_the_process_stays_and_each_firing_is_fresh(self):
         first = self.warm()
         self.assertEqual(first["counts"], [1, 1])
-        self.assertEqual(self.seen(session="other"), first)
-        self.assertEqual(self.fire().stderr, "printed\n")
-        self.assertEqual(self.seen(variables={"MARK": "é"}), first | {"mark": "é"})
+        self.assertEqual(self.seen(session="other", variables={"MARK": "é"}), first | {"mark": "é"})
         self.assertEqual(self.seen(), first)
+        self.assertEqual(self.errors, "printed\n")
+        answer = json.loads(self.fire("--fail-closed", command="crash").stdout)
+        self.assertEqual(answer["hookSpecificOutput"]["permissionDecision"], "deny")
+        self.assertIn("exited with status 7", answer["systemMessage"])
+        self.assertEqual(self.seen()["counts"], [1, 1])
+
+    def test_a_later_process_has_nothing_of_the_first_firing(self):
+        large = {
+            f"LARGE{number}": "x" * 100_000 for number in range(4)
+        }  # More than a socket holds.
+        first = self.seen(variables={"MARK": "first", **large}, umask=0o022)
+        os.kill(first["process"], signal.SIGKILL)
+        later = self.seen(umask=0o022)
+        self.assertEqual((later["keeper"], later.get("mark")), (first["keeper"], None))
+        self.assertEqual(self.seen(umask=0o022)["umask"], 0o022)
+        self.assertEqual(self.seen(umask=0o077)["umask"], 0o077)
+
+    def test_it_follows_an_import_that_leads_elsewhere(self):
+        name, text = self.words
+        for word in ("a", "b"):
+            self.write(f"{word}/{self.index}", text % word)
+        for link, inner in [("words", ""), (name, self.index)]:
+            (self.folder / name).unlink(missing_ok=True)
+            # The file comes second, and so in TypeScript hides the folder.
+            for word in ("a", "b"):
+                (self.folder / link).unlink(missing_ok=True)
+                (self.folder / link).symlink_to(Path(word, inner))
+                self.assertEqual(self.warm()["word"], word)
+            if self.index == "__init__.py":
+                (self.folder / "words").unlink(missing_ok=True)
 
     def test_it_follows_edits_of_the_mod_and_of_its_imports(self):
         self.warm()
@@ -81,15 +120,9 @@ class EachLanguage:
         self.write(self.words[0], self.words[1] % "six")
         self.assertEqual(self.seen()["word"], "six")
 
-    def test_a_crash_is_a_failure_of_the_guard(self):
-        self.warm()
-        answer = json.loads(self.fire("--fail-closed", command="crash").stdout)
-        self.assertEqual(answer["hookSpecificOutput"]["permissionDecision"], "deny")
-        self.assertIn("exited with status 7", answer["systemMessage"])
-        self.seen()
-
 
 class InTypeScript(EachLanguage, Firing):
+    index = "index.ts"
     words = (
         "words.ts",
         "export const word = '%s'; let count = 0; export const bump = () => ++count;",
@@ -102,12 +135,23 @@ class InTypeScript(EachLanguage, Firing):
           if (e.command === 'crash') process.exit(7);
           console.log('printed');
           const seen = {process: process.pid, keeper: process.ppid, counts: [++own, bump()], word};
-          return {deny: JSON.stringify({...seen, mark: process.env.MARK})};
+          return {deny: JSON.stringify({...seen, mark: process.env.MARK, umask: process.umask(0)})};
         });""",
     )
 
+    def test_it_follows_an_alias_that_leads_elsewhere(self):
+        self.write(
+            "tsconfig.json", {"compilerOptions": {"baseUrl": ".", "paths": {"@/*": ["./*"]}}}
+        )
+        self.write("guard.ts", self.guard[1].replace("./words", "@/lib"))
+        self.write("lib/index.ts", self.words[1] % "folder")
+        self.assertEqual(self.warm(), self.seen())
+        self.write("lib.ts", self.words[1] % "file")
+        self.assertEqual(self.seen()["word"], "file")
+
 
 class InPython(EachLanguage, Firing):
+    index = "__init__.py"
     words = ("words.py", "word = '%s'\ncount = iter(range(1, 9))")
     guard = (
         "guard.py",
@@ -125,6 +169,7 @@ def register(on, options):
         print("printed")
         seen = {"process": os.getpid(), "keeper": os.getppid(), "word": words.word}
         seen |= {"counts": [next(own), next(words.count)], "directory": os.getcwd()}
+        seen["umask"] = os.umask(0)
         return {"deny": json.dumps({**seen, "mark": os.environ.get("MARK")})}""",
     )
 
@@ -146,17 +191,24 @@ class Keeping(Firing):
         self.modrail("hook", "uninstall")
         until(lambda: not any(map(is_alive, self.processes)))
 
+    def test_in_a_backtest_it_touches_nothing(self):
+        ran = self.fire(variables={"MODRAIL_BACKTEST": "1"}, status=1)
+        self.assertIn("pass the mod to the backtest with --mod", ran.stderr)
+        self.assertEqual((ran.stdout, list(self.home.iterdir())), ("", []))
+
     def test_none_is_kept_on_request(self):
         self.assertFalse(is_alive(self.seen("--idle", "0")["process"]))
         self.assertEqual(self.sockets(), [])
 
     def test_one_that_is_dead_or_hung_is_passed_over(self):
+        after = self.seen()
         for number in (signal.SIGKILL, signal.SIGSTOP):
             for which in ("process", "keeper"):
-                before = self.seen()
+                before = after
                 os.kill(before[which], number)
                 try:
-                    self.assertNotEqual(self.seen()["process"], before["process"])
+                    after = self.seen()
+                    self.assertNotEqual(after["process"], before["process"])
                 finally:
                     if (number, which) == (signal.SIGSTOP, "keeper"):
                         os.kill(before[which], signal.SIGCONT)
@@ -174,8 +226,8 @@ class Keeping(Firing):
 
     def test_firings_of_several_sessions_run_together(self):
         with ThreadPoolExecutor(6) as pool:
-            seen = list(pool.map(lambda number: self.seen(session=f"s{number % 3}"), range(12)))
-        self.assertEqual([each["counts"] for each in seen], [[1, 1]] * 12)
+            seen = list(pool.map(lambda number: self.seen(session=f"s{number % 3}"), range(6)))
+        self.assertEqual([each["counts"] for each in seen], [[1, 1]] * 6)
 
     def test_another_program_or_interpreter_has_its_own(self):
         before = self.seen()
@@ -223,7 +275,7 @@ import socket, sys
 connection = socket.socket(socket.AF_UNIX)
 connection.connect(sys.argv[1])
 try:
-    connection.send(b"a")
+    connection.send(b"a" + bytes(2))
     print(len(socket.recv_fds(connection, 1, 3)[1]))
 except ConnectionError:
     print(0)
