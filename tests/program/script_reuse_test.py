@@ -1,7 +1,9 @@
 """A backtest keeps a script mod's processes, and still gives each session a fresh mod."""
 
 import json
+import tempfile
 import unittest
+from pathlib import Path
 
 from project import Project
 
@@ -12,10 +14,21 @@ CALLS = 2
 class Reusing:
     """`mod` gives the file of a guard that refuses each call with the JSON of `report`."""
 
+    imported = None
+
     def setUp(self):
         super().setUp()
+        if Reusing.imported is None:
+            roots = tempfile.TemporaryDirectory(prefix="modrail-")
+            unittest.addModuleCleanup(roots.cleanup)
+            Reusing.roots = Path(roots.name).resolve()
+            self.import_history()
+            Reusing.imported = self.log.read_bytes()
+        self.log.write_bytes(Reusing.imported)
+
+    def import_history(self):
         for session in range(SESSIONS):
-            root = self.folder / f"root{session % 2}"
+            root = self.roots / f"root{session % 2}"
             root.mkdir(exist_ok=True)
             lines = []
             for call in range(CALLS):
@@ -60,11 +73,11 @@ class Reusing:
 
     def test_timers_and_stray_calls_end_with_their_session(self):
         self.assert_counts_afresh(self.mod(*self.straying))
-        self.assertFalse(list(self.folder.glob("*/late")))
+        self.assertFalse(list(self.roots.glob("*/late")))
 
     def test_each_session_has_its_own_directory(self):
         for name, (_, directory) in self.reports(self.mod("", self.directory)).items():
-            self.assertEqual(directory, str(self.folder / f"root{int(name[1:-2]) % 2}"))
+            self.assertEqual(directory, str(self.roots / f"root{int(name[1:-2]) % 2}"))
 
     def test_a_process_that_cannot_be_tidied_is_replaced(self):
         reports = self.reports(self.mod(self.spoiling, "0"))
