@@ -10,6 +10,7 @@
 #include "rules/path_judge.hpp"
 #include "rules/programs.hpp"
 #include "rules/shell/wrappers.hpp"
+#include "views/hazards.hpp"
 #include "views/runners.hpp"
 
 namespace modrail {
@@ -31,14 +32,12 @@ bool CanStandInRule(const std::string& text) {
          text.find(kSecretMask) == std::string::npos && text.find(kErasedMark) == std::string::npos;
 }
 
-// How many words name a command none of whose arguments can be, or can name, code for it to run;
-// 0 for any other. `git push` has --receive-pack, `go test` -exec, `make` --eval, and so on.
+// How many words name a command none of whose arguments can name code to run or a path to write; 0
+// for any other. `git push` has --receive-pack, `make` --eval, `git rev-list` --output, and so on.
 std::size_t WordsOfOpenCommand(shell::Words words) {
   static const RE2 open(
-      "mkdir|touch|sleep|seq|tr|basename|dirname|realpath|readlink|uname|df|pgrep|"
-      "gofmt|shellcheck|ruff (check|format)|"
-      "git (add|commit|switch|mv|rev-list|ls-tree|merge-base|show-ref|check-ignore)|"
-      "git (checkout -b|stash (list|push|pop|apply)|worktree list)|"
+      "sleep|seq|tr|basename|dirname|realpath|readlink|uname|df|pgrep|"
+      "git (add|commit|ls-tree|merge-base|show-ref|check-ignore|worktree list)|"
       "gh (pr|issue|run|release|repo|workflow|label) (view|list|diff|checks|status|watch)|"
       "docker (ps|images|logs)");
   for (std::size_t count = 1; count <= std::min(words.size(), kPrefixWordsMax); ++count) {
@@ -67,7 +66,13 @@ bool MayOfferToRead(const std::filesystem::path& folder, const std::filesystem::
 // would take for a pattern.
 bool IsPlainPath(const std::string& path) {
   static const RE2 special(R"((^|/)\.|[?\[\]{}!#])");
-  return CanStandInRule(path) && !RE2::PartialMatch(path, special);
+  return CanStandInRule(path) && !RE2::PartialMatch(path, special) && !IsNamedAsCredential(path);
+}
+
+bool MayOfferExactly(shell::Words words, const std::filesystem::path& root) {
+  return CanStandInRule(WordsAsWritten(words)) &&
+         std::ranges::none_of(words, &shell::Word::pattern) && !NamesGuardedPath(words, root) &&
+         !MayShowSecret(words);
 }
 
 std::vector<std::string> RulesForEditing(const std::filesystem::path& path) {
@@ -80,7 +85,8 @@ std::vector<std::string> RulesForEditing(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::vector<std::string> NarrowRulesForCommand(const shell::SimpleCommand& command) {
+std::vector<std::string> NarrowRulesForCommand(const shell::SimpleCommand& command,
+                                               const std::filesystem::path& root) {
   const shell::Words words = shell::WithoutPlainWrappers(command.words);
   const shell::Words wrappers =
       shell::Words(command.words).first(command.words.size() - words.size());
@@ -89,11 +95,9 @@ std::vector<std::string> NarrowRulesForCommand(const shell::SimpleCommand& comma
       rules::IsReadOnly({words.begin(), words.end()}) || !LiesInKnownPlace(words[0].text))
     return {};
   const std::size_t fixed = WordsOfOpenCommand(words);
-  if (fixed == 0 && MayRunGivenCode(words, command.is_fed)) return {};
+  if (MayDestroy(words) || (fixed == 0 && MayRunGivenCode(words, command.is_fed))) return {};
   std::vector<std::string> texts;
-  if (const std::string whole = WordsAsWritten(words);
-      CanStandInRule(whole) && std::ranges::none_of(words, &shell::Word::pattern))
-    texts.push_back(Concat("Bash(", whole, ")"));
+  if (MayOfferExactly(words, root)) texts.push_back(Concat("Bash(", WordsAsWritten(words), ")"));
   if (fixed == 0) return texts;
   static const RE2 option("--?[a-zA-Z][a-zA-Z-]*");
   if (words.size() > fixed && RE2::FullMatch(words[fixed].raw, option))
@@ -134,6 +138,7 @@ std::vector<std::string> NarrowRulesForTool(const std::string& tool, const Json&
   const bool names_server = tool.starts_with("mcp__") && tool.find("__", 5) == std::string::npos;
   if (!RE2::FullMatch(tool, plain_name) || names_server || ToolMayRunGivenCode(tool, input))
     return {};
+  if (tool.starts_with("mcp__") && !IsHarmlessMcpTool(tool, input)) return {};
   return {tool};
 }
 

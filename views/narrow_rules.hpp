@@ -12,7 +12,8 @@
 namespace modrail {
 
 // Of the rules with a wildcard, the widest is the last.
-std::vector<std::string> NarrowRulesForCommand(const shell::SimpleCommand& command);
+std::vector<std::string> NarrowRulesForCommand(const shell::SimpleCommand& command,
+                                               const std::filesystem::path& root);
 
 std::vector<std::string> NarrowRulesForPath(const rules::Access& access,
                                             const std::filesystem::path& root,

@@ -20,9 +20,34 @@ const RE2& Interpreters() {
       "r|rscript|julia|octave|matlab|java|jshell|jbang|groovy|kotlinc?|scala(-cli)?|clj|clojure|bb|"
       "dotnet-script|mono|swift|dart|elixir|iex|erl|escript|ghci|runghc|runhaskell|ocaml|utop|"
       "sbcl|guile|racket|osascript|[gmn]?awk|g?sed|ed|ex|n?vim?|emacs(client)?|dc|m4|gnuplot|"
+      "i?pdb|pudb|jiti|tsm|tsimp|tsnd|ts-node-.*|esno|esr|tcc|cling|"
       "gdb|lldb|sqlite|duckdb|psql|mysql|mariadb|mongo(sh)?|redis-cli|wasmtime|wine"
       R"()[\d.]*(\.exe)?)");
   return names;
+}
+
+// A database's client, or any other program whose name says that it takes statements.
+bool TakesStatements(const std::string& program, shell::Words arguments) {
+  static const RE2 names(
+      R"((?i)[\w-]*(sql[\w-]*|cli|client|sh|shell|repl)|clickhouse.*|cockroach|influx|iredis|bq|)"
+      "trino|presto|beeline|hive|pg_restore");
+  static const RE2 statement(
+      R"((?is)(-\S+=)?\s*(select|insert|update|delete|drop|alter|create|truncate|grant)\s.*)");
+  return RE2::FullMatch(program, names) || rules::AnyWord(arguments, statement);
+}
+
+// A program that is given a script is taken to run it, unless it is known to move, check or test
+// it.
+bool IsGivenScript(const std::string& program, shell::Words arguments) {
+  static const RE2 script(
+      R"((?i).*\.(py|ipynb|[cm]?[jt]s|[jt]sx|rb|pl|php|lua|(ba|z)?sh|bats|ps1|[sc]ql|cmake|exs|r|)"
+      "jl|tcl|scm|lisp|el|clj|groovy|kts|fsx|csx|nims?|awk|jar|wasm)");
+  static const RE2 handles(
+      "git|cp|mv|touch|chmod|tee|rg|file|ruff|black|isort|flake8|pylint|mypy|pyright|pytest|tsc|"
+      "eslint|prettier|biome|jest|vitest|mocha|rubocop|rspec|phpunit|phpstan|shellcheck|shfmt");
+  static const RE2 checks("test|lint|check|fmt|format");
+  return rules::AnyWord(arguments, script) && !RE2::FullMatch(program, handles) &&
+         !RE2::FullMatch(arguments[0].text, checks);
 }
 
 // Beside the wrappers that the rules see through.
@@ -40,7 +65,8 @@ bool StartsOtherPrograms(const std::string& program) {
 
 bool HasRunningSubcommand(const std::string& program, shell::Words arguments) {
   static const RE2 runs(
-      "run|run-script|exec|execute|eval|x|dlx|shell|repl|console|attach|debug|ssh|foreach|tool");
+      "run|run-script|exec(:.*)?|execute|eval|x|dlx|shell|repl|console|attach|debug|ssh|foreach|"
+      "tool|sql|query");
   // Their `run` takes the name of one of the project's own scripts or checks.
   static const RE2 runs_own("npm|pnpm|yarn|vitest|cypress|golangci-lint|pre-commit");
   static const RE2 of_git("-c|-x|-u|-O.*|config|filter-branch|difftool|mergetool|ext::.*");
@@ -63,10 +89,15 @@ bool HasRunningOption(const std::string& program, shell::Words arguments) {
   static const RE2 runs(
       "-[ce]|-I|--?(exec|execdir|ok|okdir|toolexec|eval|command|cmd|script|shell|script-shell|pre|"
       "rsh|require|import|loader|plugin|config|config-env|upload-pack|receive-pack|exec-path|"
+      "execute|query|sql|"
       "exec-batch|to-command|checkpoint-action|(use-)?compress-program|node-options)(=.*)?");
   static const RE2 of_builders("-[fE].*|--(file|makefile|justfile).*|[^-].*=.*");
   static const RE2 of_finders("-[xX]");
+  static const RE2 of_cmake("-[PEC].*");
+  static const RE2 of_compilers("-run");  // That of `go test` chooses tests.
   return rules::AnyWord(arguments, runs) ||
+         (program == "cmake" && rules::AnyWord(arguments, of_cmake)) ||
+         (program != "go" && rules::AnyWord(arguments, of_compilers)) ||
          ((program == "make" || program == "just") && rules::AnyWord(arguments, of_builders)) ||
          ((program == "fd" || program == "fdfind") && rules::AnyWord(arguments, of_finders));
 }
@@ -85,6 +116,7 @@ bool MayRunGivenCode(shell::Words words, bool is_fed) {
   return is_fed || rules::AnyWord(words, Interpreters()) || StartsOtherPrograms(program) ||
          !shell::InnerCommands(words).empty() || !shell::InnerScripts(words).empty() ||
          rules::NeedsExactRule({words.begin(), words.end()}) ||
+         TakesStatements(program, words.subspan(1)) || IsGivenScript(program, words.subspan(1)) ||
          HasRunningSubcommand(program, words.subspan(1)) ||
          HasRunningOption(program, words.subspan(1));
 }

@@ -3,6 +3,7 @@
 #include "modrail/base/text.hpp"
 #include "rules/path_judge.hpp"
 #include "views/narrow_rules.hpp"
+#include "views/refused_commands.hpp"
 
 namespace modrail {
 namespace {
@@ -107,7 +108,7 @@ class ProjectRules {
     const rules::Footprint footprint = FootprintOf(call);
     std::vector<RuleChoice> choices;
     for (const shell::SimpleCommand& command : footprint.text->script.commands)
-      choices.push_back(NarrowRulesForCommand(command));
+      choices.push_back(NarrowRulesForCommand(command, policy_.root));
     for (const rules::Access& access : footprint.accesses) {
       if (access.own) choices.push_back(NarrowRulesForPath(access, policy_.root, policy_.home));
     }
@@ -128,8 +129,11 @@ class Refusals {
     for (rules::Access& access : footprint.accesses) {
       if (access.use != rules::Use::kEnter) accesses_.push_back(std::move(access));
     }
-    for (const shell::Invocation& each : footprint.text->invocations)
+    for (const shell::Invocation& each : footprint.text->invocations) {
+      if (each.words.empty()) continue;
       commands_.push_back(each.words);
+      gists_.emplace_back(each.words, project_.policy().root);
+    }
     if (footprint.is_shell && !footprint.text->is_readable)
       unreadable_.push_back(StringMember(call.input, "command"));
   }
@@ -138,7 +142,8 @@ class Refusals {
     const auto permits = project_.Parse(text, rules::Stance::kPermits);
     if (!permits) return true;
     const rules::Rule& rule = permits.value();
-    if (rule.is_command()) return TouchesCommand(text);
+    if (rule.is_command())
+      return TouchesCommand(text) || (rule.is_exact_command() && DoesTheSame(rule.specifier()));
     if (!rule.is_path())
       return std::ranges::any_of(others_, [&](const LoggedCall* call) {
         return rule.MatchesCall(call->tool, call->input);
@@ -156,7 +161,8 @@ class Refusals {
     const rules::Rule& rule = parsed.value();
     const std::string fixed = rule.specifier().substr(0, rule.specifier().find(" *"));
     const auto matches = [&](const std::vector<shell::Word>& words) {
-      return rule.MatchesCommand(words) != rules::Match::kNo;
+      return rule.MatchesCommand(words) != rules::Match::kNo ||
+             rule.MatchesByFlags(words) != rules::Match::kNo;
     };
     const auto spells = [&](const std::string& line) {
       return line.find(fixed) != std::string::npos;
@@ -164,8 +170,23 @@ class Refusals {
     return std::ranges::any_of(commands_, matches) || std::ranges::any_of(unreadable_, spells);
   }
 
+  bool DoesTheSame(const std::string& command) const {
+    const rules::Policy& policy = project_.policy();
+    const rules::Footprint footprint = rules::FootprintOf(
+        "Bash", Json{{"command", command}}, policy.root, policy.home, rules::FileView::Direct());
+    const auto repeats = [&](const shell::Invocation& each) {
+      if (each.words.empty()) return false;
+      const CommandGist gist(each.words, policy.root);
+      return std::ranges::any_of(gists_,
+                                 [&](const CommandGist& other) { return gist.Includes(other); });
+    };
+    return std::ranges::any_of(footprint.text->invocations, repeats) ||
+           ReachesRefusedPath(footprint, accesses_, policy.root);
+  }
+
   const ProjectRules& project_;
   std::vector<std::vector<shell::Word>> commands_;
+  std::vector<CommandGist> gists_;
   std::vector<std::string> unreadable_;
   std::vector<rules::Access> accesses_;
   std::vector<const LoggedCall*> others_;
