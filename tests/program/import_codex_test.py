@@ -140,6 +140,58 @@ class Codex(Importing):
             rollout.call("exec_command", {"cmd": "x"}).output(output)
         self.assertEqual([call["fate"] for call in self.imported(rollout)], list(outputs.values()))
 
+    def test_a_command_that_outlasts_its_call_ends_as_its_process_does(self):
+        rollout = Rollout().text("user", "go")
+        running = "Wall time: 1 seconds\nProcess running with session ID {}\nOutput:\nso far"
+        for process in (7, 8, 9, 10):
+            rollout.call("exec_command", {"cmd": "make"}, f"c{process}")
+            rollout.output(running.format(process), f"c{process}")
+        rollout.call("write_stdin", {"session_id": 7}).output(running.format(7))
+        rollout.call("write_stdin", {"session_id": 8}).output(ran(0, "Process exited with code 1"))
+        rollout.call("write_stdin", {"session_id": 7}).output(ran(1))
+        rollout.event("exec_command_end", call_id="c9", command=["make"], exit_code=2)
+        fates = [call["fate"] for call in self.imported(rollout) if call["name"] == "Bash"]
+        self.assertEqual(fates, ["failed", "ran", "failed", "ran"])
+
+    def test_the_path_of_a_search_is_absolute(self):
+        rollout = Rollout().text("user", "go").call("grep_files", {"pattern": "x", "path": "src"})
+        self.assertEqual(self.imported(rollout)[0]["input"], {"pattern": "x", "path": "/p/src"})
+
+    def test_a_prompt_in_tags_of_the_user_s_own_is_a_prompt(self):
+        rollout = Rollout().text("user", "<user_instructions>Be brief</user_instructions>")
+        self.imported(rollout.text("user", "<my_task>go</my_task>").text("assistant", "done"))
+        self.assertEqual(self.prompts("x"), ["<my_task>go</my_task>"])
+
+    def test_a_damaged_header_costs_no_calls_or_else_the_file_is_named(self):
+        session = "01998000-0000-7000-8000-00000000abcd"
+        rollout = Rollout(session).add("turn_context", cwd="/p").text("user", "go")
+        text = json_lines(rollout.call("shell", {"command": ["ls"]}).output(ran(0)).lines)
+        self.write(f"all/rollout-2026-01-02T12-00-00-{session}.jsonl", text[9:])
+        self.json("import", "all")
+        (call,) = self.json("calls")
+        self.assertEqual((call["session_id"], call["project"]), (session, "/p"))
+        self.assertEqual(self.take(text)["records"], 0)
+
+        message = json_lines([{"id": "1", "type": "user", "content": "One of Gemini CLI's"}])
+        self.write("all/cut.jsonl", '{"sessionId\n' + message)
+        self.write("all/session-headless.jsonl", message)
+        cut, headless = self.json("import", "all", status=1)["problems"]
+        self.assertIn("cut.jsonl: its first line is damaged", cut)
+        self.assertIn("session-headless.jsonl: its first line is damaged", headless)
+
+    def test_linked_folders_are_read_once_and_a_broken_link_is_named(self):
+        for path in ("all/own/a", "elsewhere/b", "beside"):
+            rollout = Rollout(path.split("/")[-1]).text("user", "go")
+            self.write(f"{path}.jsonl", json_lines(rollout.lines))
+        links = {"all/linked": "elsewhere", "all/again": "all/own", "elsewhere/back": "all"}
+        for link, target in (links | {"all/up": "."}).items():
+            (self.folder / link).symlink_to(self.folder / target)
+        self.assertEqual(self.json("import", "all")["files"], 2)
+        self.assertEqual(len(self.json("sessions")), 2)
+        (self.folder / "all/gone").symlink_to(self.folder / "nowhere")
+        (problem,) = self.json("import", "all", status=1)["problems"]
+        self.assertIn("gone: it cannot be read", problem)
+
     def test_a_rollout_with_a_script_and_steering_grows_alike(self):
         rollout = Rollout().event("task_started").text("developer", "rules")
         rollout.text("user", "<environment_context>here</environment_context>").text("user", "go")

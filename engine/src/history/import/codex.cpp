@@ -21,11 +21,26 @@ Usage CodexUsage(const Json& counts) {
 // Codex speaks in the user's name too. Only newer versions say which is which.
 bool IsTypedInCodex(const Json& item, const std::string& text) {
   static const RE2 injected(
-      R"((?s)\s*(<\w+_\w+>.*</\w+>|<skill>.*|# AGENTS\.md instructions.*)\s*)");
+      R"((?s)\s*(<(environment_context|user_(instructions|shell_command|action)|turn_aborted|)"
+      R"(subagent_notification|hook_prompt|goal_context|codex_\w+|recommended_plugins|)"
+      R"((js_repl|child_agents|apps|skills|plugins)_instructions)[ >].*</\w+>|)"
+      R"(<skill>.*|# AGENTS\.md instructions.*)\s*)");
   const Json& kinds =
       Member(Member(item, "internal_chat_message_metadata_passthrough"), "content_item_kinds");
   if (std::ranges::count(kinds, "user.text") > 0) return true;
   return !RE2::FullMatch(text, injected);
+}
+
+bool IsCodexHeader(const Json& line) {
+  return StringMember(line, "type") == "session_meta" ||
+         (!line.contains("type") && line.contains("id") && line.contains("instructions"));
+}
+
+// Codex puts it into the file's name too.
+std::string SessionIdInName(const std::string& name) {
+  static const RE2 uuid("([[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})");
+  std::string id;
+  return RE2::PartialMatch(name, uuid, &id) ? id : name;
 }
 
 class CodexReader final : public HistoryReader {
@@ -38,7 +53,10 @@ class CodexReader final : public HistoryReader {
     const Json& payload = line.contains("payload") ? line["payload"] : line;
     const std::string& type = StringMember(line, "type");
     line_ = &line;
-    if (!std::exchange(has_begun_, true)) return Begin(payload);
+    if (!std::exchange(has_begun_, true)) {
+      if (IsCodexHeader(line)) return Begin(payload);
+      thread_.id = ImportedSessionId(SessionIdInName(thread_.id));
+    }
     if (type == "turn_context") return TakeSettings(payload);
     if (type == "compacted") return AddSummary(payload);
     if (type == "event_msg") return AddEvent(payload);
@@ -57,6 +75,8 @@ class CodexReader final : public HistoryReader {
     bool is_patch = false;
     bool was_declined = false;
     bool has_failed = false;
+    std::string followed_process;             // Of a call of `write_stdin`.
+    std::optional<std::size_t> running_line;  // The line of its result, while its command runs on.
   };
 
   bool Begin(const Json& meta) {
@@ -74,6 +94,7 @@ class CodexReader final : public HistoryReader {
 
   bool TakeSettings(const Json& context) {
     if (context.contains("cwd")) cwd_ = StringMember(context, "cwd");
+    if (thread_.root.empty()) thread_.root = cwd_;
     if (context.contains("model")) model_ = StringMember(context, "model");
     return true;
   }
@@ -194,6 +215,11 @@ class CodexReader final : public HistoryReader {
     for (ToolUse& use : call.uses) {
       use.id = known.ids.empty() ? id : Concat(id, "-", known.ids.size() + 1);
       known.ids.push_back(use.id);
+      if (use.name == "write_stdin") {
+        const Json& process = Member(use.input, "session_id");
+        known.followed_process =
+            process.is_string() ? process.get<std::string>() : DumpJson(process);
+      }
       if (!call.folder.empty()) thread_.call_folders[use.id] = call.folder;
       part.content.emplace_back(std::move(use));
     }
@@ -212,12 +238,33 @@ class CodexReader final : public HistoryReader {
     reply_goes_on_ = false;
     const auto found = calls_.find(StringMember(item, "call_id"));
     if (found == calls_.end()) return false;
-    const KnownCall& call = found->second;
+    KnownCall& call = found->second;
     CallResult result = CodexResultOfOutput(Member(item, "output"), call.is_patch);
     if (call.was_declined && !result.refused_at) result.refused_at = DenialSource::kApproval;
     result.result.is_error = result.result.is_error || call.was_declined || call.has_failed;
     AddResults(call, std::move(result));
+    FollowProcess(call, CodexProcessOfOutput(Member(item, "output")));
     return true;
+  }
+
+  // `call` has just got its result.
+  void FollowProcess(KnownCall& call, const CodexProcess& process) {
+    if (call.followed_process.empty() && !process.running_as.empty()) {
+      call.running_line = running_lines_[process.running_as] = thread_.lines.size() - 1;
+    } else if (const auto started = running_lines_.find(call.followed_process);
+               started != running_lines_.end() && process.running_as.empty()) {
+      EndProcess(started->second, process.exit_code);
+      running_lines_.erase(started);
+    }
+  }
+
+  // The call that started a command has failed if the command does, however much later.
+  void EndProcess(std::size_t line, std::int64_t exit_code) {
+    for (CallResult& call : thread_.lines[line].results) {
+      if (exit_code != 0 && !call.result.is_error)
+        call.result =
+            ToolResult::Failure(Concat("Exit code ", exit_code, "\n", call.result.text()));
+    }
   }
 
   // It either adds to what a call's output says, or is all there is of a call that a script made.
@@ -229,6 +276,10 @@ class CodexReader final : public HistoryReader {
     if (const auto known = calls_.find(id); known != calls_.end()) {
       known->second.was_declined = result.refused_at.has_value();
       known->second.has_failed = result.result.is_error;
+      const std::optional<std::size_t> line =
+          std::exchange(known->second.running_line, std::nullopt);
+      if (const Json& code = Member(event, "exit_code"); line && code.is_number_integer())
+        EndProcess(*line, code.get<std::int64_t>());
     } else {
       AddResults(AddCall(id, std::move(call)), std::move(result));
     }
@@ -249,15 +300,17 @@ class CodexReader final : public HistoryReader {
   std::optional<Usage> reply_usage_;
   std::optional<Usage> early_usage_;  // Of a reply that is yet to come.
   Json last_total_;
-  std::map<std::string, KnownCall> calls_;  // By Codex's id.
+  std::map<std::string, KnownCall> calls_;            // By Codex's id.
+  std::map<std::string, std::size_t> running_lines_;  // By the id of a process.
 };
 
 }  // namespace
 
 bool BeginsCodexHistory(const Json& first_line) {
-  return StringMember(first_line, "type") == "session_meta" ||
-         (!first_line.contains("type") && first_line.contains("id") &&
-          first_line.contains("instructions"));
+  static const RE2 follows_header("response_item|event_msg|turn_context|compacted");
+  return IsCodexHeader(first_line) ||
+         (first_line.contains("payload") &&
+          RE2::FullMatch(StringMember(first_line, "type"), follows_header));
 }
 
 std::unique_ptr<HistoryReader> MakeCodexReader(const std::filesystem::path& file) {

@@ -72,6 +72,7 @@ ToolUse RenamedCodexCall(const Json& item, Json arguments, const std::string& cw
   if (name == "list_dir") return {"", "Glob", {{"pattern", "*"}, {"path", path("dir_path")}}};
   if (name == "read_file") arguments["file_path"] = path("file_path");
   if (name == "read_file") return {"", "Read", std::move(arguments)};
+  if (name == "grep_files" && arguments.contains("path")) arguments["path"] = path("path");
   if (name == "grep_files") return {"", "Grep", std::move(arguments)};
   if (name == "spawn_agent") arguments["prompt"] = std::string(StringMember(arguments, "message"));
   if (name == "spawn_agent") return {"", "Agent", std::move(arguments)};
@@ -172,6 +173,18 @@ CallResult CodexResultOfOutput(const Json& output, bool is_patch) {
                         (is_patch && !BeginsWithAny(text, {"Success", "Done"}));
   call.result.is_error = call.may_be_refused || Member(output, "success") == false;
   return call;
+}
+
+CodexProcess CodexProcessOfOutput(const Json& output) {
+  static const RE2 running(R"((?m)^Process running with session ID (\d+))");
+  static const RE2 exited(R"((?m)^Process exited with code (-?\d+))");
+  const std::string text = TextOfParts(output.contains("content") ? output["content"] : output);
+  const std::string header = text.substr(0, text.find("Output:"));
+  CodexProcess process;
+  if (!BeginsWithAny(header, {"Chunk ID: ", "Wall time: ", "Process "})) return process;
+  RE2::PartialMatch(header, running, &process.running_as);
+  RE2::PartialMatch(header, exited, &process.exit_code);
+  return process;
 }
 
 CodexCall CodexCallOfEvent(const Json& event, const std::string& cwd) {

@@ -17,6 +17,13 @@ CodexCall CodexCallOfItem(const Json& item, const std::string& cwd);
 // `output` is what the model was told of a call.
 CallResult CodexResultOfOutput(const Json& output, bool is_patch);
 
+// A command that outlasts its call is left running, and later calls of `write_stdin` follow it.
+struct CodexProcess {
+  std::string running_as;  // Its id, if it has not ended.
+  std::int64_t exit_code = 0;
+};
+CodexProcess CodexProcessOfOutput(const Json& output);
+
 // The same from the event at a call's end, which is all that is kept of a call that a script made.
 // The call has no uses if `event` is of another kind.
 CodexCall CodexCallOfEvent(const Json& event, const std::string& cwd);

@@ -37,6 +37,12 @@ std::unique_ptr<HistoryReader> ReaderFor(const Json& first_line,
   return BeginsGeminiHistory(first_line) ? MakeGeminiReader(file) : MakeClaudeReader(file);
 }
 
+// Whether it is named as Codex or Gemini CLI name theirs, and yet does not begin as those do.
+bool LacksHeader(const Json& first_line, const std::filesystem::path& file) {
+  return BeginsWithAny(file.filename().native(), {"rollout-", "session-"}) &&
+         !BeginsCodexHistory(first_line) && !BeginsGeminiHistory(first_line);
+}
+
 class FileImporter {
  public:
   FileImporter(EventStore& store, ImportReport& report)
@@ -82,7 +88,13 @@ class FileImporter {
     if (!first && report_.broken_lines > broken_before + 1)
       co_return Error{ErrorCode::kInvalidArgument,
                       "no line of it is a JSON object; it must be JSON Lines in UTF-8"};
+    const bool begins_badly =
+        first && (report_.broken_lines > broken_before || LacksHeader(*first, file.path));
     std::vector<Thread> threads = ReadThreads(std::move(first), lines, file);
+    if (threads.empty() && begins_badly && !lines.failure())
+      co_return Error{
+          ErrorCode::kInvalidArgument,
+          "its first line is damaged or missing, and without it no messages were found"};
     if (threads.empty() && file.is_named && !lines.failure())
       co_return Error{ErrorCode::kInvalidArgument,
                       "it holds no messages of Claude Code's, Codex's or Gemini CLI's, and is no "

@@ -19,6 +19,7 @@ class HistoryReader {
 };
 
 // Claude Code's files have no header, so they are those that begin with neither of these.
+// One of Codex's is known even if it has lost its header.
 bool BeginsCodexHistory(const Json& first_line);
 bool BeginsGeminiHistory(const Json& first_line);
 
