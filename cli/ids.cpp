@@ -40,6 +40,11 @@ Task<std::vector<std::string>> SessionCandidates(EventStore& store, std::string 
   for (const SessionEntry& entry : all.value()) {
     if (entry.id.starts_with(start)) ids.push_back(entry.id);
   }
+  // Within modrail, the hook has a session beside the one that it reports on.
+  const std::set<std::string> found(ids.begin(), ids.end());
+  std::erase_if(ids, [&](const std::string& id) {
+    return id.ends_with(".hook") && found.contains(id.substr(0, id.rfind('.')));
+  });
   co_return ids;
 }
 

@@ -114,6 +114,10 @@ class Teller {
   void Add(const NoticeLogged& notice) { Line(Concat(notice.mod, " says: ", notice.text)); }
   void Add(const EventAnswered& answered) {
     if (answered.verdict == Verdict::kAllow && answered.event != ToolCall::kName) return;
+    if (answered.verdict == Verdict::kAllow && !answered.by) {
+      Line("no mod gave a decision, so the hook left the call to the agent's own rules");
+      return;
+    }
     Line(Concat("the hook answered ", answered.event, " with ", EnumName(answered.verdict),
                 answered.by ? ", by " + *answered.by : "",
                 answered.reason ? ": " + *answered.reason : ""));

@@ -46,6 +46,22 @@ class Ids(History):
         self.assertIn("fix toolu_ab", self.modrail("why", "fix", "toolu", status=2).stderr)
         self.assertEqual(self.json("why", "fix-", "toolu")["tool_use_id"], "toolu_c")
 
+    def test_the_hook_s_twin_of_a_session_makes_no_start_ambiguous(self):
+        self.transcript("alpha", [used("toolu_a", "ls a")])
+        self.environment["MODRAIL_HOOK"] = "1"
+        self.hook("alpha", "PreToolUse", "toolu_b", "ls b")
+        del self.environment["MODRAIL_HOOK"]
+        self.assertEqual(self.json("show", "al"), self.json("show", "alpha"))
+        self.assertEqual(self.json("show", "alpha."), self.json("show", "alpha.hook"))
+
+    def test_why_tells_a_decision_of_the_hook_s_from_none(self):
+        self.assertNotIn("allow", self.hook("h", "PreToolUse", "left", "make").stdout)
+        self.hook("h", "PreToolUse", "denied", "git push x")
+        story = self.modrail("why", "left").stdout
+        self.assertIn("no mod gave a decision", story)
+        self.assertNotIn("with allow", story)
+        self.assertIn("answered tool.call with deny", self.modrail("why", "denied").stdout)
+
     def test_a_command_that_changes_a_session_does_not_guess(self):
         self.play(bash("touch x"), session="alpha-one", status=3)
         before = self.json("show", "alpha-one")
