@@ -78,7 +78,7 @@ std::vector<std::string> PossiblePathsOf(shell::Words words) {
     RE2::GlobalReplace(&text, address, "");
     RE2::Replace(&text, short_flags, "");
     const std::vector<std::string> parts =
-        absl::StrSplit(text, absl::ByAnyChar("=@:,;<{} "), absl::SkipEmpty());
+        absl::StrSplit(text, absl::ByAnyChar("=@:,;<{}"), absl::SkipEmpty());
     paths.insert(paths.end(), parts.begin(), parts.end());
     if (parts.size() > 1) paths.push_back(std::move(text));
   }

@@ -192,6 +192,11 @@ class Suggest(History):
         )
         self.assertEqual(self.json("suggest")["questions"], len(HAZARDS) + 1 + len(ORDINARY))
 
+    def test_a_command_may_name_a_file_of_the_project_by_its_whole_path(self):
+        command = f"touch '{self.folder}/made'"
+        self.history(*[command, f"touch '{self.folder}/../made'"] * 2)
+        self.assertEqual(self.counts(), {f"Bash({command})": 2})
+
     def test_only_mcp_tools_that_read_are_suggested(self):
         reading = {"mcp__tracker__listIssues", "mcp__chat__slack_get_thread"}
         others = """postgres__query supabase__apply_migration desktop__powershell tmux__send_keys
