@@ -91,6 +91,9 @@ set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long R
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
+set(slow calls_test hook_resident_test script_reuse_test shell_guards_test)
+list(TRANSFORM slow PREPEND Program.)
+set_tests_properties(${slow} PROPERTIES LABELS long)
 
 # One suite in each kind of environment, and what is particular to each.
 modrail_python_tests(Environments environments local_test sandbox_test.Conforms network_test)
@@ -99,6 +102,10 @@ set(slow sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbo
 modrail_python_tests(Environments environments ${slow})
 list(TRANSFORM slow PREPEND Environments.)
 set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)
+
+# They take longest, and would otherwise end alone.
+set_tests_properties(Environments.container_test Environments.ssh_test Environments.kubernetes_test
+  PROPERTIES COST 100)
 
 # The workspace's history.
 modrail_python_tests(Snapshots snapshots changes_test rewind_test.Flags rewind_test.Conflicts

@@ -131,7 +131,7 @@ class Events(Backtest):
         self.assertTrue((self.home / "sent").exists())
 
     def test_a_hooks_files_of_the_real_session_are_left_alone(self):
-        keep = f"""f='{self.home}'/count-$CLAUDE_CODE_SESSION_ID; echo >> "$f"; [ $(wc -l < "$f") -le 2 ] || exit 2"""
+        keep = 'f=~/count-$CLAUDE_CODE_SESSION_ID; echo >>"$f"; [ $(wc -l <"$f") -le 2 ] || exit 2'
         hook = {"hooks": [{"type": "command", "command": keep}]}
         flags = ["--settings", self.write("cap.json", {"hooks": {"PreToolUse": [hook]}})]
         self.play(bash("true"), bash("true"), bash("true"), flags=flags)
