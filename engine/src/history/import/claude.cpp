@@ -187,7 +187,9 @@ class ClaudeReader final : public HistoryReader {
   // Text that joins a turn has an attachment (+1), a removal from the queue (-1), or both in either
   // order. The first of a pair counts.
   std::optional<Remark> Absorb(const Json& line, std::string text, int side, bool is_typed) {
-    if ((unpaired_[ShortDigest({text})] += side) * side <= 0) return std::nullopt;
+    auto& balance = unpaired_[ShortDigest({text})];
+    balance += side;
+    if (balance * side <= 0) return std::nullopt;
     return ClaudeRemark(line, std::move(text),
                         is_typed ? Remark::Kind::kSteering : Remark::Kind::kContext);
   }

@@ -13,7 +13,7 @@ namespace {
 
 std::string ShellWordOf(const Json& word) {
   static const RE2 plain(R"([\w@%+=:,./-]+)");
-  const std::string text = word.is_string() ? word.get<std::string>() : DumpJson(word);
+  std::string text = word.is_string() ? word.get<std::string>() : DumpJson(word);
   if (RE2::FullMatch(text, plain)) return text;
   return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
 }

@@ -32,6 +32,7 @@ Task<Result<void>> ThreadImporter::Add(Thread thread, std::string file) {
 
 std::vector<std::string> ThreadImporter::Parents() const {
   std::vector<std::string> ids;
+  ids.reserve(subagents_.size());
   for (const auto& [id, notes] : subagents_) ids.push_back(id);
   return ids;
 }

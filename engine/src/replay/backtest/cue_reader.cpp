@@ -64,7 +64,7 @@ void CueReader::Push(Cue cue, const Record& at, std::vector<Cue>& cues) const {
 void CueReader::EmitAppend(const Record& at, const char* door, Role role,
                            const std::function<std::vector<Block>()>& content) {
   if (!audience_.hears(SessionAppend::kName)) return;
-  const SessionAppend event{door, Concat(session_id_, ":", at.seq), role, content()};
+  SessionAppend event{door, Concat(session_id_, ":", at.seq), role, content()};
   Emit<SessionAppend>(at, [&] { return event; }, {event.content}, door);
 }
 
