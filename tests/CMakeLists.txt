@@ -21,7 +21,7 @@ function(modrail_python_tests prefix folder)
     add_test(NAME ${prefix}.${suite} COMMAND python3 -B -m unittest ${suite}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
     set_tests_properties(${prefix}.${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped"
-      ENVIRONMENT "MODRAIL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+      ENVIRONMENT "MODRAIL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" LABELS driven)
   endforeach()
 endfunction()
 
@@ -116,6 +116,11 @@ set(slow rewind_test.Reach rewind_test.Interruptions rewind_test.TwoSessions los
 modrail_python_tests(Snapshots snapshots ${slow})
 list(TRANSFORM slow PREPEND Snapshots.)
 set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)
+
+# A start of the program takes a while under ASan, so of the driven suites CI has only these there.
+set_tests_properties(Program.basics_test Program.cases_test Program.first_mod_test
+  Program.hook_events_test Program.import_hooked_test Server.routes_test.OnSqlite
+  Snapshots.changes_test PROPERTIES LABELS "")
 
 # modrail's half of the scenarios, against what Claude Code was seen to do in them.
 add_test(NAME Parity COMMAND python3 -B -m unittest --verbose parity_test
