@@ -84,6 +84,8 @@ set_tests_properties(Page PROPERTIES LABELS long ENVIRONMENT
 modrail_python_tests(Server server routes_test.OnSqlite routes_test.OnPostgres door_test
   commands_test workers_test chaos_test load_test tries_test damage_test erasure_test
   postgres_test read_only_test workspaces_test)
+set_tests_properties(Server.erasure_test Server.postgres_test Server.routes_test.OnPostgres
+  Server.tries_test Server.workers_test PROPERTIES LABELS long)
 # They count on leases being renewed in time.
 set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long RUN_SERIAL ON)
 
@@ -91,13 +93,14 @@ set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long R
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
-set(slow calls_test hook_resident_test script_reuse_test shell_guards_test)
+set(slow calls_test failed_guards_test hook_install_test hook_resident_test mcp_test requests_test
+  script_reuse_test shell_guards_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
 
 # One suite in each kind of environment, and what is particular to each.
-modrail_python_tests(Environments environments local_test sandbox_test.Conforms network_test)
-set(slow sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbox_test.OrdinaryWork
+modrail_python_tests(Environments environments local_test sandbox_test.Conforms)
+set(slow network_test sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbox_test.OrdinaryWork
   sandbox_test.ProjectInTmp pitfalls_test container_test ssh_test kubernetes_test)
 modrail_python_tests(Environments environments ${slow})
 list(TRANSFORM slow PREPEND Environments.)
