@@ -1,16 +1,14 @@
 #include "server/api.hpp"
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#include <re2/re2.h>
-
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "server/target.hpp"
 
 namespace modrail::server {
 namespace {
@@ -75,30 +73,6 @@ constexpr std::array<Route, 16> kRoutes{{
     {"DELETE", "/v1/sessions/{id}", EraseOwnSession},
 }};
 
-std::string Unescaped(const std::string& text) {
-  static const RE2 escape("(?s)(.*?)%([[:xdigit:]]{2})", RE2::Latin1);
-  re2::StringPiece rest(text);
-  std::string plain;
-  for (std::string before, digits; RE2::Consume(&rest, escape, &before, &digits);)
-    plain += before + absl::HexStringToBytes(digits);
-  return plain.append(rest.data(), rest.size());
-}
-
-// The segments that stand for `{...}`, if `path` is the route's.
-std::optional<std::vector<std::string>> MatchRoute(const Route& route, const std::string& path) {
-  const std::vector<std::string> wanted = absl::StrSplit(route.path, '/');
-  const std::vector<std::string> given = absl::StrSplit(path, '/');
-  if (wanted.size() != given.size()) return std::nullopt;
-  std::vector<std::string> segments;
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    if (wanted[i].starts_with('{') && !given[i].empty())
-      segments.push_back(Unescaped(given[i]));
-    else if (wanted[i] != given[i])
-      return std::nullopt;
-  }
-  return segments;
-}
-
 bool IsProbe(const http::Request& request) {
   return (request.method == "GET" || request.method == "HEAD") &&
          request.target.substr(0, request.target.find('?')) == "/health";
@@ -147,7 +121,7 @@ Task<http::Response> Dispatch(Service& service, http::Request request) {
         std::pair<std::string, std::string>(absl::StrSplit(parameter, absl::MaxSplits('=', 1))));
   std::string allowed;
   for (const Route& route : kRoutes) {
-    auto segments = MatchRoute(route, target.first);
+    auto segments = MatchPath(route.path, target.first);
     if (!segments) continue;
     allowed += Concat(allowed.empty() ? "" : ", ", route.method);
     if (route.method != (IsProbe(call.request) ? "GET" : call.request.method)) continue;

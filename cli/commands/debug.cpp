@@ -33,6 +33,7 @@ Task<Result<int>> DebugCommand(std::shared_ptr<const DebugFlags> flags, Argument
   if (flags->backtest_file) {
     BOOST_OUTCOME_CO_TRY(boot["backtest"], ReadBacktest(*flags->backtest_file));
   }
+  const debugger::Context context{store};
   const auto tell = [&](const char* key, const std::string& place, const char* advice) {
     arguments.json ? PrintJson({{key, place}}) : PrintResult(Printable(place) + "\n");
     PrintDiagnostic(advice);
@@ -41,13 +42,13 @@ Task<Result<int>> DebugCommand(std::shared_ptr<const DebugFlags> flags, Argument
     if (arguments.session_id.empty())
       co_return Error{ErrorCode::kInvalidArgument,
                       "--html needs a session; modrail sessions lists them"};
-    BOOST_OUTCOME_CO_TRY(co_await debugger::WritePage(*store, std::move(boot), *flags->html_file));
+    BOOST_OUTCOME_CO_TRY(co_await debugger::WritePage(context, std::move(boot), *flags->html_file));
     tell("file", *flags->html_file,
          "It holds all that the model and its tools saw. Look it over before you share it.\n");
     co_return kExitDone;
   }
-  BOOST_OUTCOME_CO_TRY(co_await debugger::ServePage(
-      store, std::move(boot), flags->port, [&](const std::string& url) {
+  BOOST_OUTCOME_CO_TRY(co_await debugger::ServeOnLoopback(
+      context, std::move(boot), flags->port, [&](const std::string& url) {
         tell("url", url, "Open it in a browser. Ctrl-C ends it.\n");
       }));
   co_return kExitDone;
