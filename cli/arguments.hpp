@@ -46,6 +46,7 @@ struct Arguments {
   std::vector<std::string> words;  // As they were given.
   std::vector<Mod> linked_mods;
   std::optional<std::string> log;
+  std::shared_ptr<EventStore> open_log;  // Takes its place, for a command within the prompt loop.
   bool json = false;
   std::string session_id;
   std::optional<std::string> prompt;  // Or the text of `steer`, or the instructions of `compact`.

@@ -33,6 +33,7 @@ std::filesystem::path StateFolder() {
 }
 
 Result<std::shared_ptr<EventStore>> OpenLog(const Arguments& arguments, bool create) {
+  if (arguments.open_log) return arguments.open_log;
   BOOST_OUTCOME_TRY(const auto path, LogPath(arguments));
   if (!path.native().starts_with("postgres://") && !path.native().starts_with("postgresql://")) {
     // A server's clients must not wait for the disk.

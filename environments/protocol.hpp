@@ -96,6 +96,15 @@ struct RunShell {
   MODRAIL_FIELDS(RunShell, launch, prelude, command, timeout_ms, scratch)
 };
 
+// The start and the end of what the session's latest call of Bash has printed so far; empty once it
+// has ended. Like its result, it is not masked.
+struct PeekAtShell {
+  MODRAIL_REQUEST("shell.peek", std::string);
+  std::string session;
+  std::vector<std::string> secrets;
+  MODRAIL_FIELDS(PeekAtShell, session, secrets)
+};
+
 // Kills what one run has left running, or one session, or all.
 struct EndProcesses {
   MODRAIL_REQUEST("processes.end", Done);

@@ -44,6 +44,8 @@ FileResult UseFilesNow(UseFiles& request, std::stop_token stop) {
 
 }  // namespace
 
+Task<Result<std::string>> Service::Do(PeekAtShell request) { co_return commands_.Peek(request); }
+
 Task<Result<Done>> Service::Do(EndProcesses request) {
   commands_.End(request);
   co_return Done();

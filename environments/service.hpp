@@ -14,6 +14,7 @@ class Service {
  public:
   Task<Result<ShellResult>> Do(RunShell request) { return commands_.Run(std::move(request)); }
   Task<Result<ProcessResult>> Do(RunProgram request) { return commands_.Run(std::move(request)); }
+  Task<Result<std::string>> Do(PeekAtShell request);
   Task<Result<Done>> Do(EndProcesses request);
   Task<Result<Done>> Do(StartPiped request);
   Task<Result<PipedOutput>> Do(ReadPiped request);

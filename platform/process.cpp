@@ -78,8 +78,9 @@ bool AwaitExit(int handle, int timeout_ms) {
 // Collects what a child writes to one pipe, for as long as it lives.
 class Capture : public std::enable_shared_from_this<Capture> {
  public:
-  Capture(const asio::any_io_executor& executor, std::size_t bytes_max)
-      : pipe_(executor), text_(bytes_max) {}
+  Capture(const asio::any_io_executor& executor, std::size_t bytes_max,
+          std::shared_ptr<BoundedText> copy = nullptr)
+      : pipe_(executor), text_(bytes_max), copy_(std::move(copy)) {}
 
   // Gives the end for the child.
   Result<Descriptor> Open() {
@@ -109,6 +110,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
     boost::system::error_code error;
     const std::size_t count = pipe_.read_some(asio::buffer(buffer), error);
     text_.Append({buffer.data(), count});
+    if (copy_) copy_->Append({buffer.data(), count});
     return error;
   }
 
@@ -123,6 +125,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
 
   Stream pipe_;
   BoundedText text_;
+  std::shared_ptr<BoundedText> copy_;
 };
 
 }  // namespace
@@ -273,7 +276,7 @@ Task<> ReadFromPipe(Stream pipe, std::function<void(std::string_view)> take) {
 
 Task<Result<ProcessResult>> RunProcess(Command command, ProcessOptions options) {
   const auto executor = co_await asio::this_coro::executor;
-  const auto output = std::make_shared<Capture>(executor, options.output_bytes_max);
+  const auto output = std::make_shared<Capture>(executor, options.output_bytes_max, options.so_far);
   const auto side = std::make_shared<Capture>(executor, options.side_bytes_max);
   std::unique_ptr<Process> process;
   std::shared_ptr<Job> feeder;

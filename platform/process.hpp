@@ -123,7 +123,8 @@ struct ProcessOptions {
   // Takes the descendants that outlive the command; what they print later is dropped. Without it
   // they are killed at once.
   std::shared_ptr<Leftovers> leftovers;
-  std::vector<std::string> secrets;  // As for BoundedText::Text.
+  std::vector<std::string> secrets;     // As for BoundedText::Text.
+  std::shared_ptr<BoundedText> so_far;  // If given, it too gets the output, as that arrives.
 };
 
 struct ProcessResult {

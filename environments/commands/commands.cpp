@@ -11,6 +11,8 @@
 namespace modrail::environments {
 namespace {
 
+constexpr std::size_t kPeekBytesMax = 4096;
+
 // Runs its two arguments, and on the way out reports the directory on what was descriptor 3.
 constexpr const char* kWrapper =
     R"(exec {__modrail_report}>&3 3>&-; __modrail_prelude=$1; __modrail_command=$2; shift 2; )"
@@ -118,6 +120,8 @@ Task<Result<ShellResult>> Commands::RunIn(std::vector<std::string> shell, const 
     co_return StartInBackground(co_await asio::this_coro::executor, command, request);
   ProcessOptions options = OptionsOf(request.launch, *request.timeout_ms, kOutputBytesMax);
   options.interleave = true;
+  options.so_far = std::make_shared<BoundedText>(kPeekBytesMax);
+  sessions_[request.launch.session].output_so_far = options.so_far;
   BOOST_OUTCOME_CO_TRY(ProcessResult ended, co_await RunProcess(std::move(command), options));
   ShellResult result{false, ended.status, ended.timed_out, std::move(ended.output)};
   if (ended.timed_out && options.timeout.count() < *request.timeout_ms) {
@@ -166,6 +170,12 @@ Result<void> Commands::Start(const asio::any_io_executor& executor, const StartP
 Result<std::shared_ptr<PipedProgram>> Commands::Piped(const std::string& id) const {
   if (piped_.contains(id)) return piped_.at(id);
   return Error{ErrorCode::kNotFound, "its environment was started again"};
+}
+
+std::string Commands::Peek(const PeekAtShell& request) const {
+  const auto session = sessions_.find(request.session);
+  const auto output = session == sessions_.end() ? nullptr : session->second.output_so_far.lock();
+  return output ? ValidUtf8(output->Text(request.secrets)) : "";
 }
 
 void Commands::Kill(const KillPiped& request) {

@@ -22,6 +22,7 @@ class Commands {
   Task<Result<ProcessResult>> Run(RunProgram request);
   Result<void> Start(const asio::any_io_executor& executor, const StartPiped& request);
   Result<std::shared_ptr<PipedProgram>> Piped(const std::string& id) const;
+  std::string Peek(const PeekAtShell& request) const;
   void Kill(const KillPiped& request);
   void End(const EndProcesses& which);
 
@@ -32,6 +33,7 @@ class Commands {
     std::optional<BackgroundCommands> background;
     std::map<std::int64_t, std::shared_ptr<Leftovers>> of_run;
     std::set<std::string> piped;
+    std::weak_ptr<BoundedText> output_so_far;
   };
 
   Result<Command> CommandOf(const Launch& launch) const;

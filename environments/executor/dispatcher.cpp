@@ -28,9 +28,9 @@ Task<Result<Json>> Dispatcher::Call(Json request) {
 
 Dispatcher::Dispatcher(asio::any_io_executor executor, std::optional<std::filesystem::path> folder)
     : executor_(std::move(executor)) {
-  AddMethods<Hello, Dismiss, RunShell, RunProgram, EndProcesses, FindProcesses, StartPiped,
-             ReadPiped, WritePiped, KillPiped, UseFiles, LookAtPaths, LookWithinReach, ListTree,
-             ReadTree, WriteTree, ScanFiles, ReadContents, RestoreFiles, CopyPaths,
+  AddMethods<Hello, Dismiss, RunShell, PeekAtShell, RunProgram, EndProcesses, FindProcesses,
+             StartPiped, ReadPiped, WritePiped, KillPiped, UseFiles, LookAtPaths, LookWithinReach,
+             ListTree, ReadTree, WriteTree, ScanFiles, ReadContents, RestoreFiles, CopyPaths,
              AccessFiles<FsRead>, AccessFiles<FsWrite>, AccessFiles<FsExists>, AccessFiles<FsStat>,
              AccessFiles<FsList>, AccessFiles<FsAncestors>>();
   if (folder) once_.emplace(*folder / "requests");

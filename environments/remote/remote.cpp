@@ -56,6 +56,9 @@ class RemoteEnvironment final : public Environment {
   }
 
   Task<Result<Json>> Send(std::string_view method, Envelope envelope) override {
+    // A look is not worth making the place, or connecting to it again.
+    if (method == PeekAtShell::kMethod && !(is_ready_ && place_->is_connected()))
+      co_return Json("");
     const bool only_ends = method == EndProcesses::kMethod || method == KillPiped::kMethod;
     if (only_ends && !is_ready_) co_return Json::object();
     if (!only_ends) {

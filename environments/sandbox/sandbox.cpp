@@ -57,7 +57,8 @@ bool MayChangeFiles(std::string_view method, const Json& request) {
 // These concern only what is running already.
 bool NeedsNoSandbox(std::string_view method) {
   return method == EndProcesses::kMethod || method == ReadPiped::kMethod ||
-         method == WritePiped::kMethod || method == KillPiped::kMethod;
+         method == WritePiped::kMethod || method == KillPiped::kMethod ||
+         method == PeekAtShell::kMethod;
 }
 
 // One start of bubblewrap. It ends with the last request that holds it.

@@ -1,8 +1,12 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "modrail/events/secrets.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
+#include "mods/common/running_commands.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -44,6 +48,13 @@ ToolResult ResultOf(const environments::RunShell& request,
       output.Text(request.launch.secrets)));
   result.structured = std::move(structured);
   return result;
+}
+
+// The workplace keeps the environment alive. An end that may be the start of a secret is kept back.
+Task<std::string> PeekAt(std::shared_ptr<Workplace> /*owner*/, environments::Environment* where,
+                         environments::PeekAtShell request) {
+  const Result<std::string> output = co_await where->Ask(request);
+  co_return output ? StreamMasker().Take(output.value(), request.secrets) : "";
 }
 
 class Shell {
@@ -101,8 +112,14 @@ class Shell {
     if (workplace_->containment)
       co_await OpenApprovedHosts(host, Member(call.input, rules::kMoreHostsKey));
     if (!request.timeout_ms) co_await NoteInBackground(host, request.command);
-    const auto ended =
-        co_await workplace_->Change(workplace_->For("Bash", call.input), request, once.value());
+    environments::Environment& where = workplace_->For("Bash", call.input);
+    const auto running = RunningCommands::Of(host.session());
+    const auto entry = running->peeks.insert(
+        running->peeks.end(),
+        std::bind_front(PeekAt, workplace_, &where,
+                        environments::PeekAtShell{session_id_, host.secrets()}));
+    const absl::Cleanup forget = [&] { running->peeks.erase(entry); };
+    const auto ended = co_await workplace_->Change(where, request, once.value());
     if (!ended) co_return FailureOf(ended.error());
     const environments::ShellResult& result = ended.value();
     if (result.is_directory_gone) {

@@ -88,6 +88,8 @@ class Session {
   const SessionState& state() const;
   // What its mods wait for, outermost first. Call it where `state` may be read.
   std::vector<Listener> Listeners() const;
+  // The slash commands that its mods have registered, by name. Call it there too.
+  std::vector<CommandDefinition> Commands() const;
 
   // Works `prompt` to an end, or until it is suspended. Either is a RunResult. An Error means that
   // it did not start, or that the log could not be written: then close the session, and open it

@@ -77,6 +77,12 @@ const SessionState& Session::state() const { return leg_->state(); }
 
 std::vector<Listener> Session::Listeners() const { return engine::ListenersOf(*leg_); }
 
+std::vector<CommandDefinition> Session::Commands() const {
+  std::vector<CommandDefinition> commands;
+  for (const auto& [name, command] : leg_->wiring().commands) commands.push_back(command);
+  return commands;
+}
+
 Task<Result<RunResult>> Session::Run(std::string prompt, std::string task_id) {
   return RunOn(leg_->executor(), engine::RunLeg(leg_, {.start = RunStarted{std::move(prompt)},
                                                        .task_id = std::move(task_id)}));
