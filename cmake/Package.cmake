@@ -47,4 +47,5 @@ install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycach
   PATTERN build EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
+install(FILES ${PROJECT_BINARY_DIR}/debugger/generated/page-licences.txt TYPE DOC)
 include(cmake/Debian.cmake)
