@@ -27,11 +27,7 @@ OrderedJson GroupOfHook(const std::string& event, const std::string& command) {
 }
 
 Result<JsonText> ReadSettingsText(const std::filesystem::path& file) {
-  if (std::error_code error; !std::filesystem::exists(file, error) && !error)
-    return JsonText::Parse("");
-  BOOST_OUTCOME_TRY(mods::ReadSettingsFile(file));
-  BOOST_OUTCOME_TRY(std::string bytes, ReadFile(file, JsonLimits().bytes_max, {}));
-  BOOST_OUTCOME_TRY(JsonText text, JsonText::Parse(std::move(bytes)));
+  BOOST_OUTCOME_TRY(JsonText text, JsonText::Read(file));
   const Json hooks = text.value().value("hooks", Json::object());
   if (!hooks.is_object()) return Error{ErrorCode::kInvalidArgument, "hooks must be an object"};
   for (const EventDescription& event : DescribeEvents()) {
@@ -163,13 +159,7 @@ void HookEntries::Set(const std::vector<std::string>& events, const std::string&
 
 Result<bool> HookEntries::Save() const {
   if (text_.text() == as_read_) return false;
-  // Claude Code writes to these files too.
-  const auto is_unchanged = [this]() -> Result<void> {
-    const auto now = ReadSettingsText(file_);
-    if (now && now.value().text() == as_read_) return Ok();
-    return Error{ErrorCode::kConflict, file_.string() + " has changed meanwhile; try again"};
-  };
-  BOOST_OUTCOME_TRY(ReplaceFile(file_, text_.text(), {}, is_unchanged));
+  BOOST_OUTCOME_TRY(text_.Save(file_, as_read_));
   if (const std::filesystem::path note = NoteOfPlaces(file_); !note.empty()) {
     (void)(owners_places_.empty() || Find().empty()
                ? RemoveTree(note)

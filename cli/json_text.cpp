@@ -3,6 +3,8 @@
 #include <absl/strings/str_replace.h>
 
 #include "modrail/base/text.hpp"
+#include "modrail/mods/configuration.hpp"
+#include "platform/files.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -17,6 +19,22 @@ Result<JsonText> JsonText::Parse(std::string text) {
   if (!json.is_object())
     return Error{ErrorCode::kInvalidArgument, "it must hold one JSON object, {...}"};
   return JsonText(std::move(text));
+}
+
+Result<JsonText> JsonText::Read(const std::filesystem::path& file) {
+  if (std::error_code error; !std::filesystem::exists(file, error) && !error) return Parse("");
+  BOOST_OUTCOME_TRY(mods::ReadSettingsFile(file));
+  BOOST_OUTCOME_TRY(std::string bytes, ReadFile(file, JsonLimits().bytes_max, {}));
+  return Parse(std::move(bytes));
+}
+
+Result<void> JsonText::Save(const std::filesystem::path& file, const std::string& as_read) const {
+  const auto is_unchanged = [&]() -> Result<void> {
+    const auto now = Read(file);
+    if (now && now.value().text() == as_read) return Ok();
+    return Error{ErrorCode::kConflict, file.string() + " has changed meanwhile; try again"};
+  };
+  return ReplaceFile(file, text_, {}, is_unchanged);
 }
 
 Json JsonText::value() const { return ParseJson(WithoutBom(text_)).value(); }

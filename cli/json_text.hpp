@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -18,6 +19,10 @@ class JsonText {
 
   // Fails unless `text` is one object in strict JSON. A blank one counts as empty.
   static Result<JsonText> Parse(std::string text);
+  // The same for a file of settings. One that is missing counts as empty.
+  static Result<JsonText> Read(const std::filesystem::path& file);
+  // Fails if the file no longer holds `as_read`: Claude Code writes to these files too.
+  Result<void> Save(const std::filesystem::path& file, const std::string& as_read) const;
 
   const std::string& text() const { return text_; }
   Json value() const;
