@@ -4,8 +4,8 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
-#include "mods/common/claude/mcp.hpp"
 #include "mods/common/workplace.hpp"
+#include "mods/permissions/question.hpp"
 
 namespace modrail::mods::permissions {
 namespace {
@@ -21,11 +21,6 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
   }
   return "always:" +
          Sha256({request.tool, "\n", request.asked_by, "\n", MaskSecrets(subject, host.secrets())});
-}
-
-// Then neither a hook's yes nor an earlier "always" will do.
-bool NeedsPerson(const PermissionRequest& request) {
-  return request.reason.find(kNeedsPerson) != std::string::npos;
 }
 
 std::string WhyUnjudged(const Error& error) {
@@ -44,8 +39,10 @@ Task<rules::Policy> WithCommandLimits(rules::Policy policy, Host& host) {
 
 class Guard {
  public:
-  Guard(const SessionInfo& session, rules::Policy policy, Approver approver)
+  Guard(const SessionInfo& session, rules::Policy policy, std::vector<rules::Rule> saved,
+        ApprovalDialogue::Ask approver)
       : policy_(std::move(policy)),
+        saved_(std::move(saved)),
         approver_(std::move(approver)),
         workplace_(Workplace::Of(session)),
         looks_by_effect_(session.edition >= 2 &&
@@ -90,6 +87,7 @@ class Guard {
     const auto look = [this]() -> Task<Result<Json>> {
       Json found{{"found", approver_ != nullptr}};
       if (DeniesPaths()) found["looks_twice"] = true;
+      for (const rules::Rule& rule : saved_) found["saved"].push_back(rule.text());
       co_return found;
     };
     const Json given = (co_await host.Perform({"approver.find", nullptr, true, look})).value();
@@ -101,7 +99,11 @@ class Guard {
     policy_.log_files = host.session().log_files;
     updates_ = (co_await host.GetState(kUpdatesKey)).value().value;
     looks_twice_ = looks_by_effect_ && Member(given, "looks_twice") == true;
-    for (const Json& update : updates_) (void)Apply(update);
+    DropRulesSavedSince(Member(given, "saved"));
+    for (const Json& update : updates_) {
+      (void)Apply(update);
+      ShareUpdate(host.session(), update);
+    }
     const Observed answer = co_await next(event);
     policy_ = Placed(policy_, workplace_->layout);
     co_return answer;
@@ -158,6 +160,15 @@ class Guard {
  private:
   bool DeniesPaths() const { return std::ranges::any_of(policy_.deny, &rules::Rule::is_path); }
 
+  void DropRulesSavedSince(const Json& saved_then) {
+    for (const rules::Rule& saved : saved_) {
+      if (std::count(saved_then.begin(), saved_then.end(), saved.text()) != 0) continue;
+      std::erase_if(policy_.allow, [&](const rules::Rule& rule) {
+        return rule.text() == saved.text() && rule.source() == saved.source();
+      });
+    }
+  }
+
   Result<void> Apply(const Json& update) {
     const bool denied_paths = DeniesPaths();
     Result<void> applied = policy_.Update(update);
@@ -211,7 +222,7 @@ class Guard {
     if (!updates.empty()) (co_await host.SetState(kUpdatesKey, updates_)).value();
   }
 
-  Task<PermissionRequest::Answer> AskPerson(Host& host, const PermissionRequest& request) const {
+  Task<PermissionRequest::Answer> AskPerson(Host& host, const PermissionRequest& request) {
     const std::string always = AlwaysKey(host, request);
     if ((co_await host.GetState(always)).value().value == true && !NeedsPerson(request))
       co_return PermissionRequest::Allow();
@@ -224,22 +235,32 @@ class Guard {
     }
     if (!can_ask_) co_return PermissionRequest::Answer();
     const auto ask = [&]() -> Task<Result<Json>> {
-      const Approval chosen = co_await approver_(request);
-      co_return Json{{"user", ToJson(chosen)}};
+      const ApprovalChoice choice = co_await PutQuestion(approver_, host, policy_, request);
+      Json answer{{"user", ToJson(choice.approval)}};
+      if (choice.approval == Approval::kNo && !choice.reason.empty())
+        answer["reason"] = choice.reason;
+      if (choice.approval != Approval::kNo && !choice.rules.empty())
+        answer["update"] = UpdateOfPerson(choice.rules);
+      co_return answer;
     };
     const Json given = (co_await host.Perform({"approval", ToJson(request), true, ask})).value();
     // A log of 0.1 has the bare word, and its later records name this mod in the user's place.
     const Approval approval = FromJson<Approval>(given.is_object() ? given["user"] : given).value();
     if (approval == Approval::kAlways) (co_await host.SetState(always, true)).value();
-    PermissionRequest::Answer answer = approval == Approval::kNo
-                                           ? PermissionRequest::Deny(kUserSaidNo)
-                                           : PermissionRequest::Allow();
+    if (const Json& update = Member(given, "update"); update.is_object())
+      co_await Update(host, std::vector(1, update));
+    const std::string& reason = StringMember(given, "reason");
+    PermissionRequest::Answer answer =
+        approval == Approval::kNo
+            ? PermissionRequest::Deny(Concat(kUserSaidNo, reason.empty() ? "" : ": ", reason))
+            : PermissionRequest::Allow();
     if (given.is_object()) answer.by_user = true;
     co_return answer;
   }
 
   rules::Policy policy_;
-  Approver approver_;
+  std::vector<rules::Rule> saved_;
+  ApprovalDialogue::Ask approver_;
   std::shared_ptr<Workplace> workplace_;
   bool looks_by_effect_;
   bool looks_twice_ =
@@ -256,10 +277,10 @@ Task<rules::Policy> PolicyInForce(rules::Policy policy, Host& host) {
   co_return co_await WithCommandLimits(Placed(policy, Workplace::Of(host.session())->layout), host);
 }
 
-Mod MakeMod(rules::Policy policy, Approver approver) {
-  return {kPermissionsMod,
-          [policy = std::move(policy), approver = std::move(approver)](Registrar& on, const Json&) {
-            const auto guard = std::make_shared<Guard>(on.session(), policy, approver);
+Mod MakeMod(rules::Policy policy, std::vector<rules::Rule> saved, ApprovalDialogue::Ask approver) {
+  return {kPermissionsMod, [policy = std::move(policy), saved = std::move(saved),
+                            approver = std::move(approver)](Registrar& on, const Json&) {
+            const auto guard = std::make_shared<Guard>(on.session(), policy, saved, approver);
             on.Veto(std::bind_front(&Guard::Veto, guard));
             on.Event<ToolOffer>(std::bind_front(&Guard::Offer, guard));
             on.Event<AgentSpawn>(std::bind_front(&Guard::Spawn, guard));

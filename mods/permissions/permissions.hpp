@@ -7,8 +7,9 @@
 namespace modrail::mods::permissions {
 
 // Judges calls on tool.check, vetoes what deny rules forbid, and puts an ask that no mod beneath it
-// answers to `approver`.
-Mod MakeMod(rules::Policy policy, Approver approver);
+// answers to `approver`. The `saved` ones of the allow rules count as a person's answers, and not
+// as settings, so a replay has them only where its run did.
+Mod MakeMod(rules::Policy policy, std::vector<rules::Rule> saved, ApprovalDialogue::Ask approver);
 
 // `policy` as the session has it by now: at its place, with the changes that hooks have made, and
 // with the deny rules of the running slash command if those restrict files.

@@ -153,8 +153,8 @@ void ReportMainAgent(Loaded& loaded) {
              R"(. To run without, set "agent": "" in a layer of a better rank)"));
 }
 
-Mod PermissionsMod(const Loaded& loaded, const Approver& approver) {
-  Mod mod = permissions::MakeMod(loaded.policy, approver);
+Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver) {
+  Mod mod = permissions::MakeMod(loaded.policy, loaded.saved_rules, approver);
   std::map<std::string, RegisterFunction> by_type;
   for (const auto& [name, agent] : loaded.agents) {
     if (!agent.mode) continue;
@@ -164,7 +164,8 @@ Mod PermissionsMod(const Loaded& loaded, const Approver& approver) {
     policy.deny.push_back(
         rules::Rule::Parse("Agent(subagent_type:*)", rules::Stance::kRestricts, {}, agent.file)
             .value());
-    by_type[name] = permissions::MakeMod(std::move(policy), approver).register_function;
+    by_type[name] =
+        permissions::MakeMod(std::move(policy), loaded.saved_rules, approver).register_function;
   }
   mod.register_function = [usual = mod.register_function, by_type = std::move(by_type)](
                               Registrar& on, const Json& options) {

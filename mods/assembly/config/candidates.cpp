@@ -184,7 +184,7 @@ std::vector<Mod> CandidatesFor(Loaded loaded, const std::string& root,
   if (!policy.deny.empty() || !policy.ask.empty() || !policy.rules_alone ||
       !policy.denied_by_command.empty()) {
     mods.push_back(
-        Presented(permissions::MakeMod(policy, nullptr),
+        Presented(permissions::MakeMod(policy, {}, nullptr),
                   {.pattern = std::string(ToolCheck::kName), .description = "the rules"}));
   }
   mods.push_back(hooks::MakeMod(loaded.hooks));

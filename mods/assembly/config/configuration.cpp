@@ -1,6 +1,7 @@
 #include <absl/strings/str_join.h>
 
 #include "environments/remote/remote.hpp"
+#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/assembly/config/loaded.hpp"
@@ -124,7 +125,7 @@ std::ptrdiff_t CountErrors(const Loaded& loaded) {
 }
 
 Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bool trusted,
-                                 const Approver& approver) {
+                                 const ApprovalDialogue::Ask& approver) {
   if (errors > 0) {
     return Error{ErrorCode::kInvalidArgument,
                  Concat("the configuration has ", errors, errors == 1 ? " error" : " errors",
@@ -204,6 +205,11 @@ Places Places::FromEnvironment() {
     places.claude_state = places.claude / ".claude.json";
   }
   return places;
+}
+
+std::filesystem::path Places::MarkOfSavedRule(const std::filesystem::path& root,
+                                              const std::string& rule) const {
+  return config.empty() ? config : config / "saved-rules" / Sha256({root.native(), "\n", rule});
 }
 
 Result<void> RemoveCaches(const Places& places, const EventStore& log,
@@ -353,7 +359,16 @@ bool Configuration::HasModel(const std::string& role) const {
 }
 
 Result<std::vector<Mod>> Configuration::Mods(bool trusted, Approver approver) const {
-  return config::AllMods(*loaded_, config::CountErrors(*loaded_), trusted, approver);
+  if (!approver) return Mods(trusted, ApprovalDialogue(nullptr));
+  const auto ask =
+      [approver = std::move(approver)](const ApprovalQuestion& question) -> Task<ApprovalChoice> {
+    co_return ApprovalChoice{co_await approver(question.request)};
+  };
+  return Mods(trusted, ApprovalDialogue(ask));
+}
+
+Result<std::vector<Mod>> Configuration::Mods(bool trusted, const ApprovalDialogue& dialogue) const {
+  return config::AllMods(*loaded_, config::CountErrors(*loaded_), trusted, dialogue.ask);
 }
 
 Result<std::vector<Mod>> Configuration::ModsToReplay(bool trusted) const {

@@ -86,6 +86,7 @@ struct Loaded {
   bool has_plans = false;
   Json mod_options = Json::object();
   rules::Policy policy;
+  std::vector<rules::Rule> saved_rules;  // Those of its allow rules that were saved at an approval.
   std::string mode_source = "the default";
   hooks::Setup hooks;
   std::vector<mcp::Server> servers;
@@ -154,7 +155,7 @@ std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& load
 std::vector<fs::path> GuardFiles(const Loaded& loaded);
 
 // It gives a subagent the mode of its file.
-Mod PermissionsMod(const Loaded& loaded, const Approver& approver);
+Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver);
 
 std::vector<std::string> SecretsOf(const Loaded& loaded);  // See Configuration::Secrets.
 

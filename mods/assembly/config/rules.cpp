@@ -83,6 +83,14 @@ void ReadDefaultMode(Loaded& loaded, const Source& source, const Node& mode) {
     loaded.Distrust(source.layer, source.file, "the mode acceptEdits");
 }
 
+bool WasSavedAtAnApproval(const Loaded& loaded, const Rule& rule) {
+  const fs::path file = rule.source();
+  std::error_code ignored;
+  return file.filename() == "settings.local.json" &&
+         fs::exists(loaded.places.MarkOfSavedRule(file.parent_path().parent_path(), rule.text()),
+                    ignored);
+}
+
 void ReadSection(Loaded& loaded, const Source& source) {
   static constexpr std::array<std::string_view, 5> kKeys{"allow", "ask", "deny", "defaultMode",
                                                          "reasons"};
@@ -114,7 +122,13 @@ void ReadSection(Loaded& loaded, const Source& source) {
   const std::size_t denied = policy.deny.size();
   ReadList(loaded, section["deny"], Stance::kRestricts, source.origin, policy.deny);
   ReadReasons(section["reasons"].AsGuard(false), std::span(policy.deny).subspan(denied));
-  if (policy.allow.size() > allowed) loaded.Distrust(source.layer, source.file, "allow rules");
+  for (const Rule& rule : std::span(policy.allow).subspan(allowed)) {
+    if (WasSavedAtAnApproval(loaded, rule)) {
+      loaded.saved_rules.push_back(rule);
+    } else {
+      loaded.Distrust(source.layer, source.file, "allow rules");
+    }
+  }
 }
 
 Json RulesOfFlag(const std::vector<std::string>& values) {

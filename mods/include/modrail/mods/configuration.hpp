@@ -16,6 +16,7 @@
 #include "modrail/engine/replay.hpp"
 #include "modrail/environments/launcher.hpp"
 #include "modrail/mod.hpp"
+#include "modrail/mods/approver.hpp"
 #include "modrail/mods/memory.hpp"
 #include "modrail/mods/mod_file.hpp"
 #include "modrail/mods/stand_in.hpp"
@@ -81,6 +82,10 @@ struct Places {
   static Places FromEnvironment();
   // Where containers, pods and the files that were saved from them are kept track of.
   std::filesystem::path Registry() const { return state.empty() ? state : state / "environments"; }
+  // The file by whose presence an allow rule in the local settings of the project at `root` is
+  // known to be one that the person saved at an approval, which needs no trust.
+  std::filesystem::path MarkOfSavedRule(const std::filesystem::path& root,
+                                        const std::string& rule) const;
 };
 
 // Deletes the files that hooks and script mods keep for these sessions of `log`, such as
@@ -119,13 +124,6 @@ struct ActiveEntry {
 
 // Reads one JSON object, with comments, as settings are read.
 Result<Json> ReadSettingsFile(const std::filesystem::path& file);
-
-enum class Approval { kNo, kYes, kAlways };
-BOOST_DESCRIBE_ENUM(Approval, kNo, kYes, kAlways)
-
-// Asks a person. Calls that run together may ask at the same time. It is called on the runner's
-// executor, which it must not block.
-using Approver = std::function<Task<Approval>(const PermissionRequest&)>;
 
 namespace config {
 struct Loaded;
@@ -179,6 +177,7 @@ class Configuration {
   // Without an `approver`, an ask that no hook answers suspends the run. Those of `mod_files` come
   // first.
   Result<std::vector<Mod>> Mods(bool trusted, Approver approver = nullptr) const;
+  Result<std::vector<Mod>> Mods(bool trusted, const ApprovalDialogue& dialogue) const;
 
   // The same for a replay. That runs no tool, so a restriction that modrail cannot honour is no
   // reason to refuse it.
