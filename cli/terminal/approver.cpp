@@ -3,8 +3,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include <sstream>
-
+#include "cli/terminal/approval_dialogue.hpp"
+#include "cli/terminal/call_question.hpp"
 #include "cli/terminal/keyboard.hpp"
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
@@ -13,65 +13,14 @@
 namespace modrail::cli {
 namespace {
 
-std::string Prefixed(const char* prefix, const std::string& text) {
-  std::istringstream lines(text);
-  std::string shown;
-  for (std::string line; std::getline(lines, line);) shown += Concat("    ", prefix, line, "\n");
-  return shown;
-}
-
-// Takes the text at `key` out of `input`.
-std::string TakeText(Json& input, const char* key) {
-  if (!Member(input, key).is_string()) return "";
-  std::string text = input[key];
-  input.erase(key);
-  return text;
-}
-
-// What reads better than JSON. It takes from `input` the fields that it shows.
-std::string Essence(const std::string& tool, Json& input) {
-  if (tool == "Bash") return Prefixed("$ ", TakeText(input, "command"));
-  if (tool != "Edit" && tool != "Write") return "";
-  const std::string path = TakeText(input, "file_path");
-  std::string shown = Prefixed("", path);
-  if (tool == "Write") {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored))
-      shown += "    (in the place of all that it holds)\n";
-    return shown + Prefixed("+ ", TakeText(input, "content"));
-  }
-  if (Member(input, "replace_all") == true) shown += "    (everywhere in the file)\n";
-  shown += Prefixed("- ", TakeText(input, "old_string"));
-  return shown + Prefixed("+ ", TakeText(input, "new_string"));
-}
-
-std::string Details(const std::string& tool, Json input) {
-  const auto in_json = [](const Json& value, int indent) {
-    return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-  };
-  const Json whole = input;
-  std::string shown = Essence(tool, input);
-  if (shown.empty()) return Prefixed("", in_json(whole, 2));
-  for (const auto& [name, value] : input.items())
-    shown += Prefixed("", Concat(name, ": ", in_json(value, -1)));
-  return shown;
-}
-
-std::string QuestionInWords(const PermissionRequest& request) {
-  return Printable(
-      Concat("  ", request.requested_by ? "The mod " + *request.requested_by : "The model",
-             " wants to use ", request.tool, ":\n", Details(request.tool, request.input),
-             "  Asked by ", request.asked_by, ": ", request.reason, "\n"));
-}
-
-Task<mods::Approval> Ask(const std::shared_ptr<Mutex>& terminal,
-                         const std::function<void()>& before, const PermissionRequest& request) {
+Task<mods::ApprovalChoice> Ask(const std::shared_ptr<Mutex>& terminal,
+                               const std::function<void()>& before,
+                               const mods::ApprovalQuestion& question) {
   const auto turn = co_await terminal->Lock();
+  // A rule may have been given to another agent, or to a question that was ahead of this one.
+  if (question.is_allowed_with({})) co_return mods::ApprovalChoice{mods::Approval::kYes};
   before();
-  const char choice = co_await AskForLetter(
-      QuestionInWords(request) + "  Allow? [y]es, [n]o, or [a]lways in this session: ", "yna");
-  co_return choice == 'y' ? mods::Approval::kYes
-  : choice == 'a'         ? mods::Approval::kAlways
-                          : mods::Approval::kNo;
+  co_return co_await AskForApproval(question);
 }
 
 // Empty unless `line` is the numbers of as many options as may be chosen.
@@ -110,12 +59,14 @@ Task<Result<std::string>> AskToChoose(const std::shared_ptr<Mutex>& terminal,
 
 Person PersonAtTerminal(const std::function<void()>& before) {
   const auto terminal = std::make_shared<Mutex>();
-  return {std::bind_front(Ask, terminal, before), std::bind_front(AskToChoose, terminal, before)};
+  return {mods::ApprovalDialogue(std::bind_front(Ask, terminal, before)),
+          std::bind_front(AskToChoose, terminal, before)};
 }
 
 std::string ShownQuestion(const ApprovalRequested& request) {
-  return QuestionInWords({request.tool, request.tool_use_id, request.input, request.reason,
-                          request.asked_by, request.requested_by});
+  const PermissionRequest asked{request.tool,   request.tool_use_id, request.input,
+                                request.reason, request.asked_by,    request.requested_by};
+  return ShowQuestion({asked}, {}).text;
 }
 
 std::string ApprovalInWords(const PendingApproval& approval) {

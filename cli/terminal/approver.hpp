@@ -6,7 +6,7 @@
 namespace modrail::cli {
 
 struct Person {
-  mods::Approver approver;
+  mods::ApprovalDialogue approver{nullptr};
   std::function<Task<Result<std::string>>(const UiAsk&, const std::filesystem::path& cwd)> ask;
 };
 
