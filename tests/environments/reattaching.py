@@ -100,10 +100,15 @@ class Reattaching:
 
 
 class CrashSweep:
-    """Kills the runner after each record of a run, and resumes it."""
+    """Kills the runner after every other record of a run, and resumes it.
+
+    All kinds have the same executor, so they share the records between them.
+    """
+
+    first_kill = 1
 
     def test_each_call_has_its_real_result_and_has_run_once(self):
-        for kill_after in range(1, 100):
+        for kill_after in range(self.first_kill, 100, 2):
             self.session = f"s{kill_after}"
             if not self.run_until_killed(kill_after):
                 break

@@ -107,4 +107,4 @@ class Reattaches(Reattaching, OverSsh):
 
 
 class Sweep(CrashSweep, OverSsh):
-    pass
+    first_kill = 2
