@@ -27,7 +27,7 @@ endif()
 # A file at a time takes several times as long.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 28)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 56)
 endif()
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 string(REGEX MATCHALL "BOOST_ASIO_[^ ]*" MODRAIL_MOD_DEFINITIONS

@@ -213,6 +213,7 @@ endif()
 
 foreach(name loop bus resume)
   modrail_executable(bench_${name} bench/${name}.cpp)
+  set_target_properties(bench_${name} PROPERTIES EXCLUDE_FROM_ALL ${MODRAIL_BUILD_FUZZERS})
 endforeach()
 modrail_reuse_headers(bench_loop fast)
 modrail_reuse_headers(bench_resume fast)
