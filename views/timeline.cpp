@@ -19,6 +19,14 @@ std::string Excerpt(const ToolResult& result) {
   return text.empty() && !result.content.empty() ? "(no text)" : OneLine(text, kExcerptBytesMax);
 }
 
+std::string TookInWords(std::int64_t ms) {
+  if (ms < 1000) return Concat(ms, " ms");
+  if (ms < 59'950) return Concat((ms + 50) / 1000, ".", (ms + 50) / 100 % 10, " s");
+  const std::int64_t seconds = (ms + 500) / 1000;
+  if (seconds < 3600) return Concat(seconds / 60, " min ", seconds % 60, " s");
+  return Concat(seconds / 3600, " h ", seconds / 60 % 60, " min");
+}
+
 std::string OutcomeInWords(FailureOutcome outcome) {
   if (outcome == FailureOutcome::kRefused) return "so it was refused";
   if (outcome == FailureOutcome::kAsked) return "so a person decides";
@@ -82,8 +90,8 @@ class Timeline::Teller {
   void Tell(const ToolFinished& finished) {
     const std::string call = CallCalled(finished.tool_use_id);
     Add(finished.result.is_error ? "failed" : "result",
-        Concat(call.substr(0, call.find(' ')), ", ", finished.duration_ms,
-               " ms: ", Excerpt(finished.result)));
+        Concat(call.substr(0, call.find(' ')), ", ", TookInWords(finished.duration_ms), ": ",
+               Excerpt(finished.result)));
   }
 
   void Tell(const CallAnswered& answered) {
@@ -215,9 +223,10 @@ class Timeline::Teller {
       return Add("effect", Concat(finished.mod, " ", finished.kind, ": ",
                                   finished.error ? finished.error->message : DumpJson(value)));
     if (finished.kind != "hook" || finished.error) return;
+    const Json& took = Member(value, "duration_ms");
     Add("hook", Concat(OneLine(StringMember(value, "hook"), kExcerptBytesMax), ": exit ",
                        DumpJson(Member(value, "exit_code")), ", ",
-                       DumpJson(Member(value, "duration_ms")), " ms ",
+                       TookInWords(took.is_number() ? took.get<std::int64_t>() : 0), " ",
                        OneLine(StringMember(value, "stdout") + " " + StringMember(value, "stderr"),
                                kExcerptBytesMax)));
   }
