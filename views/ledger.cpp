@@ -76,6 +76,12 @@ Task<Result<void>> Ledger::Add(EventStore& store, std::string session_id) {
   }
 }
 
+bool Ledger::BearsOnSpending(std::string_view type) {
+  return type == ModelRequested::kType || type == ModelReplied::kType ||
+         type == ModelFailed::kType || type == SessionOpened::kType ||
+         type == SessionDescended::kType;
+}
+
 void Ledger::Note(Reading& reading, const Record& record) {
   if (const auto* descended = record.As<SessionDescended>())
     reading.session_id = descended->agent.root_id;

@@ -40,11 +40,7 @@ class Ledger {
   // A subagent's counts under the session at the top.
   Task<Result<void>> Add(EventStore& store, std::string session_id);
 
-  std::map<std::string, Spending> rows;
-  std::map<std::string, ModActivity> mods;
-  std::set<std::string> unpriced_models;
-
- private:
+  // The same for a caller that reads the records itself, and gives them in order.
   struct Reading {
     std::string session_id;
     std::string owner;  // Whose the latest opening was; empty for a transcript's.
@@ -53,6 +49,14 @@ class Ledger {
   };
 
   void Note(Reading& reading, const Record& record);
+  // Whether `rows` depends on the records of this type.
+  static bool BearsOnSpending(std::string_view type);
+
+  std::map<std::string, Spending> rows;
+  std::map<std::string, ModActivity> mods;
+  std::set<std::string> unpriced_models;
+
+ private:
   void NoteReply(Reading& reading, const Record& record, const ModelReplied& replied,
                  const std::string& model);
   std::optional<Spending> NewPart(Reading& reading, const Reply& reply);

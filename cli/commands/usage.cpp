@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include "cli/commands/flags.hpp"
+#include "cli/prices.hpp"
 #include "cli/project.hpp"
 #include "cli/selection.hpp"
 #include "cli/terminal/table.hpp"
@@ -89,18 +90,6 @@ Task<Result<bool>> FillLedger(const Arguments& arguments, Ledger& ledger) {
     whole = whole && added;
   }
   co_return whole;
-}
-
-Result<PriceTable> OwnPrices(const Arguments& arguments) {
-  const auto configuration =
-      LoadQuietly(std::filesystem::current_path(), Override({}, arguments).flags);
-  for (const mods::Problem& problem : configuration.problems()) {
-    if (!problem.path.empty() && !problem.path.starts_with("prices")) continue;
-    PrintDiagnostic(ProblemInWords(problem));
-    if (!problem.path.empty() || problem.severity == mods::Problem::Level::kError)
-      return Error{ErrorCode::kInvalidArgument, "the prices in the settings cannot be read"};
-  }
-  return configuration.prices();
 }
 
 void PrintLedger(const Ledger& ledger, const Arguments& arguments) {
