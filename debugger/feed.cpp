@@ -1,68 +1,59 @@
 #include "debugger/feed.hpp"
 
-#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
 
 namespace modrail::debugger {
 namespace {
 
 constexpr std::int64_t kFeedPageRecords = 5000;
 
-// The index of the first message that `record` will change.
-std::size_t FirstChangedBy(const Record& record, const std::vector<Message>& messages) {
-  if (record.As<ContextCompacted>() != nullptr) return 0;
-  const bool drops_images = record.As<ImagesDropped>() != nullptr;
-  if (!drops_images && record.As<ResultMoved>() == nullptr) return messages.size();
-  std::size_t index = 0;
-  if (drops_images) {
-    while (index < messages.size() && ImageSizes({&messages[index], 1}).empty()) ++index;
-  } else {
-    for (index = messages.size(); index > 0 && messages[index - 1].role == Role::kUser;) --index;
+// The payload goes as it is stored. Making a Json of it would take longer than all the rest.
+void AppendEntry(std::string& text, const StoredRecord& stored, const std::vector<Moment>& moments,
+                 std::optional<double> cost_usd) {
+  text += Concat(text.empty() ? "[[" : ",[", stored.time_ms, ",", DumpJson(stored.type), ",");
+  text += stored.payload;
+  if (!moments.empty()) {
+    Json words = Json::array();
+    for (const Moment& moment : moments) words.push_back(Json::array({moment.label, moment.text}));
+    text += "," + DumpJson(words);
+    if (cost_usd) text += "," + DumpJson(*cost_usd);
   }
-  return index;
+  text += "]";
 }
 
 }  // namespace
 
-Json Feed::EntryFor(const Record& record) {
-  Json entry = RecordToJson(record);
-  entry["time"] = record.time_ms;
-  entry["moments"] = Json::array();
-  for (const Moment& moment : timeline_.Describe(record))
-    entry["moments"].push_back({{"label", moment.label}, {"text", moment.text}});
+Feed::Feed(std::string session_id, PriceTable own_prices)
+    : ledger_(Ledger::Grouping::kSession, std::move(own_prices), 0),
+      reading_{std::move(session_id)},
+      session_id_(reading_.session_id) {}
 
-  const std::vector<Message>& messages = tracker_.state().conversation.messages;
-  const std::size_t keep = FirstChangedBy(record, messages);
-  if (const CallStory* call = tracker_.Add(record)) {
-    entry["call"] = {{"id", call->tool_use_id}, {"key", call->key}, {"seq", call->seq}};
-    if (call->records.size() == 1)
-      entry["call"].update(
-          {{"tool", call->tool}, {"input", call->input}, {"by", ToJson(call->requested_by)}});
-  }
-  tracker_.Take();
-  if (keep < messages.size()) {
-    entry["messages"] = {
-        {"keep", keep},
-        {"add", ToJson(std::vector(messages.begin() + static_cast<std::ptrdiff_t>(keep),
-                                   messages.end()))}};
-  }
-  return entry;
+std::optional<double> Feed::CostOf(const Record& record) {
+  if (!Ledger::BearsOnSpending(record.type())) return std::nullopt;
+  ledger_.Note(reading_, record);
+  const auto rows = std::exchange(ledger_.rows, {});
+  if (rows.empty() || rows.begin()->second.unpriced_replies > 0) return std::nullopt;
+  return rows.begin()->second.known_cost_usd;
 }
 
-Task<Result<Json>> Feed::Read(EventStore& store, std::int64_t after_seq) {
-  Json entries = Json::array();
-  while (entries.empty()) {
+Task<Result<std::string>> Feed::Read(EventStore& store, std::int64_t after_seq) {
+  std::string text;
+  while (text.empty()) {
     BOOST_OUTCOME_CO_TRY(const auto page,
-                         co_await store.Read(session_id_, {seq(), kFeedPageRecords}));
-    if (page.empty()) break;
+                         co_await store.Read(session_id_, {seq_, kFeedPageRecords}));
+    if (page.empty()) co_return text;
     for (const StoredRecord& stored : page) {
       const Result<Record> record = DecodeRecord(stored);
-      if (!record && entries.empty()) co_return record.error();
+      if (!record && text.empty()) co_return record.error();
       if (!record) break;
-      Json entry = EntryFor(record.value());
-      if (stored.seq > after_seq) entries.push_back(std::move(entry));
+      const std::vector<Moment> moments = timeline_.Describe(record.value());
+      const std::optional<double> cost_usd = CostOf(record.value());
+      seq_ = stored.seq;
+      if (seq_ > after_seq) AppendEntry(text, stored, moments, cost_usd);
     }
   }
-  co_return entries;
+  text += "]";
+  co_return text;
 }
 
 }  // namespace modrail::debugger

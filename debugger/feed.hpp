@@ -1,27 +1,29 @@
 #pragma once
 
-#include "modrail/engine/inspect.hpp"
+#include "views/ledger.hpp"
 #include "views/timeline.hpp"
 
 namespace modrail::debugger {
 
-// A session's records as the page takes them: each with its words, its call, and what it does to
-// the conversation, so that the page need not know how records add up.
+// A session's records as the page takes them, each with its words and its cost.
 class Feed {
  public:
-  explicit Feed(std::string session_id) : session_id_(std::move(session_id)) {}
+  Feed(std::string session_id, PriceTable own_prices);
 
-  // The next entries after `after_seq`, which is at least seq(). There are none at the end.
-  Task<Result<Json>> Read(EventStore& store, std::int64_t after_seq);
+  // The next entries after `after_seq`, which is at least seq(), as the text of a JSON array.
+  // debugger/page/session/session.js has their form. The text is empty at the end.
+  Task<Result<std::string>> Read(EventStore& store, std::int64_t after_seq);
 
-  std::int64_t seq() const { return tracker_.state().seq; }
+  std::int64_t seq() const { return seq_; }
 
  private:
-  Json EntryFor(const Record& record);
+  std::optional<double> CostOf(const Record& record);
 
-  std::string session_id_;
+  std::int64_t seq_ = 0;
   Timeline timeline_;
-  CallTracker tracker_;
+  Ledger ledger_;
+  Ledger::Reading reading_;
+  std::string session_id_;
 };
 
 }  // namespace modrail::debugger

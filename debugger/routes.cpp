@@ -61,7 +61,8 @@ Result<std::int64_t> Request::Number(const std::string& parameter, std::int64_t 
 
 Routes AllRoutes() {
   Routes all;
-  for (const Routes& topic : {SessionRoutes()}) all.insert(all.end(), topic.begin(), topic.end());
+  for (const Routes& topic : {SessionRoutes(), CallRoutes()})
+    all.insert(all.end(), topic.begin(), topic.end());
   return all;
 }
 

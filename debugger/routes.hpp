@@ -17,6 +17,8 @@ struct Context {
   Task<Result<SessionEntry>> FindSession(std::string id) const;
   // The most recently written first.
   Task<Result<std::vector<SessionEntry>>> ListSessions() const;
+
+  PriceTable own_prices;  // From the settings. They go before the recorded cost, as in `usage`.
 };
 
 struct Request {
@@ -61,6 +63,9 @@ struct PageFile {
   std::set<std::string> ids;      // Those two, and their subagents.
   Json answers = Json::object();  // Each topic adds its own.
 };
+
+// call_routes.cpp
+Routes CallRoutes();
 
 // session_routes.cpp
 Routes SessionRoutes();

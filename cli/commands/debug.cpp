@@ -1,6 +1,7 @@
 #include <fstream>
 
 #include "cli/commands/flags.hpp"
+#include "cli/prices.hpp"
 #include "debugger/debugger.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
@@ -33,7 +34,8 @@ Task<Result<int>> DebugCommand(std::shared_ptr<const DebugFlags> flags, Argument
   if (flags->backtest_file) {
     BOOST_OUTCOME_CO_TRY(boot["backtest"], ReadBacktest(*flags->backtest_file));
   }
-  const debugger::Context context{store};
+  BOOST_OUTCOME_CO_TRY(PriceTable prices, OwnPrices(arguments));
+  const debugger::Context context{.store = store, .own_prices = std::move(prices)};
   const auto tell = [&](const char* key, const std::string& place, const char* advice) {
     arguments.json ? PrintJson({{key, place}}) : PrintResult(Printable(place) + "\n");
     PrintDiagnostic(advice);

@@ -1,5 +1,5 @@
 // The frame around the views: it opens the one that the address names, and keeps it up to date.
-import {boot, errorInWords, isFile} from './api.js';
+import {boot, errorInWords, get, isFile} from './api.js';
 import {button, fill, h, link, set} from './dom.js';
 import {showHelp} from './help.js';
 import {currentPlace, go, pageAddress, sessionAddress} from './router.js';
@@ -33,6 +33,8 @@ const trouble = set(h('p.problem'), {id: 'trouble', role: 'alert', hidden: true}
 /** @type {{name: string, leave: AbortController, view?: View}} */
 let shown = {name: '', leave: new AbortController()};
 let isTroubleFromRefresh = false;
+/** How many erasures the log had seen before the page read any of it. @type {number | undefined} */
+let erasures;
 
 /**
  * @param {unknown} [error]
@@ -61,6 +63,7 @@ function openView(context) {
 
 async function follow() {
   const place = currentPlace();
+  const address = location.hash;
   const name = `${place.page}/${place.session}`;
   if (!isTroubleFromRefresh) showTrouble();
   if (name === shown.name && shown.view?.update) return shown.view.update(place);
@@ -70,11 +73,14 @@ async function follow() {
   drawPages(place);
   fill(main, h('p.empty', 'Reading the log…'));
   try {
+    if (!isFile && erasures === undefined) await checkErasures();
     const view = await openView({place, signal, fail: (error) => signal.aborted || showTrouble(error)});
     if (signal.aborted) return;
     mine.view = view;
     fill(main, view.element);
     focusOn(view);
+    // The address may have changed while the view was opening.
+    if (location.hash !== address) await view.update?.(currentPlace());
   } catch (error) {
     if (signal.aborted) return;
     fill(main, h('p.empty', link(pageAddress(''), 'Go to the list of sessions')));
@@ -90,9 +96,17 @@ export function focusOn({element, focus = element}) {
   if (!element.contains(document.activeElement)) focus.focus({preventScroll: true});
 }
 
+// Loading the page again is the sure way to drop what was erased, and the address keeps the place.
+async function checkErasures() {
+  const latest = await get('erasures');
+  erasures ??= latest;
+  if (latest !== erasures) location.reload();
+}
+
 async function refresh() {
   const mine = shown;
   try {
+    await checkErasures();
     if (!document.hidden && mine.view) {
       await mine.view.refresh?.();
       if (isTroubleFromRefresh && shown.view?.refresh !== follow) showTrouble();

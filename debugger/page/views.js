@@ -1,5 +1,11 @@
 // Every view. `name` stands in the address. A file from `--html` lists those for which `isInFile` holds.
+import {boot} from './api.js';
+import {callsView} from './views/calls.js';
+import {compareView} from './views/compare.js';
+import {conversationView} from './views/conversation.js';
+import {recordsView} from './views/records.js';
 import {sessionsView} from './views/sessions.js';
+import {waterfallView} from './views/waterfall.js';
 
 /**
  * @typedef {import('./shell.js').View} View
@@ -13,8 +19,13 @@ const always = () => true;
 /** @type {{name: string, title: string, open: (context: ViewContext) => View | Promise<View>, isInFile?: () => boolean}[]} */
 export const PAGES = [
   {name: '', title: 'Sessions', open: sessionsView, isInFile: always},
+  {name: 'calls', title: 'Calls', open: callsView},
 ];
 
 /** @type {{name: string, title: string, open: (context: TabContext) => View | Promise<View>, isInFile?: () => boolean}[]} */
 export const TABS = [
+  {name: 'conversation', title: 'Conversation', open: conversationView, isInFile: always},
+  {name: 'waterfall', title: 'Waterfall', open: waterfallView, isInFile: always},
+  {name: 'records', title: 'Records', open: recordsView, isInFile: always},
+  {name: 'compare', title: 'Compare', open: compareView, isInFile: () => Boolean(boot.compare)},
 ];

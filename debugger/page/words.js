@@ -2,6 +2,7 @@
 
 const NUMBER = new Intl.NumberFormat('en');
 const COMPACT = new Intl.NumberFormat('en', {notation: 'compact', maximumFractionDigits: 1});
+const DAY = new Intl.DateTimeFormat(undefined, {dateStyle: 'medium'});
 const MOMENT = new Intl.DateTimeFormat(undefined, {dateStyle: 'medium', timeStyle: 'short'});
 
 /** @param {number} value */
@@ -42,7 +43,7 @@ export function moment(time) {
 /** @param {number | string} time */
 export function ago(time) {
   const minutes = Math.floor((Date.now() - new Date(time).getTime()) / 60000);
-  if (minutes < 0 || minutes >= 24 * 60) return moment(time);
+  if (minutes < 0 || minutes >= 24 * 60) return DAY.format(new Date(time));
   if (minutes === 0) return 'just now';
   return minutes < 60 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} h ago`;
 }

@@ -37,6 +37,10 @@ export class Home {
     return JSON.parse(stdout);
   }
 
+  records(id) {
+    return this.json(`show ${id}`);
+  }
+
   write(name, value) {
     writeFileSync(`${this.folder}/${name}`, typeof value === 'string' ? value : JSON.stringify(value));
   }
@@ -67,8 +71,9 @@ async function makeDemo() {
   home.write('model.json', script.map((reply, turn) => ({...reply, usage: {input_tokens: 2400 + 350 * turn, output_tokens: 90}})));
   home.write('prices.json', {prices: {[`script/${folder}/model.json`]: {input: 3, output: 15}}});
   home.shell(`modrail run --session demo --model script/${folder}/model.json --settings ../guards/guards.json --settings ../prices.json 'Mend the failing test.sh'
-    modrail backtest --settings ../guards/stricter.json --json > ../report.json
-    modrail fork demo --at 9 --session unguarded; cp ../total.sh .; modrail resume unguarded --settings ../prices.json --permission-mode bypassPermissions`);
+    modrail backtest --settings ../guards/stricter.json --json > ../report.json`);
+  const {seq} = home.records('demo').find(({type}) => type === 'prompt.accepted');
+  home.shell(`modrail fork demo --at ${seq} --session unguarded; cp ../total.sh .; modrail resume unguarded --settings ../prices.json --permission-mode bypassPermissions`);
   await home.serve();
   return home;
 }
@@ -81,7 +86,8 @@ export function demo() {
 async function launch() {
   return chromium.launch({
     executablePath: execFileSync('sh', ['-c', 'command -v chromium || command -v chromium-browser'], {encoding: 'utf8'}).trim(),
-    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync',
+      '--renderer-process-limit=1', '--disable-site-isolation-trials'],
   });
 }
 

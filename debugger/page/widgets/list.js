@@ -38,7 +38,11 @@ export class RowList {
   #empty = h('p.empty');
   /** @type {Map<number, HTMLElement>} */ #drawn = new Map();
   #view;
-  #wantsChosenInSight = false;
+  /** The index of a row that is to be brought into sight. */
+  #wanted = -1;
+  #wantsEnd = false;
+  /** Told the indices of the first row in sight, and of the one after the last. @type {((first: number, end: number) => void) | undefined} */
+  onSight;
   element = h('div.rows', this.#space, this.#empty);
 
   /**
@@ -70,7 +74,12 @@ export class RowList {
    */
   choose(index, bringsIntoSight = true) {
     this.chosen = index;
-    this.#wantsChosenInSight ||= bringsIntoSight;
+    if (bringsIntoSight && index >= 0) this.#wanted = index;
+    this.#draw();
+  }
+
+  toEnd() {
+    this.#wantsEnd = true;
     this.#draw();
   }
 
@@ -88,9 +97,9 @@ export class RowList {
   }
 
   /** @param {number} height */
-  #scrollToChosen(height) {
+  #scrollToWanted(height) {
     const {scrollTop, clientHeight} = this.element;
-    const top = this.chosen * height;
+    const top = this.#wanted * height;
     const margin = Math.min(2 * height, (clientHeight - height) / 2);
     const isFar = top < scrollTop - clientHeight || top > scrollTop + 2 * clientHeight;
     this.element.scrollTop = isFar ? top - clientHeight / 2 : Math.min(Math.max(scrollTop, top + height + margin - clientHeight), top - margin);
@@ -100,9 +109,12 @@ export class RowList {
     if (this.element.clientHeight === 0) return;
     const height = parseFloat(getComputedStyle(this.element).getPropertyValue('--row'));
     this.#space.style.height = `${this.items.length * height}px`;
-    if (this.#wantsChosenInSight && this.chosen >= 0) this.#scrollToChosen(height);
-    this.#wantsChosenInSight = false;
+    if (this.#wanted >= 0) this.#scrollToWanted(height);
+    if (this.#wantsEnd) this.element.scrollTop = this.items.length * height;
+    this.#wanted = -1;
+    this.#wantsEnd = false;
     const {scrollTop, clientHeight} = this.element;
+    this.onSight?.(Math.floor(scrollTop / height), Math.ceil((scrollTop + clientHeight) / height));
     const first = Math.max(Math.floor(scrollTop / height) - ROWS_BEYOND_SIGHT, 0);
     const end = Math.min(Math.ceil((scrollTop + clientHeight) / height) + ROWS_BEYOND_SIGHT, this.items.length);
     for (const [index, row] of this.#drawn) {

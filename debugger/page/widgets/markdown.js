@@ -7,7 +7,7 @@ import './markdown.css';
 /** @typedef {import('markdown-it').Token} Token */
 
 const parser = new MarkdownIt({html: false, breaks: true});
-parser.normalizeLink = parser.normalizeLinkText = (address) => address;
+parser.normalizeLink = parser.normalizeLinkText = (/** @type {string} */ address) => address;
 
 /** @param {string | null} address */
 function outwardLink(address) {

@@ -1,0 +1,186 @@
+// Where a session's time went: a span for each request, call, hook and subagent.
+import {gistOf} from './call-parts.js';
+
+/**
+ * @typedef {import('./session.js').Entry} Entry
+ * @typedef {import('./session.js').Session} Session
+ * @typedef {import('./calls.js').Call} Call
+ * @typedef {import('./calls.js').Agent} Agent
+ *
+ * @typedef {object} Span
+ * @property {'run' | 'model' | 'tool' | 'hook' | 'approval' | 'agent'} kind
+ * @property {string} name
+ * @property {() => string} gist
+ * @property {number} start
+ * @property {number} end
+ * @property {number} depth
+ * @property {Session} session Whose it is.
+ * @property {Entry} entry
+ * @property {Call} [call] If it stands for all of that call.
+ * @property {string} [agentId]
+ * @property {boolean} [holdsOthers] Its time is counted by the spans beneath it.
+ */
+
+const IDLE_SHOWN_MAX_MS = 500;
+
+/** Lists the spans of one session, each after the one that it lies beneath. */
+class SpanLister {
+  /**
+   * @param {Session} session
+   * @param {Span[]} spans
+   * @param {Map<string, Session>} opened The subagents whose own spans are listed too.
+   */
+  constructor(session, spans, opened) {
+    this.session = session;
+    this.spans = spans;
+    this.opened = opened;
+  }
+
+  /**
+   * @param {Span['kind']} kind
+   * @param {string} name
+   * @param {() => string} gist
+   * @param {Entry} entry
+   * @param {number} depth
+   * @param {number} [ms] How long before the record it began.
+   */
+  add(kind, name, gist, entry, depth, ms = 0) {
+    /** @type {Span} */
+    const span = {kind, name, gist, start: entry.time - ms, end: entry.time, depth, session: this.session, entry};
+    this.spans.push(span);
+    return span;
+  }
+
+  /** @param {number} depth */
+  addSession(depth) {
+    const {session} = this;
+    const turns = new Map(session.turns.map((turn) => [turn.entry, turn]));
+    /** @type {Map<string, Entry>} */
+    const requests = new Map();
+    /** @type {Span | undefined} */
+    let run;
+    for (const entry of session.entries) {
+      const {type, payload, call} = entry;
+      const inner = depth + (run ? 1 : 0);
+      const first = this.spans.length;
+      if (type === 'run.started' && depth === 0) run = Object.assign(this.add('run', 'Prompt', () => payload.prompt.slice(0, 300), entry, 0), {holdsOthers: true});
+      if (type === 'model.requested') requests.set(payload.key, entry);
+      if (call?.asked === entry && !call.outer && !call.turn) this.addCall(call, inner);
+      if (call) continue;
+      if (type === 'model.replied' || type === 'model.failed') this.addRequest(entry, requests.get(payload.key), turns.get(entry)?.number, inner);
+      for (const each of turns.get(entry)?.calls ?? []) this.addCall(each, inner);
+      this.addPart(entry, inner);
+      for (let i = first; run && i < this.spans.length; ++i) run.end = Math.max(run.end, this.spans[i].end);
+      if (type === 'run.ended') run = undefined;
+    }
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {Entry | undefined} request
+   * @param {number | undefined} turn
+   * @param {number} depth
+   */
+  addRequest(entry, request, turn, depth) {
+    const {reply, error} = entry.payload;
+    const gist = () => error?.message ?? reply.content?.find((/** @type {Record<string, string>} */ block) => block.type === 'text')?.text.slice(0, 300) ?? '';
+    const ms = request ? Math.max(entry.time - this.session.startOfRequest(request), 0) : 0;
+    this.add('model', turn ? `Turn ${turn}` : error ? 'Failed request' : `Request of ${request?.payload.requestedBy}`, gist, entry, depth, ms);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {number} depth
+   */
+  addPart(entry, depth) {
+    const {type, payload: p} = entry;
+    if (type === 'effect.finished' && p.kind === 'hook' && p.value) this.add('hook', 'Hook', () => p.value.hook, entry, depth, p.value.duration_ms ?? 0);
+    // The time of the mod that runs the hooks is theirs.
+    if (type.startsWith('handler.') && (type === 'handler.failed' || (p.own_time_ms > 0 && p.mod !== 'hooks'))) this.add('hook', `Mod ${p.mod}`, () => p.event, entry, depth, p.own_time_ms);
+    const agent = type === 'agent.spawned' && this.session.calls.agents.get(p.agent_id);
+    if (agent) this.addAgent(agent, depth);
+    if (type !== 'approval.requested') return;
+    const answer = entry.call?.entries.find((each) => each.type === 'approval.answered' && each.payload.request === entry.seq);
+    this.add('approval', 'Approval', () => p.reason, entry, depth).end = answer?.time ?? entry.time;
+  }
+
+  /**
+   * @param {Agent} agent
+   * @param {number} depth
+   */
+  addAgent({id, spawned, finished}, depth) {
+    const summary = this.session.family.get(id);
+    const span = this.add('agent', 'Subagent', () => `${spawned.payload.type}: ${spawned.payload.prompt.slice(0, 300)}`, spawned, depth);
+    Object.assign(span, {agentId: id, start: summary?.started ?? spawned.time, end: summary?.updated ?? finished?.time ?? spawned.time});
+    const own = this.opened.get(id);
+    if (own) new SpanLister(own, this.spans, new Map([...this.opened].filter(([each]) => each !== id))).addSession(depth + 1);
+  }
+
+  /**
+   * @param {Call} call
+   * @param {number} depth
+   */
+  addCall(call, depth) {
+    const span = Object.assign(this.add('tool', call.tool, () => gistOf(call, this.session), call.asked, depth), {call});
+    const first = this.spans.length;
+    for (const entry of call.entries) this.addPart(entry, depth + 1);
+    for (const each of call.nested) this.addCall(each, depth + 1);
+    const own = call.entries.filter(({type}) => !type.startsWith('agent.'));
+    span.start = own[0]?.time ?? span.start;
+    span.end = call.state === 'running' && this.session.summary?.live ? Date.now() : own.at(-1)?.time ?? span.end;
+    const finished = own.find(({type}) => type === 'tool.finished');
+    if (this.spans.length === first) return;
+    if (finished && call.agents.length === 0) this.add('tool', 'The tool itself', () => '', finished, depth + 1, call.ms);
+    span.holdsOthers = call.state !== 'running';
+    for (let i = first; i < this.spans.length; ++i) {
+      span.start = Math.min(span.start, this.spans[i].start);
+      span.end = Math.max(span.end, this.spans[i].end);
+    }
+  }
+}
+
+/**
+ * @param {Session} session
+ * @param {Map<string, Session>} opened
+ */
+export function spansOf(session, opened) {
+  /** @type {Span[]} */
+  const spans = [];
+  new SpanLister(session, spans, opened).addSession(0);
+  return spans;
+}
+
+/**
+ * The stretches of time that any of the spans cover, in order.
+ * @param {Span[]} spans
+ */
+export function coveredBy(spans) {
+  /** @type {{start: number, end: number}[]} */
+  const stretches = [];
+  for (const {start, end} of spans.toSorted((a, b) => a.start - b.start)) {
+    const last = stretches.at(-1);
+    if (last && start <= last.end) last.end = Math.max(last.end, end);
+    else stretches.push({start, end});
+  }
+  return stretches;
+}
+
+/**
+ * A clock that all but stops while nothing works, so that a night's pause takes no room.
+ * @param {Span[]} spans
+ * @returns {(time: number) => number}
+ */
+export function workClock(spans) {
+  const stretches = coveredBy(spans.filter((span) => !span.holdsOthers && span.kind !== 'approval'));
+  const offsets = [0];
+  stretches.forEach(({start, end}, i) => offsets.push(offsets[i] + end - start + Math.min((stretches[i + 1]?.start ?? end) - end, IDLE_SHOWN_MAX_MS)));
+  return (time) => {
+    let [low, high] = [0, stretches.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (stretches[middle].start <= time) low = middle + 1;
+      else high = middle;
+    }
+    return low === 0 ? 0 : Math.min(offsets[low - 1] + time - stretches[low - 1].start, offsets[low]);
+  };
+}

@@ -1,0 +1,115 @@
+// Where the time went, with hooks, nested calls and subagents beneath their calls.
+import {scaleLinear} from 'd3-scale';
+import {button, checkBox, fill, h, set} from '../dom.js';
+import {amend} from '../router.js';
+import {isTrouble, Session} from '../session/session.js';
+import {coveredBy, spansOf, workClock} from '../session/spans.js';
+import {listingOf, pick, stage} from '../session/stage.js';
+import {RowList} from '../widgets/list.js';
+import {duration} from '../words.js';
+import './waterfall.css';
+
+/** @typedef {import('../session/spans.js').Span} Span */
+
+const KIND_TITLES = {model: 'Model', tool: 'Tools', agent: 'Subagents', hook: 'Hooks and mods', approval: 'Waiting for approval'};
+const ROWS_WITHOUT_ZOOM_MAX = 150;
+const TICK_PIXELS = 110;
+
+/**
+ * What ran side by side counts once.
+ * @param {Span[]} spans
+ */
+function sharesView(spans) {
+  const shares = Object.entries(KIND_TITLES).map(([kind, title]) =>
+    ({kind, title, ms: coveredBy(spans.filter((span) => span.kind === kind && !span.holdsOthers)).reduce((sum, {start, end}) => sum + end - start, 0)}));
+  const total = shares.reduce((sum, {ms}) => sum + ms, 0);
+  return shares.filter(({ms}) => ms > 0).map(({kind, title, ms}) => h(`span.share.${kind}-span`, `${title} `, h('b', duration(ms)), ` ${Math.round((100 * ms) / total)}%`));
+}
+
+/**
+ * Round times between two, in whole seconds, minutes or hours where there is room for that.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} count
+ */
+function ticksView(from, to, count) {
+  const unit = [3600000, 60000, 1000].find((each) => to - from > count * each) ?? 1;
+  const scale = scaleLinear().domain([from / unit, to / unit]).range([0, 100]);
+  return scale.ticks(count).filter((tick) => Number.isInteger(tick) && scale(tick) < 100 - 50 / count).map((tick) => {
+    const label = h('span', tick === 0 ? '0' : duration(tick * unit));
+    label.style.left = `${scale(tick)}%`;
+    return label;
+  });
+}
+
+/** @param {import('../views.js').TabContext} context */
+export function waterfallView(context) {
+  const {session, signal, fail} = context;
+  /** The subagents whose rows are shown, as the address names them. @type {Map<string, Session>} */
+  const opened = new Map();
+  let openIds = /** @type {string[]} */ ([]);
+  let clock = workClock([]);
+  let length = 1;
+  let zooms = false;
+  const shares = h('div.shares');
+  const axis = h('div.axis');
+  const zoom = checkBox('Zoom to the rows in sight', false, (checked) => amend({zoom: checked ? '1' : '0'}));
+  const list = new RowList('The waterfall', rowView);
+
+  /** @param {string} id */
+  const toggle = (id) => amend({open: (openIds.includes(id) ? openIds.filter((each) => each !== id) : [...openIds, id]).join(',')});
+
+  /** @param {Span} span */
+  function rowView(span) {
+    const {kind, name, start, end, depth, call, agentId} = span;
+    const isBad = call ? ['failed', 'refused'].includes(call.state) : isTrouble(span.entry);
+    const isOpen = openIds.includes(agentId ?? '');
+    const opener = agentId && session.family.has(agentId) && set(button(isOpen ? '▾' : '▸', () => toggle(agentId), 'quiet'), {ariaLabel: 'The subagent’s rows', ariaExpanded: `${isOpen}`, tabIndex: -1});
+    const row = h(`div.span.${kind}-span.${isBad ? 'troubled' : ''}.${span.holdsOthers ? 'holder' : ''}`,
+      h('span.label.cut', opener, h('b', name), call?.state === 'refused' && h('span.bad', ' refused'), ' ', h('span.faint', span.gist())),
+      h('span.took', duration(end - start)), h('span.track', h('span')));
+    for (const [property, value] of Object.entries({depth, start: clock(start), end: clock(end)})) row.style.setProperty(`--${property}`, `${value}`);
+    return set(row, {title: span.gist(), onclick: ({target}) => target !== opener && pick(span)});
+  }
+
+  list.onSight = (first, end) => {
+    const sight = zooms ? list.items.slice(first, end).filter((span) => span.kind !== 'run') : [];
+    const from = sight.length > 0 ? Math.min(...sight.map((span) => clock(span.start))) : 0;
+    const to = Math.max(from + 1, ...(sight.length > 0 ? sight.map((span) => clock(span.end)) : [length]));
+    list.element.style.setProperty('--from', `${from}`);
+    list.element.style.setProperty('--length', `${to - from}`);
+    fill(axis, ticksView(from, to, Math.max(Math.floor(axis.clientWidth / TICK_PIXELS), 1)));
+  };
+
+  async function readOpened() {
+    await Promise.all(openIds.filter((id) => session.family.has(id)).map(async (id) => {
+      const own = opened.get(id) ?? new Session(id);
+      opened.set(id, Object.assign(own, {family: session.family}));
+      if (own.entries.length >= (own.summary?.records ?? 0)) return;
+      await own.catchUp(signal);
+      view.redraw();
+    }));
+  }
+
+  const view = stage(context, {
+    ...listingOf(list),
+    controls: [zoom],
+    above: h('div.waterfall-head', shares, h('div.span', h('span'), h('span'), axis)),
+    options: ['open', 'zoom'],
+    enter: ({agentId}) => (agentId && toggle(agentId), Boolean(agentId)),
+    rows(query) {
+      openIds = query.open?.split(',') ?? [];
+      const spans = spansOf(session, new Map([...opened].filter(([id]) => openIds.includes(id))));
+      const own = spans.filter((span) => span.session === session);
+      clock = workClock(spans);
+      length = clock(Infinity);
+      zooms = query.zoom ? query.zoom === '1' : own.length > ROWS_WITHOUT_ZOOM_MAX;
+      /** @type {HTMLInputElement} */ (zoom.firstChild).checked = zooms;
+      fill(shares, sharesView(own));
+      readOpened().catch(fail);
+      return spans;
+    },
+    sessionCalled: (id) => opened.get(id),
+  });
+  return view;
+}
