@@ -9,6 +9,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/commands/arguments.hpp"
+#include "mods/commands/mentions.hpp"
 #include "mods/common/workplace.hpp"
 
 namespace modrail::mods::commands {
@@ -59,7 +60,18 @@ class Commands {
  public:
   explicit Commands(std::vector<SlashCommand> commands) : commands_(std::move(commands)) {}
 
+  // The files are read only once the guards have let the prompt in.
   Task<PromptSubmit::Answer> Submit(Host& host, const PromptSubmit& event,
+                                    Next<PromptSubmit> next) {
+    PromptSubmit::Answer answer = co_await Expand(host, event, std::move(next));
+    if (!answer.text || event.origin || event.command || host.session().edition < 2)
+      co_return answer;
+    std::ranges::move(co_await AttachMentions(host, *answer.text),
+                      std::back_inserter(answer.context));
+    co_return answer;
+  }
+
+  Task<PromptSubmit::Answer> Expand(Host& host, const PromptSubmit& event,
                                     Next<PromptSubmit> next) {
     static const RE2 call(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
     co_await EndLastCommand(host);

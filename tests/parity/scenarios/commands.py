@@ -105,7 +105,6 @@ SCENARIOS = [
         "a command names a file",
         "Look at @a.txt",
         files={"a.txt": "«attached»"},
-        differs={"Slash commands": {"model heard «attached»": None}},
     ),
     command(
         "a command's prompt, as hooks see it",

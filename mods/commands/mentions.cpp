@@ -1,0 +1,78 @@
+#include "mods/commands/mentions.hpp"
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+#include <re2/re2.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/common/workplace.hpp"
+
+namespace modrail::mods::commands {
+namespace {
+
+// Each look is a record, and a pasted text may have any number of such words.
+constexpr std::size_t kMentionsMax = 50;
+constexpr std::size_t kMentionBytesMax = 1000;
+
+// It stops just past the limit.
+std::vector<std::string> MentionsIn(const std::string& text) {
+  static const RE2 mention(R"re([\s(]@(?:"([^"\n]+)"|((?:\\.|[^\s\\@"])(?:\\.|[^\s\\])*)))re");
+  const std::string padded = " " + text;
+  re2::StringPiece rest(padded);
+  std::vector<std::string> paths;
+  for (std::string quoted, plain;
+       paths.size() <= kMentionsMax && RE2::FindAndConsume(&rest, mention, &quoted, &plain);) {
+    const std::string path = quoted + absl::StrReplaceAll(plain, {{"\\\\", "\\"}, {"\\ ", " "}});
+    if (path.size() <= kMentionBytesMax && std::ranges::count(paths, path) == 0)
+      paths.push_back(path);
+  }
+  return paths;
+}
+
+// It takes from `path` the punctuation that follows it in a sentence, unless the name has that too.
+Task<Result<FileInfo>> FindMentioned(Host& host, std::string& path) {
+  FsStat look{.path = path};
+  if (!Workplace::Of(host.session())->is_local()) look.in_environment = true;
+  Result<FileInfo> found = co_await host.Request(look);
+  const std::size_t bare_size = path.find_last_not_of(".,;:!?)'") + 1;
+  if (found || bare_size == 0 || bare_size == path.size()) co_return found;
+  path.resize(bare_size);
+  look.path = path;
+  co_return co_await host.Request(look);
+}
+
+Task<std::string> NoteOnMention(Host& host, std::string path, bool is_folder) {
+  const Json input = is_folder ? Json{{"pattern", "*"}, {"path", path}} : Json{{"file_path", path}};
+  const ToolOutcome outcome = co_await host.CallTool(is_folder ? "Glob" : "Read", input);
+  const std::string start = Concat("The user named @", path);
+  if (!outcome.ok())
+    co_return Concat(start, ", which could not be read: ", outcome.deny.value_or(outcome.text()));
+  if (std::ranges::any_of(outcome.result->content,
+                          [](const Content& each) { return std::holds_alternative<Image>(each); }))
+    co_return start + ", which is an image. Use Read to see it.";
+  co_return Concat(start, is_folder ? ", a folder with these files:\n" : ". Read gave:\n",
+                   outcome.text());
+}
+
+}  // namespace
+
+Task<std::vector<std::string>> AttachMentions(Host& host, std::string text) {
+  std::vector<std::string> paths = MentionsIn(text);
+  if (paths.size() > kMentionsMax) {
+    paths.pop_back();
+    (void)co_await host.Log(
+        Concat("only the first ", kMentionsMax, " words with an @ are taken for files"),
+        Severity::kWarning);
+  }
+  std::vector<std::string> notes;
+  for (std::string& path : paths) {
+    const Result<FileInfo> found = co_await FindMentioned(host, path);
+    if (found && found.value().kind != FileKind::kOther)
+      notes.push_back(co_await NoteOnMention(host, path, found.value().kind == FileKind::kDir));
+  }
+  co_return notes;
+}
+
+}  // namespace modrail::mods::commands
