@@ -42,12 +42,25 @@ std::string EscapeControls(const std::string& text) {
   return escaped;
 }
 
+std::function<void(std::FILE*, std::string_view)>& Diversion() {
+  static std::function<void(std::FILE*, std::string_view)> print;
+  return print;
+}
+
 void Write(std::FILE* stream, std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stream);
-  std::fflush(stream);
+  Diversion() ? Diversion()(stream, text) : WriteDirectly(stream, text);
 }
 
 }  // namespace
+
+void DivertPrinting(std::function<void(std::FILE* stream, std::string_view text)> print) {
+  Diversion() = std::move(print);
+}
+
+void WriteDirectly(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
 
 std::string Printable(std::string_view text) {
   return EscapeControls(ValidUtf8(std::string(text)));

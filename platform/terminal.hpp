@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +20,10 @@ std::string OneLine(std::string_view text, std::size_t bytes_max);
 // To stdout and to stderr, as given and at once.
 void PrintResult(std::string_view text);
 void PrintDiagnostic(std::string_view text);
+// Until it is called with null, `print` is given all that the functions here would print, and only
+// one thread may print. It writes with WriteDirectly.
+void DivertPrinting(std::function<void(std::FILE* stream, std::string_view text)> print);
+void WriteDirectly(std::FILE* stream, std::string_view text);
 // To stderr, as "warning: MESSAGE" and a line break. The message is made printable.
 void PrintWarning(std::string_view message);
 // Compact JSON in which no character can drive a terminal.

@@ -17,7 +17,10 @@ std::string_view ValueOfVariable(const char* name) {
 
 }  // namespace
 
-bool CanRedraw() { return isatty(STDERR_FILENO) != 0 && ValueOfVariable("TERM") != "dumb"; }
+bool CanRedraw() {
+  const std::string_view kind = ValueOfVariable("TERM");
+  return isatty(STDERR_FILENO) != 0 && !kind.empty() && kind != "dumb";
+}
 
 std::string Styled(Style style, std::string_view text) {
   static const bool has_colour = CanRedraw() && ValueOfVariable("NO_COLOR").empty();
