@@ -11,7 +11,7 @@ set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME modrail)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
 # These are loaded at their first use, so the scan does not find them.
 string(REGEX MATCH "^[0-9]+[.][0-9]+" git2_release ${GIT2_VERSION})
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS "libcurl4 (>= 7.85), libgit2-${git2_release}")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS "libcurl4 (>= 7.85), libedit2, libgit2-${git2_release}")
 if(MODRAIL_WITH_POSTGRES)
   string(APPEND CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS ", libpq5")
 endif()

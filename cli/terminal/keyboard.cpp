@@ -2,18 +2,15 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fcntl.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
-#include <boost/asio/posix/stream_descriptor.hpp>
-
-#include "modrail/base/clock.hpp"
+#include "cli/terminal/style.hpp"
 #include "modrail/base/text.hpp"
-#include "modrail/runner.hpp"
 #include "platform/terminal.hpp"
 
 namespace modrail::cli {
@@ -23,33 +20,26 @@ using TerminalStream = asio::posix::stream_descriptor;
 
 // A key that is struck twice comes again sooner than this, and sooner than anyone reads a question.
 constexpr std::chrono::milliseconds kQuietBeforeQuestion{400};
+// Someone who is in the middle of a sentence pauses for longer.
+constexpr std::chrono::milliseconds kQuietWithinSentence{1200};
+// So many bytes at once are a paste, whose pieces come sooner than this after each other.
+constexpr std::size_t kBurstBytesMin = 64;
+constexpr std::chrono::milliseconds kBurstGapMax{40};
+constexpr std::chrono::seconds kMarkedPasteGapMax{3};
+constexpr std::chrono::seconds kCancellationDelayMax{10};
+constexpr std::size_t kShownCharactersMax = 8000;
+constexpr std::size_t kKeptBytesMax = 2000;
+constexpr int kKeptLinesMax = 20;
 
-// The process has one terminal.
-struct Keyboard {
-  std::optional<termios> own_settings;  // What the terminal had, while there are LongLines.
-  bool is_reading = false;
+// It outlasts a Keyboard, since a run may take one for each question.
+struct Typeahead {
   std::string unread;
   std::optional<Duration> last_input;
 };
 
-Keyboard& TheKeyboard() {
-  static Keyboard keyboard;
-  return keyboard;
-}
-
-void ApplySettings() {
-  const Keyboard& keyboard = TheKeyboard();
-  if (!keyboard.own_settings) return;
-  termios settings = *keyboard.own_settings;
-  settings.c_lflag &= ~(keyboard.is_reading ? ICANON | ECHO : ICANON);
-  settings.c_cc[VMIN] = 1;
-  settings.c_cc[VTIME] = 0;
-  tcsetattr(STDIN_FILENO, TCSANOW, &settings);
-}
-
-void SetReading(bool is_reading) {
-  TheKeyboard().is_reading = is_reading;
-  ApplySettings();
+Typeahead& TheTypeahead() {
+  static Typeahead typeahead;
+  return typeahead;
 }
 
 // A descriptor that does not block must not be shared with stdout or with the shell.
@@ -62,150 +52,177 @@ TerminalStream OpenTerminal(const asio::any_io_executor& executor) {
   return {executor, own};
 }
 
-enum class Input { kSome, kNoneYet, kEnded };
-
-Input TakeInput(TerminalStream& terminal) {
-  std::array<char, 4096> buffer;
-  const ssize_t count = read(terminal.native_handle(), buffer.data(), buffer.size());
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return Input::kNoneYet;
-  if (count <= 0) return Input::kEnded;
-  TheKeyboard().unread.append(buffer.data(), count);
-  TheKeyboard().last_input = Clock::System()->Elapsed();
-  return Input::kSome;
+std::string AsShown(std::string_view typed) {
+  return absl::StrReplaceAll(Printable(typed), {{"\t", "    "}, {"\n", "\n  "}});
 }
 
-// One line as it is typed, with the keys that the kernel would have served.
-class TypedLine {
- public:
-  // With no `settings`, the kernel serves them.
-  explicit TypedLine(std::optional<termios> settings) : settings_(settings) {}
+// What stays on the screen of a line that was entered.
+std::string AsKept(std::string_view typed) {
+  std::size_t end = 0;
+  for (int lines = 0; lines < kKeptLinesMax && end < typed.size(); ++lines)
+    end = std::min(typed.find('\n', end + 1), typed.size());
+  const std::string_view start = Head(typed, std::min(end, kKeptBytesMax));
+  if (start.size() == typed.size()) return AsShown(typed);
+  return AsShown(start) +
+         Styled(Style::kDim, Concat("\n  … and ", typed.size() - start.size(), " more bytes"));
+}
 
-  // Uses up `keys`, as far as the line's end.
-  void Take(std::string& keys) {
-    std::size_t used = 0;
-    while (used < keys.size() && !is_whole_ && !ends_input_) Press(keys[used++]);
-    keys.erase(0, used);
-  }
-
-  std::string TakeEcho() {
-    const bool echoes = settings_ && (settings_->c_lflag & ECHO) != 0;
-    std::string echo = std::exchange(echo_, {});
-    return echoes ? echo : "";
-  }
-
-  bool is_whole() const { return is_whole_; }
-  bool ends_input() const { return ends_input_; }
-  const std::string& text() const { return text_; }
-
- private:
-  static bool IsShownWithCaret(char key) { return absl::ascii_iscntrl(key) && key != '\t'; }
-
-  bool Is(char key, int function) const {
-    return settings_ && settings_->c_cc[function] == static_cast<cc_t>(key);
-  }
-
-  void Press(char key) {
-    if (key == '\n') {
-      is_whole_ = true;
-      echo_ += key;
-    } else if (Is(key, VEOF) || key == '\0') {  // The kernel keeps an earlier Ctrl-D as a NUL.
-      ends_input_ = text_.empty();
-    } else if (Is(key, VERASE) || (settings_ && key == '\b')) {
-      EraseCharacter();
-    } else if (Is(key, VWERASE)) {
-      while (text_.ends_with(' ')) EraseCharacter();
-      while (!text_.empty() && !text_.ends_with(' ')) EraseCharacter();
-    } else if (Is(key, VKILL)) {
-      while (!text_.empty()) EraseCharacter();
-    } else if (text_.size() <= kPromptBytesMax) {
-      text_ += key;
-      echo_ += IsShownWithCaret(key) ? std::string{'^', static_cast<char>(key ^ 0x40)}
-                                     : std::string{key};
-    }
-  }
-
-  void EraseCharacter() {
-    if (text_.empty()) return;
-    while (text_.size() > 1 && (text_.back() & 0xC0) == 0x80) text_.pop_back();
-    echo_ += IsShownWithCaret(text_.back()) ? "\b\b  \b\b" : "\b \b";
-    text_.pop_back();
-  }
-
-  std::optional<termios> settings_;
-  std::string text_;
-  std::string echo_;
-  bool is_whole_ = false;
-  bool ends_input_ = false;
-};
-
-// Drops input until none has come for a while, since a paste may be longer than any buffer.
-Task<> DropEarlierInput() {
-  Keyboard& keyboard = TheKeyboard();
-  TerminalStream terminal = OpenTerminal(co_await asio::this_coro::executor);
-  const auto await_input = [&terminal]() -> Task<bool> {
-    co_await terminal.async_wait(TerminalStream::wait_read, asio::use_awaitable);
-    co_return true;
-  };
-  bool dropped = false;
-  for (Input input = Input::kSome; input != Input::kEnded;) {
-    input = TakeInput(terminal);
-    dropped = !absl::StripAsciiWhitespace(std::exchange(keyboard.unread, {})).empty() || dropped;
-    if (input != Input::kNoneYet) continue;
-    if (!keyboard.last_input) break;
-    const Duration quiet = Clock::System()->Elapsed() - *keyboard.last_input;
-    if (quiet >= kQuietBeforeQuestion) break;
-    co_await Clock::System()->Within(kQuietBeforeQuestion - quiet, await_input());
-  }
-  tcflush(STDIN_FILENO, TCIFLUSH);  // The kernel may hold a line that is not yet whole.
-  if (dropped) PrintDiagnostic("  (What was typed before this question is ignored.)\n");
+Task<bool> AwaitChange(Condition& condition) {
+  co_await condition.Wait();
+  co_return true;
 }
 
 }  // namespace
 
-LongLines::LongLines(const asio::any_io_executor& executor) : continued_(executor, SIGCONT) {
-  if (termios settings{}; tcgetattr(STDIN_FILENO, &settings) == 0)
-    TheKeyboard().own_settings = settings;
-  ApplySettings();
-  WatchForContinuation();
+std::shared_ptr<Keyboard> Keyboard::Take(const asio::any_io_executor& executor) {
+  static std::weak_ptr<Keyboard> shared;
+  if (auto keyboard = shared.lock()) return keyboard;
+  auto keyboard = std::make_shared<Keyboard>(executor);
+  shared = keyboard;
+  keyboard->TakeInput();
+  // The kernel keeps a Ctrl-D from before as a NUL.
+  std::ranges::replace(TheTypeahead().unread, '\0', '\x04');
+  keyboard->Watch();
+  return keyboard;
 }
 
-LongLines::~LongLines() {
-  if (const auto settings = std::exchange(TheKeyboard().own_settings, std::nullopt))
-    tcsetattr(STDIN_FILENO, TCSANOW, &*settings);
+Keyboard::Keyboard(const asio::any_io_executor& executor)
+    : screen_(Screen::Take(executor)), terminal_(OpenTerminal(executor)), changed_(executor) {}
+
+void Keyboard::Watch() {
+  if (has_ended_) return;
+  terminal_.async_wait(TerminalStream::wait_read,
+                       [weak = weak_from_this()](boost::system::error_code error) {
+                         const auto self = weak.lock();
+                         if (error || !self) return;
+                         self->TakeInput();
+                         self->Watch();
+                       });
 }
 
-// After Ctrl-Z the shell has put its own settings back.
-void LongLines::WatchForContinuation() {
-  continued_.async_wait([this](boost::system::error_code error, int) {
-    if (error || !TheKeyboard().own_settings) return;
-    ApplySettings();
-    WatchForContinuation();
+// Nothing is drawn during a paste: its sender may read no output until it is done.
+void Keyboard::TakeInput() {
+  auto& [unread, last_input] = TheTypeahead();
+  const std::size_t known = unread.size();
+  std::array<char, 4096> buffer;
+  ssize_t count = 0;
+  while ((count = read(terminal_.native_handle(), buffer.data(), buffer.size())) > 0)
+    unread.append(buffer.data(), count);
+  has_ended_ = count == 0 || (errno != EAGAIN && errno != EINTR);
+  if (has_ended_) return Settle();
+  if (unread.size() == known) return;
+  last_input = Clock::System()->Elapsed();
+  is_settled_ = is_settled_ && unread.size() - known < kBurstBytesMin && !unread.ends_with('\x1b');
+  if (is_settled_) return Settle();
+  pause_ = Clock::System()->After(terminal_.get_executor(), kBurstGapMax, [this] {
+    is_settled_ = true;
+    TakeInput();  // This process may be what has paused.
+    if (is_settled_) Settle();
   });
 }
 
-Task<std::optional<std::string>> ReadTerminalLine(std::string prompt) {
-  Keyboard& keyboard = TheKeyboard();
-  TerminalStream terminal = OpenTerminal(co_await asio::this_coro::executor);
-  SetReading(true);
-  const absl::Cleanup stop_reading = [] { SetReading(false); };
-  PrintDiagnostic(prompt);
-  for (TypedLine line(keyboard.own_settings);;) {
-    line.Take(keyboard.unread);
-    // Like the kernel, this drops an echo that finds no room: the other side may be busy pasting.
-    if (const std::string echo = line.TakeEcho(); !echo.empty())
-      (void)!write(terminal.native_handle(), echo.data(), echo.size());
-    if (line.is_whole()) co_return line.text();
-    if (line.ends_input()) co_return std::nullopt;
-    const Input input = TakeInput(terminal);
-    if (input == Input::kEnded) co_return std::nullopt;
-    if (input == Input::kNoneYet)
-      co_await terminal.async_wait(TerminalStream::wait_read, asio::use_awaitable);
+void Keyboard::Settle() {
+  std::string& unread = TheTypeahead().unread;
+  is_settled_ = true;
+  if (EndsWithinPaste(unread)) {
+    // If its end were lost, no key would work any more.
+    pause_ = Clock::System()->After(terminal_.get_executor(), kMarkedPasteGapMax, [this, &unread] {
+      if (EndsWithinPaste(unread)) unread += kPasteEnd;
+      Settle();
+    });
+  } else if (const std::size_t key = unread.rfind(kInterruptKey);
+             readers_.empty() && key != std::string::npos) {
+    unread.erase(0, key + 1);
+    std::raise(SIGINT);
+  }
+  changed_.NotifyAll();
+}
+
+Task<TypedLine> Keyboard::ReadLine(Editor& editor, LineRequest request) {
+  const auto reader = readers_.insert(readers_.end(), {editor, request});
+  const absl::Cleanup leave = [&, self = shared_from_this()] {
+    if (&readers_.back() == &*reader) screen_->SetInput(std::nullopt);
+    readers_.erase(reader);
+    changed_.NotifyAll();
+  };
+  for (Show(*reader);; co_await changed_.Wait()) {
+    if (&readers_.back() != &*reader || !is_settled_) continue;
+    if (auto line = UseKeys(*reader)) co_return std::move(*line);
+    if (has_ended_) co_return TypedLine{TypedLine::End::kEndOfInput};
+    Show(*reader);
   }
 }
 
+std::optional<TypedLine> Keyboard::UseKeys(const Reader& reader) {
+  std::string& unread = TheTypeahead().unread;
+  std::string_view rest = unread;
+  std::optional<TypedLine> line;
+  while (const auto key = line ? std::nullopt : TakeKeystroke(rest)) line = Use(*key, reader);
+  unread.erase(0, unread.size() - rest.size());
+  return line;
+}
+
+std::optional<TypedLine> Keyboard::Use(const Keystroke& key, const Reader& reader) {
+  using enum Keystroke::Kind;
+  Editor& editor = reader.editor;
+  if (key.kind == kEnter) return Enter(key, reader);
+  if (key.kind == kInterrupt) return TypedLine{TypedLine::End::kInterrupt};
+  if (key.kind == kEndOfInput && editor.size() == 0) return TypedLine{TypedLine::End::kEndOfInput};
+  if (key.kind == kEndOfInput && !editor.AfterCursor(1).empty()) editor.Move(Motion::kDelete);
+  if (key.kind == kKeys) editor.Press(key.text);
+  if (key.kind == kInsert) editor.Insert(key.text);
+  if (key.kind == kMotion) editor.Move(key.motion);
+  if (key.kind == kTab && reader.request.complete) reader.request.complete(editor);
+  if (key.kind == kClearScreen) screen_->Clear();
+  return std::nullopt;
+}
+
+std::optional<TypedLine> Keyboard::Enter(const Keystroke& key, const Reader& reader) {
+  const auto& [editor, request] = reader;
+  const bool is_pasted = key.is_followed && request.joins_lines && request.joins_lines(editor);
+  if (is_pasted || editor.BeforeCursor(1) == "\\") {
+    editor.Insert("\n", is_pasted ? 0 : 1);
+    return std::nullopt;
+  }
+  TypedLine line{.text = editor.Take()};
+  if (!request.is_aside) screen_->KeepInput(request.prompt + AsKept(line.text));
+  return line;
+}
+
+void Keyboard::Show(const Reader& reader) {
+  const auto& [editor, request] = reader;
+  if (request.is_aside && editor.size() == 0) return screen_->SetInput(std::nullopt);
+  screen_->SetInput(InputLine{request.prompt, AsShown(editor.BeforeCursor(kShownCharactersMax)),
+                              AsShown(editor.AfterCursor(kShownCharactersMax)), !request.is_aside});
+}
+
+Task<> Keyboard::DropEarlierInput() {
+  auto& [unread, last_input] = TheTypeahead();
+  for (TakeInput(); last_input && !has_ended_; TakeInput()) {
+    const bool is_in_sentence = !readers_.empty() && readers_.back().editor.size() > 0;
+    const Duration left = *last_input - Clock::System()->Elapsed() +
+                          (is_in_sentence ? kQuietWithinSentence : kQuietBeforeQuestion);
+    if (left <= Duration::zero()) break;
+    co_await Clock::System()->Within(left, AwaitChange(changed_));
+  }
+  if (!absl::StripAsciiWhitespace(std::exchange(unread, {})).empty())
+    PrintDiagnostic("  (What was typed before this question is ignored.)\n");
+}
+
 Task<std::optional<std::string>> AskOnTerminal(std::string question) {
-  co_await DropEarlierInput();
-  co_return co_await ReadTerminalLine(std::move(question));
+  const auto keyboard = Keyboard::Take(co_await asio::this_coro::executor);
+  Editor editor;
+  co_await keyboard->DropEarlierInput();
+  const std::size_t prompt_start = question.rfind('\n') + 1;
+  PrintDiagnostic(question.substr(0, prompt_start));
+  TypedLine line = co_await keyboard->ReadLine(editor, {question.substr(prompt_start)});
+  if (line.end == TypedLine::End::kEnter) co_return std::move(line.text);
+  if (line.end == TypedLine::End::kInterrupt) {
+    std::raise(SIGINT);
+    // An answer must not get ahead of the cancellation that follows.
+    co_await Clock::System()->Sleep(kCancellationDelayMax);
+  }
+  co_return std::nullopt;
 }
 
 Task<char> AskForLetter(std::string question, std::string_view choices) {
@@ -218,7 +235,6 @@ Task<char> AskForLetter(std::string question, std::string_view choices) {
     }
     question = Concat("  Type one of the letters ", choices, ": ");
   }
-  PrintDiagnostic("\n");
   co_return 'n';
 }
 
