@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cli/terminal/approver.hpp"
+#include "cli/terminal/style.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
@@ -20,6 +21,11 @@ bool IsProgress(const std::string& label) {
   static const std::set<std::string> labels{"tool", "failed", "answer", "refused", "goes on",
                                             "note", "error",  "agent",  "steered", "compact"};
   return labels.contains(label);
+}
+
+Style StyleOfLabel(const std::string& label) {
+  if (label == "failed" || label == "refused" || label == "error") return Style::kRed;
+  return label == "warning" ? Style::kYellow : Style::kCyan;
 }
 
 std::string HowToGoOn(const RunResult& result, const std::vector<PendingApproval>& pending) {
@@ -66,17 +72,32 @@ void LiveView::OnRecord(const Record& record) {
 }
 
 void LiveView::ShowProgress(Timeline& timeline, const Record& record, const std::string& prefix) {
+  if (const auto status_line = status_line_.lock()) status_line->Note(record);
   const auto* failed = record.As<ModelFailed>();
   if (failed != nullptr && !failed->error.retryable) return;  // The run's end will say it.
   for (const Moment& moment : timeline.Describe(record)) {
     if (moment.label != "warning" && (format_ != OutputFormat::kText || !IsProgress(moment.label)))
       continue;
-    EndLine();
-    PrintDiagnostic(absl::StrFormat("  %-8s %s%s\n", moment.label, prefix, moment.text));
+    ShowLine(moment.label, prefix + moment.text);
   }
 }
 
+void LiveView::ShowLine(const std::string& label, const std::string& text) {
+  EndLine();
+  PrintDiagnostic(
+      Concat("  ", Styled(StyleOfLabel(label), absl::StrFormat("%-8s", label)), " ", text, "\n"));
+}
+
+std::shared_ptr<void> LiveView::ShowStatus(const asio::any_io_executor& executor,
+                                           std::string hint) {
+  if (format_ != OutputFormat::kText || !CanRedraw()) return nullptr;
+  auto status_line = StatusLine::Start(executor, std::move(hint), commands_);
+  status_line_ = status_line;
+  return status_line;
+}
+
 void LiveView::OnText(const TextDelta& delta) {
+  if (const auto status_line = status_line_.lock()) status_line->Note(delta);
   if (format_ == OutputFormat::kStreamJson) {
     PrintJson({{"type", delta.thinking ? "thinking.delta" : "text.delta"}, {"text", delta.text}});
   }
@@ -90,7 +111,8 @@ void LiveView::EndLine() {
   if (std::exchange(mid_line_, false)) PrintDiagnostic("\n");
 }
 
-void LiveView::ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending) {
+void LiveView::ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending,
+                          bool says_how_to_go_on) {
   EndLine();
   if (format_ != OutputFormat::kText) {
     Json json = ToJson(result);
@@ -106,7 +128,8 @@ void LiveView::ShowResult(const RunResult& result, const std::vector<PendingAppr
         Concat("modrail: ", EnumName(result.status), ": ", Printable(result.error->message), "\n"));
   }
   if (format_ != OutputFormat::kText) return;
-  if (result.status == RunStatus::kSuspended) PrintDiagnostic(HowToGoOn(result, pending));
+  if (result.status == RunStatus::kSuspended && says_how_to_go_on)
+    PrintDiagnostic(HowToGoOn(result, pending));
   const Usage& usage = result.usage;
   const std::int64_t input =
       usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
@@ -116,7 +139,7 @@ void LiveView::ShowResult(const RunResult& result, const std::vector<PendingAppr
   if (result.cost_usd > 0) summary += absl::StrFormat(", $%.4f", *result.cost_usd);
   for (const auto& [mod, count] : result.mod_failures)
     summary += Concat(", failures of ", mod, ": ", count);
-  PrintDiagnostic("[" + Printable(summary) + "]\n");
+  PrintDiagnostic(Styled(Style::kDim, "[" + Printable(summary) + "]") + "\n");
 }
 
 }  // namespace modrail::cli

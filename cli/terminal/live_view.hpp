@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
+#include "cli/terminal/status_line.hpp"
 #include "modrail/runner.hpp"
 #include "views/timeline.hpp"
 
@@ -16,7 +17,15 @@ class LiveView {
   // It must not outlive this view.
   Subscriber subscriber();
   // `pending` are the calls that it is suspended for.
-  void ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending = {});
+  void ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending = {},
+                  bool says_how_to_go_on = true);
+  // A line of progress. `text` is one printable line.
+  void ShowLine(const std::string& label, const std::string& text);
+  // Tells it whose commands a status line is to show.
+  void Follow(const SessionInfo& session) { commands_ = mods::RunningCommands::Of(session); }
+  // A status line for as long as the result is kept, if the format is text and stderr can redraw.
+  [[nodiscard]] std::shared_ptr<void> ShowStatus(const asio::any_io_executor& executor,
+                                                 std::string hint);
   // Ends the line of text in progress, so that something else can be printed.
   void EndLine();
 
@@ -28,6 +37,8 @@ class LiveView {
 
   OutputFormat format_;
   bool outputs_are_one_;
+  std::shared_ptr<mods::RunningCommands> commands_;
+  std::weak_ptr<StatusLine> status_line_;
   Timeline timeline_;
   std::map<std::string, Timeline> agent_timelines_;
   bool mid_line_ = false;

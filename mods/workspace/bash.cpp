@@ -4,9 +4,9 @@
 
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "modrail/mods/running_commands.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
-#include "mods/common/running_commands.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
