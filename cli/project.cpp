@@ -121,6 +121,12 @@ mods::Configuration LoadConfiguration(const std::filesystem::path& root,
   return configuration;
 }
 
+std::string WithWholeScriptPath(std::string model) {
+  constexpr std::string_view kScript = "script/";
+  if (!model.starts_with(kScript) || model == kScript) return model;
+  return Concat(kScript, std::filesystem::absolute(model.substr(kScript.size())).string());
+}
+
 Result<mods::Configuration> ConfigureSession(Arguments& arguments, const SessionSettings& last) {
   SessionSettings& settings = arguments.settings;
   BOOST_OUTCOME_TRY(Remembered kept, RememberedBy(last));
@@ -131,11 +137,7 @@ Result<mods::Configuration> ConfigureSession(Arguments& arguments, const Session
   arguments.trust = kept.trust;
   arguments.flags = kept.flags;
   settings.root = last.root.empty() ? std::filesystem::current_path().string() : last.root;
-  constexpr std::string_view kScript = "script/";
-  if (settings.model.starts_with(kScript) && settings.model != kScript) {
-    settings.model =
-        Concat(kScript, std::filesystem::absolute(settings.model.substr(kScript.size())).string());
-  }
+  settings.model = WithWholeScriptPath(std::move(settings.model));
   auto configuration = LoadConfiguration(settings.root, kept.flags);
   // It stays contained whatever becomes of the settings. One that is local follows them.
   if (configuration.environment() != "local") kept.flags.environment = configuration.environment();

@@ -34,6 +34,9 @@ mods::Configuration LoadQuietly(const std::filesystem::path& root,
 mods::Configuration LoadConfiguration(const std::filesystem::path& root,
                                       const mods::ConfigurationFlags& flags);
 
+// A model's name, in which a script's file is found from any directory.
+std::string WithWholeScriptPath(std::string model);
+
 // Fills `arguments` in with what the session ran with `last`, and loads the configuration that that
 // means.
 Result<mods::Configuration> ConfigureSession(Arguments& arguments, const SessionSettings& last);

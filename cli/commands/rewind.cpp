@@ -89,9 +89,12 @@ void PrintRewind(const Arguments& arguments, const RewindFlags& flags, const Rew
     text += Concat("There is nothing to undo",
                    was_last_run ? " in the last run; --to 0 undoes the whole session" : "", ".\n");
   } else {
-    text += arguments.dry_run ? "Nothing was changed, since this is a dry run.\n"
-                              : Printable(Concat("To take this back: modrail rewind ",
-                                                 arguments.session_id, " --undo\n"));
+    text += arguments.dry_run
+                ? "Nothing was changed, since this is a dry run.\n"
+                : Printable(Concat(
+                      "To take this back: ",
+                      arguments.open_log ? "/rewind" : "modrail rewind " + arguments.session_id,
+                      " --undo\n"));
   }
   PrintResult(text);
 }

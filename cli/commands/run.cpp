@@ -5,66 +5,19 @@
 
 #include <csignal>
 
-#include <boost/asio/signal_set.hpp>
-
 #include "cli/commands/flags.hpp"
 #include "cli/ids.hpp"
 #include "cli/leftovers.hpp"
 #include "cli/project.hpp"
 #include "cli/terminal/approver.hpp"
-#include "cli/terminal/keyboard.hpp"
-#include "cli/terminal/live_view.hpp"
-#include "modrail/base/async.hpp"
-#include "modrail/base/codec.hpp"
+#include "cli/terminal/past_sessions.hpp"
+#include "cli/terminal/picker.hpp"
+#include "cli/terminal/prompt_loop.hpp"
 #include "modrail/base/text.hpp"
-#include "modrail/events/secrets.hpp"
 #include "platform/terminal.hpp"
 
 namespace modrail::cli {
 namespace {
-
-// Turns a signal into the cancellation of whatever is being waited for, so that child processes
-// end and the log is left in order.
-class Interrupts {
- public:
-  explicit Interrupts(const asio::any_io_executor& executor)
-      : signals_(executor, SIGINT, SIGTERM), changed_(executor) {
-    // Under nohup the hang-up is meant to be ignored.
-    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) signals_.add(SIGHUP);
-    Listen();
-  }
-
-  // Gives nothing if a cancellation was thrown out of `task`.
-  template <class T>
-  Task<std::optional<T>> Guard(Task<T> task) {
-    std::optional<T> result;
-    job_ = Job::Start(signals_.get_executor(), StoreResult(std::move(task), result),
-                      [this] { changed_.NotifyAll(); });
-    while (!job_->done()) co_await changed_.Wait();
-    if (job_->exception() && !IsCancellation(job_->exception()))
-      std::rethrow_exception(job_->exception());
-    co_return result;
-  }
-
-  // Ctrl-C ends only the run in progress; the other signals end the program.
-  bool must_exit() const { return must_exit_; }
-
- private:
-  void Listen() {
-    signals_.async_wait([this, alive = std::weak_ptr(alive_)](auto error, int number) {
-      if (error || alive.expired()) return;
-      must_exit_ = must_exit_ || number != SIGINT;
-      if (job_) job_->Cancel();
-      Listen();
-    });
-  }
-
-  asio::signal_set signals_;
-  Condition changed_;
-  std::shared_ptr<Job> job_;
-  bool must_exit_ = false;
-  std::shared_ptr<int> alive_ = std::make_shared<int>();
-};
 
 Result<void> ResolvePrompt(Arguments& arguments) {
   if (arguments.command != "run") return Ok();
@@ -88,17 +41,11 @@ Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
   const Person person = asks ? PersonAtTerminal([&view] { view.EndLine(); }) : Person();
   BOOST_OUTCOME_CO_TRY(std::vector<Mod> all, configuration.Mods(trusted, person.approver));
 
-  all.push_back({kFrontMod, [ask = person.ask](Registrar& on, const Json&) {
+  all.push_back({kFrontMod, [ask = person.ask, &view](Registrar& on, const Json&) {
+                   view.Follow(on.session());
                    if (ask) on.Serve<UiAsk>(ask);
                  }});
   co_return WithLinkedMods(arguments, std::move(all));
-}
-
-int ExitStatusOf(const RunResult& result) {
-  if (result.status == RunStatus::kCancelled) return kExitInterrupted;
-  if (result.status == RunStatus::kSuspended) return kExitSuspended;
-  return result.exit_code.value_or(result.status == RunStatus::kCompleted ? kExitDone
-                                                                          : kExitFailed);
 }
 
 // Gives the exit status if the command ends without opening the session, which would need a key
@@ -147,124 +94,96 @@ Task<> NameTheRoot(EventStore& store, Arguments& arguments) {
   if (agent && agent.value()) arguments.session_id = agent.value()->root_id;
 }
 
-// A prompt for `resume` starts the next run, unless one is open, which it then steers.
-Task<Result<void>> PlacePrompt(EventStore& store, Arguments& arguments) {
-  if (!arguments.prompt) co_return Ok();
-  BOOST_OUTCOME_CO_TRY(CheckPrompt(*arguments.prompt));
-  BOOST_OUTCOME_CO_TRY(const auto status, co_await LoadStatus(store, arguments.session_id));
-  if (status != RunStatus::kRunning && status != RunStatus::kSuspended) arguments.command = "run";
-  co_return Ok();
+bool IsPromptLoop(const Arguments& arguments) {
+  return arguments.command == "run" && !arguments.prompt;
 }
 
-// One open session, driven from the command line.
-struct Conversation {
-  EventStore& store;
-  Session& session;
-  LiveView& view;
-  Interrupts& interrupts;
-  std::optional<RunResult> unshown;
+// Whether a person is there to go on, and nothing waits for the result.
+bool CanConverse(const Arguments& arguments) {
+  return HasTerminal() && OutputsAreOne() && arguments.output_format == OutputFormat::kText;
+}
 
-  Task<> ShowResult() {
-    if (!unshown) co_return;
-    const RunResult result = *std::exchange(unshown, std::nullopt);
-    std::vector<PendingApproval> pending;
-    if (result.status == RunStatus::kSuspended) {
-      if (auto listed = co_await ListApprovals(store, session.id()))
-        pending = std::move(listed).value();
-    }
-    view.ShowResult(result, pending);
+// Settles which session is meant, and whether `resume` comes to a `run`. It gives false if the
+// person has chosen none.
+Task<Result<bool>> ChooseSession(EventStore& store, bool continues, Arguments& arguments) {
+  const std::string here =
+      continues || arguments.session_id.empty() ? std::filesystem::current_path() : "";
+  if (continues) {
+    BOOST_OUTCOME_CO_TRY(arguments.session_id, co_await LatestSessionIn(store, here));
   }
-
-  // "/compact" is the one command that is the program's own.
-  Task<Result<RunResult>> Start(const std::string& prompt) {
-    constexpr std::string_view kCompact = "/compact";
-    const std::string text(absl::StripAsciiWhitespace(prompt));
-    if (text != kCompact && !text.starts_with(Concat(kCompact, " "))) return session.Run(prompt);
-    return session.Compact(text.substr(std::min(kCompact.size() + 1, text.size())));
+  if (arguments.command != "resume") co_return boost::outcome_v2::success(true);
+  if (arguments.session_id.empty()) {
+    BOOST_OUTCOME_CO_TRY(const auto picked, co_await PickSession(store, here));
+    arguments.session_id = picked.value_or("");
+    arguments.command = "run";
+    co_return boost::outcome_v2::success(picked.has_value());
   }
-
-  Task<Result<int>> Work(Task<Result<RunResult>> run) {
-    auto result = co_await interrupts.Guard(std::move(run));
-    if (!result) co_return kExitInterrupted;
-    BOOST_OUTCOME_CO_TRY(unshown, std::move(*result));
-    co_return ExitStatusOf(*unshown);
+  co_await NameTheRoot(store, arguments);
+  if (arguments.prompt) {
+    BOOST_OUTCOME_CO_TRY(CheckPrompt(*arguments.prompt));
   }
-
-  Task<Result<int>> PromptLoop() {
-    const LongLines long_lines(co_await asio::this_coro::executor);
-    PrintDiagnostic("Type a prompt. Ctrl-C stops a run, and Ctrl-D leaves.\n");
-    while (!interrupts.must_exit()) {
-      const auto line = co_await interrupts.Guard(ReadTerminalLine("> "));
-      if (!line || !*line) {
-        PrintDiagnostic("\n");
-        co_return line ? kExitDone : kExitInterrupted;
-      }
-      if (const auto fits = CheckPrompt(**line); !fits) {
-        if (fits.error().code == ErrorCode::kTooLarge) Report(fits.error());
-        continue;
-      }
-      BOOST_OUTCOME_CO_TRY(const int status, co_await Work(Start(**line)));
-      if (status == kExitSuspended) co_return status;
-      co_await ShowResult();
-    }
-    co_return kExitInterrupted;
+  // A prompt starts the next run, unless one is open, which it then steers.
+  if (arguments.prompt || CanConverse(arguments)) {
+    BOOST_OUTCOME_CO_TRY(const auto status, co_await LoadStatus(store, arguments.session_id));
+    if (status != RunStatus::kRunning && status != RunStatus::kSuspended) arguments.command = "run";
   }
+  co_return boost::outcome_v2::success(true);
+}
 
-  Task<Result<RunResult>> Resume(std::optional<std::string> steering) {
-    if (steering) {
-      BOOST_OUTCOME_CO_TRY(co_await SteerRun(store, session.id(), *steering));
-    }
-    co_return co_await session.Resume();
-  }
+// Outside the prompt loop, "/compact" is the one command that is the program's own.
+Task<Result<RunResult>> StartRun(Conversation& conversation) {
+  constexpr std::string_view kCompact = "/compact";
+  const Arguments& arguments = conversation.arguments;
+  Session& session = *conversation.session;
+  if (arguments.command == "resume") return conversation.Resume(arguments.prompt);
+  if (arguments.command == "compact") return session.Compact(arguments.prompt.value_or(""));
+  const std::string text(absl::StripAsciiWhitespace(*arguments.prompt));
+  if (text != kCompact && !text.starts_with(Concat(kCompact, " ")))
+    return session.Run(*arguments.prompt);
+  return session.Compact(text.substr(std::min(kCompact.size() + 1, text.size())));
+}
 
-  Task<Result<int>> Follow(const Arguments& arguments) {
-    if (arguments.command == "resume") return Work(Resume(arguments.prompt));
-    if (arguments.command == "compact") return Work(session.Compact(arguments.prompt.value_or("")));
-    return arguments.prompt ? Work(Start(*arguments.prompt)) : PromptLoop();
-  }
-};
+Task<Result<int>> Converse(Conversation& conversation) {
+  const Arguments& arguments = conversation.arguments;
+  const std::string notice = co_await NoticeOfNewSession(*conversation.store, arguments);
+  BOOST_OUTCOME_CO_TRY(co_await conversation.Open(
+      {.id = arguments.session_id,
+       .settings = arguments.settings,
+       .role = arguments.role,
+       .forgets = arguments.forgets_limits ? Forgets::kLimits : Forgets::kNothing}));
+  PrintDiagnostic(notice);
+  const bool is_loop = IsPromptLoop(arguments);
+  auto work = is_loop ? RunPromptLoop(conversation) : conversation.Work(StartRun(conversation));
+  Result<int> status = co_await std::move(work);
+  const Result<void> closed = co_await conversation.Close(is_loop ? "prompt_input_exit" : "other");
+  co_await conversation.ShowResult();  // Only now, so that it follows the last record.
+  if (status && !closed) co_return closed.error();
+  co_return status;
+}
 
-Task<Result<int>> RunCommand(Arguments arguments) {
+Task<Result<int>> RunCommand(std::shared_ptr<const bool> continues, Arguments arguments) {
   std::signal(SIGPIPE, SIG_IGN);  // A reader that leaves must not kill a run halfway.
+  if (arguments.command == "resume" && arguments.session_id.empty() && !HasTerminal())
+    co_return Error{ErrorCode::kInvalidArgument,
+                    "without a terminal, resume needs a session's id; modrail sessions lists them"};
   BOOST_OUTCOME_CO_TRY(ResolvePrompt(arguments));
-  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, arguments.command == "run"));
+  BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, arguments.command == "run" ||
+                                                                arguments.session_id.empty()));
+  BOOST_OUTCOME_CO_TRY(const bool is_chosen, co_await ChooseSession(*store, *continues, arguments));
+  if (!is_chosen) co_return kExitInterrupted;
 
-  if (arguments.command == "resume") {
-    co_await NameTheRoot(*store, arguments);
-    BOOST_OUTCOME_CO_TRY(co_await PlacePrompt(*store, arguments));
-  }
   LiveView view(arguments.output_format);
-  BOOST_OUTCOME_CO_TRY(const auto settled, co_await SettleUnopened(*store, arguments, view));
-  if (settled) co_return *settled;
-
+  if (!IsPromptLoop(arguments)) {
+    BOOST_OUTCOME_CO_TRY(const auto settled, co_await SettleUnopened(*store, arguments, view));
+    if (settled) co_return *settled;
+  }
   BOOST_OUTCOME_CO_TRY(const auto configuration, co_await Configure(*store, arguments));
-  // It may wait in the inbox, which the engine does not mask.
-  if (arguments.command == "resume" && arguments.prompt)
-    arguments.prompt = MaskSecrets(*arguments.prompt, configuration.Secrets());
   BOOST_OUTCOME_CO_TRY(auto all_mods, co_await ChooseMods(arguments, configuration, view));
-
-  const std::string notice = co_await NoticeOfNewSession(*store, arguments);
   const auto executor = co_await asio::this_coro::executor;
   const Runner runner(executor, {.store = store, .builtin_mods = std::move(all_mods)});
   Interrupts interrupts(executor);
-  auto opened = co_await interrupts.Guard(
-      runner.Open({.id = arguments.session_id,
-                   .settings = arguments.settings,
-                   .subscriber = view.subscriber(),
-                   .role = arguments.role,
-                   .forgets = arguments.forgets_limits ? Forgets::kLimits : Forgets::kNothing}));
-  if (!opened) co_return kExitInterrupted;
-  BOOST_OUTCOME_CO_TRY(Session session, std::move(*opened));
-  PrintDiagnostic(notice);
-
-  Conversation conversation{*store, session, view, interrupts};
-  Result<int> status = co_await conversation.Follow(arguments);
-  const bool interactive = arguments.command == "run" && !arguments.prompt;
-  const auto closed =
-      co_await interrupts.Guard(session.Close(interactive ? "prompt_input_exit" : "other"));
-  co_await conversation.ShowResult();  // Only now, so that it follows the last record.
-  if (status && closed && !*closed) co_return closed->error();
-  co_return status;
+  Conversation conversation{arguments, configuration, store, runner, view, interrupts};
+  co_return co_await Converse(conversation);
 }
 
 constexpr const char* kRunFooter = R"(Models:
@@ -281,25 +200,32 @@ Examples:
 }  // namespace
 
 void DefineRun(CLI::App& app, Arguments& arguments) {
-  CLI::App& run = AddCommand(app, arguments, "run", RunCommand,
+  const auto continues = std::make_shared<bool>();
+  const Performer perform = std::bind_front(RunCommand, continues);
+  CLI::App& run = AddCommand(app, arguments, "run", perform,
                              "Work on a prompt in the current directory", kRunFooter);
   run.add_option("prompt", arguments.prompt,
                  "If absent, read from stdin; a terminal gets a prompt loop");
   run.add_option("--session", arguments.session_id,
                  "A session to continue, or a name for a new one")
       ->type_name("ID");
+  run.add_flag("-c,--continue", *continues,
+               "Continue the latest session that began in this directory")
+      ->excludes("--session");
   AddRunFlags(run, arguments);
 
-  CLI::App& resume = AddCommand(app, arguments, "resume", RunCommand,
-                                "Go on with a run that was suspended or interrupted",
-                                "Example:\n  modrail resume fix");
-  resume.add_option("session", arguments.session_id, "The session's id")->required();
+  CLI::App& resume =
+      AddCommand(app, arguments, "resume", perform,
+                 "Go on with a session, or with its run that was suspended or interrupted",
+                 "Example:\n  modrail resume fix");
+  resume.add_option("session", arguments.session_id,
+                    "The session's id; without it, a terminal lists them to choose from");
   resume.add_option("prompt", arguments.prompt,
                     "Steers the open run or, if that has ended, starts the next");
   AddRunFlags(resume, arguments);
 
   CLI::App& compact = AddCommand(
-      app, arguments, "compact", RunCommand, "Replace a session's older messages by a summary",
+      app, arguments, "compact", perform, "Replace a session's older messages by a summary",
       "Example:\n  modrail compact fix \"Keep the list of failing tests\"");
   compact.add_option("session", arguments.session_id, "The session's id")->required();
   compact.add_option("instructions", arguments.prompt, "What the summary should keep");

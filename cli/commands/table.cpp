@@ -16,6 +16,8 @@ Definition MODRAIL_COMMANDS;
 namespace {
 
 constexpr const char* kMainFooter = R"(Examples:
+  modrail --model anthropic/claude-sonnet-5-5    (without a command: the prompt loop)
+  modrail --continue
   modrail run --model anthropic/claude-sonnet-5-5 "What does this project do?"
   modrail check
   modrail mod new guard --lang ts && modrail mod test guard

@@ -1,0 +1,216 @@
+#include "cli/terminal/prompt_loop.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
+#include <deque>
+
+#include "cli/terminal/completion.hpp"
+#include "cli/terminal/keyboard.hpp"
+#include "cli/terminal/past_sessions.hpp"
+#include "cli/terminal/slash_commands.hpp"
+#include "cli/terminal/style.hpp"
+#include "modrail/base/text.hpp"
+#include "platform/terminal.hpp"
+
+namespace modrail::cli {
+namespace {
+
+constexpr std::size_t kCommandCharactersMax = 200;
+constexpr std::chrono::milliseconds kSteeringRetryDelay{20};
+
+void PrintAside(std::string_view text) {
+  PrintDiagnostic(Styled(Style::kDim, Printable(text)) + "\n");
+}
+
+// Lines that come at once are one prompt, unless the first is a command.
+bool JoinsPastedLines(const Editor& editor) {
+  return editor.size() > kCommandCharactersMax ||
+         (editor.size() > 0 && !SlashCallIn(editor.BeforeCursor(kCommandCharactersMax)));
+}
+
+// The other suspensions wait for a model that is out of reach, and can be tried again here.
+bool WaitsForSomeoneElse(const RunResult& result) {
+  using enum ErrorCode;
+  return result.status == RunStatus::kSuspended &&
+         std::ranges::count(std::array{kApprovalNeeded, kPreempted, kMaxTurns, kMaxCost, kMaxTime},
+                            result.error->code) > 0;
+}
+
+class PromptLoop {
+ public:
+  PromptLoop(Conversation& conversation, const asio::any_io_executor& executor)
+      : conversation_(conversation),
+        executor_(executor),
+        keyboard_(Keyboard::Take(executor)),
+        access_{conversation, editor_, std::bind_front(&PromptLoop::Attend, this)},
+        changed_(executor) {}
+
+  Task<Result<int>> Run() {
+    co_await Greet();
+    while (!access_.is_leaving && !conversation_.interrupts.must_exit()) {
+      std::optional<std::string> line = co_await NextLine();
+      if (!line) continue;
+      const SessionOptions last{session().id(), session().state().settings};
+      if (const auto done = co_await Perform(std::move(*line)); !done) Report(done.error());
+      if (conversation_.unshown) co_return kExitSuspended;
+      if (!conversation_.session && !conversation_.interrupts.must_exit()) {
+        BOOST_OUTCOME_CO_TRY(co_await conversation_.Open(last));
+      }
+    }
+    if (conversation_.session && session().state().runs > 0)
+      PrintAside("Go on with: modrail resume " + session().id());
+    co_return conversation_.interrupts.must_exit() ? kExitInterrupted : kExitDone;
+  }
+
+ private:
+  Session& session() const { return *conversation_.session; }
+
+  Task<> Greet() {
+    const SessionSettings& settings = session().state().settings;
+    PrintDiagnostic(Concat(Styled(Style::kBold, "modrail"), " ",
+                           Printable(Concat("with ", settings.model, " in ", settings.root)), "\n",
+                           co_await Recap(*conversation_.store, session())));
+    PrintAside("Type a prompt, or /help. Ctrl-C stops a run, and Ctrl-D leaves.");
+    TellOfOpenRun();
+    for (const std::string& prompt :
+         co_await PromptHistory(*conversation_.store, settings.root, session().id()))
+      editor_.Remember(prompt);
+  }
+
+  void TellOfOpenRun() const {
+    if (session().state().run_open())
+      PrintAside("The last run is unfinished. /retry goes on with it, and so does a prompt.");
+  }
+
+  LineRequest RequestFor(std::string_view prompt, bool is_aside) const {
+    return {Styled(Style::kCyan, prompt), is_aside, JoinsPastedLines, [this](Editor& editor) {
+              Complete(editor, ListSlashCommands(conversation_), session().state().cwd);
+            }};
+  }
+
+  // Says whether the line is worth anything, and keeps it in the history if so.
+  bool Accept(const std::string& line) {
+    const Result<void> fits = CheckPrompt(line);
+    if (fits) editor_.Remember(line);
+    if (!fits && fits.error().code == ErrorCode::kTooLarge) Report(fits.error());
+    return fits.has_value();
+  }
+
+  Task<std::optional<std::string>> NextLine() {
+    if (!waiting_.empty()) {
+      std::string line = std::move(waiting_.front());
+      waiting_.pop_front();
+      PrintDiagnostic(Concat(Styled(Style::kCyan, "> "), OneLine(line, 200), "\n"));
+      co_return line;
+    }
+    auto typed = co_await conversation_.interrupts.Guard(
+        keyboard_->ReadLine(editor_, RequestFor("> ", /*is_aside=*/false)));
+    if (typed && typed->end == TypedLine::End::kEnter)
+      co_return Accept(typed->text) ? std::optional(std::move(typed->text)) : std::nullopt;
+    access_.is_leaving = typed && typed->end == TypedLine::End::kEndOfInput;
+    if (typed && editor_.Take().empty() && !access_.is_leaving)
+      PrintAside("Ctrl-D or /exit leaves.");
+    co_return std::nullopt;
+  }
+
+  Task<Result<void>> Perform(std::string line) {
+    try {
+      if (auto call = SlashCallIn(line)) {
+        BOOST_OUTCOME_CO_TRY(const bool is_done,
+                             co_await PerformSlashCommand(access_, std::move(*call)));
+        if (is_done) co_return Ok();
+      }
+      auto run = session().state().run_open() ? conversation_.Resume(std::move(line))
+                                              : session().Run(std::move(line));
+      co_return co_await Attend(std::move(run), /*steers=*/true);
+    } catch (const ResultError& error) {
+      co_return Error{error.code(), error.what()};
+    }
+  }
+
+  Task<> ReadDuringRun(bool steers) {
+    for (;;) {
+      TypedLine typed = co_await keyboard_->ReadLine(editor_, RequestFor("» ", /*is_aside=*/true));
+      if (typed.end == TypedLine::End::kInterrupt) co_return conversation_.interrupts.Interrupt();
+      if (typed.end == TypedLine::End::kEndOfInput) co_return waiting_.push_back("/exit");
+      if (!Accept(typed.text)) continue;
+      const bool waits = !steers || SlashCallIn(typed.text);
+      if (waits) conversation_.view.ShowLine("queued", OneLine(typed.text, 200));
+      (waits ? waiting_ : steering_).push_back(std::move(typed.text));
+      changed_.NotifyAll();
+    }
+  }
+
+  // Steering is refused until the run's start is in the log, and again once its end is.
+  Task<> SteerUntilDone(const Job& work) {
+    while (!work.done()) {
+      if (steering_.empty()) {
+        co_await changed_.Wait();
+      } else if (co_await conversation_.Steer(steering_.front())) {
+        steering_.pop_front();
+      } else {
+        co_await Clock::System()->Sleep(kSteeringRetryDelay);
+      }
+    }
+  }
+
+  Task<Result<void>> Attend(Task<Result<RunResult>> run, bool steers) {
+    const auto notify = [this] { changed_.NotifyAll(); };
+    const char* hint = steers ? "type to steer, Ctrl-C to stop" : "Ctrl-C stops it";
+    std::optional<Result<int>> status;
+    const auto work = Job::Start(
+        executor_, StoreResult(conversation_.Work(std::move(run), hint), status), notify);
+    const auto reading = Job::Start(executor_, ReadDuringRun(steers), notify);
+    co_await SteerUntilDone(*work);
+    reading->Cancel();
+    while (!reading->done()) co_await changed_.Wait();
+    if (work->exception()) std::rethrow_exception(work->exception());
+    KeepWhatWasTyped(*status && status->value() != kExitInterrupted);
+    if (!*status) {
+      // A session whose log could not be written must be opened again.
+      (void)co_await conversation_.Close("other");
+      co_return status->error();
+    }
+    co_await ShowEnd();
+    co_return Ok();
+  }
+
+  // What came too late to steer is the next prompt. After a stop, nothing starts by itself.
+  void KeepWhatWasTyped(bool goes_on) {
+    if (!steering_.empty()) waiting_.push_front(absl::StrJoin(std::exchange(steering_, {}), "\n"));
+    if (goes_on || waiting_.empty()) return;
+    const std::string draft = editor_.Take();
+    editor_.Insert(
+        Concat(absl::StrJoin(std::exchange(waiting_, {}), "\n"), draft.empty() ? "" : "\n", draft));
+  }
+
+  Task<> ShowEnd() {
+    if (!conversation_.unshown || WaitsForSomeoneElse(*conversation_.unshown)) co_return;
+    conversation_.view.ShowResult(*std::exchange(conversation_.unshown, std::nullopt), {},
+                                  /*says_how_to_go_on=*/false);
+    TellOfOpenRun();
+    const SessionState& state = session().state();
+    const auto inbox = co_await conversation_.store->ReadInbox(session().id(), state.inbox_id);
+    if (!state.steering.empty() || (inbox && !inbox.value().empty()))
+      PrintAside("The model has not read your steering yet. It gets that with your next prompt.");
+  }
+
+  Conversation& conversation_;
+  asio::any_io_executor executor_;
+  std::shared_ptr<Keyboard> keyboard_;
+  Editor editor_;
+  LoopAccess access_;
+  Condition changed_;
+  std::deque<std::string> steering_;  // Typed, and not yet in the session's inbox.
+  std::deque<std::string> waiting_;   // For the run's end.
+};
+
+}  // namespace
+
+Task<Result<int>> RunPromptLoop(Conversation& conversation) {
+  PromptLoop loop(conversation, co_await asio::this_coro::executor);
+  co_return co_await loop.Run();
+}
+
+}  // namespace modrail::cli
