@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
@@ -10,6 +11,7 @@
 #include "cli/backtest/excerpt.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
+#include "rules/policy.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -53,7 +55,9 @@ struct CaseFrame {
   std::optional<std::string> note;
   std::optional<std::string> session_id;
   std::optional<std::string> tool_use_id;
-  MODRAIL_FIELDS(CaseFrame, verdict, before, root, note, session_id, tool_use_id)
+  std::optional<std::string> mode;
+  std::optional<std::string> marked;
+  MODRAIL_FIELDS(CaseFrame, verdict, before, root, note, session_id, tool_use_id, mode, marked)
 };
 
 Result<Case> CaseOfLine(const std::string& line) {
@@ -61,26 +65,31 @@ Result<Case> CaseOfLine(const std::string& line) {
                     ParseJson(absl::StrReplaceAll(line, {{kProjectMark, ProjectInJson()}})));
   if (!event.is_object()) return Error{ErrorCode::kInvalidArgument, "a case is one JSON object"};
   Json rest = Json::object();
-  for (const char* key : {"verdict", "before", "root", "note", "session_id", "tool_use_id"}) {
+  for (const char* key :
+       {"verdict", "before", "root", "note", "session_id", "tool_use_id", "mode", "marked"}) {
     if (event.contains(key)) rest[key] = event[key];
     event.erase(key);
   }
   BOOST_OUTCOME_TRY(PastEvent past, FromJson<PastEvent>(event, Strictness::kStrict));
   BOOST_OUTCOME_TRY(CaseFrame frame, FromJson<CaseFrame>(rest, Strictness::kStrict));
+  if (frame.mode && !rules::ParseMode(*frame.mode))
+    return Error{ErrorCode::kInvalidArgument, "there is no permission mode " + *frame.mode};
   if (!frame.session_id) {
     BOOST_OUTCOME_TRY(CheckHandWritten(past));
   }
-  return Case{frame.verdict, std::move(past),  std::move(frame.before), frame.root,
-              frame.note,    frame.session_id, frame.tool_use_id};
+  return Case{frame.verdict,     std::move(past), std::move(frame.before),
+              frame.root,        frame.note,      frame.session_id,
+              frame.tool_use_id, frame.mode,      frame.marked};
 }
 
 // What a reader looks for comes first.
 std::string LineOfCase(const Case& each) {
   Json all = ToJson(each.event);
   all.update(ToJson(CaseFrame{each.verdict, each.before, each.root, each.note, each.session_id,
-                              each.tool_use_id}));
+                              each.tool_use_id, each.mode, each.marked}));
   std::string front;
-  for (const char* key : {"verdict", "event", "tool", "input", "fields", "note"}) {
+  for (const char* key :
+       {"verdict", "event", "tool", "input", "fields", "mode", "marked", "note"}) {
     if (all.contains(key)) front += Concat("\"", key, "\":", DumpJson(all[key]), ",");
     all.erase(key);
   }
@@ -106,14 +115,22 @@ Result<std::vector<Case>> CasesOfText(const std::string& text, const std::filesy
   return cases;
 }
 
+// Empty if there is no such file yet.
+Result<std::string> TextOfCases(const std::filesystem::path& file) {
+  if (std::error_code unknown; !std::filesystem::exists(file, unknown)) return std::string();
+  BOOST_OUTCOME_TRY(std::string text, ReadFile(file, kCaseFileBytesMax, {}));
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  return text;
+}
+
+}  // namespace
+
 // A near miss may be the very call of a hit, after less.
 std::string IdentityOf(const Case& each) {
   return Concat(each.session_id.value_or(""), " ", each.event.time_ms.value_or(0), " ",
                 each.tool_use_id.value_or(""), " ", each.event.event.value_or(""), " ",
-                each.before.size());
+                each.before.size(), " ", each.mode.value_or(""));
 }
-
-}  // namespace
 
 std::string CaseInWords(const Case& each) {
   const PastEvent& event = each.event;
@@ -127,14 +144,10 @@ Result<std::vector<Case>> ReadCases(const std::filesystem::path& file) {
 }
 
 Result<SavedCases> AddCases(const std::filesystem::path& file, const std::vector<Case>& cases) {
-  std::string text;
-  if (std::error_code unknown; std::filesystem::exists(file, unknown)) {
-    BOOST_OUTCOME_TRY(text, ReadFile(file, kCaseFileBytesMax, {}));
-  }
+  BOOST_OUTCOME_TRY(std::string text, TextOfCases(file));
   BOOST_OUTCOME_TRY(const std::vector<Case> kept, CasesOfText(text, file));
   std::map<std::string, const Case*> known;
   for (const Case& each : kept) known[IdentityOf(each)] = &each;
-  if (!text.empty() && !text.ends_with('\n')) text += '\n';
   SavedCases saved{.kept = std::ssize(kept)};
   for (const Case& each : cases) {
     if (const auto same = known.find(IdentityOf(each)); same == known.end()) {
@@ -148,6 +161,19 @@ Result<SavedCases> AddCases(const std::filesystem::path& file, const std::vector
     BOOST_OUTCOME_TRY(ReplaceFile(std::filesystem::absolute(file), text, {}));
   }
   return saved;
+}
+
+Result<void> ReplaceCase(const std::filesystem::path& file, const std::string& identity,
+                         const std::optional<Case>& replacement) {
+  BOOST_OUTCOME_TRY(const std::string text, TextOfCases(file));
+  BOOST_OUTCOME_TRY(const std::vector<Case> kept, CasesOfText(text, file));
+  std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  for (auto each = kept.rbegin(); each != kept.rend(); ++each) {
+    if (IdentityOf(*each) == identity) lines.erase(lines.begin() + each->line - 1);
+  }
+  const std::string changed =
+      absl::StrJoin(lines, "\n") + (replacement ? LineOfCase(*replacement) : "");
+  return changed == text ? Ok() : ReplaceFile(std::filesystem::absolute(file), changed, {});
 }
 
 }  // namespace modrail::cli

@@ -17,6 +17,9 @@ struct Case {
   std::optional<std::string> note;
   std::optional<std::string> session_id;
   std::optional<std::string> tool_use_id;
+  std::optional<std::string>
+      mode;  // The permission mode that it is put in, whatever the flags say.
+  std::optional<std::string> marked;  // "right" or "wrong", if a person has judged it as a hit.
   std::int64_t line = 0;
 };
 
@@ -34,5 +37,12 @@ struct SavedCases {
 
 // Adds to the file the cases that it lacks.
 Result<SavedCases> AddCases(const std::filesystem::path& file, const std::vector<Case>& cases);
+
+// The same for two cases of one recorded event, whatever their verdicts.
+std::string IdentityOf(const Case& each);
+
+// Takes the lines with that identity out of the file, and adds the `replacement`, if there is one.
+Result<void> ReplaceCase(const std::filesystem::path& file, const std::string& identity,
+                         const std::optional<Case>& replacement);
 
 }  // namespace modrail::cli

@@ -148,20 +148,21 @@ void Hits::Take(const std::string& session_id, const std::string& root,
   }
 }
 
-Task<std::optional<Case>> Hits::Isolate(const Prober& prober, const Hit& hit) {
-  Case each = hit.found;
-  if (!co_await TakeEnough(prober, each, std::span(*hit.history).first(hit.earlier)))
-    co_return std::nullopt;
-  co_await Shorten(prober, each);
-  co_await DropNeedlessOutput(prober, each);
-  co_await DropNeedlessInput(prober, each);
-  co_return each;
+Task<std::optional<Case>> Isolate(const Prober& prober, Case found,
+                                  std::span<const PastEvent> history) {
+  if (!co_await TakeEnough(prober, found, history)) co_return std::nullopt;
+  co_await Shorten(prober, found);
+  co_await DropNeedlessOutput(prober, found);
+  co_await DropNeedlessInput(prober, found);
+  co_return found;
 }
 
 Task<std::vector<Case>> Hits::AsCases(const Prober& prober) {
   std::vector<std::optional<Case>> isolated(hits_.size());
   co_await prober.ForEach(hits_.size(), [&](std::size_t index) -> Task<> {
-    isolated[index] = co_await Isolate(prober, hits_[index]);
+    const Hit& hit = hits_[index];
+    isolated[index] =
+        co_await Isolate(prober, hit.found, std::span(*hit.history).first(hit.earlier));
     if (isolated[index] && !rest_on_variables &&
         co_await RestsOnVariables(prober, *isolated[index]))
       rest_on_variables = true;

@@ -5,6 +5,11 @@
 
 namespace modrail::cli {
 
+// `found`, with as little of `history` before it, and as little of its own text, as gives the same
+// verdict. Nothing if no part of that history gives it.
+Task<std::optional<Case>> Isolate(const Prober& prober, Case found,
+                                  std::span<const PastEvent> history);
+
 // Collects what the candidates of a backtest object to, and makes cases of it.
 class Hits {
  public:
@@ -27,8 +32,6 @@ class Hits {
     std::shared_ptr<const std::vector<PastEvent>> history;  // All that they heard in its session.
     std::size_t earlier = 0;                                // How much of that came before it.
   };
-
-  static Task<std::optional<Case>> Isolate(const Prober& prober, const Hit& hit);
 
   std::vector<Hit> hits_;
   std::map<std::string, Case> allowed_;  // By their words.

@@ -3,10 +3,10 @@
 #include "cli/backtest/expectations.hpp"
 #include "cli/backtest/hits.hpp"
 #include "cli/backtest/report.hpp"
+#include "cli/backtest/subjects.hpp"
 #include "cli/commands/flags.hpp"
 #include "cli/project.hpp"
 #include "cli/recorded_files.hpp"
-#include "cli/selection.hpp"
 #include "cli/terminal/progress.hpp"
 #include "cli/watch.hpp"
 #include "modrail/base/text.hpp"
@@ -23,16 +23,6 @@ struct BacktestFlags {
   bool respells = false;
   bool is_full = false;
 };
-
-// How much of a fork is tested as part of a session that it comes from, however remotely.
-std::int64_t SharedSeq(const SessionEntry& entry, const std::vector<SessionEntry>& all,
-                       const std::vector<SessionEntry>& chosen) {
-  if (!entry.parent) return 0;
-  const auto& [id, seq] = *entry.parent;
-  if (std::ranges::count(chosen, id, &SessionEntry::id) != 0) return seq;
-  const auto parent = std::ranges::find(all, id, &SessionEntry::id);
-  return parent == all.end() ? 0 : std::min(seq, SharedSeq(*parent, all, chosen));
-}
 
 // Names as `--event` takes them.
 std::vector<std::string> EventNames() {
@@ -53,15 +43,9 @@ class BacktestRun {
   Task<int> OverLog() {
     const auto store = OpenLog(arguments_, /*create=*/false).value();
     const auto all = (co_await store->List()).value();
-    const auto chosen = (co_await ChooseSessions(*store, all, arguments_)).value();
+    Subjects subjects = co_await ChooseSubjects(*store, all, arguments_);
     co_await ChooseCandidates(store.get());
-    std::vector<BacktestSubject> subjects;
-    std::int64_t records = 0;
-    for (const SessionEntry& entry : chosen) {
-      subjects.push_back({entry.id, SharedSeq(entry, all, chosen)});
-      records += entry.last_seq;
-    }
-    BacktestResult result = co_await Test(store, std::move(subjects), records);
+    BacktestResult result = co_await Test(store, std::move(subjects.sessions), subjects.records);
     const Prober prober(options_);
     if (flags_.save || flags_.respells) co_await UseHits(prober, result);
     if (flags_.junit) WriteJunit(*flags_.junit, "backtest", ResultAsJunit(result)).value();
@@ -72,16 +56,13 @@ class BacktestRun {
   Task<int> OverCases() {
     const std::string& file = *flags_.expect;
     std::vector<Case> cases = ReadCases(file).value();
-    if (std::ranges::count(cases, Verdict::kAllow, &Case::verdict) == std::ssize(cases))
-      throw ResultError(
-          {ErrorCode::kInvalidArgument,
-           file + " has no cases that a guard objects to, so it would pass without one"});
+    RefuseIfIdle(cases);
     for (Case& each : cases)
       each.root =
           std::filesystem::current_path() / each.root.value_or(std::filesystem::current_path());
     co_await ChooseCandidates(nullptr);
     const Prober prober(options_);
-    const std::vector<CheckedCase> checks = co_await CheckCases(prober, cases, file);
+    const std::vector<CheckedCase> checks = co_await CheckInTheirModes(prober, cases);
     Json json = ChecksAsJson(checks);
     std::string text = ChecksInWords(checks, file, flags_.is_full);
     std::vector<JunitCase> junit = ChecksAsJunit(checks);
@@ -98,6 +79,44 @@ class BacktestRun {
   }
 
  private:
+  // A hit that was marked tests the guard whatever its verdict, if there is a guard.
+  void RefuseIfIdle(const std::vector<Case>& cases) const {
+    const auto objects = [](const Case& each) { return each.verdict != Verdict::kAllow; };
+    const auto is_marked = [](const Case& each) { return each.marked.has_value(); };
+    if (std::ranges::any_of(cases, objects) ||
+        (std::ranges::any_of(cases, is_marked) && HasAGuard()))
+      return;
+    throw ResultError(
+        {ErrorCode::kInvalidArgument,
+         *flags_.expect + " has no cases that a guard objects to, so it would pass without one"});
+  }
+
+  bool HasAGuard() const {
+    const mods::ConfigurationFlags flags = Override({}, arguments_).flags;
+    const auto guards = [](const mods::ActiveEntry& each) {
+      return std::set<std::string>{"allow", "ask", "deny", "hook", "mod"}.contains(each.kind);
+    };
+    return mods::NamesAGuard(flags) || !arguments_.linked_mods.empty() ||
+           std::ranges::any_of(LoadQuietly(std::filesystem::current_path(), flags).Active(),
+                               guards);
+  }
+
+  // `prober` is for the cases that name no mode.
+  Task<std::vector<CheckedCase>> CheckInTheirModes(const Prober& prober,
+                                                   const std::vector<Case>& cases) {
+    std::map<std::optional<std::string>, std::vector<Case>> by_mode;
+    for (const Case& each : cases) by_mode[each.mode].push_back(each);
+    std::vector<CheckedCase> checks;
+    for (const auto& [mode, own] : by_mode) {
+      if (mode) co_await ChooseCandidates(nullptr, mode);
+      const Prober in_mode = mode ? Prober(options_) : prober;
+      std::ranges::move(co_await CheckCases(in_mode, own, *flags_.expect),
+                        std::back_inserter(checks));
+    }
+    std::ranges::sort(checks, {}, [](const CheckedCase& each) { return each.expected.line; });
+    co_return checks;
+  }
+
   // Cases must hold on any machine, and other guards would hide the gaps of the one that is named.
   // So would a project that is not trusted stand in its way, as after `hook install`.
   mods::ConfigurationFlags FlagsFor(const std::filesystem::path& root) const {
@@ -114,9 +133,12 @@ class BacktestRun {
     return flags;
   }
 
-  Task<> ChooseCandidates(EventStore* store) {
+  // With a `mode` they are chosen once more, so their problems are not printed again.
+  Task<> ChooseCandidates(EventStore* store, std::optional<std::string> mode = {}) {
     const std::filesystem::path root = std::filesystem::current_path();
-    configuration_ = LoadConfiguration(root, FlagsFor(root));
+    mods::ConfigurationFlags flags = FlagsFor(root);
+    if (mode) flags.permission_mode = mode;
+    configuration_ = (mode ? LoadQuietly : LoadConfiguration)(root, flags);
     std::vector<std::string> replaced = arguments_.without;
     for (const Mod& mod : arguments_.linked_mods) replaced.push_back(mod.name);
     const auto files = arguments_.shows_recorded_files
