@@ -79,6 +79,13 @@ std::vector<fs::path> StoresIn(const fs::path& stores) {
   return found;
 }
 
+std::string PeekAtGeneration(const fs::path& store) {
+  const Descriptor lock(open((store / "lock").c_str(), O_RDONLY | O_CLOEXEC));
+  if (flock(lock.get(), LOCK_SH | LOCK_NB) != 0) return "";
+  const auto generation = ReadFile(store / "lock", 4096, {});
+  return generation ? generation.value() : "";
+}
+
 StoreLock::StoreLock(fs::path store) : store_(std::move(store)) {
   if (std::error_code ignored; !fs::exists(store_ / "lock", ignored)) MakeStore(store_);
   lock_ = OpenOwn(store_ / "lock", O_RDONLY);

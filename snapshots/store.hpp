@@ -26,6 +26,10 @@ bool IsStoreName(const std::string& name);
 // The stores that exist in that folder.
 std::vector<std::filesystem::path> StoresIn(const std::filesystem::path& stores);
 
+// A text that changes whenever objects may have gone from that store, and again once their removal
+// has ended. It neither waits nor writes.
+std::string PeekAtGeneration(const std::filesystem::path& store);
+
 // Writers share a store, and whoever removes objects or copies it has it alone. It is made if it
 // is missing.
 class StoreLock {

@@ -26,22 +26,6 @@ void AddIdsOf(const CallStory& call, std::set<std::string>& ids) {
   for (const CallStory& nested : call.calls) AddIdsOf(nested, ids);
 }
 
-// Whether the step was made in `session_id` by one of `calls`, or by any if those are empty, or by
-// a subagent beneath.
-bool IsBeneath(const snapshots::Ledger& ledger, const Step& step, const std::string& session_id,
-               const std::set<std::string>& calls) {
-  std::string id = step.position.session_id;
-  std::string call = step.tool_use_id;
-  for (std::size_t generations = ledger.agents.size();
-       id != session_id && ledger.agents.contains(id) && generations-- > 0;) {
-    const AgentSpawned& agent = ledger.agents.at(id);
-    call = agent.tool_use_id.value_or("");
-    // In a fork it names the fork's parent.
-    id = ledger.agents.contains(agent.parent_id) ? agent.parent_id : ledger.session_id;
-  }
-  return id == session_id && (calls.empty() || calls.contains(call));
-}
-
 // Gives the moment after which the steps that are left came.
 Task<std::int64_t> Narrow(EventStore& store, const Arguments& arguments, const ChangesFlags& flags,
                           const snapshots::Ledger& ledger, std::vector<Step>& steps) {

@@ -76,12 +76,19 @@ Patch PatchOf(Objects& objects, const std::vector<FileChange>& changes) {
     const auto patch = Own(git_patch_free, git_patch_from_diff, diff.get(), index);
     git_buf text{};
     Check(git_patch_to_buf(&text, patch.get()));
-    whole.text += TakeText(text);
+    const std::string part = TakeText(text);
+    whole.text += part;
     PatchedFile file = Described(*git_diff_get_delta(diff.get(), index), patch.get());
+    if (const std::size_t at = part.find("\n@@ "); at != std::string::npos)
+      file.hunks = part.substr(at + 1);
     // A file that has become a link, or the reverse, is removed and then added.
     const bool changes_type = !whole.files.empty() && whole.files.back().path == file.path;
-    if (changes_type) whole.files.back().status = "modified";
-    if (!changes_type) whole.files.push_back(std::move(file));
+    if (changes_type) {
+      whole.files.back().status = "modified";
+      whole.files.back().hunks += file.hunks;
+    } else {
+      whole.files.push_back(std::move(file));
+    }
   }
   return whole;
 }

@@ -13,6 +13,7 @@ struct PatchedFile {
   std::size_t insertions = 0;
   std::size_t deletions = 0;
   bool is_binary = false;
+  std::string hunks;  // Its part of the patch, from the first line that begins with "@@".
 };
 
 struct Patch {

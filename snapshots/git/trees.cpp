@@ -227,6 +227,15 @@ std::vector<std::string> MembersOf(const Objects& objects, const std::string& sn
   return {names.begin(), names.end()};
 }
 
+States StatesIn(const Objects& objects, const std::string& snapshot, const std::string& folder) {
+  const FolderReader reader(objects, ChildAt(objects, snapshot, folder).inside);
+  std::set<std::string> names;
+  reader.AddNames(names);
+  States states;
+  for (const std::string& name : names) states.emplace(name, reader.Find(name).state);
+  return states;
+}
+
 std::vector<FileChange> Compare(const Objects& objects, const std::string& before,
                                 const std::string& after) {
   std::vector<FileChange> changes;

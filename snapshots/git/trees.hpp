@@ -36,6 +36,9 @@ FileState StateAt(const Objects& objects, const std::string& snapshot, const std
 std::vector<std::string> MembersOf(const Objects& objects, const std::string& snapshot,
                                    const std::string& folder);
 
+// The same with their states.
+States StatesIn(const Objects& objects, const std::string& snapshot, const std::string& folder);
+
 // Each folder comes before what it holds.
 std::vector<FileChange> Compare(const Objects& objects, const std::string& before,
                                 const std::string& after);

@@ -40,6 +40,7 @@ void AddOneByOne(Objects& objects, std::span<const Touch> touches, Patch& whole)
       if (!sum) sum = {file.path, file.status};
       sum->insertions += file.insertions;
       sum->deletions += file.deletions;
+      sum->hunks += file.hunks;
     }
   }
   if (sum) whole.files.push_back(*sum);

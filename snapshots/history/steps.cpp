@@ -250,6 +250,20 @@ std::vector<Step> StepsOf(Objects& objects, const Ledger& ledger) {
   return steps;
 }
 
+bool IsBeneath(const Ledger& ledger, const Step& step, const std::string& session_id,
+               const std::set<std::string>& calls) {
+  std::string id = step.position.session_id;
+  std::string call = step.tool_use_id;
+  for (std::size_t generations = ledger.agents.size();
+       id != session_id && ledger.agents.contains(id) && generations-- > 0;) {
+    const AgentSpawned& agent = ledger.agents.at(id);
+    call = agent.tool_use_id.value_or("");
+    // In a fork it names the fork's parent.
+    id = ledger.agents.contains(agent.parent_id) ? agent.parent_id : ledger.session_id;
+  }
+  return id == session_id && (calls.empty() || calls.contains(call));
+}
+
 std::map<std::string, std::vector<Touch>> StandingTouches(const Objects& objects,
                                                           std::span<const Step> steps,
                                                           std::int64_t after_us) {

@@ -51,6 +51,11 @@ std::vector<Step> StepsOf(Objects& objects, const Ledger& ledger);
 // The ledger's edits alone. It is in recorded_edits.cpp.
 std::vector<Step> StepsOfEdits(Objects& objects, const Ledger& ledger);
 
+// Whether the step was made in `session_id` by one of `calls`, or by any if those are empty, or by
+// a subagent beneath.
+bool IsBeneath(const Ledger& ledger, const Step& step, const std::string& session_id,
+               const std::set<std::string>& calls = {});
+
 struct Touch {
   const Step* step;
   FileChange change;
