@@ -21,6 +21,8 @@ Task<Result<void>> WritePage(const Context& context, Json boot, std::string file
       page.ids.insert(descendants.value().begin(), descendants.value().end());
   }
   BOOST_OUTCOME_CO_TRY(co_await AddSessionAnswers(page));
+  BOOST_OUTCOME_CO_TRY(co_await AddFileAnswers(page));
+  if (!context.program.report.is_null()) page.answers["report"] = context.program.report;
   boot["answers"] = std::move(page.answers);
   if (!(std::ofstream(file, std::ios::binary) << PageText(boot) << std::flush))
     co_return SystemError("cannot write " + file, errno);

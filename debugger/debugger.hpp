@@ -1,7 +1,7 @@
 #pragma once
 
 // The debugger's page. `boot` is what it opens with: `{session, compare, backtest}`, of which the
-// first two are ids, or empty.
+// first two are ids, or empty, and the last says whether the program has a report.
 
 #include "debugger/routes.hpp"
 

@@ -61,7 +61,8 @@ Result<std::int64_t> Request::Number(const std::string& parameter, std::int64_t 
 
 Routes AllRoutes() {
   Routes all;
-  for (const Routes& topic : {SessionRoutes(), CallRoutes()})
+  for (const Routes& topic :
+       {SessionRoutes(), CallRoutes(), FileRoutes(), RuleRoutes(), ApprovalRoutes()})
     all.insert(all.end(), topic.begin(), topic.end());
   return all;
 }
@@ -75,7 +76,11 @@ Answer Dispatch(const Routes& routes, const Context& context, std::string method
     const Request request{context, std::move(*segments), DecodedQuery(parts.second),
                           std::move(body)};
     BOOST_OUTCOME_CO_TRY(co_await CheckNamedSessions(route, request));
-    co_return co_await route.answer(request);
+    try {
+      co_return co_await route.answer(request);
+    } catch (const ResultError& error) {
+      co_return Error{error.code(), error.what()};
+    }
   }
   co_return Error{ErrorCode::kNotFound, "there is no such page"};
 }

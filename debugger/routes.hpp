@@ -3,6 +3,8 @@
 // What the page may ask of its server, apart from how a request arrives and who may send it. A
 // route is a function, in a file for its topic, which lists its own. All of it lives on one thread.
 
+#include "debugger/program.hpp"
+#include "modrail/base/codec.hpp"
 #include "modrail/runner.hpp"
 
 namespace modrail::debugger {
@@ -12,6 +14,8 @@ struct Context {
   std::shared_ptr<EventStore> store;
   // Only this principal's sessions exist for the routes. Without one, all do.
   std::optional<std::string> principal;
+
+  Program program;
 
   // Fails with kNotFound unless the session exists for this context.
   Task<Result<SessionEntry>> FindSession(std::string id) const;
@@ -33,6 +37,14 @@ struct Request {
   std::string Text(const std::string& parameter) const;
   // Fails with kInvalidArgument unless the parameter is absent, or a whole number from 0 up.
   Result<std::int64_t> Number(const std::string& parameter, std::int64_t fallback) const;
+
+  // A field that `T` lacks is refused.
+  template <class T>
+  Result<T> Body() const {
+    auto read = FromJson<T>(body, Strictness::kStrict);
+    if (!read) return Error{ErrorCode::kInvalidArgument, "the body: " + read.error().message};
+    return read;
+  }
 };
 
 using Answer = Task<Result<Json>>;
@@ -42,7 +54,7 @@ struct Route {
   // Such as `records/{session}/{after}`. A segment `{session}` is checked with FindSession before
   // the route is called. A route itself checks the sessions that the query or the body names.
   std::string_view path;
-  std::function<Answer(const Request&)> answer;
+  std::function<Answer(const Request&)> answer;  // It may throw ResultError too.
 };
 
 using Routes = std::vector<Route>;
@@ -70,5 +82,15 @@ Routes CallRoutes();
 // session_routes.cpp
 Routes SessionRoutes();
 Task<Result<void>> AddSessionAnswers(PageFile& file);
+
+// file_routes.cpp
+Routes FileRoutes();
+Task<Result<void>> AddFileAnswers(PageFile& file);
+
+// rule_routes.cpp
+Routes RuleRoutes();
+
+// approval_routes.cpp
+Routes ApprovalRoutes();
 
 }  // namespace modrail::debugger

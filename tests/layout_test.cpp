@@ -82,7 +82,9 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes("testing", "modrail/(base|events|persistence|engine|mods|testing)/.*" + top);
   ExpectIncludes("views", program + "|rules/.*");
   ExpectIncludes("server", program + "|(snapshots|views)/.*");
-  ExpectIncludes("debugger", program + "|views/.*|server/http\\.hpp");
+  ExpectIncludes(
+      "debugger",
+      program + "|(environments|snapshots|views)/.*|server/(adoption|http|target)\\.hpp");
   ExpectIncludes(
       "cli",
       program +

@@ -1,0 +1,161 @@
+// The routes for the calls that wait for approval.
+
+#include "debugger/routes.hpp"
+#include "environments/files/text_edit.hpp"
+#include "modrail/base/text.hpp"
+#include "platform/files.hpp"
+#include "server/adoption.hpp"
+#include "snapshots/git/texts.hpp"
+#include "views/listings.hpp"
+
+namespace modrail::debugger {
+namespace {
+
+constexpr std::size_t kPreviewedFileBytesMax = 1 << 20;
+
+// The sessions in which nothing can wait, with their last records at the time. The page asks often,
+// and this spares it a look into each session of a long log.
+using QuietSessions = std::map<std::string, std::int64_t>;
+
+struct AnswerBody {
+  bool allow = false;
+  std::int64_t request = 0;  // So that only what was shown is approved.
+  std::optional<std::string> reason;
+  MODRAIL_FIELDS(AnswerBody, allow, request, reason)
+};
+
+// A subagent is reached through its parent.
+Task<bool> IsQuiet(EventStore& store, const std::string& id) {
+  const auto status = co_await LoadStatus(store, id);
+  if (status && status.value() != RunStatus::kRunning && status.value() != RunStatus::kSuspended)
+    co_return true;
+  const auto agent = co_await LoadAgentIdentity(store, id);
+  co_return agent&& agent.value();
+}
+
+Answer ShowWaitingCalls(std::shared_ptr<QuietSessions> quiet, const Request& request) {
+  BOOST_OUTCOME_CO_TRY(const auto entries, co_await request.context.ListSessions());
+  Json calls = Json::array();
+  Json unreadable = Json::array();
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    const auto known = quiet->find(entry->id);
+    if (known != quiet->end() && known->second == entry->last_seq) continue;
+    if (co_await IsQuiet(request.store(), entry->id)) {
+      (*quiet)[entry->id] = entry->last_seq;
+    } else if (const auto waiting = co_await ListApprovals(request.store(), entry->id)) {
+      std::ranges::transform(waiting.value(), std::back_inserter(calls), ApprovalToJson);
+    } else {
+      unreadable.push_back(waiting.error().message);
+    }
+  }
+  co_return Json{{"calls", std::move(calls)}, {"unreadable", std::move(unreadable)}};
+}
+
+// What the file would hold after the call; nothing if the call cannot work on it.
+std::optional<std::string> TextAfterCall(const ApprovalRequested& call, const std::string& before) {
+  if (call.tool == "Write")
+    return environments::InStyleOf(before, StringMember(call.input, "content"));
+  const std::string& old_text = StringMember(call.input, "old_string");
+  if (old_text.empty()) return std::nullopt;
+  const std::size_t bytes_max = 4 * kPreviewedFileBytesMax;
+  auto replaced = environments::ReplaceText(before, old_text,
+                                            StringMember(call.input, "new_string"), bytes_max);
+  const bool fits =
+      replaced.count == 1 || (replaced.count > 1 && Member(call.input, "replace_all") == true);
+  if (!fits || replaced.content.size() > bytes_max) return std::nullopt;
+  return std::move(replaced.content);
+}
+
+std::string HunksBetween(const std::string& before, const std::string& after) {
+  constexpr int kAnyMode = 0644;
+  snapshots::Objects objects({}, /*writes=*/false);
+  const auto state_of = [&](const std::string& text) {
+    return snapshots::FileState{snapshots::FileState::Kind::kFile, kAnyMode, objects.Put(text)};
+  };
+  const snapshots::Patch patch = PatchOf(objects, {{"file", state_of(before), state_of(after)}});
+  return patch.files.empty() ? "" : ValidUtf8(patch.files[0].hunks);
+}
+
+// What a Write or an Edit would do to its file as that is now: its `hunks`, or that it `is_new`, or
+// neither if that cannot be told.
+Task<Json> PreviewOfFile(const Request& request, const PendingApproval& approval,
+                         const std::filesystem::path& cwd) {
+  const ApprovalRequested& call = approval.request;
+  const std::string& path = StringMember(call.input, "file_path");
+  if (path.starts_with('~')) co_return Json::object();
+  const auto text = co_await RunBlocking(
+      [&] { return ReadFile(cwd / path, kPreviewedFileBytesMax, request.store().Files()); });
+  if (!text) co_return Json{{"is_new", text.error().code == ErrorCode::kNotFound}};
+  if (text.value().find('\0') != std::string::npos) co_return Json::object();
+  const std::string before =
+      co_await request.context.program.mask(approval.root_session_id, text.value());
+  const std::optional<std::string> after = TextAfterCall(call, before);
+  if (!after || after->find('\0') != std::string::npos) co_return Json::object();
+  co_return Json{{"hunks", co_await RunBlocking([&] { return HunksBetween(before, *after); })}};
+}
+
+// Where a waiting call would run, and what it would make of its file.
+Answer ShowPreview(const Request& request) {
+  const std::string& id = request.segments[0];
+  BOOST_OUTCOME_CO_TRY(const auto waiting, co_await ListApprovals(request.store(), id));
+  const auto approval = std::ranges::find_if(waiting, [&](const PendingApproval& each) {
+    return each.session_id == id && Concat(each.seq) == request.segments[1];
+  });
+  if (approval == waiting.end()) co_return Error{ErrorCode::kNotFound, "that call waits no longer"};
+  BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(request.store(), id));
+  BOOST_OUTCOME_CO_TRY(const SessionSettings settings,
+                       co_await LoadSettings(request.store(), approval->root_session_id));
+  const std::string cwd = state.cwd.empty() ? state.settings.root : state.cwd;
+  Json preview{{"cwd", cwd}};
+  const std::string& tool = approval->request.tool;
+  // A principal's call may name any file of this machine.
+  if ((tool == "Write" || tool == "Edit") && !request.context.principal &&
+      request.context.program.acts_here(settings))
+    preview.update(co_await PreviewOfFile(request, *approval, cwd));
+  co_return preview;
+}
+
+// What the run of a session needs in order to go on: `state` is "running" if a process has it,
+// "queued" if a server's worker will take it, "stopped" if it needs `resume`, and otherwise
+// "ended".
+Answer ShowNextOfRun(const Request& request) {
+  const std::string& id = request.segments[0];
+  BOOST_OUTCOME_CO_TRY(const SessionEntry entry, co_await request.context.FindSession(id));
+  BOOST_OUTCOME_CO_TRY(const auto status, co_await LoadStatus(request.store(), id));
+  const char* state = "stopped";
+  if (entry.has_open_task) state = "queued";
+  if (entry.locked && status == RunStatus::kRunning) state = "running";
+  if (status != RunStatus::kRunning && status != RunStatus::kSuspended) state = "ended";
+  Json resume{"modrail", "resume", id};
+  if (const std::string& log = request.context.program.log_flag; !log.empty())
+    resume.insert(resume.end(), {"--log", log});
+  co_return Json{{"state", state}, {"status", ToJson(status)}, {"resume", std::move(resume)}};
+}
+
+// The answer that stands is the first, so it may be another than the one that is given here.
+Answer AnswerWaitingCall(const Request& request) {
+  const std::string& id = request.segments[0];
+  BOOST_OUTCOME_CO_TRY(auto body, request.Body<AnswerBody>());
+  if (body.reason) body.reason = co_await request.context.program.mask(id, *body.reason);
+  if (request.context.principal) {
+    BOOST_OUTCOME_CO_TRY(co_await server::AdoptOpenRun(request.store(), id));
+  }
+  BOOST_OUTCOME_CO_TRY(
+      const ApprovalReceipt receipt,
+      co_await AnswerApproval(request.store(), id, request.segments[1],
+                              {body.allow, body.reason, body.request, request.context.principal}));
+  co_return ReceiptToJson(receipt);
+}
+
+}  // namespace
+
+Routes ApprovalRoutes() {
+  return {
+      {"GET", "approvals", std::bind_front(ShowWaitingCalls, std::make_shared<QuietSessions>())},
+      {"GET", "approvals/{session}/{request}", ShowPreview},
+      {"POST", "approvals/{session}/{call}", AnswerWaitingCall},
+      {"GET", "next/{session}", ShowNextOfRun},
+  };
+}
+
+}  // namespace modrail::debugger
