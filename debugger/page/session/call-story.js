@@ -1,6 +1,7 @@
 // Why a call ended as it did: each hook, mod, rule and person that had a part in it, in order.
 import {fold, h, link} from '../dom.js';
 import {addressWith} from '../router.js';
+import {linksOfCall} from '../views/approvals.js';
 import {jsonBlock} from '../widgets/code.js';
 import {outputBlock} from '../widgets/output.js';
 import {duration} from '../words.js';
@@ -104,7 +105,7 @@ export function callStory(call, session) {
   const steps = entries.map((entry) => stepView(entry, session)).filter(Boolean);
   return [
     h('h2', call.tool, stateBadge(call, session)), h('div.faint', `Asked for by ${asker} · `, h('code', call.id)),
-    h('h3', 'Input'), inputView(call.input), fold('As JSON', () => jsonBlock(call.input)),
+    linksOfCall(call, session.id), h('h3', 'Input'), inputView(call.input), fold('As JSON', () => jsonBlock(call.input)),
     h('h3', 'What happened, in order'), steps.length > 0 ? h('div', steps) : h('p.faint', 'Nothing yet.'),
     ...(call.by || top.nested.length > 0 ? [h('h3', 'Which mod made which call'), frameTree(top, call, session)] : []),
   ];

@@ -5,6 +5,7 @@ import {amend, go, pageAddress, sessionAddress} from '../router.js';
 import {costInWords, listing, statusBadge, statusOf, titleOf, withSubagents} from '../session/summaries.js';
 import {RowList} from '../widgets/list.js';
 import {ago, count, duration, matcher, moment, number} from '../words.js';
+import {waitingNotice} from './approvals.js';
 import './tables.css';
 
 /**
@@ -106,7 +107,7 @@ export async function sessionsView({place, signal, fail}) {
   draw(true);
   const reading = isKnown || listing.uncounted > 0 ? readAll().catch(fail) : undefined;
   return {
-    element: h('div.stack.sessions', h('div.toolbar', filter, subagents, tally), headings, list.element),
+    element: h('div.stack.sessions', waitingNotice(signal), h('div.toolbar', filter, subagents, tally), headings, list.element),
     focus: list.element,
     update(next) {
       query = next.query;
