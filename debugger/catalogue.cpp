@@ -9,7 +9,7 @@
 namespace modrail::debugger {
 namespace {
 
-constexpr std::size_t kListedPromptBytesMax = 300;
+constexpr std::size_t kListedPromptBytesMax = 1000;
 constexpr std::int64_t kRecordsPerTally = 20'000;
 
 }  // namespace
@@ -58,9 +58,9 @@ class Catalogue::Tally {
     return {.types = {ModelRequested::kType, ModelReplied::kType, ModelFailed::kType,
                       SessionDescended::kType, SessionOpened::kType, RunStarted::kType,
                       RunSuspended::kType, RunResumed::kType, RunEnded::kType, CallDenied::kType,
-                      EventAnswered::kType, AgentSpawned::kType},
+                      EventAnswered::kType, EventRaised::kType, AgentSpawned::kType},
             .abridged_types = {ModelRequested::kType, ModelReplied::kType, CallDenied::kType,
-                               EventAnswered::kType, AgentSpawned::kType},
+                               EventAnswered::kType, EventRaised::kType, AgentSpawned::kType},
             .visit = [this](const SkimmedRecord& skimmed) { Add(skimmed.Decode().value()); }};
   }
 
@@ -91,6 +91,13 @@ class Catalogue::Tally {
   void Note(const RunSuspended&) { SetStatus(RunStatus::kSuspended); }
   void Note(const RunEnded& ended) { SetStatus(ended.status); }
   void Note(const CallDenied& denied) { CountRefusal(denied.tool_use_id, /*is_hooked=*/false); }
+
+  // A session that only a hook has seen has no run.
+  void Note(const EventRaised& raised) {
+    const std::string& text = StringMember(raised.fields, "text");
+    if (raised.event == PromptSubmit::kName && !text.empty())
+      facts_.emplace("prompt", Abbreviate(text, kListedPromptBytesMax));
+  }
 
   void Note(const EventAnswered& answered) {
     if (answered.event != ToolCall::kName) return;

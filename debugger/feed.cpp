@@ -7,17 +7,29 @@ namespace {
 
 constexpr std::int64_t kFeedPageRecords = 5000;
 
+// Starting a serializer for each of these short texts would take most of the time.
+void AppendQuoted(std::string& text, const std::string& words) {
+  const auto needs_care = [](unsigned char byte) {
+    return byte < ' ' || byte > '~' || byte == '"' || byte == '\\';
+  };
+  if (std::ranges::any_of(words, needs_care)) {
+    text += DumpJson(words);
+  } else {
+    text.append("\"").append(words).append("\"");
+  }
+}
+
 // The payload goes as it is stored. Making a Json of it would take longer than all the rest.
 void AppendEntry(std::string& text, const StoredRecord& stored, const std::vector<Moment>& moments,
                  std::optional<double> cost_usd) {
-  text += Concat(text.empty() ? "[[" : ",[", stored.time_ms, ",", DumpJson(stored.type), ",");
-  text += stored.payload;
-  if (!moments.empty()) {
-    Json words = Json::array();
-    for (const Moment& moment : moments) words.push_back(Json::array({moment.label, moment.text}));
-    text += "," + DumpJson(words);
-    if (cost_usd) text += "," + DumpJson(*cost_usd);
+  text.append(text.empty() ? "[[" : ",[").append(std::to_string(stored.time_ms)).append(",");
+  AppendQuoted(text, stored.type);
+  text.append(",").append(stored.payload);
+  for (const char* before = ",[["; const Moment& moment : moments) {
+    AppendQuoted(text += std::exchange(before, "],["), moment.label);
+    AppendQuoted(text += ",", moment.text);
   }
+  if (!moments.empty()) text += cost_usd ? "]]," + DumpJson(*cost_usd) : "]]";
   text += "]";
 }
 

@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 
 #include "debugger/session_cache.hpp"
+#include "modrail/base/async.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/engine/inspect.hpp"
@@ -12,6 +13,7 @@ namespace modrail::debugger {
 namespace {
 
 constexpr std::size_t kFeedsKeptMax = 8;
+constexpr std::size_t kCountedAtOnceMax = 16;
 // How long one request counts sessions. The first is short, so that the newest show at once.
 constexpr std::chrono::milliseconds kFirstCountingTime{40};
 constexpr std::chrono::milliseconds kLaterCountingTime{400};
@@ -29,21 +31,41 @@ Answer ShowErasures(Cache cache, const Request& request) {
   co_return Json(kept->erasures);
 }
 
+// Takes sessions from the front of `rest`, until the time is up.
+Task<> CountUntil(EventStore& store, Catalogue& catalogue, std::span<const SessionEntry>& rest,
+                  std::chrono::steady_clock::time_point deadline) {
+  while (!rest.empty() && std::chrono::steady_clock::now() < deadline) {
+    const SessionEntry& entry = rest.front();
+    rest = rest.subspan(1);
+    co_await catalogue.Count(store, entry);
+  }
+}
+
+// Gives how many of `entries` are left. Several are under way at once, so the store never waits.
+Task<std::size_t> CountSome(EventStore& store, Catalogue& catalogue,
+                            const std::vector<SessionEntry>& entries,
+                            std::chrono::milliseconds time) {
+  std::vector<SessionEntry> stale;
+  std::ranges::copy_if(entries, std::back_inserter(stale),
+                       [&](const SessionEntry& entry) { return !catalogue.IsCurrent(entry); });
+  std::span<const SessionEntry> rest(stale);
+  const auto deadline = std::chrono::steady_clock::now() + time;
+  const auto executor = co_await asio::this_coro::executor;
+  std::vector<std::shared_ptr<Job>> jobs;
+  while (jobs.size() < kCountedAtOnceMax && !rest.empty())
+    jobs.push_back(Job::Start(executor, CountUntil(store, catalogue, rest, deadline)));
+  co_await Job::Join(std::move(jobs));
+  co_return rest.size();
+}
+
 // The rows that changed after the version `after`. The page asks again while some are `uncounted`.
 Answer ShowSessions(Cache cache, const Request& request) {
   BOOST_OUTCOME_CO_TRY(const std::int64_t after, request.Number("after", 0));
   BOOST_OUTCOME_CO_TRY(const auto kept, co_await cache->Open(request.context));
   BOOST_OUTCOME_CO_TRY(const auto entries, co_await request.context.ListSessions());
   Catalogue& catalogue = kept->catalogue;
-  const auto deadline =
-      std::chrono::steady_clock::now() + (after == 0 ? kFirstCountingTime : kLaterCountingTime);
-  std::int64_t uncounted = 0;
-  for (bool has_time = true; const SessionEntry& entry : entries) {
-    if (catalogue.IsCurrent(entry)) continue;
-    if (has_time) co_await catalogue.Count(request.store(), entry);
-    uncounted += has_time ? 0 : 1;
-    has_time = has_time && std::chrono::steady_clock::now() < deadline;
-  }
+  const std::size_t uncounted = co_await CountSome(
+      request.store(), catalogue, entries, after == 0 ? kFirstCountingTime : kLaterCountingTime);
   Json answer{{"version", catalogue.version()}, {"uncounted", uncounted}};
   Json& rows = answer["sessions"] = Json::array();
   for (const SessionEntry& entry : entries) {
