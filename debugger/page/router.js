@@ -6,6 +6,36 @@
  * @typedef {Record<string, string | number | boolean | undefined>} Query Empty values are left out.
  */
 
+// Browsers refuse a page that changes its address some hundred times in ten seconds, as a held key would.
+const QUICK_WRITES_MAX = 40;
+const QUICK_WRITES_MS = 10000;
+const LATE_WRITE_MS = 300;
+
+let quickWrites = 0;
+/** The address, if it is ahead of the browser's. */
+let unwritten = '';
+
+function write() {
+  if (unwritten) history.replaceState(null, '', unwritten);
+  unwritten = '';
+}
+
+addEventListener('popstate', () => (unwritten = ''));
+addEventListener('click', write);
+
+/** @param {string} address */
+function replaceAddress(address) {
+  const isDue = Boolean(unwritten);
+  unwritten = address;
+  if (quickWrites < QUICK_WRITES_MAX) {
+    ++quickWrites;
+    setTimeout(() => --quickWrites, QUICK_WRITES_MS);
+    write();
+  } else if (!isDue) {
+    setTimeout(write, LATE_WRITE_MS);
+  }
+}
+
 /** @param {Query} query */
 export function queryText(query) {
   const pairs = Object.entries(query).flatMap(([name, value]) =>
@@ -41,7 +71,7 @@ export function callAddress(sessionId, toolUseId, seq) {
 
 /** @returns {Place} */
 export function currentPlace() {
-  const [path, ...rest] = location.hash.replace(/^#\/?/, '').split('?');
+  const [path, ...rest] = (unwritten || location.hash).replace(/^#\/?/, '').split('?');
   const [page, session = '', tab = ''] = path.split('/');
   // Unlike decodeURIComponent, this takes an address that was cut short.
   const id = new URLSearchParams(`id=${session}`).get('id') ?? '';
@@ -53,9 +83,13 @@ export function currentPlace() {
  * @param {{replace?: boolean}} [options] With `replace`, Back does not return to the present address.
  */
 export function go(address, {replace = false} = {}) {
-  if (address === location.hash) return;
-  if (replace) history.replaceState(null, '', address);
-  else history.pushState(null, '', address);
+  if (address === (unwritten || location.hash)) return;
+  if (replace) {
+    replaceAddress(address);
+  } else {
+    write();
+    history.pushState(null, '', address);
+  }
   dispatchEvent(new Event('hashchange'));
 }
 

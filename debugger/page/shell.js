@@ -63,7 +63,6 @@ function openView(context) {
 
 async function follow() {
   const place = currentPlace();
-  const address = location.hash;
   const name = `${place.page}/${place.session}`;
   if (!isTroubleFromRefresh) showTrouble();
   if (name === shown.name && shown.view?.update) return shown.view.update(place);
@@ -79,8 +78,6 @@ async function follow() {
     mine.view = view;
     fill(main, view.element);
     focusOn(view);
-    // The address may have changed while the view was opening.
-    if (location.hash !== address) await view.update?.(currentPlace());
   } catch (error) {
     if (signal.aborted) return;
     fill(main, h('p.empty', link(pageAddress(''), 'Go to the list of sessions')));

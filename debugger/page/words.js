@@ -32,6 +32,7 @@ export function duration(ms) {
 
 /** @param {number} usd */
 export function money(usd) {
+  if (usd > 0 && usd < 0.00005) return '<$0.0001';
   return `$${usd.toFixed(usd === 0 || usd >= 1 ? 2 : 4)}`;
 }
 

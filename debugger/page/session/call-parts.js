@@ -95,7 +95,7 @@ export function inputView(input, linesMax = 40) {
  * @param {number} linesMax
  */
 export function briefInputView({input}, linesMax) {
-  if (!(input instanceof Object) || (isText(input.command) && input.command.length < 60 && !input.command.includes('\n'))) return [];
+  if (!(input instanceof Object) || (isText(input.command) && input.command.length < 60 && !input.command.includes('\n'))) return false;
   return mainPartOf(input, linesMax)[0];
 }
 

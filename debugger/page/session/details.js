@@ -22,7 +22,8 @@ function recordHeading({seq, type, time}) {
 }
 
 export class DetailPane {
-  #tabs = set(h('nav.tabs'), {ariaLabel: 'Kinds of detail'});
+  #storyTab = link('');
+  #rawTab = link('');
   #sheet = set(h('div.sheet'), {tabIndex: 0});
   #signal;
   #subject = '';
@@ -35,7 +36,7 @@ export class DetailPane {
   constructor(signal, close) {
     this.#signal = signal;
     this.close = close;
-    this.element = set(h('aside.pane', h('header', this.#tabs, set(button('✕', close, 'quiet'), {ariaLabel: 'Close the details'})), this.#sheet), {ariaLabel: 'Details'});
+    this.element = set(h('aside.pane', h('header', h('nav.tabs', this.#storyTab, this.#rawTab), set(button('✕', close, 'quiet'), {ariaLabel: 'Close the details'})), this.#sheet), {ariaLabel: 'Details'});
     // While the pane has the focus, the keys that scroll are its own.
     this.#sheet.addEventListener('keydown', (event) => ['ArrowDown', 'ArrowUp', 'Home', 'End'].includes(event.key) && event.stopPropagation());
   }
@@ -53,8 +54,8 @@ export class DetailPane {
     const isLacking = !entry && !query.q && !query.trouble && session.isWhole && Boolean(query.at || query.call || query.agent);
     this.element.hidden = !entry && !isLacking;
     const isRaw = query.detail === 'raw';
-    const tab = (/** @type {string} */ title, /** @type {boolean} */ raw) => set(link(addressWith({detail: raw && 'raw'}), title), {ariaCurrent: raw === isRaw ? 'page' : null});
-    fill(this.#tabs, tab(call ? 'Why this call' : 'Details', false), tab(call ? 'Raw records' : 'Raw record', true));
+    set(this.#storyTab, {href: addressWith({detail: ''}), text: call ? 'Why this call' : 'Details', ariaCurrent: isRaw ? null : 'page'});
+    set(this.#rawTab, {href: addressWith({detail: 'raw'}), text: call ? 'Raw records' : 'Raw record', ariaCurrent: isRaw ? 'page' : null});
     const subject = `${session.id} ${entry?.seq} ${call?.id} ${isRaw} ${isLacking}`;
     if (subject === this.#subject && (call?.version ?? 0) === this.#version) return;
     if (!entry) fill(this.#sheet, isLacking && h('p.empty', `This session has no ${query.call ? `call ${query.call}` : query.agent ? `subagent ${query.agent}` : `record ${query.at}`}.`));

@@ -23,6 +23,12 @@ import {gistOf} from './call-parts.js';
 
 const IDLE_SHOWN_MAX_MS = 500;
 
+/** @param {Record<string, string>[]} [blocks] */
+function gistOfReply(blocks = []) {
+  const tools = blocks.flatMap((block) => (block.type === 'tool_use' ? [block.name] : []));
+  return blocks.find((block) => block.type === 'text')?.text.slice(0, 300) || (tools.length > 0 ? `asks for ${tools.join(', ')}` : '');
+}
+
 /** Lists the spans of one session, each after the one that it lies beneath. */
 class SpanLister {
   /**
@@ -34,6 +40,8 @@ class SpanLister {
     this.session = session;
     this.spans = spans;
     this.opened = opened;
+    /** When each effect began, by its key. @type {Map<string, number>} */
+    this.effectStarts = new Map();
   }
 
   /**
@@ -83,7 +91,7 @@ class SpanLister {
    */
   addRequest(entry, request, turn, depth) {
     const {reply, error} = entry.payload;
-    const gist = () => error?.message ?? reply.content?.find((/** @type {Record<string, string>} */ block) => block.type === 'text')?.text.slice(0, 300) ?? '';
+    const gist = () => error?.message ?? gistOfReply(reply.content);
     const ms = request ? Math.max(entry.time - this.session.startOfRequest(request), 0) : 0;
     this.add('model', turn ? `Turn ${turn}` : error ? 'Failed request' : `Request of ${request?.payload.requestedBy}`, gist, entry, depth, ms);
   }
@@ -95,6 +103,9 @@ class SpanLister {
   addPart(entry, depth) {
     const {type, payload: p} = entry;
     if (type === 'effect.finished' && p.kind === 'hook' && p.value) this.add('hook', 'Hook', () => p.value.hook, entry, depth, p.value.duration_ms ?? 0);
+    if (type === 'effect.started' && p.kind !== 'hook') this.effectStarts.set(p.key, entry.time);
+    const effectStart = type === 'effect.finished' && this.effectStarts.get(p.key);
+    if (effectStart) this.add('hook', `Mod ${p.mod}`, () => p.kind, entry, depth, entry.time - effectStart);
     // The time of the mod that runs the hooks is theirs.
     if (type.startsWith('handler.') && (type === 'handler.failed' || (p.own_time_ms > 0 && p.mod !== 'hooks'))) this.add('hook', `Mod ${p.mod}`, () => p.event, entry, depth, p.own_time_ms);
     const agent = type === 'agent.spawned' && this.session.calls.agents.get(p.agent_id);

@@ -27,13 +27,16 @@ export function statusBadge(summary) {
 
 /** @param {Summary} summary */
 export function titleOf({prompt, session_id: id}) {
-  return prompt?.trim().replace(/\s+/g, ' ') || id;
+  return prompt?.trim().slice(0, 300).replace(/\s+/g, ' ') || id;
 }
 
-/** @param {Figures} figures */
+/**
+ * A plus stands for replies that have no price.
+ * @param {Figures} figures
+ */
 export function costInWords({cost, unpriced}) {
   if (unpriced === 0) return money(cost);
-  return cost > 0 ? `over ${money(cost)}` : 'unknown';
+  return cost > 0 ? `${money(cost)}+` : 'unknown';
 }
 
 /**

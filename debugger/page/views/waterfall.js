@@ -51,6 +51,7 @@ export function waterfallView(context) {
   let clock = workClock([]);
   let length = 1;
   let zooms = false;
+  let scaledFor = '';
   const shares = h('div.shares');
   const axis = h('div.axis');
   const zoom = checkBox('Zoom to the rows in sight', false, (checked) => amend({zoom: checked ? '1' : '0'}));
@@ -76,9 +77,12 @@ export function waterfallView(context) {
     const sight = zooms ? list.items.slice(first, end).filter((span) => span.kind !== 'run') : [];
     const from = sight.length > 0 ? Math.min(...sight.map((span) => clock(span.start))) : 0;
     const to = Math.max(from + 1, ...(sight.length > 0 ? sight.map((span) => clock(span.end)) : [length]));
+    const ticks = Math.max(Math.floor(axis.clientWidth / TICK_PIXELS), 1);
+    if (`${from} ${to} ${ticks}` === scaledFor) return;
+    scaledFor = `${from} ${to} ${ticks}`;
     list.element.style.setProperty('--from', `${from}`);
     list.element.style.setProperty('--length', `${to - from}`);
-    fill(axis, ticksView(from, to, Math.max(Math.floor(axis.clientWidth / TICK_PIXELS), 1)));
+    fill(axis, ticksView(from, to, ticks));
   };
 
   async function readOpened() {

@@ -39,7 +39,7 @@ Prism.manual = true;
 // Some grammars take quadratic time on long lines, so such text stays plain.
 const HIGHLIGHTED_CHARACTERS_MAX = 200000;
 const HIGHLIGHTED_LINE_MAX = 2000;
-const FIRST_CHARACTERS_MAX = 4000;
+const SHOWN_CHARACTERS_PER_LINE = 100;
 
 const LANGUAGES = new Map(Object.entries({
   mjs: 'js', cjs: 'js', mts: 'ts', jsonl: 'json', ipynb: 'json', zsh: 'sh', console: 'sh', h: 'cpp', hpp: 'cpp', cc: 'cpp',
@@ -88,7 +88,7 @@ export function highlightLines(text, language) {
  * @param {number} linesMax
  */
 export function abridged(text, view, linesMax) {
-  const start = text.slice(0, FIRST_CHARACTERS_MAX * Math.ceil(linesMax / 40)).split('\n', linesMax).join('\n');
+  const start = text.slice(0, SHOWN_CHARACTERS_PER_LINE * linesMax).split('\n', linesMax).join('\n');
   if (text.length - start.length < 200) return view(text);
   const lines = text.split('\n').length;
   const showAll = () => {

@@ -84,7 +84,9 @@ export function diffOfTexts(before, after, options = {}) {
  * @param {Options & {named?: boolean}} [options] With `named: false`, files have no headings.
  */
 export function diffOfPatch(patch, options = {}) {
-  return h('div', parsePatch(patch).map(({oldFileName = '', newFileName = '', hunks}) => {
+  // The parser takes some of these for the ends of lines, and never gets past others in a file's name.
+  const text = patch.replace(/\r(?!\n)|[\v\f\x85\u2028\u2029]/g, ' ');
+  return h('div', parsePatch(text).map(({oldFileName = '', newFileName = '', hunks}) => {
     const path = options.path ?? (newFileName === '/dev/null' ? oldFileName : newFileName).replace(/^[ab]\//, '');
     return h('div', options.named !== false && path && h('div.diff-name', path), hunksView(hunks, {...options, path}));
   }));
