@@ -10,6 +10,7 @@
 #include "cli/leftovers.hpp"
 #include "cli/project.hpp"
 #include "cli/terminal/approver.hpp"
+#include "cli/terminal/keyboard.hpp"
 #include "cli/terminal/past_sessions.hpp"
 #include "cli/terminal/picker.hpp"
 #include "cli/terminal/prompt_loop.hpp"
@@ -25,12 +26,38 @@ Result<void> ResolvePrompt(Arguments& arguments) {
   return arguments.prompt ? CheckPrompt(*arguments.prompt) : Ok();
 }
 
+bool IsPromptLoop(const Arguments& arguments) {
+  return arguments.command == "run" && !arguments.prompt;
+}
+
+// A history from another machine names a folder that is not here, and some name none.
+Task<Result<void>> OfferThisFolder(SessionSettings& last) {
+  std::error_code ignored;
+  const bool is_lost = last.root == "/" || !std::filesystem::is_directory(last.root, ignored);
+  if (!is_lost || !last.embedder.is_null()) co_return Ok();
+  const std::string here = std::filesystem::current_path();
+  const std::string problem =
+      last.root == "/" ? "the session does not say where it began"
+                       : Concat("the session's directory ", last.root, " does not exist");
+  const std::string question =
+      Printable(Concat("modrail: ", problem, ".\nGo on in ", here, "? [y/n] "));
+  if (co_await AskForLetter(question, "yn") != 'y')
+    co_return Error{ErrorCode::kInvalidArgument,
+                    "resume it from the folder that it should work in"};
+  last.root = here;
+  co_return Ok();
+}
+
 // Fills in what the session last ran with, and loads the configuration that that means.
 Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& arguments) {
   const auto loaded = co_await LoadSettings(store, arguments.session_id);
   if (!loaded && (loaded.error().code != ErrorCode::kNotFound || arguments.command != "run"))
     co_return loaded.error();
-  co_return ConfigureSession(arguments, loaded ? loaded.value() : SessionSettings());
+  SessionSettings last = loaded ? loaded.value() : SessionSettings();
+  if (loaded && IsPromptLoop(arguments) && HasTerminal()) {
+    BOOST_OUTCOME_CO_TRY(co_await OfferThisFolder(last));
+  }
+  co_return ConfigureSession(arguments, last);
 }
 
 Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
@@ -92,10 +119,6 @@ Task<std::string> NoticeOfNewSession(EventStore& store, const Arguments& argumen
 Task<> NameTheRoot(EventStore& store, Arguments& arguments) {
   const auto agent = co_await LoadAgentIdentity(store, arguments.session_id);
   if (agent && agent.value()) arguments.session_id = agent.value()->root_id;
-}
-
-bool IsPromptLoop(const Arguments& arguments) {
-  return arguments.command == "run" && !arguments.prompt;
 }
 
 // Whether a person is there to go on, and nothing waits for the result.

@@ -11,6 +11,7 @@
 #include "cli/terminal/style.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "platform/variables.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -35,6 +36,7 @@ void CompleteCommand(Editor& editor, const std::string& typed,
                      std::vector<CommandDefinition> commands) {
   std::erase_if(commands, [&](const auto& each) { return !each.name.starts_with(typed); });
   std::vector<std::string> names;
+  names.reserve(commands.size());
   for (const CommandDefinition& command : commands) names.push_back(command.name);
   std::ranges::sort(names);
   if (!InsertWhatIsCertain(editor, typed, names)) PrintDiagnostic(CommandsInWords(commands));
@@ -61,7 +63,9 @@ void CompleteFile(Editor& editor, const std::string& word, const std::filesystem
   const std::string path = absl::StrReplaceAll(word, {{"\\\\", "\\"}, {"\\ ", " "}});
   const std::size_t name_start = path.rfind('/') + 1;
   const std::string typed = path.substr(name_start);
-  std::vector<std::string> names = NamesThatBegin(cwd / path.substr(0, name_start), typed);
+  std::string folder = path.substr(0, name_start);
+  if (folder.starts_with("~/")) folder.replace(0, 1, ProcessVariable("HOME"));
+  std::vector<std::string> names = NamesThatBegin(cwd / folder, typed);
   if (InsertWhatIsCertain(editor, typed, names)) return;
   if (const std::size_t count = names.size(); count > kListedFilesMax) {
     names.resize(kListedFilesMax);

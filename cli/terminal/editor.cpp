@@ -96,6 +96,12 @@ class Editor::Library {
            remembered_.contains(std::hash<std::wstring_view>()(text));
   }
 
+  bool HasKeysOfVi() const {
+    const wchar_t* name = L"";
+    el_wget(line_, EL_EDITOR, &name);
+    return std::wstring_view(name) == L"vi";
+  }
+
   const LineInfoW& line() const { return *el_wline(line_); }
 
  private:
@@ -179,6 +185,8 @@ Editor::Editor() : library_(std::make_unique<Library>()) {}
 Editor::~Editor() = default;
 
 void Editor::Press(std::string_view keys) {
+  // Esc alone would swallow the next key, however much later that comes.
+  if (keys == "\x1b" && !library_->HasKeysOfVi()) return;
   std::wstring wide = Widened(keys);
   if (wide.find(L'\x12') != std::wstring::npos && !library_->CanLeaveText())
     std::erase(wide, L'\x12');

@@ -139,7 +139,8 @@ void Keyboard::Settle() {
 }
 
 Task<TypedLine> Keyboard::ReadLine(Editor& editor, LineRequest request) {
-  const auto reader = readers_.insert(readers_.end(), {editor, request});
+  const auto reader =
+      readers_.insert(request.is_question ? readers_.end() : readers_.begin(), {editor, request});
   const absl::Cleanup leave = [&, self = shared_from_this()] {
     if (&readers_.back() == &*reader) screen_->SetInput(std::nullopt);
     readers_.erase(reader);
@@ -191,6 +192,7 @@ std::optional<TypedLine> Keyboard::Enter(const Keystroke& key, const Reader& rea
 
 void Keyboard::Show(const Reader& reader) {
   const auto& [editor, request] = reader;
+  if (&reader != &readers_.back()) return;
   if (request.is_aside && editor.size() == 0) return screen_->SetInput(std::nullopt);
   screen_->SetInput(InputLine{request.prompt, AsShown(editor.BeforeCursor(kShownCharactersMax)),
                               AsShown(editor.AfterCursor(kShownCharactersMax)), !request.is_aside});
@@ -215,7 +217,8 @@ Task<std::optional<std::string>> AskOnTerminal(std::string question) {
   co_await keyboard->DropEarlierInput();
   const std::size_t prompt_start = question.rfind('\n') + 1;
   PrintDiagnostic(question.substr(0, prompt_start));
-  TypedLine line = co_await keyboard->ReadLine(editor, {question.substr(prompt_start)});
+  TypedLine line = co_await keyboard->ReadLine(
+      editor, {.prompt = question.substr(prompt_start), .is_question = true});
   if (line.end == TypedLine::End::kEnter) co_return std::move(line.text);
   if (line.end == TypedLine::End::kInterrupt) {
     std::raise(SIGINT);

@@ -27,6 +27,7 @@ struct LineRequest {
   // Whether Enter is only a line break, if more text came with it. If null, it never is.
   std::function<bool(const Editor&)> joins_lines;
   std::function<void(Editor&)> complete;  // For Tab.
+  bool is_question = false;
 };
 
 struct TypedLine {
@@ -45,7 +46,7 @@ class Keyboard : public std::enable_shared_from_this<Keyboard> {
 
   explicit Keyboard(const asio::any_io_executor& executor);
 
-  // Of several tasks that read, the latest gets the keys and the screen, and the others wait.
+  // A question takes the keys and the screen from any other task that reads, which then waits.
   Task<TypedLine> ReadLine(Editor& editor, LineRequest request);
   // Waits for a pause in the typing, and drops what no reader has taken by then.
   Task<> DropEarlierInput();

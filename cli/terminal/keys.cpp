@@ -53,7 +53,8 @@ std::optional<Keystroke> TakeEscape(std::string_view& bytes) {
   } else if (second == '[') {
     while (last < bytes.size() && bytes[last] >= ' ' && bytes[last] < '@') ++last;
   } else if (second != 'O') {
-    return Keystroke{KeyKind::kKeys, std::string(TakeFront(bytes, 1))};
+    const bool is_alt = absl::ascii_isprint(second) || second == '\x7f' || second == '\b';
+    return Keystroke{KeyKind::kKeys, std::string(TakeFront(bytes, is_alt ? 2 : 1))};
   }
   if (last >= bytes.size()) return std::nullopt;
   const std::string_view code = TakeFront(bytes, last + 1).substr(1);

@@ -112,7 +112,7 @@ void LiveView::EndLine() {
 }
 
 void LiveView::ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending,
-                          bool says_how_to_go_on) {
+                          bool is_in_loop) {
   EndLine();
   if (format_ != OutputFormat::kText) {
     Json json = ToJson(result);
@@ -128,13 +128,13 @@ void LiveView::ShowResult(const RunResult& result, const std::vector<PendingAppr
         Concat("modrail: ", EnumName(result.status), ": ", Printable(result.error->message), "\n"));
   }
   if (format_ != OutputFormat::kText) return;
-  if (result.status == RunStatus::kSuspended && says_how_to_go_on)
+  if (result.status == RunStatus::kSuspended && !is_in_loop)
     PrintDiagnostic(HowToGoOn(result, pending));
   const Usage& usage = result.usage;
   const std::int64_t input =
       usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens;
-  std::string summary = Concat("session ", result.session_id, ", ", result.num_turns,
-                               result.num_turns == 1 ? " turn" : " turns");
+  std::string summary = Concat(is_in_loop ? "" : Concat("session ", result.session_id, ", "),
+                               result.num_turns, result.num_turns == 1 ? " turn" : " turns");
   if (input > 0) summary += Concat(", ", input, " tokens in, ", usage.output_tokens, " out");
   if (result.cost_usd > 0) summary += absl::StrFormat(", $%.4f", *result.cost_usd);
   for (const auto& [mod, count] : result.mod_failures)

@@ -16,9 +16,10 @@ class LiveView {
 
   // It must not outlive this view.
   Subscriber subscriber();
-  // `pending` are the calls that it is suspended for.
+  // `pending` are the calls that it is suspended for. The prompt loop itself names the session, and
+  // says how to go on.
   void ShowResult(const RunResult& result, const std::vector<PendingApproval>& pending = {},
-                  bool says_how_to_go_on = true);
+                  bool is_in_loop = false);
   // A line of progress. `text` is one printable line.
   void ShowLine(const std::string& label, const std::string& text);
   // Tells it whose commands a status line is to show.

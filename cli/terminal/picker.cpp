@@ -30,7 +30,7 @@ void ListOptions(const std::string& title, const std::vector<std::string>& optio
   PrintDiagnostic(text);
 }
 
-Task<std::optional<std::string>> ReadChoice(Keyboard& keyboard, std::string prompt) {
+Task<std::optional<std::string>> ReadPick(Keyboard& keyboard, std::string prompt) {
   Editor editor;
   const TypedLine line = co_await keyboard.ReadLine(editor, {std::move(prompt)});
   if (line.end != TypedLine::End::kEnter) co_return std::nullopt;
@@ -70,7 +70,8 @@ class SessionFinder {
     const SessionSummary& summary = session.summary;
     const bool is_open =
         summary.status == RunStatus::kRunning || summary.status == RunStatus::kSuspended;
-    const std::string folder = std::filesystem::path(session.root).filename();
+    const std::string name = std::filesystem::path(session.root).filename();
+    const std::string folder = name.empty() ? "no folder" : name;
     return absl::StrFormat("%-14s  %-8s  %s%s%s", AgeInWords(summary.entry.updated_ms),
                            summary.entry.id.substr(0, 8),
                            summary.entry.locked ? "(in use) "
@@ -101,7 +102,7 @@ class SessionFinder {
 Task<std::optional<std::size_t>> PickOne(std::string title, std::vector<std::string> options) {
   const auto keyboard = Keyboard::Take(co_await asio::this_coro::executor);
   ListOptions(title, options);
-  while (const auto typed = co_await ReadChoice(*keyboard, "Type a number (Enter for 1): ")) {
+  while (const auto typed = co_await ReadPick(*keyboard, "Type a number (Enter for 1): ")) {
     if (const auto index = IndexChosen(*typed, options.size())) co_return index;
   }
   co_return std::nullopt;
@@ -116,10 +117,11 @@ Task<Result<std::optional<std::string>>> PickSession(EventStore& store, std::str
   const auto keyboard = Keyboard::Take(co_await asio::this_coro::executor);
   for (bool is_new = true;;) {
     std::vector<std::string> options;
+    options.reserve(listed.size());
     for (const PastSession& session : listed) options.push_back(finder.InWords(session));
     is_new ? ListOptions("Which session?", options) : PrintDiagnostic("No session fits that.\n");
     const auto typed =
-        co_await ReadChoice(*keyboard, "Type a number (Enter for 1), or words to look for: ");
+        co_await ReadPick(*keyboard, "Type a number (Enter for 1), or words to look for: ");
     if (!typed) co_return std::optional<std::string>();
     if (const auto index = IndexChosen(*typed, listed.size()))
       co_return std::optional(listed[*index].summary.entry.id);

@@ -188,7 +188,7 @@ class PromptLoop {
   Task<> ShowEnd() {
     if (!conversation_.unshown || WaitsForSomeoneElse(*conversation_.unshown)) co_return;
     conversation_.view.ShowResult(*std::exchange(conversation_.unshown, std::nullopt), {},
-                                  /*says_how_to_go_on=*/false);
+                                  /*is_in_loop=*/true);
     TellOfOpenRun();
     const SessionState& state = session().state();
     const auto inbox = co_await conversation_.store->ReadInbox(session().id(), state.inbox_id);

@@ -124,6 +124,7 @@ void Screen::Clear() {
 
 void Screen::Print(std::FILE* stream, std::string_view text) {
   if (text.empty() || (stream == stdout && !outputs_are_one_)) return WriteDirectly(stream, text);
+  if (can_redraw_ && IsInBackground()) return WriteDirectly(stream, text);
   if (can_redraw_) {
     open_line_ += text;
     return Redraw();
@@ -159,9 +160,9 @@ Screen::Picture Screen::Compose() const {
 }
 
 // Rows are counted at today's width, since a terminal wraps its lines anew when it is resized. The
-// step to the right is for tmux, which would take an erasure from the top left corner for a clear.
+// space is for tmux, to which an erasure from the left edge ends the line above, or clears all.
 std::string Screen::Erasure() const {
-  return Concat("\r", CursorMove(CellAfter(drawn_.up_to_cursor).row, "A"), "\x1b[2K\x1b[C\x1b[J\r");
+  return Concat("\r", CursorMove(CellAfter(drawn_.up_to_cursor).row, "A"), " \x1b[J\r");
 }
 
 void Screen::Redraw() {

@@ -53,6 +53,7 @@ Result<RewindWish> ParseRewindWish(const std::string& text) {
 Task<bool> AskForTheRest(RewindWish& wish, const std::vector<PastPrompt>& prompts) {
   if (!wish.prompts) {
     std::vector<std::string> options;
+    options.reserve(prompts.size());
     for (const PastPrompt& prompt : prompts) options.push_back(OneLine(prompt.text, 200));
     const auto index = co_await PickOne("Go back to before which prompt?", std::move(options));
     if (!index) co_return false;

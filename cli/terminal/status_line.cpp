@@ -94,8 +94,11 @@ std::string StatusLine::Summary() const {
   const std::int64_t seconds = Milliseconds(Clock::System()->Elapsed() - start_) / 1000;
   const std::int64_t read = usage_.total() - usage_.output_tokens;
   const std::int64_t written = usage_.output_tokens + streamed_bytes_ / kBytesInToken;
+  const std::string tokens =
+      read > 0 ? Concat(RoughCount(read), " tokens in, ", RoughCount(written), " out")
+               : Concat(RoughCount(written), " tokens out");
   return Concat(activity_, " · ", seconds >= 60 ? Concat(seconds / 60, " min ") : "", seconds % 60,
-                " s · ", RoughCount(read), " tokens in, ", RoughCount(written), " out · ", hint_);
+                " s · ", tokens, " · ", hint_);
 }
 
 void StatusLine::Tick() {
@@ -106,6 +109,7 @@ void StatusLine::Tick() {
   }
   const int columns = Screen::Columns() - 1;
   std::vector<std::string> lines;
+  lines.reserve(tail_.size() + 1);
   for (const std::string& line : tail_)
     lines.push_back(Styled(Style::kDim, FirstRow("  │ " + line, columns)));
   lines.push_back(Concat(Styled(Style::kCyan, kSpinner.at(ticks_++ % kSpinner.size())), " ",

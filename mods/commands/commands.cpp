@@ -71,6 +71,20 @@ class Commands {
     co_return answer;
   }
 
+  Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
+    // A run that is resumed raises no prompt.
+    const Json state = state_ ? *state_ : (co_await host.GetState(kGrantsKey)).value().value;
+    for (const SlashCommand& command : commands_) {
+      if (!command.limits ||
+          std::count(state.begin(), state.end(), kLimitsMark + command.FullName()) == 0)
+        continue;
+      if (auto reason = co_await WhyForbidden(host, command, call))
+        co_return ToolCheck::Deny(std::move(*reason));
+    }
+    co_return co_await next(call);
+  }
+
+ private:
   Task<PromptSubmit::Answer> Expand(Host& host, const PromptSubmit& event,
                                     Next<PromptSubmit> next) {
     static const RE2 call(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
@@ -93,20 +107,6 @@ class Commands {
     co_return answer;
   }
 
-  Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
-    // A run that is resumed raises no prompt.
-    const Json state = state_ ? *state_ : (co_await host.GetState(kGrantsKey)).value().value;
-    for (const SlashCommand& command : commands_) {
-      if (!command.limits ||
-          std::count(state.begin(), state.end(), kLimitsMark + command.FullName()) == 0)
-        continue;
-      if (auto reason = co_await WhyForbidden(host, command, call))
-        co_return ToolCheck::Deny(std::move(*reason));
-    }
-    co_return co_await next(call);
-  }
-
- private:
   // A subagent stays under the limits of the command that its parent runs.
   Task<> EndLastCommand(Host& host) {
     const Json last = (co_await host.GetState(kGrantsKey)).value().value;

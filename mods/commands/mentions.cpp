@@ -8,6 +8,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/workplace.hpp"
+#include "platform/variables.hpp"
 
 namespace modrail::mods::commands {
 namespace {
@@ -33,13 +34,17 @@ std::vector<std::string> MentionsIn(const std::string& text) {
 
 // It takes from `path` the punctuation that follows it in a sentence, unless the name has that too.
 Task<Result<FileInfo>> FindMentioned(Host& host, std::string& path) {
+  const auto workplace = Workplace::Of(host.session());
   FsStat look{.path = path};
-  if (!Workplace::Of(host.session())->is_local()) look.in_environment = true;
+  if (!workplace->is_local()) look.in_environment = true;
+  if (path.starts_with("~/"))
+    look.path.replace(0, 1,
+                      workplace->is_local() ? ProcessVariable("HOME") : workplace->layout.home);
   Result<FileInfo> found = co_await host.Request(look);
   const std::size_t bare_size = path.find_last_not_of(".,;:!?)'") + 1;
   if (found || bare_size == 0 || bare_size == path.size()) co_return found;
+  look.path.resize(look.path.size() - (path.size() - bare_size));
   path.resize(bare_size);
-  look.path = path;
   co_return co_await host.Request(look);
 }
 

@@ -16,6 +16,10 @@ class Mentions(Project):
         for part in ("<a.txt>", "<my nötes.md>", "<b c>", "src/main.c"):
             self.assertIn(part, notes)
 
+    def test_a_path_may_start_at_home(self):
+        self.write(self.home / "notes.md", "<notes>")
+        self.assertIn("<notes>", self.notes("See @~/notes.md.", "--allowedTools", "Read(~/**)"))
+
     def test_other_words_with_an_at_sign_are_only_text(self):
         self.write("a.txt", "text")
         self.assertEqual(self.notes("@Override, me@a.txt and @@ -1 +1 @@"), "")

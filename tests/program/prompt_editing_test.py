@@ -28,6 +28,11 @@ class Editing(InWindow):
         window.enter("\x1b[1;5D\x17")
         self.assertEqual(self.prompts(), ["hello 日本"])
 
+    def test_esc_alone_does_nothing_and_alt_goes_by_words(self):
+        window = self.converse()
+        window.enter(f"one two\x1b{LEFT}\x1bb!")
+        self.assertEqual(self.prompts(), ["one !two"])
+
     def test_a_paste_is_one_prompt_and_waits_for_enter(self):
         text = "één\n\ttwo\\\n/exit\n"
         self.environment["LANG"] = "C"

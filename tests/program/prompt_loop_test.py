@@ -25,7 +25,7 @@ class DuringARun(InWindow):
                 window.expect("Running Bash")
                 tail = ["3", "red", "90%", r"\u001b]0;x", "[masked]"]
                 self.assertEqual(window.lines[-6:-1], ["  │ " + each for each in tail])
-                self.assertRegex(window.lines[-1], r"\d+ s · \S+ tokens in, \S+ out")
+                self.assertRegex(window.lines[-1], r"\d+ s · \S+ tokens .*out")
                 self.write("go", "")
                 window.expect_last(">")
                 self.assertNotRegex(window.text, "│|Running|Working")
@@ -71,7 +71,7 @@ class DuringARun(InWindow):
         window.expect_last("» y")
         self.write("go", "")
         window.expect("Allow?")
-        self.assertNotRegex(window.text, "tokens in|»")
+        self.assertNotRegex(window.text, "to steer|»")
         self.assertFalse(self.exists("M"))
         window.type("y\r")
         window.expect_last("> y")
@@ -150,6 +150,17 @@ class Commands(InWindow):
         window.enter("one", "no such model")
         window.enter("two", "hello")
         self.leave(window)
+
+    def test_a_run_whose_model_is_out_of_reach_can_be_tried_again(self):
+        answers = [Response("busy", status=503), anthropic_reply({"text": "hello"})]
+        server = Loopback(lambda _: answers.pop(0))
+        self.addCleanup(server.close)
+        self.environment.update(ANTHROPIC_BASE_URL=server.url, ANTHROPIC_API_KEY="key")
+        settings = '{"mods": {"anthropic": {"retries": 0}}}'
+        window = self.open("--model", "anthropic/claude-sonnet-5-5", "--settings", settings)
+        window.expect_last(">")
+        window.enter("one", "/retry goes on")
+        window.enter("/retry", "hello")
 
 
 class Rewinding(InWindow):
@@ -233,6 +244,17 @@ class GoingOn(InWindow):
         window.type("/retry\r")
         window.expect("Allow?")
         window.enter("y")
+        self.assertTrue(self.exists("M"))
+
+    def test_an_imported_session_whose_folder_is_not_here_can_go_on_in_this_one(self):
+        line = {"type": "user", "sessionId": "away", "uuid": "1", "cwd": "/no/such/folder"}
+        line.update(timestamp="2025-01-01T00:00:00Z", message={"role": "user", "content": "hello"})
+        self.modrail("import", self.write(self.scratch / "away.jsonl", line))
+        model = self.script(bash("touch M"))
+        window = self.open("run", "--session", "away", *model, "--allowedTools", "Bash")
+        window.expect("Go on in")
+        window.enter("y", "Type a prompt")
+        window.enter("more")
         self.assertTrue(self.exists("M"))
 
     def test_without_a_terminal_nothing_waits_for_a_person(self):

@@ -79,6 +79,7 @@ std::vector<Listener> Session::Listeners() const { return engine::ListenersOf(*l
 
 std::vector<CommandDefinition> Session::Commands() const {
   std::vector<CommandDefinition> commands;
+  commands.reserve(leg_->wiring().commands.size());
   for (const auto& [name, command] : leg_->wiring().commands) commands.push_back(command);
   return commands;
 }
