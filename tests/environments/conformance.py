@@ -4,7 +4,8 @@ import base64
 import os
 import re
 
-from harness import bash, call, until
+from harness import BIN, bash, call, until
+from window import Window
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -37,6 +38,15 @@ def register(on, options):
 
 
 class Conformance:
+    def test_a_terminal_shows_the_tail_of_a_running_command(self):
+        model = self.script(bash("echo $((6 * 7)) so far; sleep 600"))
+        words = [BIN / "modrail", "run", "go", *model, *self.flags()]
+        window = Window(words, cwd=self.folder, env={**self.environment, "TERM": "xterm"})
+        self.addCleanup(window.close)
+        window.expect("│ 42 so far")
+        window.type("\x03")
+        self.assertEqual(window.finish(), 130)
+
     def test_commands(self):
         self.seed("sub dir/file", "")
         self.seed("remove.sh", 'rm -r "$PWD"')
