@@ -52,6 +52,9 @@ export function waterfallView(context) {
   let length = 1;
   let zooms = false;
   let scaledFor = '';
+  const scale = scaleLinear().range([0, 100]);
+  /** @type {WeakMap<HTMLElement, Span>} */
+  const spansOfBars = new WeakMap();
   const shares = h('div.shares');
   const axis = h('div.axis');
   const zoom = checkBox('Zoom to the rows in sight', false, (checked) => amend({zoom: checked ? '1' : '0'}));
@@ -60,16 +63,26 @@ export function waterfallView(context) {
   /** @param {string} id */
   const toggle = (id) => amend({open: (openIds.includes(id) ? openIds.filter((each) => each !== id) : [...openIds, id]).join(',')});
 
+  /** @param {HTMLElement} bar */
+  function place(bar) {
+    const {start = 0, end = 0} = spansOfBars.get(bar) ?? {};
+    const [left, right] = [start, end].map((time) => Math.min(Math.max(scale(clock(time)), 0), 100));
+    bar.style.cssText = `left: min(${left}%, 100% - 3px); width: ${right - left}%`;
+  }
+
   /** @param {Span} span */
   function rowView(span) {
     const {kind, name, start, end, depth, call, agentId} = span;
     const isBad = call ? ['failed', 'refused'].includes(call.state) : isTrouble(span.entry);
+    const bar = h('span');
     const isOpen = openIds.includes(agentId ?? '');
     const opener = agentId && session.family.has(agentId) && set(button(isOpen ? '▾' : '▸', () => toggle(agentId), 'quiet'), {ariaLabel: 'The subagent’s rows', ariaExpanded: `${isOpen}`, tabIndex: -1});
     const row = h(`div.span.${kind}-span.${isBad ? 'troubled' : ''}.${span.holdsOthers ? 'holder' : ''}`,
       h('span.label.cut', opener, h('b', name), call?.state === 'refused' && h('span.bad', ' refused'), ' ', h('span.faint', span.gist())),
-      h('span.took', duration(end - start)), h('span.track', h('span')));
-    for (const [property, value] of Object.entries({depth, start: clock(start), end: clock(end)})) row.style.setProperty(`--${property}`, `${value}`);
+      h('span.took', duration(end - start)), h('span.track', bar));
+    row.style.setProperty('--depth', `${depth}`);
+    spansOfBars.set(bar, span);
+    place(bar);
     return set(row, {title: span.gist(), onclick: ({target}) => target !== opener && pick(span)});
   }
 
@@ -80,8 +93,8 @@ export function waterfallView(context) {
     const ticks = Math.max(Math.floor(axis.clientWidth / TICK_PIXELS), 1);
     if (`${from} ${to} ${ticks}` === scaledFor) return;
     scaledFor = `${from} ${to} ${ticks}`;
-    list.element.style.setProperty('--from', `${from}`);
-    list.element.style.setProperty('--length', `${to - from}`);
+    scale.domain([from, to]);
+    for (const bar of list.element.querySelectorAll('.track > span')) place(/** @type {HTMLElement} */ (bar));
     fill(axis, ticksView(from, to, ticks));
   };
 

@@ -125,8 +125,9 @@ export class RowList {
     }
     for (let index = end - 1; index >= first; --index) {
       const row = this.#drawn.get(index) ?? this.#add(index);
-      row.style.top = `${index * height}px`;
-      row.ariaSelected = `${index === this.chosen}`;
+      const [top, isChosen] = [`${index * height}px`, `${index === this.chosen}`];
+      if (row.style.top !== top) row.style.top = top;
+      if (row.ariaSelected !== isChosen) row.ariaSelected = isChosen;
     }
   }
 
