@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {once} from 'node:events';
 import {test} from 'node:test';
-import {bash, demo, Home, lacks, open, picture, shows} from './harness.mjs';
+import {bash, closeTabs, demo, Home, lacks, open, picture, shows} from './harness.mjs';
 import {made, MARKUP} from './logs.mjs';
 
 test('keys lead to a refusal, whose hook, mod and reason are told in order', async () => {
@@ -93,6 +93,6 @@ test('a chosen call follows a live run, the end is followed too, and the idle se
   await exited;
   await shows(page, 'header.session', 'completed');
   await page.waitForFunction(() => [...document.querySelectorAll('.markdown p')].find((each) => each.textContent === 'Finished at last.')?.getBoundingClientRect().bottom <= innerHeight);
-  await page.close();
+  await closeTabs();
   assert.match(home.shell('sqlite3 -cmd ".timeout 5000" ~/.local/state/modrail/log.db "PRAGMA wal_checkpoint(TRUNCATE)"').stdout, /^0\|0\|0/);
 });

@@ -12,8 +12,9 @@ const top = new URL('../../', import.meta.url);
 const {chromium} = createRequire(new URL('build/npm-page/', top))('playwright-core');
 const homes = [];
 const children = [];
-const contexts = new Map();
-let browser, demoHome;
+const sites = new Set();
+let context, demoHome;
+let idleTabs = [];
 let faults = [];
 
 /** A home folder with a log of its own. Commands run in its `project`. */
@@ -84,22 +85,27 @@ export function demo() {
 }
 
 async function launch() {
-  return chromium.launch({
-    executablePath: execFileSync('sh', ['-c', 'command -v chromium || command -v chromium-browser'], {encoding: 'utf8'}).trim(),
+  const browser = await chromium.launch({
+    executablePath: execFileSync('sh', ['-c', 'command -v chromium-headless-shell || command -v chromium || command -v chromium-browser'], {encoding: 'utf8'}).trim(),
     args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync',
       '--renderer-process-limit=1', '--disable-site-isolation-trials'],
   });
+  return browser.newContext();
+}
+
+async function newTab() {
+  const page = await (await (context ??= launch())).newPage();
+  page.on('pageerror', (error) => faults.push(error.stack));
+  page.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on('request', (each) => [...sites, 'data:'].some((site) => each.url().startsWith(site)) || faults.push(each.url()));
+  return page;
 }
 
 /** Opens a tab. A script's error, a breach of the page's policy or a request to elsewhere fails the test. */
-export async function open(address, {viewport = {width: 1400, height: 800}, ...options} = {}) {
-  const kind = JSON.stringify(options);
-  if (!contexts.has(kind)) contexts.set(kind, await (await (browser ??= launch())).newContext(options));
-  const page = await contexts.get(kind).newPage();
-  await page.setViewportSize(viewport);
-  page.on('pageerror', (error) => faults.push(error.stack));
-  page.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on('request', (each) => each.url().startsWith(address.split('#')[0]) || each.url().startsWith('data:') || faults.push(each.url()));
+export async function open(address, {viewport = {width: 1400, height: 800}, colorScheme = 'light'} = {}) {
+  const page = idleTabs.pop() ?? await newTab();
+  sites.add(address.split('#')[0]);
+  await Promise.all([page.setViewportSize(viewport), page.emulateMedia({colorScheme})]);
   await page.goto(address);
   return page;
 }
@@ -109,8 +115,13 @@ export const lacks = (page, selector, text) => page.locator(selector, {hasText: 
 export const picture = (page, name) => process.env.MODRAIL_SCREENSHOTS && page.screenshot({path: `${process.env.MODRAIL_SCREENSHOTS}/${name}.png`});
 export const bash = (command) => ({tool_calls: [{name: 'Bash', input: {command}}]});
 
+/** The tabs are only emptied, since a new one costs more than most tests do. */
 export async function closeTabs() {
-  for (const context of contexts.values()) await Promise.all(context.pages().map((page) => page.close()));
+  idleTabs = (await context)?.pages() ?? [];
+  for (const page of idleTabs.filter((each) => each.url() !== 'about:blank')) {
+    await page.unrouteAll();
+    await page.goto('about:blank');
+  }
   const seen = faults;
   faults = [];
   assert.deepEqual(seen, []);
@@ -118,6 +129,6 @@ export async function closeTabs() {
 
 export async function closeAll() {
   for (const child of children) child.kill();
-  await (await browser)?.close();
+  await (await context)?.browser().close();
   for (const home of homes) rmSync(home.folder, {recursive: true, force: true});
 }

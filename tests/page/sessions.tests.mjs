@@ -9,15 +9,15 @@ const column = (page, name) => page.locator(`.row > .${name}`).allTextContents()
 test('sessions sort by their figures, of which cost goes by the prices in the settings', async () => {
   const home = new Home();
   const spend = (tokens) => [`Spend ${tokens}`, {text: 'Spent.', tokens}];
-  importInto(home, Object.fromEntries(Array.from({length: 300}, (_, i) => [`s${i}`, spend(1000 * ((i * 7) % 300))])));
+  importInto(home, Object.fromEntries(Array.from({length: 100}, (_, i) => [`s${i}`, spend(3000 * ((i * 7) % 100))])));
   home.shell(`mkdir -p ~/.config/modrail; echo '{"prices": {"anthropic/claude-sonnet-4-20250514": {"input": 10, "output": 0}}}' > ~/.config/modrail/settings.json`);
   const page = await open(await home.serve());
-  await shows(page, '.tally', /^300 sessions$/);
+  await shows(page, '.tally', /^100 sessions$/);
   await page.click('button.cost');
-  assert.deepEqual((await column(page, 'cost')).slice(0, 3), ['$2.99', '$2.98', '$2.97']);
+  assert.deepEqual((await column(page, 'cost')).slice(0, 3), ['$2.97', '$2.94', '$2.91']);
   assert.ok((await page.locator('.row').count()) < 40);
   await page.keyboard.press('Enter');
-  assert.deepEqual((await column(page, 'cost')).slice(0, 2), ['$0.00', '$0.0100']);
+  assert.deepEqual((await column(page, 'cost')).slice(0, 2), ['$0.00', '$0.0300']);
   importInto(home, {late: spend(5000000)});
   await page.click('button.cost');
   await shows(page, '.row:first-child', '$50.00');

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import {once} from 'node:events';
 import {request} from 'node:http';
 import {test} from 'node:test';
-import {demo, Home, lacks, open, picture, shows} from './harness.mjs';
+import {closeTabs, demo, Home, lacks, open, picture, shows} from './harness.mjs';
 import {importInto, made} from './logs.mjs';
 
 test('the server answers only under its token and its own name', async () => {
@@ -24,7 +24,7 @@ test('the page follows the system into the dark, keeps a chosen look, and carrie
   await page.click('#theme');
   await page.reload();
   assert.equal(await background(), 'rgb(255, 255, 255)');
-  await page.click('#theme');
+  await page.evaluate(() => localStorage.clear());
   await page.keyboard.press('?');
   await page.click('dialog summary');
   await shows(page, 'dialog pre', /markdown-it[^]*Permission is hereby granted[^]*prismjs/);
@@ -93,6 +93,6 @@ test('every view can be read from 390 pixels up, and none scrolls sideways', asy
       assert.deepEqual(await page.evaluate(() => [...document.querySelectorAll('html, .sheet, .tall-list, .rows')].filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.className)), []);
       await picture(page, `view-${index}-${width}`);
     }
-    await page.close();
+    await closeTabs();
   }
 });
