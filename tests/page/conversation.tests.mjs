@@ -63,6 +63,18 @@ test('an extension call stands under the frame that made it', async () => {
   await shows(page, '.tree .tree', 'Bash echo nested');
 });
 
+test('only a call that a hook rewrote is marked so, with both inputs', async () => {
+  const home = new Home();
+  home.write('answer.json', {hookSpecificOutput: {hookEventName: 'PreToolUse', permissionDecision: 'allow', updatedInput: {command: 'echo new'}}});
+  home.write('hooks.json', {hooks: {PreToolUse: [{matcher: 'Bash', hooks: [{type: 'command', command: 'cat ../answer.json'}]}]}});
+  home.write('model.json', [bash('echo old'), {tool_calls: [{name: 'Read', input: {file_path: 'a.txt'}}]}, {text: 'Done.'}]);
+  home.shell('echo a > a.txt; modrail run --session s --model script/../model.json --settings ../hooks.json go');
+  const page = await open(`${await home.serve()}#/session/s/conversation?call=call_1_1`);
+  await shows(page, '.item', 'Done.');
+  assert.deepEqual(await page.locator('.call:has(.badge:text("rewritten")) > header > b').allTextContents(), ['Bash']);
+  assert.deepEqual(await page.locator('.pane :is(.before, .after)').allTextContents(), ['− input.command: echo old', '+ input.command: echo new']);
+});
+
 test('a link to the third call of a reply opens that call, in every tab', async () => {
   const home = await made();
   const [{tool_use_id: id, seq}] = home.json('calls --grep third');

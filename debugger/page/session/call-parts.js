@@ -16,6 +16,7 @@ import {costInWords, statusBadge, withSubagents} from './summaries.js';
  */
 
 const MAIN_FIELDS = ['command', 'pattern', 'file_path', 'description', 'url', 'query', 'path'];
+const EVENTS_BEFORE_A_TOOL = new Set(['tool.call', 'classic.PreToolUse', 'classic.PermissionRequest']);
 const TODO_MARKS = new Map([['completed', '✓'], ['in_progress', '▸']]);
 
 /** @param {unknown} value */
@@ -43,6 +44,14 @@ export function stateBadge({state, isHooked, entries}, {summary}) {
   if (state === 'waiting') return badge('waits for approval', 'warn');
   if (state === 'refused' || state === 'failed') return badge(entries.some((each) => each.payload.may_be_refused) ? 'failed or refused' : state, 'bad');
   return summary?.live && !isHooked ? badge(state === 'running' ? 'running' : 'next', 'accent') : badge('no result', 'faint');
+}
+
+/**
+ * By a mod or a person. A tool's input also differs from what was asked for once its paths are resolved.
+ * @param {Call} call
+ */
+export function isRewritten({entries}) {
+  return entries.some(({payload: p}) => p.updated_input || (EVENTS_BEFORE_A_TOOL.has(p.event) && (p.after?.input ?? p.after?.updated_input)));
 }
 
 /**

@@ -5,7 +5,7 @@ import {linksOfCall} from '../views/approvals.js';
 import {jsonBlock} from '../widgets/code.js';
 import {outputBlock} from '../widgets/output.js';
 import {duration} from '../words.js';
-import {agentView, contentView, gistOf, inputView, refuserInWords, stateBadge} from './call-parts.js';
+import {agentView, contentView, gistOf, inputView, isRewritten, refuserInWords, stateBadge} from './call-parts.js';
 
 /**
  * @typedef {import('../dom.js').Child} Child
@@ -59,7 +59,7 @@ const STEPS = {
     const agent = session.calls.agents.get(p.agent_id);
     return agent && step('A subagent started', 'accent', 0, agentView(agent, session));
   },
-  'tool.started': (p, _, call) => (p.input ? step('The tool was started with this input', 'faint', 0, inputView(p.input)) : call?.state === 'running' && step('The tool was started', 'accent', 0)),
+  'tool.started': (p, _, call) => (p.input && call && isRewritten(call) ? step('The tool was started with this input', 'faint', 0, inputView(p.input)) : call?.state === 'running' && step('The tool was started', 'accent', 0)),
   'tool.finished': (p, _, call) => step(p.result.isError ? 'The tool failed' : 'The tool ran', p.result.isError ? 'bad' : 'good', p.duration_ms, contentView(p.result.content, 60, call)),
   'call.denied': (p) => step(refuserInWords(p.by), 'bad', 0, outputBlock(p.reason)),
   'call.answered': (p) => p.result && step('The model was told', p.result.isError ? 'bad' : 'faint', 0, contentView(p.result.content)),

@@ -100,6 +100,7 @@ export async function sessionFrame({place, signal, fail}) {
     mine.view = view;
     fill(body, view.element);
     if (body.isConnected) focusOn(view);
+    requestAnimationFrame(() => bar.querySelector('[aria-current]')?.scrollIntoView({block: 'nearest', inline: 'center'}));
   }
 
   async function readRecords() {

@@ -2,7 +2,7 @@
 import {isFile} from '../api.js';
 import {badge, fold, h, link, set} from '../dom.js';
 import {addressWith, pageAddress} from '../router.js';
-import {agentView, briefInputView, contentView, gistOf, refuserInWords, stateBadge} from '../session/call-parts.js';
+import {agentView, briefInputView, contentView, gistOf, isRewritten, refuserInWords, stateBadge} from '../session/call-parts.js';
 import {isTrouble} from '../session/session.js';
 import {pick, stage} from '../session/stage.js';
 import {speechView} from '../session/turn-story.js';
@@ -47,10 +47,9 @@ function callView(call, session) {
   // A command that is shown in full needs no second telling.
   const gist = gistOf(input && call.input.command && call.input.description ? {input: {description: call.input.description}} : call, session);
   const hasFailedMod = call.entries.some(({type}) => type === 'handler.failed');
-  const isRewritten = call.entries.some(({type, payload}) => type === 'tool.started' && payload.input);
   return h(`div.call.${call.state}`,
     h('header', h('b', call.tool), set(h('code.cut', gist), {title: gist}), call.by && h('span.faint', `for ${call.by}`),
-      isRewritten && badge('rewritten', 'warn'), hasFailedMod && badge('a mod failed', 'warn'), stateBadge(call, session), call.ms !== undefined && h('span.took', duration(call.ms))),
+      isRewritten(call) && badge('rewritten', 'warn'), hasFailedMod && badge('a mod failed', 'warn'), stateBadge(call, session), call.ms !== undefined && h('span.took', duration(call.ms))),
     h('div.body', input, call.agents.map((agent) => agentView(agent, session)),
       call.nested.map((each) => h('div.cut', link(addressWith({call: each.id, at: each.asked.seq}), `↳ ${each.tool} ${gistOf(each, session)}`), ` for ${each.by} `, stateBadge(each, session))),
       resultView(call)));

@@ -6,8 +6,13 @@ import './markdown.css';
 
 /** @typedef {import('markdown-it').Token} Token */
 
-const parser = new MarkdownIt({html: false, breaks: true});
-parser.normalizeLink = parser.normalizeLinkText = (/** @type {string} */ address) => address;
+/** It is made at its first use, by when the first requests are under way. @type {MarkdownIt | undefined} */
+let parser;
+
+function newParser() {
+  const asWritten = (/** @type {string} */ address) => address;
+  return Object.assign(new MarkdownIt({html: false, breaks: true}), {normalizeLink: asWritten, normalizeLinkText: asWritten});
+}
 
 /** @param {string | null} address */
 function outwardLink(address) {
@@ -54,5 +59,5 @@ function build(tokens, root) {
  * @param {number} [linesMax] More are shown on request.
  */
 export function markdown(text, linesMax = 200) {
-  return abridged(text, (part) => build(parser.parse(part, {}), h('div.markdown')), linesMax);
+  return abridged(text, (part) => build((parser ??= newParser()).parse(part, {}), h('div.markdown')), linesMax);
 }
