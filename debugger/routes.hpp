@@ -16,13 +16,12 @@ struct Context {
   std::optional<std::string> principal;
 
   Program program;
+  PriceTable own_prices;  // From the settings. They go before the recorded cost, as in `usage`.
 
   // Fails with kNotFound unless the session exists for this context.
   Task<Result<SessionEntry>> FindSession(std::string id) const;
   // The most recently written first.
   Task<Result<std::vector<SessionEntry>>> ListSessions() const;
-
-  PriceTable own_prices;  // From the settings. They go before the recorded cost, as in `usage`.
 };
 
 struct Request {
