@@ -2,6 +2,7 @@
 
 #include "debugger/routes.hpp"
 #include "environments/files/text_edit.hpp"
+#include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
 #include "server/adoption.hpp"
@@ -13,9 +14,14 @@ namespace {
 
 constexpr std::size_t kPreviewedFileBytesMax = 1 << 20;
 
-// The sessions in which nothing can wait, with their last records at the time. The page asks often,
-// and this spares it a look into each session of a long log.
+// The sessions in which, and in whose subagents, nothing waited, with their last records at the
+// time. The page asks often, and this spares it a look into each session of a long log.
 using QuietSessions = std::map<std::string, std::int64_t>;
+
+struct WaitingCallsCache {
+  QuietSessions quiet;
+  Mutex turns;
+};
 
 struct AnswerBody {
   bool allow = false;
@@ -24,28 +30,44 @@ struct AnswerBody {
   MODRAIL_FIELDS(AnswerBody, allow, request, reason)
 };
 
-// A subagent is reached through its parent.
-Task<bool> IsQuiet(EventStore& store, const std::string& id) {
-  const auto status = co_await LoadStatus(store, id);
-  if (status && status.value() != RunStatus::kRunning && status.value() != RunStatus::kSuspended)
-    co_return true;
-  const auto agent = co_await LoadAgentIdentity(store, id);
-  co_return agent&& agent.value();
+// The sessions at the top in which a call may have begun to wait, the oldest first. A subagent is
+// reached through its parent.
+Task<std::vector<SessionEntry>> SessionsToLookInto(const Context& context, QuietSessions& quiet) {
+  std::vector<SessionEntry> entries = (co_await context.ListSessions()).value();
+  const auto is_quiet = [&](const SessionEntry& entry) {
+    const auto known = quiet.find(entry.id);
+    return known != quiet.end() && known->second == entry.last_seq;
+  };
+  for (const SessionEntry& entry : entries) {
+    if (is_quiet(entry)) continue;
+    const auto status = co_await LoadStatus(*context.store, entry.id);
+    if (status && status.value() != RunStatus::kRunning &&
+        status.value() != RunStatus::kSuspended) {
+      quiet[entry.id] = entry.last_seq;
+    } else if (const auto agent = co_await LoadAgentIdentity(*context.store, entry.id);
+               agent && agent.value()) {
+      quiet[entry.id] = entry.last_seq;
+      quiet.erase(agent.value()->root_id);
+    }
+  }
+  std::erase_if(entries, is_quiet);
+  std::ranges::reverse(entries);
+  co_return entries;
 }
 
-Answer ShowWaitingCalls(std::shared_ptr<QuietSessions> quiet, const Request& request) {
-  BOOST_OUTCOME_CO_TRY(const auto entries, co_await request.context.ListSessions());
+Answer ShowWaitingCalls(std::shared_ptr<WaitingCallsCache> cache, const Request& request) {
+  const auto turn = co_await cache->turns.Lock();
+  const auto entries = co_await SessionsToLookInto(request.context, cache->quiet);
   Json calls = Json::array();
   Json unreadable = Json::array();
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    const auto known = quiet->find(entry->id);
-    if (known != quiet->end() && known->second == entry->last_seq) continue;
-    if (co_await IsQuiet(request.store(), entry->id)) {
-      (*quiet)[entry->id] = entry->last_seq;
-    } else if (const auto waiting = co_await ListApprovals(request.store(), entry->id)) {
-      std::ranges::transform(waiting.value(), std::back_inserter(calls), ApprovalToJson);
-    } else {
+  for (const SessionEntry& entry : entries) {
+    const auto waiting = co_await ListApprovals(request.store(), entry.id);
+    if (!waiting) {
       unreadable.push_back(waiting.error().message);
+    } else if (waiting.value().empty()) {
+      cache->quiet[entry.id] = entry.last_seq;
+    } else {
+      std::ranges::transform(waiting.value(), std::back_inserter(calls), ApprovalToJson);
     }
   }
   co_return Json{{"calls", std::move(calls)}, {"unreadable", std::move(unreadable)}};
@@ -151,7 +173,8 @@ Answer AnswerWaitingCall(const Request& request) {
 
 Routes ApprovalRoutes() {
   return {
-      {"GET", "approvals", std::bind_front(ShowWaitingCalls, std::make_shared<QuietSessions>())},
+      {"GET", "approvals",
+       std::bind_front(ShowWaitingCalls, std::make_shared<WaitingCallsCache>())},
       {"GET", "approvals/{session}/{request}", ShowPreview},
       {"POST", "approvals/{session}/{call}", AnswerWaitingCall},
       {"GET", "next/{session}", ShowNextOfRun},

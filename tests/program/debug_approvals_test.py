@@ -3,7 +3,7 @@
 import json
 
 from debug_client import Debugged
-from project import bash, call
+from project import PATIENCE_SECONDS, bash, call, until
 
 
 class Approvals(Debugged):
@@ -52,6 +52,33 @@ class Approvals(Debugged):
         self.assertEqual((receipt["answer"], receipt["changed"]), ("denied", False))
         self.modrail("cancel", "t")
         self.assertIn("waits no longer", self.answer(page, second, 409, allow=True))
+
+    def test_a_subagent_is_answered_while_its_run_finishes_other_calls(self):
+        self.play(session="first")
+        page = self.debug()
+        agents = []
+        for name, more in [("asker", [bash("touch made")]), ("holder", [])]:
+            gate = bash(f"echo > at-{name}; until test -e {name}; do sleep 0.02; done")
+            script = self.write(self.scratch / f"{name}.json", [gate, *more, {"text": "done"}])
+            head = f"name: {name}\ndescription: d\nmodel: script/{script}"
+            self.write(f".claude/agents/{name}.md", f"---\n{head}\n---\nHelp.")
+            agents += call("Agent", description="d", prompt="p", subagent_type=name)["tool_calls"]
+        rules = json.dumps({"permissions": {"ask": ["Bash(touch *)"]}})
+        flags = ["--trust", "--permission-mode", "bypassPermissions", "--settings", rules]
+        run = self.start(
+            "run", "go", "--session", "s", *self.script({"tool_calls": agents}), *flags
+        )
+        until(lambda: self.exists("at-asker") and self.exists("at-holder"))
+        self.assertEqual(page.get("approvals")["calls"], [])
+        self.write("asker", "")
+        [waiting] = until(lambda: page.get("approvals")["calls"])
+        self.assertEqual((waiting["root_session_id"], waiting["agent_type"]), ("s", "asker"))
+        self.answer(page, waiting, allow=True)
+        self.assertEqual(page.get("next/s")["state"], "running")
+        self.write("holder", "")
+        self.assertEqual((run.wait(PATIENCE_SECONDS), page.get("next/s")["state"]), (3, "stopped"))
+        self.modrail(*page.get("next/s")["resume"][1:])
+        self.assertTrue(self.exists("made"))
 
     def test_an_edit_is_previewed_in_its_file(self):
         self.write("a.txt", "one\r\ntwo\r\n")

@@ -2,6 +2,7 @@
 import {get, isFile} from '../api.js';
 import {fill, h, link, set} from '../dom.js';
 import {pageAddress, sessionAddress} from '../router.js';
+import {listing} from '../session/summaries.js';
 import {count} from '../words.js';
 import {WaitingCall} from './waiting-call.js';
 import './approvals.css';
@@ -18,8 +19,8 @@ const NOTICE_MS = 3000;
 export function waitingNotice(signal) {
   const notice = set(link(pageAddress('approvals')), {className: 'waiting-notice', hidden: true});
   const look = async () => {
-    // The page itself says when the server does not answer.
-    const answer = document.hidden ? undefined : await get('approvals', {}, signal).catch(() => undefined);
+    // A large log is counted first, and the page itself says when the server does not answer.
+    const answer = document.hidden || listing.uncounted > 0 ? undefined : await get('approvals', {}, signal).catch(() => undefined);
     if (answer) fill(notice, `${count(answer.calls.length, 'call waits', 'calls wait')} for your approval →`).hidden = answer.calls.length === 0;
     if (!signal.aborted) setTimeout(look, NOTICE_MS);
   };
@@ -56,14 +57,16 @@ export async function approvalsView({place: {query}, signal, fail}) {
     const {calls, unreadable} = await get('approvals', {}, signal);
     const previewsAll = ++refreshes % REFRESHES_PER_PREVIEW === 0;
     const previewed = previewsAll ? [...cards.values()].filter(({call}) => ['Write', 'Edit'].includes(call.tool)) : [];
+    const described = [];
     for (const call of calls) {
       const name = `${call.session_id} ${call.request}`;
       if (cards.has(name)) continue;
       const card = new WaitingCall(call, signal);
       cards.set(name, card);
       previewed.push(card);
+      described.push(card.describe());
     }
-    await Promise.all([...previewed.map((card) => card.preview()), ...[...cards.values()].map((card) => card.follow(calls))]).finally(() => {
+    await Promise.all([...described, ...previewed.map((card) => card.preview()), ...[...cards.values()].map((card) => card.follow(calls))]).finally(() => {
       list.append(...[...cards.values()].slice(list.children.length).map((card) => card.element));
     });
     const title = calls.length > 0 ? `${count(calls.length, 'call waits', 'calls wait')} for approval` : 'No call waits for approval';
@@ -84,5 +87,5 @@ export async function approvalsView({place: {query}, signal, fail}) {
   await refresh();
   const named = [...cards.values()].find(({call}) => call.session_id === query.session && call.tool_use_id === query.call)?.element;
   requestAnimationFrame(() => named?.scrollIntoView({block: 'nearest'}));
-  return {element: h('div.sheet.approvals', h('div.column', heading, advice, problems, list)), focus: named, refresh, keys: {j: () => step(1), k: () => step(-1)}};
+  return {element: h('div.sheet.approvals', h('div.measure', heading, advice, problems, list)), focus: named, refresh, keys: {j: () => step(1), k: () => step(-1)}};
 }

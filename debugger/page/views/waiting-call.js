@@ -2,6 +2,7 @@
 import {ApiError, errorInWords, get, post} from '../api.js';
 import {badge, button, fill, fold, h, link, set} from '../dom.js';
 import {callAddress, sessionAddress} from '../router.js';
+import {titleOf} from '../session/summaries.js';
 import {codeBlock} from '../widgets/code.js';
 import {diffOfTexts} from '../widgets/diff.js';
 import {commandView, hunksView, pathInWords, spelledOut} from '../widgets/exact.js';
@@ -59,13 +60,15 @@ function nextView({state, status, resume}, others, sessionId) {
   const session = link(sessionAddress(sessionId), 'Open the session.');
   if (state === 'ended') return [h('p', `The run has ended as ${status}. `, session)];
   const more = others > 0 && `${count(others, 'other call of this run waits', 'other calls of this run wait')} for an answer. `;
-  if (state === 'running') return [h('p', more, 'The run is going on by itself. ', session)];
+  // A run that is finishing its other calls is suspended all the same.
+  if (state === 'running') return [h('p', more, 'A process is at work on the run now. If it stops short of this call, the command to go on will be shown here. ', session)];
   if (state === 'queued') return [h('p', more, 'The run is a task of modrail serve, and goes on as soon as a worker takes it. ', session)];
   return [h('p', more, 'The run does not go on by itself. To go on, run this in a terminal:'), commandView(resume)];
 }
 
 export class WaitingCall {
   /** @type {'waiting' | 'answering' | 'settled' | 'over'} */ #state = 'waiting';
+  #about = h('div.cut');
   #request = h('div.request');
   #verdict = set(h('div.verdict'), {role: 'status', tabIndex: -1});
   #next = h('div.next');
@@ -81,15 +84,23 @@ export class WaitingCall {
   constructor(call, signal) {
     this.call = call;
     this.#signal = signal;
-    const reason = set(document.createElement('input'), {type: 'text', placeholder: 'Why not? The model reads this', ariaLabel: 'The reason for a denial'});
+    const reason = set(document.createElement('input'), {type: 'text', placeholder: 'Reason for a denial', ariaLabel: 'The reason for a denial'});
     const deny = () => this.#answer({allow: false, reason: reason.value.trim() || undefined});
     reason.onkeydown = (event) => void (event.key === 'Enter' && !event.isComposing && deny());
     fill(this.#controls, button('Approve', () => this.#answer({allow: true}), 'primary'), reason, button('Deny', deny, 'danger'));
     fill(this.#request, requestView(call, {}));
     const asker = call.requestedBy ? `The mod “${call.requestedBy}”` : call.agent_type ? `A ${call.agent_type} subagent` : 'The model';
-    this.element = set(h('section.card.waiting', h('h2', `${asker} wants to use ${spelledOut(call.tool)}`),
+    this.element = set(h('section.card.waiting', h('h2', `${asker} wants to use ${spelledOut(call.tool)}`), this.#about,
       h('div.faint', link(callAddress(call.session_id, call.tool_use_id, call.request), `${call.root_session_id} · ${call.tool_use_id}`), ` · Asked by ${call.asked_by}: ${spelledOut(call.reason)}`),
       call.deadline && h('div.warn', `Without an answer it is denied at ${moment(call.deadline)}.`), this.#request, this.#verdict, this.#controls, this.#next), {tabIndex: -1});
+  }
+
+  /** Reads what its session is about. */
+  async describe() {
+    const id = this.call.root_session_id;
+    /** @type {import('../session/summaries.js').Summary[]} */
+    const family = await get(`sessions/${encodeURIComponent(id)}`, {}, this.#signal);
+    fill(this.#about, family.filter((each) => each.session_id === id).map((each) => `In the session “${titleOf(each)}”`));
   }
 
   /** Reads where it would run, and what it would make of its file now. */
