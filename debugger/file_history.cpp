@@ -136,6 +136,7 @@ Json AuthorAsJson(const snapshots::Ledger& ledger, const snapshots::Step& step) 
   return {{"author", ToJson(step.author)},
           {"session_id", step.position.session_id},
           {"seq", step.position.seq},
+          {"time", step.position.time_ms},
           {"tool_use_id", step.tool_use_id},
           {"tool", step.tool},
           {"prompt", run == nullptr ? "" : Abbreviate(run->prompt, kAuthorsPromptBytesMax)}};

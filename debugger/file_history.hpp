@@ -43,7 +43,7 @@ class FileHistories {
 std::string TokenOfPath(const std::string& path);
 std::string PathOfToken(const std::string& token);
 
-// Who took a step: `{author, session_id, seq, tool_use_id, tool, prompt}`.
+// Who took a step: `{author, session_id, seq, time, tool_use_id, tool, prompt}`.
 Json AuthorAsJson(const snapshots::Ledger& ledger, const snapshots::Step& step);
 
 }  // namespace modrail::debugger

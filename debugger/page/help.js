@@ -3,7 +3,9 @@ import {button, fold, h} from './dom.js';
 
 const KEYS = [
   ['↓ ↑ j k', 'The next or the previous row'],
-  ['→ ←', 'The next or the previous turn'],
+  ['→ ←', 'The next or the previous turn or, in the files, change'],
+  ['Backspace', 'In the files, up to the folder'],
+  ['r w', 'Mark a rule’s hit as right or wrong'],
   ['n N', 'The next or the previous refusal or failure'],
   ['Home End', 'The first or the last row. At the end, a live run is followed'],
   ['Enter', 'Open the chosen row'],

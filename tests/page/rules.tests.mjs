@@ -62,10 +62,15 @@ test('a written file shows its report with no control', async () => {
   assert.equal(await page.locator('main :is(button, textarea, select, input)').count(), 0);
 });
 
-test('a backtest that is still running can be stopped', async () => {
+test('a backtest goes on while other views are used, and can be stopped', async () => {
   const page = await open(`${(await demo()).url}#/rules`);
   await page.route(/backtests\/\w+$/, (route) => route.fulfill({json: {has_ended: false, records_done: 1, records: 4}}));
   await page.getByRole('link', {name: 'Edit('}).click();
+  await page.locator('progress[value="0.25"]').waitFor();
+  await page.route(/backtests$/, (route) => route.abort());
+  await page.keyboard.press('s');
+  await shows(page, '.row', 'Mend the failing test.sh');
+  await page.goBack();
   await page.locator('progress[value="0.25"]').waitFor();
   const [stop] = await Promise.all([page.waitForResponse(/stop$/), page.getByRole('button', {name: 'Stop'}).click()]);
   assert.equal(stop.status(), 200);

@@ -11,45 +11,41 @@ import {number} from '../words.js';
 
 const POLL_MS_MAX = 250;
 
-/** The last one that ended, so that coming back from a hit runs nothing again. */
-let latest = {trial: '', route: ''};
+/** It goes on while other views are shown, and coming back to it runs nothing again. @type {{trial: string, route: Promise<string>} | undefined} */
+let latest;
 
-export function forgetBacktest() {
-  latest = {trial: '', route: ''};
+export function stopBacktest() {
+  // If this fails, the server has no such backtest.
+  latest?.route.then((route) => post(`${route}/stop`, {})).catch(() => {});
+  latest = undefined;
 }
 
 /**
- * @param {Trial} trial
- * @param {AbortSignal} signal It stops the backtest too.
+ * @param {string} route
+ * @param {AbortSignal} signal
  * @param {(share: number) => void} onProgress
  */
-async function runToEnd(trial, signal, onProgress) {
-  const route = `backtests/${(await post('backtests', trial)).id}`;
-  try {
-    for (let pause = 10; ; pause = Math.min(2 * pause, POLL_MS_MAX)) {
-      const {has_ended: hasEnded, records_done: done, records} = await get(route, {}, signal);
-      if (hasEnded) return route;
-      onProgress(records > 0 ? done / records : 0);
-      await new Promise((resume) => setTimeout(resume, pause));
-    }
-  } finally {
-    // If this fails the server is gone, and the backtest with it.
-    if (signal.aborted) post(`${route}/stop`, {}).catch(() => {});
+async function waitForEnd(route, signal, onProgress) {
+  for (let pause = 10; ; pause = Math.min(2 * pause, POLL_MS_MAX)) {
+    const {has_ended: hasEnded, records_done: done, records} = await get(route, {}, signal);
+    if (hasEnded) return;
+    onProgress(records > 0 ? done / records : 0);
+    await new Promise((resume) => setTimeout(resume, pause));
   }
 }
 
 /**
  * @param {Trial} trial
- * @param {AbortSignal} signal
+ * @param {AbortSignal} signal It ends only the waiting.
  * @param {(share: number) => void} onProgress
  * @returns {Promise<Fields>} The report, with its `route`.
  */
 export async function backtest(trial, signal, onProgress) {
-  const read = async () => ({route: latest.route, ...await get(`${latest.route}/report`, {}, signal)});
-  const kept = latest.trial === JSON.stringify(trial) && await read().catch(() => undefined);
-  if (kept) return kept;
-  latest = {trial: JSON.stringify(trial), route: await runToEnd(trial, signal, onProgress)};
-  return read();
+  if (latest?.trial !== JSON.stringify(trial)) stopBacktest();
+  latest ??= {trial: JSON.stringify(trial), route: post('backtests', trial).then(({id}) => `backtests/${id}`)};
+  const route = await latest.route;
+  await waitForEnd(route, signal, onProgress);
+  return {route, ...await get(`${route}/report`, {}, signal)};
 }
 
 /**
@@ -65,8 +61,8 @@ export function markingOf({route, hits, rules, cases_file: file, cases_error: pr
   const draw = () => fill(tally, `${number(countOf('right'))} marked right and ${number(countOf('wrong'))} wrong.`);
   draw();
   if (problem) return {advice: fill(advice, h('p.problem', `Hits cannot be marked, since the file of cases cannot be read: ${problem}`))};
-  fill(advice, hits.length > 0 && h('p', tally, ' A mark is saved at once, as a case in ', h('code', file),
-    '. This command checks every case in that file, and fails as long as a wrong hit is hit or a right one is missed:'), hits.length > 0 && command);
+  fill(advice, hits.length > 0 && h('p', tally, ' Marks are saved at once in ', h('code', file),
+    '. This command checks all of that file, and fails while the rule hits a wrong one or misses a right one:'), hits.length > 0 && command);
   const save = async (/** @type {Fields} */ hit, /** @type {string} */ mark) => {
     await post(`${route}/marks`, {hit: hits.indexOf(hit), mark});
     hit.mark = mark;

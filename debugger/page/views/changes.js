@@ -37,7 +37,7 @@ function headingOf(deed, session) {
   if (!deed) return [h('h2', 'All changes'), h('p.faint', 'What the agent and its subagents changed, without what others did meanwhile or a rewind has undone.')];
   if (deed.author === 'person') return [h('h2', 'Someone else'), h('p.faint', 'These changed between two calls: by a person, another session or a command in the background.')];
   const command = commandOf(deed, session);
-  return [h('h2', titleOfAuthor(deed), ' ', link(addressOfAuthor(deed), deed.author === 'agent' ? `Open the call ${deed.tool_use_id} →` : 'Open its record →')),
+  return [h('h2', titleOfAuthor(deed), ' ', link(addressOfAuthor(deed), deed.author === 'agent' ? `${deed.tool_use_id} →` : 'Open its record →')),
     command && h('pre', spelledOut(command)), deed.author === 'agent' && deed.prompt && h('p.faint.cut', `On the prompt: ${deed.prompt}`)];
 }
 
@@ -51,8 +51,8 @@ function fileView({path, old_path: oldPath, status, added, removed, hunks, omitt
     added > 0 && h('span.good', `+${number(added)}`), removed > 0 && h('span.bad', `−${number(removed)}`)];
   const remark = omitted ? omissionInWords(omitted) : !hunks && !modes && (status === 'renamed' ? 'Its text is the same.' : 'It is empty.');
   const content = () => [modes && h('p.faint', `Its mode went from ${modes[0]} to ${modes[1]}.`), remark && h('p.faint', remark), hunks && hunksView(hunks, path),
-    address && status !== 'deleted' && link(address, 'The whole file, with blame')];
-  return set(fold(summary, content, isOpen), {className: 'changed-file'});
+    address && status !== 'deleted' && [undefined, 'long'].includes(omitted) && link(address, 'The whole file, with blame')];
+  return set(fold(summary, content, isOpen && status !== 'deleted'), {className: 'changed-file'});
 }
 
 /**
@@ -90,7 +90,7 @@ export async function changesView({place, session, signal, fail}) {
   let knewCommands = session.isWhole;
   const history = new FileHistory(session.id);
   const list = new RowList('Changes', (/** @type {Choice} */ deed) => set(rowView(deed, session), {onclick: () => pick(deed)}));
-  const filter = searchBox('Filter by path, tool or command', query.q ?? '', (q) => amend({q}));
+  const filter = searchBox('Filter by path or command', query.q ?? '', (q) => amend({q}));
   const heading = h('header');
   const content = h('div');
   const sheet = set(h('div.sheet', heading, content), {tabIndex: 0, ariaLabel: 'The chosen change'});

@@ -13,6 +13,7 @@ import './files.css';
  * @property {'agent' | 'person' | 'rewind'} author
  * @property {string} session_id A subagent's, for its calls.
  * @property {number} seq Of the first record at which the change can be seen.
+ * @property {number} time
  * @property {string} tool_use_id
  * @property {string} tool
  * @property {string} prompt

@@ -14,6 +14,7 @@ import {addressOfAuthor, commandOf, FileHistory, omissionInWords} from './file-h
  */
 
 const LINES_AT_ONCE = 2000;
+const SLIDER_MS = 80;
 const LEFT_IN = new Set(['file', 'link', 'folder']);
 
 /** @param {string} path */
@@ -90,19 +91,35 @@ function fileView(found, path, session) {
 }
 
 /**
+ * The session's records at which the files have changed. A subagent's change is seen at the next one in time.
+ * @param {FileHistory} history
+ * @param {Session} session
+ */
+function recordsOfChanges({deeds}, {id, entries}) {
+  let index = 0;
+  return deeds.map((deed) => {
+    while (index < entries.length && entries[index].time < deed.time) ++index;
+    return deed.session_id === id ? deed.seq : index + 1;
+  }).sort((a, b) => a - b);
+}
+
+/**
  * Chooses the record. Without one in the address it is the latest, also as a run goes on.
  * @param {FileHistory} history
  * @param {Session} session
  */
 function recordChooser(history, session) {
   let at = 0;
+  let sliding = 0;
   const last = () => session.summary?.records ?? 0;
   const choose = (/** @type {number} */ seq) => amend({at: seq < last() && Math.max(seq, 1), call: '', agent: ''});
-  const stops = () => history.deeds.filter((deed) => deed.session_id === session.id).map((deed) => deed.seq);
+  const stops = () => recordsOfChanges(history, session);
   const earlier = () => choose(stops().findLast((seq) => seq < at) ?? 1);
   const later = () => choose(stops().find((seq) => seq > at) ?? last());
-  const slider = set(document.createElement('input'), {type: 'range', min: '1', ariaLabel: 'Record', oninput: () => choose(Number(slider.value))});
-  const label = h('span.record');
+  const slider = set(document.createElement('input'), {type: 'range', min: '1', ariaLabel: 'Record'});
+  // Browsers refuse to change the address many times a second.
+  slider.oninput = () => (sliding ||= setTimeout(() => ((sliding = 0), slider.isConnected && choose(Number(slider.value))), SLIDER_MS));
+  const label = h('span.moment');
   const step = (/** @type {string} */ sign, /** @type {() => void} */ act, /** @type {string} */ title) => set(button(sign, act), {title, ariaLabel: title});
   return {
     element: h('div.toolbar', step('←', earlier, 'The previous change'), step('→', later, 'The next change'), slider, label),
@@ -110,7 +127,7 @@ function recordChooser(history, session) {
     /** @param {string | undefined} chosen */
     show(chosen) {
       at = Number(chosen) || last();
-      Object.assign(slider, {max: last(), value: at});
+      if (!sliding) Object.assign(slider, {max: last(), value: at});
       const deed = history.deeds.findLast((each) => each.session_id === session.id && each.seq === at && each.author === 'agent');
       fill(label, `At record ${number(at)} of ${number(last())}`, deed && [', after ', link(addressOfAuthor(deed), `${deed.tool} ${deed.tool_use_id}`)]);
     },

@@ -83,7 +83,7 @@ function findingView(finding, save) {
   const {session_id: id, tool_use_id: call, seq, tool, event, before, after, by, reason, isChange} = finding;
   const what = [h('b', `${tool ?? event}`), ' ', h('code', gistOf(finding))];
   const title = hasSession(id) ? link(call ? callAddress(id, call, seq) : sessionAddress(id, 'records', {at: seq}), what) : h('span', what);
-  const about = [isChange && (PASTS.get(before) ?? 'no change'), [by, reason].filter(Boolean).join(': '), call ?? `record ${seq}`, finding.first && 'the session’s first change'];
+  const about = [isChange && (PASTS.get(before) ?? (after === 'allow' ? 'no change' : `${PASTS.get(after)} anyway`)), [by, reason].filter(Boolean).join(': '), call ?? `record ${seq}`, finding.first && 'the session’s first change'];
   return h('div.finding', h('div.found', h('div.gist', isChange && badge(`${after}`, VERDICT_TONES.get(after)), title),
     h(after === 'allow' && before === 'deny' ? 'small.bad' : 'small.faint', about.filter(Boolean).join(' · '))), save && marksView(finding, save));
 }

@@ -3,7 +3,7 @@ import {boot, errorInWords, get, isFile} from '../api.js';
 import {button, fill, h, link, set} from '../dom.js';
 import {addressWith, go, pageAddress} from '../router.js';
 import {listing} from '../session/summaries.js';
-import {backtest, forgetBacktest, markingOf} from './backtest.js';
+import {backtest, markingOf, stopBacktest} from './backtest.js';
 import {checkedReport, findingsView, parsedReport} from './findings.js';
 import './rules.css';
 
@@ -82,7 +82,7 @@ export function rulesView({place, signal}) {
   let findings;
   const result = h('div.result');
   const form = ruleForm(place.session, (kind, rules) => {
-    forgetBacktest();
+    stopBacktest();
     show(addressWith({kind, rules, hit: '', report: ''}));
   });
 
@@ -116,7 +116,7 @@ export function rulesView({place, signal}) {
   /** @param {AbortSignal} stopped */
   async function tryRules(stopped) {
     const bar = set(document.createElement('progress'), {ariaLabel: 'Progress of the backtest'});
-    const stop = () => (work.abort(), fill(result, h('p.empty', 'The backtest was stopped.')), form.rules.focus());
+    const stop = () => (work.abort(), stopBacktest(), fill(result, h('p.empty', 'The backtest was stopped.')), form.rules.focus());
     fill(result, h('div.toolbar', 'Backtesting…', bar, button('Stop', stop)));
     const kind = query.kind ?? 'deny';
     const report = await backtest({kind, rules: query.rules, session_id: place.session || undefined}, stopped, (share) => (bar.value = share));
@@ -158,7 +158,7 @@ export function rulesView({place, signal}) {
   form.rules.addEventListener('keydown', (event) => event.key === 'ArrowDown' && !form.rules.value.includes('\n', form.rules.selectionEnd) && findings?.keys.ArrowDown());
   draw();
   return {
-    element: h('div.sheet.rules', h('div.column', !isFile && form.element, result, !isFile && !place.session && reportPicker(open))),
+    element: h('div.sheet.rules', h('div.measure', !isFile && form.element, result, !isFile && !place.session && reportPicker(open))),
     focus: isFile || query.rules || query.report || boot.backtest || place.session ? undefined : form.rules,
     update: (next) => ((query = next.query), draw()),
     get keys() {
