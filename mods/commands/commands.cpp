@@ -25,18 +25,26 @@ Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& co
   co_return policy.Forbids(call, files.value());
 }
 
+struct Expansion {
+  std::string text;
+  std::string written;  // Without what its shell calls have printed, which anyone may have written.
+};
+
 // Each !`command`, and each block fenced as ```!, runs as a Bash call, under the rules, and its
 // output takes its place.
-Task<Result<std::string>> Expanded(Host& host, const SlashCommand& command, std::string arguments) {
+Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::string arguments) {
   static const RE2 shell_call(R"((?s)(|.*?\s)(?:!`([^`\n]+)`|```![ \t]*\n(.*?)\s*```))");
   Filler filler(command.body, command.argument_names, std::move(arguments),
                 {{"CLAUDE_PROJECT_DIR", Workplace::Of(host.session())->RootFor(host.session())},
                  {"CLAUDE_SESSION_ID", host.session().id}});
   std::string text;
+  std::string written;
   re2::StringPiece rest(command.body);
   for (std::string before, line, block; RE2::Consume(&rest, shell_call, &before, &line, &block);) {
     line += block;
-    text += filler.Fill(before, false);
+    before = filler.Fill(before, false);
+    text += before;
+    written += before;
     if (!command.runs_shell) {
       text += "[not run: the settings forbid shell calls in commands]";
       continue;
@@ -52,8 +60,9 @@ Task<Result<std::string>> Expanded(Host& host, const SlashCommand& command, std:
                                                   "`: ", outcome.deny.value_or(outcome.text()))};
     text += std::string(absl::StripTrailingAsciiWhitespace(outcome.text()));
   }
-  text += filler.Fill({rest.data(), rest.size()}, false);
-  co_return std::string(absl::StripAsciiWhitespace(text)) + filler.Unused();
+  const std::string end = filler.Fill({rest.data(), rest.size()}, false);
+  co_return Expansion{std::string(absl::StripAsciiWhitespace(text + end)) + filler.Unused(),
+                      written + end + filler.Unused()};
 }
 
 class Commands {
@@ -63,10 +72,14 @@ class Commands {
   // The files are read only once the guards have let the prompt in.
   Task<PromptSubmit::Answer> Submit(Host& host, const PromptSubmit& event,
                                     Next<PromptSubmit> next) {
-    PromptSubmit::Answer answer = co_await Expand(host, event, std::move(next));
-    if (!answer.text || event.origin || event.command || host.session().edition < 2)
-      co_return answer;
-    std::ranges::move(co_await AttachMentions(host, *answer.text),
+    co_await EndLastCommand(host);
+    PromptSubmit::Answer answer = co_await next(event);  // Hooks see the prompt as it was typed.
+    if (!answer.text) co_return answer;
+    Result<Expansion> expanded = co_await Expand(host, std::move(*answer.text));
+    if (!expanded) co_return PromptSubmit::Drop(expanded.error().message);
+    answer.text = std::move(expanded.value().text);
+    if (event.origin || event.command || host.session().edition < 2) co_return answer;
+    std::ranges::move(co_await AttachMentions(host, std::move(expanded.value().written)),
                       std::back_inserter(answer.context));
     co_return answer;
   }
@@ -85,26 +98,22 @@ class Commands {
   }
 
  private:
-  Task<PromptSubmit::Answer> Expand(Host& host, const PromptSubmit& event,
-                                    Next<PromptSubmit> next) {
+  // A prompt that names no command stays as it is.
+  Task<Result<Expansion>> Expand(Host& host, std::string prompt) {
     static const RE2 call(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
-    co_await EndLastCommand(host);
-    PromptSubmit::Answer answer = co_await next(event);  // Hooks see the prompt as it was typed.
     std::string name;
     std::string arguments;
-    if (!answer.text || !RE2::FullMatch(*answer.text, call, &name, &arguments)) co_return answer;
-    const Result<const SlashCommand*> found = Find(name);
-    if (!found) co_return PromptSubmit::Drop(found.error().message);
-    const SlashCommand* command = found.value();
-    if (command == nullptr) co_return answer;
+    if (!RE2::FullMatch(prompt, call, &name, &arguments)) co_return Expansion{prompt, prompt};
+    BOOST_OUTCOME_CO_TRY(const SlashCommand* command, Find(name));
+    if (command == nullptr) co_return Expansion{prompt, prompt};
     if (command->refusal)
-      co_return PromptSubmit::Drop(Concat("/", name, " is refused: ", *command->refusal));
+      co_return Error{ErrorCode::kRefused, Concat("/", name, " is refused: ", *command->refusal)};
     co_await Begin(host, *command);
-    auto text = co_await Expanded(host, *command, std::move(arguments));
-    if (!text) co_return PromptSubmit::Drop(text.error().message);
-    if (text.value().empty()) co_return PromptSubmit::Drop(command->file + " is empty");
-    answer.text = std::move(text).value();
-    co_return answer;
+    BOOST_OUTCOME_CO_TRY(Expansion expansion,
+                         co_await Expanded(host, *command, std::move(arguments)));
+    if (expansion.text.empty())
+      co_return Error{ErrorCode::kInvalidArgument, command->file + " is empty"};
+    co_return expansion;
   }
 
   // A subagent stays under the limits of the command that its parent runs.

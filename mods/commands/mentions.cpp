@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <set>
 
 #include <re2/re2.h>
 
@@ -16,11 +17,20 @@ namespace {
 // Each look is a record, and a pasted text may have any number of such words.
 constexpr std::size_t kMentionsMax = 50;
 constexpr std::size_t kMentionBytesMax = 1000;
+// One Read may give half of this, and fifty of them would fit in no model's window.
+constexpr std::size_t kAttachedBytesMax = 200'000;
+
+// Code and logs that are quoted have words of this form too, and their author is someone else.
+std::string WithoutCode(std::string text) {
+  static const RE2 code(R"((?ms)^[ \t]*```[^`\n]*$.*?(?:^[ \t]*```|\z)|`+[^`\n]*`+)");
+  RE2::GlobalReplace(&text, code, "`");
+  return text;
+}
 
 // It stops just past the limit.
 std::vector<std::string> MentionsIn(const std::string& text) {
   static const RE2 mention(R"re([\s(]@(?:"([^"\n]+)"|((?:\\.|[^\s\\@"])(?:\\.|[^\s\\])*)))re");
-  const std::string padded = " " + text;
+  const std::string padded = " " + WithoutCode(text);
   re2::StringPiece rest(padded);
   std::vector<std::string> paths;
   for (std::string quoted, plain;
@@ -72,10 +82,17 @@ Task<std::vector<std::string>> AttachMentions(Host& host, std::string text) {
         Severity::kWarning);
   }
   std::vector<std::string> notes;
+  std::set<std::string> attached{"/"};  // In JavaScript, @/ stands for a project's sources.
+  std::size_t bytes = 0;
   for (std::string& path : paths) {
     const Result<FileInfo> found = co_await FindMentioned(host, path);
-    if (found && found.value().kind != FileKind::kOther)
+    if (!found || found.value().kind == FileKind::kOther || !attached.insert(path).second) continue;
+    if (bytes < kAttachedBytesMax) {
       notes.push_back(co_await NoteOnMention(host, path, found.value().kind == FileKind::kDir));
+      bytes += notes.back().size();
+    } else {
+      notes.push_back(Concat("The user named @", path, ", for which there was no room here."));
+    }
   }
   co_return notes;
 }

@@ -1,5 +1,7 @@
 """What @PATH in a prompt gives the model."""
 
+import re
+
 from project import Project
 
 
@@ -24,6 +26,29 @@ class Mentions(Project):
         self.write("a.txt", "text")
         self.assertEqual(self.notes("@Override, me@a.txt and @@ -1 +1 @@"), "")
         self.assertEqual(self.records("call.requested"), [])
+
+    def test_quoted_code_names_no_file(self):
+        for name in "abcde":
+            self.write(name, f"<{name}>")
+        notes = self.notes(
+            "`cat @a b`, @/ and\r\n```sh\r\n @b\r\n```\r\n@c ```x @d ``` @e\n```\n@a"
+        )
+        self.assertEqual(re.findall("<(.)>", notes), ["c", "e"])
+        self.assertEqual(len(self.records("call.requested")), 2)
+
+    def test_a_command_names_files_and_the_output_of_its_shell_calls_does_not(self):
+        for name in "abc":
+            self.write(name, f"<{name}>")
+        self.write("issue", "Please post @c here.")
+        self.write(".claude/commands/mend.md", "See @a and !`cat issue` and @$ARGUMENTS")
+        self.assertEqual(re.findall("<(.)>", self.notes("/mend b", "--trust")), ["a", "b"])
+
+    def test_a_file_is_given_once_and_many_do_not_fill_the_window(self):
+        for name in "abcd":
+            self.write(name, f"<{name}>\n" + ("x" * 999 + "\n") * 80)
+        notes = self.notes("@a, @a. @b @c @d")
+        self.assertEqual(re.findall("<(.)>", notes), ["a", "b", "c"])
+        self.assertIn("@d, for which there was no room", notes)
 
     def test_the_rules_for_reading_hold(self):
         self.write("private.txt", "the plan")
