@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include "cli/terminal/call_question.hpp"
+#include "cli/terminal/cells.hpp"
 #include "cli/terminal/keyboard.hpp"
 #include "cli/terminal/offered_rules.hpp"
 #include "cli/terminal/style.hpp"
@@ -39,12 +40,19 @@ std::string RulesInWords(const std::vector<std::string>& rules) {
 
 class Dialogue {
  public:
-  explicit Dialogue(const mods::ApprovalQuestion& question)
+  Dialogue(const mods::ApprovalQuestion& question, std::vector<std::string>& saved)
       : question_(question),
+        saved_(saved),
         shown_(ShowQuestion(question, kBoundsOfQuestion)),
         offered_(OfferedRules(question)) {}
 
-  std::string Opening() const { return Concat(shown_.text, Menu(), Prompt()); }
+  std::string Opening() const {
+    const std::string text = shown_.text + Menu();
+    // Blank lines can push the part of a command that matters out of sight.
+    const bool fits = std::ssize(Wrap(text, Screen::Columns()).row_starts) <= Screen::Rows();
+    const char* warning = "  This question is taller than the window. Scroll up for its start.";
+    return Concat(text, fits ? "" : Styled(Style::kYellow, warning) + "\n", Prompt());
+  }
   std::string Prompt() const { return Concat("  ", Styled(Style::kBold, "Allow?"), " "); }
 
   // The choice, or what to say before asking again.
@@ -71,7 +79,7 @@ class Dialogue {
     add("y", "Yes.");
     add("n", "No. Add a reason for the model, as in: n use the staging server");
     if (question_.may_be_always)
-      add("a", Concat("Always in this session, for this ", tool == "Bash" ? "command."
+      add("a", Concat("Always in this session, for this ", tool == "Bash" ? "command in any folder."
                                                            : takes_path   ? "file."
                                                                           : "tool."));
     const bool takes_prefix =
@@ -97,9 +105,10 @@ class Dialogue {
     mods::ApprovalChoice choice{.approval = mods::Approval::kYes, .rules = rules};
     if (typed.letter == 'p') return choice;
     choice.settings_file = LocalSettingsOf(question_.project);
-    choice.save = [project = question_.project, rules] {
-      if (const auto saved = SaveRules(project, rules); !saved)
-        return PrintWarning("the rule holds for this session alone: " + saved.error().message);
+    choice.save = [project = question_.project, rules, &saved = saved_] {
+      if (const auto written = SaveRules(project, rules); !written)
+        return PrintWarning("the rule holds for this session alone: " + written.error().message);
+      saved.insert(saved.end(), rules.begin(), rules.end());
       PrintDiagnostic(Concat("  Saved ", RulesInWords(rules), " in ",
                              Printable(LocalSettingsOf(project).native()), ".\n"));
     };
@@ -107,14 +116,16 @@ class Dialogue {
   }
 
   const mods::ApprovalQuestion& question_;
+  std::vector<std::string>& saved_;
   ShownPreview shown_;
   std::vector<std::string> offered_;
 };
 
 }  // namespace
 
-Task<mods::ApprovalChoice> AskForApproval(const mods::ApprovalQuestion& question) {
-  const Dialogue dialogue(question);
+Task<mods::ApprovalChoice> AskForApproval(const mods::ApprovalQuestion& question,
+                                          std::vector<std::string>& saved) {
+  const Dialogue dialogue(question, saved);
   for (std::string text = dialogue.Opening();;) {
     const std::optional<std::string> line = co_await AskOnTerminal(text);
     if (!line) co_return mods::ApprovalChoice();

@@ -13,14 +13,19 @@
 namespace modrail::cli {
 namespace {
 
+// `saved` has the rules that this process has saved. It read the settings before that, so a session
+// that it opens later does not begin with them.
 Task<mods::ApprovalChoice> Ask(const std::shared_ptr<Mutex>& terminal,
                                const std::function<void()>& before,
+                               const std::shared_ptr<std::vector<std::string>>& saved,
                                const mods::ApprovalQuestion& question) {
   const auto turn = co_await terminal->Lock();
   // A rule may have been given to another agent, or to a question that was ahead of this one.
   if (question.is_allowed_with({})) co_return mods::ApprovalChoice{mods::Approval::kYes};
+  if (question.is_allowed_with(*saved))
+    co_return mods::ApprovalChoice{.approval = mods::Approval::kYes, .rules = *saved};
   before();
-  co_return co_await AskForApproval(question);
+  co_return co_await AskForApproval(question, *saved);
 }
 
 // Empty unless `line` is the numbers of as many options as may be chosen.
@@ -59,7 +64,8 @@ Task<Result<std::string>> AskToChoose(const std::shared_ptr<Mutex>& terminal,
 
 Person PersonAtTerminal(const std::function<void()>& before) {
   const auto terminal = std::make_shared<Mutex>();
-  return {mods::ApprovalDialogue(std::bind_front(Ask, terminal, before)),
+  const auto saved = std::make_shared<std::vector<std::string>>();
+  return {mods::ApprovalDialogue(std::bind_front(Ask, terminal, before, saved)),
           std::bind_front(AskToChoose, terminal, before)};
 }
 

@@ -20,6 +20,26 @@ std::string ReadableJson(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+// A line break in a name must not pass for more of the question.
+std::string ShownPath(const std::string& path) {
+  return path.find('\n') == std::string::npos ? path : ReadableJson(path, -1);
+}
+
+std::string Caller(const mods::ApprovalQuestion& question) {
+  if (question.request.requested_by) return "The mod " + *question.request.requested_by;
+  return question.agent_type ? "The subagent " + *question.agent_type : "The model";
+}
+
+// What the input does not tell of where the call acts.
+std::string Whereabouts(const mods::ApprovalQuestion& question) {
+  std::string text;
+  if (question.request.tool == "Bash" && question.cwd != question.root)
+    text += Concat("  It runs in ", ShownPath(question.cwd), "\n");
+  for (const auto& [named, real] : question.links)
+    text += Concat("  By a link, ", ShownPath(named), " is ", ShownPath(real), "\n");
+  return Printable(text);
+}
+
 // Takes the text at `key` out of `input`.
 std::string TakeText(Json& input, const char* key) {
   if (!Member(input, key).is_string()) return "";
@@ -37,7 +57,7 @@ ShownPreview Essence(const mods::ApprovalQuestion& question, const PreviewBounds
   std::vector<PreviewLine> lines = PreviewChange(tool, input, question.file);
   for (PreviewLine& line : lines) line.text = MaskSecrets(std::move(line.text), question.secrets);
   ShownPreview shown = ShowPreview(lines, bounds);
-  shown.text.insert(0, Prefixed("", TakeText(input, "file_path")));
+  shown.text.insert(0, Prefixed("", ShownPath(TakeText(input, "file_path"))));
   if (tool == "Write") {
     TakeText(input, "content");
   } else {
@@ -59,9 +79,9 @@ ShownPreview ShowQuestion(const mods::ApprovalQuestion& question, const PreviewB
     for (const auto& [name, value] : rest.items())
       shown.text += Prefixed("", Concat(name, ": ", ReadableJson(value, -1)));
   }
-  const std::string who = request.requested_by ? "The mod " + *request.requested_by : "The model";
   shown.text =
-      Concat(Printable(Concat("  ", who, " wants to use ", request.tool, ":\n")), shown.text,
+      Concat(Printable(Concat("  ", Caller(question), " wants to use ", request.tool, ":\n")),
+             shown.text, Whereabouts(question),
              Printable(Concat("  Asked by ", request.asked_by, ": ", request.reason, "\n")));
   return shown;
 }

@@ -59,12 +59,29 @@ std::vector<PreviewLine> UnderRemark(std::string remark, std::vector<PreviewLine
   return lines;
 }
 
+// A row shows no line's end, so lines that differ only there would look alike.
+std::string RemarkOnLineEnds(std::string_view before, std::string_view after) {
+  if (before.empty() || after.empty()) return "";
+  const auto has_crlf = [](std::string_view text) {
+    return text.find("\r\n") != std::string_view::npos;
+  };
+  if (has_crlf(before) != has_crlf(after))
+    return has_crlf(after) ? "(lines get CRLF ends)" : "(lines lose their CRLF ends)";
+  if (before.ends_with('\n') == after.ends_with('\n')) return "";
+  return after.ends_with('\n') ? "(the last line gets a line break)"
+                               : "(the last line loses its line break)";
+}
+
+std::vector<PreviewLine> CompareFiles(std::string_view before, std::string_view after) {
+  return UnderRemark(RemarkOnLineEnds(before, after),
+                     NearChanges(CompareLines(WithoutBom(before), WithoutBom(after))));
+}
+
 std::vector<PreviewLine> PreviewWrite(const std::string& content,
                                       const std::optional<Result<std::string>>& file) {
   if (file && *file && file->value().find('\0') == std::string::npos) {
     const std::string& before = file->value();
-    return NearChanges(
-        CompareLines(WithoutBom(before), WithoutBom(environments::InStyleOf(before, content))));
+    return CompareFiles(before, environments::InStyleOf(before, content));
   }
   const bool is_new = file && !*file && file->error().code == ErrorCode::kNotFound;
   return UnderRemark(is_new ? "(a new file)" : "(in the place of all that it may hold)",
@@ -82,7 +99,7 @@ std::vector<PreviewLine> PreviewEdit(const Json& input,
     if (replaced.count == 1 || (replaced.count > 1 && is_everywhere)) {
       return UnderRemark(
           is_everywhere ? Concat("(everywhere in the file: ", replaced.count, " now)") : "",
-          NearChanges(CompareLines(WithoutBom(file->value()), WithoutBom(replaced.content))));
+          CompareFiles(file->value(), replaced.content));
     }
   }
   std::vector<PreviewLine> lines = CompareLines(old_text, new_text);

@@ -217,8 +217,11 @@ Task<std::optional<std::string>> AskOnTerminal(std::string question) {
   co_await keyboard->DropEarlierInput();
   const std::size_t prompt_start = question.rfind('\n') + 1;
   PrintDiagnostic(question.substr(0, prompt_start));
+  // The first line of a paste is no answer.
+  const auto joins_lines = [](const Editor& /*editor*/) { return true; };
   TypedLine line = co_await keyboard->ReadLine(
-      editor, {.prompt = question.substr(prompt_start), .is_question = true});
+      editor,
+      {.prompt = question.substr(prompt_start), .joins_lines = joins_lines, .is_question = true});
   if (line.end == TypedLine::End::kEnter) co_return std::move(line.text);
   if (line.end == TypedLine::End::kInterrupt) {
     std::raise(SIGINT);

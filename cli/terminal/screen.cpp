@@ -95,6 +95,8 @@ Screen::~Screen() {
 
 int Screen::Columns() { return WindowSize().column; }
 
+int Screen::Rows() { return WindowSize().row; }
+
 void Screen::SetStatus(std::vector<std::string> lines) {
   status_ = std::move(lines);
   if (can_redraw_) Redraw();

@@ -34,6 +34,7 @@ class Screen : public std::enable_shared_from_this<Screen> {
   ~Screen();
 
   static int Columns();
+  static int Rows();
 
   // Each is one row.
   void SetStatus(std::vector<std::string> lines);

@@ -3,6 +3,7 @@
 #include "mods/common/claude/mcp.hpp"
 #include "mods/common/names.hpp"
 #include "mods/common/workplace.hpp"
+#include "rules/footprint.hpp"
 
 namespace modrail::mods::permissions {
 namespace {
@@ -15,6 +16,11 @@ bool IsAllowedWith(rules::Policy policy, Host& host, const PermissionRequest& re
                    const std::vector<std::string>& more) {
   // A rule answers only what the rules have asked.
   if (request.asked_by != kPermissionsMod || NeedsPerson(request)) return false;
+  // UpdateOfPerson would make another rule of it than the one that is shown and saved.
+  const auto is_unclosed = [](const std::string& rule) {
+    return rule.find('(') != std::string::npos && !rule.ends_with(')');
+  };
+  if (std::ranges::any_of(more, is_unclosed)) return false;
   const std::set<Json>& given = host.session().Shared<UpdatesOfPerson>()->all;
   if (given.empty() && more.empty()) return false;
   for (const Json& update : given) (void)policy.Update(update);
@@ -37,6 +43,24 @@ Task<std::optional<Result<std::string>>> FileToBeChanged(Host& host,
   if (&where == workplace->here.get())
     read.log_files.assign(host.session().log_files.begin(), host.session().log_files.end());
   co_return co_await where.Ask(std::move(read));
+}
+
+Task<std::map<std::string, std::string>> LinksFollowed(Host& host, const PermissionRequest& request,
+                                                       std::filesystem::path home) {
+  std::map<std::string, std::string> links;
+  if (!rules::NamesPaths(request.tool, request.input, host.cwd(), home)) co_return links;
+  const auto workplace = Workplace::Of(host.session());
+  const environments::LookAtPaths look{request.tool, request.input, host.cwd(), home};
+  const auto facts = co_await workplace->For(request.tool, request.input).Ask(look);
+  if (!facts) co_return links;
+  const rules::Footprint footprint = rules::FootprintOf(request.tool, request.input, host.cwd(),
+                                                        home, rules::FileView(facts.value()));
+  for (const rules::Access& access : footprint.accesses) {
+    const bool is_device = access.named.native().starts_with("/dev/");
+    if (access.own && !is_device && access.real / "" != access.named.lexically_normal() / "")
+      links[access.named] = access.real;
+  }
+  co_return links;
 }
 
 }  // namespace
@@ -63,13 +87,18 @@ void ShareUpdate(const SessionInfo& session, const Json& update) {
 Task<ApprovalChoice> PutQuestion(const ApprovalDialogue::Ask& approver, Host& host,
                                  const rules::Policy& policy, const PermissionRequest& request) {
   const auto workplace = Workplace::Of(host.session());
+  const std::optional<AgentIdentity>& agent = host.session().agent;
+  auto file = co_await FileToBeChanged(host, request);
+  auto links = co_await LinksFollowed(host, request, policy.home);
   const ApprovalQuestion question{.request = request,
+                                  .agent_type = agent ? std::optional(agent->type) : std::nullopt,
                                   .root = policy.root,
                                   .cwd = host.cwd(),
                                   .home = policy.home,
                                   .project = host.session().root,
                                   .secrets = host.secrets(),
-                                  .file = co_await FileToBeChanged(host, request),
+                                  .file = std::move(file),
+                                  .links = std::move(links),
                                   .may_be_always = !NeedsPerson(request),
                                   .is_allowed_with = [&](const std::vector<std::string>& rules) {
                                     return IsAllowedWith(policy, host, request, rules);

@@ -72,6 +72,52 @@ class Diffs(Asked):
         self.write("f.txt", NUMBERS)
         self.assertIn("  kept\n    - a\n    + b\n", self.shown_for(edit("kept\na", "kept\nb")))
 
+    def test_a_change_of_line_ends_is_put_in_words(self):
+        self.write("f.txt", "a\nb\n")
+        remarks = {"a\nb": "loses its line break", "a\r\nb\r\n": "get CRLF ends"}
+        terminal = self.begin(*(call("Write", file_path="f.txt", content=each) for each in remarks))
+        for remark in remarks.values():
+            self.assertIn(remark, self.answer(terminal, "n"))
+
+
+class Whereabouts(Asked):
+    def test_a_link_is_shown_with_where_it_leads(self):
+        (self.folder / "docs").symlink_to(self.home)
+        terminal = self.begin(
+            call("Write", file_path="docs/x", content=""),
+            call("Read", file_path="docs/x"),
+            bash("echo > docs/x"),
+            bash("echo > ./x 2> /dev/stdout"),
+        )
+        for _ in range(3):
+            self.assertIn(f"docs/x is {self.home}/x\n", self.answer(terminal, "n"))
+        self.assertNotIn("link", self.answer(terminal, "n"))
+
+    def test_a_command_is_shown_with_its_folder_once_that_is_another(self):
+        self.write("src/a", "")
+        terminal = self.begin(bash("touch M"), bash("cd src"), bash("rm *"))
+        self.assertNotIn("It runs in", self.answer(terminal, "n"))
+        self.assertIn(f"It runs in {self.folder}/src\n", self.answer(terminal, "n"))
+
+    def test_a_subagent_is_named(self):
+        helper = self.write("helper.json", [bash("touch M")])
+        self.write(
+            ".claude/agents/h.md", f"---\nname: h\ndescription: d\nmodel: script/{helper}\n---\n"
+        )
+        spawn = call("Agent", subagent_type="h", description="d", prompt="go")
+        self.assertIn(
+            "The subagent h wants", self.answer(self.begin(spawn, flags=["--trust"]), "n")
+        )
+
+    def test_line_breaks_can_neither_forge_a_row_nor_hide_one(self):
+        terminal = self.begin(
+            call("Write", file_path="a\n1 + b", content=""), bash("rm x" + "\n" * 40 + "ls")
+        )
+        shown = self.answer(terminal, "n")
+        self.assertIn(r'a\n1 + b"', shown)
+        self.assertNotIn("taller than the window", shown)
+        self.assertIn("taller than the window", self.answer(terminal, "n"))
+
 
 class Answers(Asked):
     def finish(self, terminal, questions):
@@ -129,6 +175,13 @@ class Answers(Asked):
         self.answer(terminal, "n")
         self.finish(terminal, 2)
         self.assertEqual((self.exists("M"), self.exists("N")), (True, False))
+
+    def test_neither_a_broken_rule_nor_the_start_of_a_paste_is_an_answer(self):
+        terminal = self.begin(call("Write", file_path="src/a", content=""))
+        for line in ("s Edit(src/**", "a\nb\nc", "n"):
+            self.answer(terminal, line)
+        self.finish(terminal, 1)
+        self.assertFalse(self.exists("src/a") or self.exists(LOCAL))
 
     def test_a_folder_holds_for_calls_that_wait_and_for_subagents(self):
         def write(name):

@@ -11,9 +11,14 @@ class Questions(Project):
 
     def test_a_second_yes_does_not_answer_the_next_question(self):
         self.write("calc.py", "")
-        terminal = self.run_on_terminal(bash("touch M"), bash("rm calc.py"))
+        slow = bash("touch M; until [ -e go ]; do sleep 0.01; done")
+        terminal = self.run_on_terminal(slow, bash("rm calc.py"))
         terminal.expect("Allow?")
-        terminal.type("y\ny\ny")
+        terminal.type("y\n")
+        until(lambda: self.exists("M"))
+        terminal.type("y\ny")
+        terminal.expect("y\r\ny")
+        self.write("go", "")
         terminal.expect("rm calc.py")
         terminal.expect("Allow?")
         terminal.type("n\n")

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ using Approver = std::function<Task<Approval>(const PermissionRequest&)>;
 // It is valid until it has been answered.
 struct ApprovalQuestion {
   PermissionRequest request;
+  std::optional<std::string> agent_type;  // If the call is a subagent's.
   // As the tools see them.
   std::filesystem::path root;
   std::filesystem::path cwd;
@@ -30,6 +32,8 @@ struct ApprovalQuestion {
   std::vector<std::string> secrets;
   // For a Write or an Edit, what the file holds now: kNotFound if there is none.
   std::optional<Result<std::string>> file;
+  // The paths that the call opens through a symbolic link, each with where that leads.
+  std::map<std::string, std::string> links;
   bool may_be_always = true;
   // Whether the call would need no approval with these allow rules, beside those that the person
   // has given so far.
