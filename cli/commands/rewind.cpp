@@ -89,9 +89,8 @@ void PrintRewind(const Arguments& arguments, const RewindFlags& flags, const Rew
     text += Concat("There is nothing to undo",
                    was_last_run ? " in the last run; --to 0 undoes the whole session" : "", ".\n");
   } else {
-    const std::string undo = arguments.open_log
-                                 ? "/rewind --undo, in the session " + arguments.session_id
-                                 : Concat("modrail rewind ", arguments.session_id, " --undo");
+    const std::string undo = Concat(arguments.open_log ? "/rewind --undo, or later " : "",
+                                    "modrail rewind ", arguments.session_id, " --undo");
     text += arguments.dry_run ? "Nothing was changed, since this is a dry run.\n"
                               : Printable(Concat("To take this back: ", undo, "\n"));
   }

@@ -15,6 +15,8 @@ struct LoopAccess {
   // Sees a run to its end, and shows the result. What is typed meanwhile steers it, or else waits.
   std::function<Task<Result<void>>(Task<Result<RunResult>> run, bool steers)> attend;
   bool is_leaving = false;
+  // The session whose files last went back. The conversation may have gone on in a fork since.
+  std::optional<std::string> rewound_id;
 };
 
 }  // namespace modrail::cli

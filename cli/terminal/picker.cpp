@@ -101,6 +101,7 @@ class SessionFinder {
 
 Task<std::optional<std::size_t>> PickOne(std::string title, std::vector<std::string> options) {
   const auto keyboard = Keyboard::Take(co_await asio::this_coro::executor);
+  co_await keyboard->DropEarlierInput();  // Enter, struck twice, must not choose.
   ListOptions(title, options);
   while (const auto typed = co_await ReadPick(*keyboard, "Type a number (Enter for 1): ")) {
     if (const auto index = IndexChosen(*typed, options.size())) co_return index;

@@ -133,7 +133,10 @@ class PromptLoop {
     for (;;) {
       TypedLine typed = co_await keyboard_->ReadLine(editor_, RequestFor("» ", /*is_aside=*/true));
       if (typed.end == TypedLine::End::kInterrupt) co_return conversation_.interrupts.Interrupt();
-      if (typed.end == TypedLine::End::kEndOfInput) co_return waiting_.push_back("/exit");
+      if (typed.end == TypedLine::End::kEndOfInput) {
+        conversation_.view.ShowLine("queued", "/exit");
+        co_return waiting_.push_back("/exit");
+      }
       if (!Accept(typed.text)) continue;
       const bool waits = !steers || SlashCallIn(typed.text);
       if (waits) conversation_.view.ShowLine("queued", OneLine(typed.text, 200));

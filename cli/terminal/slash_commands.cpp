@@ -90,12 +90,14 @@ Task<Result<std::string>> CallToExplain(EventStore& store, const Session& sessio
   co_return Error{ErrorCode::kNotFound, "the session has made no call yet"};
 }
 
-Task<Result<void>> ExplainWhy(LoopAccess& loop, std::string call) {
-  if (call.empty()) {
+Task<Result<void>> ExplainWhy(LoopAccess& loop, std::string text) {
+  if (text.empty() || text.starts_with('-')) {
     BOOST_OUTCOME_CO_TRY(
-        call, co_await CallToExplain(*loop.conversation.store, *loop.conversation.session));
+        const std::string call,
+        co_await CallToExplain(*loop.conversation.store, *loop.conversation.session));
+    text = Concat(call, " ", text);
   }
-  co_return co_await PerformOnSession(loop, "why", std::move(call));
+  co_return co_await PerformOnSession(loop, "why", std::move(text));
 }
 
 Task<Result<void>> CompactNow(LoopAccess& loop, std::string instructions) {

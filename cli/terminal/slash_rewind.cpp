@@ -45,6 +45,10 @@ Result<RewindWish> ParseRewindWish(const std::string& text) {
                    "--dry-run and --undo"};
     }
   }
+  if (wish.scope == RewindScope::kConversation && !wish.flags.empty())
+    return Error{ErrorCode::kInvalidArgument, wish.flags[0] + " is only for files"};
+  if (wish.Has("--undo") && wish.prompts)
+    return Error{ErrorCode::kInvalidArgument, "--undo takes back the last rewind, and no number"};
   if (wish.scope && !wish.prompts) wish.prompts = 1;
   return wish;
 }
@@ -68,8 +72,8 @@ Task<bool> AskForTheRest(RewindWish& wish, const std::vector<PastPrompt>& prompt
 }
 
 // It closes the session, and says whether the files are as they should be.
-Task<Result<bool>> RewindFiles(Conversation& conversation, std::vector<std::string> flags) {
-  const std::string id = conversation.session->id();
+Task<Result<bool>> RewindFiles(Conversation& conversation, std::string id,
+                               std::vector<std::string> flags) {
   const auto ledger = co_await ReadLedger(*conversation.store, id, snapshots::Depth::kShots);
   if (ledger.entries.empty()) {
     PrintDiagnostic("The session has no snapshot, so the files stay as they are.\n");
@@ -100,7 +104,8 @@ Task<Result<void>> RewindInLoop(LoopAccess& loop, std::string text) {
   Conversation& conversation = loop.conversation;
   BOOST_OUTCOME_CO_TRY(RewindWish wish, ParseRewindWish(text));
   if (wish.Has("--undo")) {
-    BOOST_OUTCOME_CO_TRY(co_await RewindFiles(conversation, wish.flags));
+    std::string id = loop.rewound_id.value_or(conversation.session->id());
+    BOOST_OUTCOME_CO_TRY(co_await RewindFiles(conversation, std::move(id), wish.flags));
     co_return Ok();
   }
   const SessionOptions last{conversation.session->id(), conversation.session->state().settings};
@@ -115,7 +120,8 @@ Task<Result<void>> RewindInLoop(LoopAccess& loop, std::string text) {
   bool goes_on = true;
   if (wish.scope != RewindScope::kConversation) {
     wish.flags.insert(wish.flags.end(), {"--to", Concat(prompt.seq - 1)});
-    BOOST_OUTCOME_CO_TRY(goes_on, co_await RewindFiles(conversation, wish.flags));
+    BOOST_OUTCOME_CO_TRY(goes_on, co_await RewindFiles(conversation, last.id, wish.flags));
+    if (goes_on && !wish.Has("--dry-run")) loop.rewound_id = last.id;
   }
   if (!goes_on || wish.scope == RewindScope::kFiles || wish.Has("--dry-run")) co_return Ok();
   co_return co_await RewindConversation(loop, last, prompt);

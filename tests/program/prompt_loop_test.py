@@ -2,7 +2,7 @@
 
 from loopback import Loopback, Response, anthropic_reply
 from project import bash, call
-from window import CTRL_C, InWindow
+from window import CTRL_C, CTRL_D, InWindow
 
 WAIT = "until [ -e go ]; do sleep 0.01; done"
 
@@ -62,6 +62,14 @@ class DuringARun(InWindow):
         self.assertEqual(statuses, ["cancelled", "completed"])
         self.assertEqual(len(self.records("steer.delivered")), 1)
 
+    def test_ctrl_d_leaves_once_the_run_has_ended(self):
+        window = self.converse(bash(WAIT))
+        window.type("first\r" + CTRL_D)
+        window.expect("queued   /exit")
+        self.write("go", "")
+        self.assertEqual(window.finish(), 0)
+        self.assertEqual(self.records("run.ended")[0]["status"], "completed")
+
     def test_a_question_takes_the_place_of_the_spinner_and_the_draft(self):
         rules = '{"permissions": {"ask": ["Bash(touch *)"]}}'
         window = self.converse(bash(WAIT), bash("touch M"), flags=["--settings", rules])
@@ -118,6 +126,7 @@ class Commands(InWindow):
         window.enter("/changes --stat", "Files changed: 1")
         window.enter("/changes --nonsense", "not expected")
         window.enter("/why", "refused by permissions")
+        window.enter("/why --json", '"permissions"')
         window.enter("/cost", "Total")
         window.enter("/compact keep it short")
         self.assertTrue(self.records("run.started")[-1]["compacts"])
@@ -138,6 +147,23 @@ class Commands(InWindow):
         settings = self.records("session.opened", new)[0]["settings"]
         self.assertEqual(settings["model"], f"script/{other}")
         self.assertEqual(settings["embedder"]["flags"]["permission_mode"], "bypassPermissions")
+
+    def test_a_saved_rule_outlasts_clear_and_one_for_the_session_does_not(self):
+        window = self.open(*self.script(bash("touch M"), bash("mkdir -p D")))
+        window.expect_last(">")
+        window.type("one\r")
+        window.expect("Allow?")
+        window.type("s\r")
+        window.expect("Allow?", 2)
+        window.enter("p")
+        window.enter("/clear", "new session")
+        window.type("two\r")
+        window.expect("Allow?", 3)
+        window.enter("n")
+        self.assertEqual((window.text.count("$ touch"), window.text.count("$ mkdir")), (1, 2))
+        self.leave(window)
+        for each in self.json("sessions"):
+            self.assert_replays(each["session_id"])
 
     def test_a_failed_request_does_not_end_the_loop(self):
         refusal = Response({"error": {"message": "no such model"}}, status=404)
@@ -201,6 +227,20 @@ class Rewinding(InWindow):
         self.window.type("\r")
         self.window.expect_last("> first")
         self.assertEqual((self.files(), self.latest_prompts()), ([], []))
+
+    def test_the_files_come_back_from_within_the_fork(self):
+        self.window.type("/rewind both\r")
+        self.window.expect_last("> second")
+        self.window.enter(CTRL_C + "/rewind conversation --undo", "only for files")
+        self.assertEqual(self.files(), ["a"])
+        self.window.enter("/rewind --undo", "recreated")
+        self.assertEqual(self.files(), ["a", "b"])
+
+    def test_enter_that_is_struck_too_often_chooses_nothing(self):
+        self.window.type("/rewind\r\r\r")
+        self.window.expect_last("Type a number (Enter for 1):")
+        self.window.enter(CTRL_C + "/model", "The model is")
+        self.assertEqual(self.files(), ["a", "b"])
 
     def test_a_conflict_keeps_the_conversation_too(self):
         self.write("b", "mine\n")
