@@ -3,6 +3,8 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 
+#include <cmath>
+
 #include <re2/re2.h>
 
 #include "engine/src/history/import/codex_patch.hpp"
@@ -93,24 +95,33 @@ std::string FolderOfUrl(const std::string& url) {
   return ValidUtf8(std::move(path));
 }
 
-CallResult ResultOfExit(std::int64_t code, const std::string& output) {
-  if (code != 0) return {"", ToolResult::Failure(Concat("Exit code ", code, "\n", output))};
-  return {"", ToolResult::Success(output, {{"stdout", output}, {"stderr", ""}})};
+CallResult ResultOfExit(std::int64_t code, const std::string& output, double seconds = 0) {
+  constexpr double kCredibleSecondsMax = 1e7;
+  CallResult call{"", code != 0
+                          ? ToolResult::Failure(Concat("Exit code ", code, "\n", output))
+                          : ToolResult::Success(output, {{"stdout", output}, {"stderr", ""}})};
+  if (seconds > 0 && seconds < kCredibleSecondsMax) call.duration_ms = std::llround(seconds * 1000);
+  return call;
 }
 
 // What ran is told as JSON in older versions, and under a header in newer ones.
 std::optional<CallResult> ResultOfWhatRan(const std::string& text) {
   static const RE2 header(R"((?:Chunk ID|Wall time|Exit code): .*\n(?:.*\n){0,4}?Output:\n?)");
   static const RE2 status(R"((?:Exit code:|Process exited with code) (-?\d+))");
+  static const RE2 wall_time(R"(Wall time: ([\d.]+) seconds)");
   if (text.starts_with('{')) {
     const auto json = ParseJson(text);
     if (!json) return std::nullopt;
     const Json& code = Member(Member(json.value(), "metadata"), "exit_code");
     if (!code.is_number_integer()) return std::nullopt;
-    return ResultOfExit(code, StringMember(json.value(), "output"));
+    const Json& seconds = Member(Member(json.value(), "metadata"), "duration_seconds");
+    return ResultOfExit(code, StringMember(json.value(), "output"),
+                        seconds.is_number() ? seconds.get<double>() : 0);
   }
   re2::StringPiece rest(text);
   if (!RE2::Consume(&rest, header)) return std::nullopt;
+  double seconds = 0;
+  RE2::PartialMatch(text.substr(0, text.size() - rest.size()), wall_time, &seconds);
   std::int64_t code = 0;
   // A patch that came as a command has the patch's header within the command's.
   if (!RE2::PartialMatch(text.substr(0, text.size() - rest.size()), status, &code) &&
@@ -118,7 +129,7 @@ std::optional<CallResult> ResultOfWhatRan(const std::string& text) {
     RE2::PartialMatch(rest, status, &code);
     RE2::Consume(&rest, header);
   }
-  return ResultOfExit(code, std::string(rest.data(), rest.size()));
+  return ResultOfExit(code, std::string(rest.data(), rest.size()), seconds);
 }
 
 std::optional<DenialSource> CodexRefusal(std::string_view text) {

@@ -38,6 +38,7 @@ struct CallResult {
   ToolResult result;
   std::optional<DenialSource> refused_at;
   bool may_be_refused = false;
+  std::optional<std::int64_t> duration_ms;  // If the program measured it.
 };
 
 // The unit of importing: a session takes each of these once.

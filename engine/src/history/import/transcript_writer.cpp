@@ -1,5 +1,7 @@
 #include "engine/src/history/import/transcript_writer.hpp"
 
+#include <limits>
+
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/runner.hpp"
@@ -18,6 +20,7 @@ void TranscriptWriter::Recall(const Record& record) {
     return;
   }
   time_ms_ = record.time_ms;
+  if (record.As<StepFinished>() != nullptr) replied_ms_ = time_ms_;
   if (const auto* imported = record.As<TranscriptImported>())
     known_lines_.insert(imported->lines.begin(), imported->lines.end());
   if (const auto* spawned = record.As<AgentSpawned>()) {
@@ -74,6 +77,7 @@ void TranscriptWriter::Add(const Thread& thread, const std::string& file) {
     FlushContext();
   }
   results_.clear();
+  asked_ms_.clear();
 }
 
 // More of a reply would close the calls that it has open, whose results may yet come.
@@ -183,6 +187,7 @@ Reply TranscriptWriter::JoinParts(const Lines& lines) {
     for (const Block& block : line->reply->content) {
       const auto* use = std::get_if<ToolUse>(&block);
       if (use == nullptr || ids.insert(use->id).second) reply.content.push_back(block);
+      if (use != nullptr) asked_ms_[use->id] = line->time_ms.value_or(0);
     }
   }
   if (last.has_more) reply.stop = StopReason::kPaused;
@@ -194,6 +199,26 @@ Reply TranscriptWriter::JoinParts(const Lines& lines) {
   return reply;
 }
 
+// The model has worked until the reply's last block, or until one of its calls began, if that was
+// sooner. An older Codex writes the reply only once the call has ended.
+std::int64_t TranscriptWriter::TimeOfReply(const Lines& lines) const {
+  std::int64_t time_ms = lines.front()->time_ms.value_or(0);
+  std::int64_t first_call_ms = std::numeric_limits<std::int64_t>::max();
+  for (const TranscriptLine* line : lines) {
+    if (line->reply->content.empty()) continue;
+    if (line->time_ms > first_call_ms) break;
+    time_ms = std::max(time_ms, line->time_ms.value_or(0));
+    for (const ToolUse& use : ToolUsesOf(line->reply->content)) {
+      const auto found = results_.find(use.id);
+      if (found == results_.end()) continue;
+      const auto& [end, result] = found->second;
+      if (end->time_ms)
+        first_call_ms = std::min(first_call_ms, *end->time_ms - result->duration_ms.value_or(0));
+    }
+  }
+  return std::min(time_ms, first_call_ms);
+}
+
 void TranscriptWriter::AddReply(const Lines& lines) {
   Reply reply = JoinParts(lines);
   const bool continues = reply.id && counted_.contains(*reply.id);
@@ -202,7 +227,8 @@ void TranscriptWriter::AddReply(const Lines& lines) {
   const bool is_step = !continues || !reply.content.empty();
   if (is_step) AnswerCalls(true);
   if (is_step) CloseStation();
-  NoteLine(*lines.front());
+  MoveTo(lines.front()->cwd);
+  time_ms_ = std::max(time_ms_, TimeOfReply(lines));
   if (is_step) TurnToModel();
   const std::string key =
       is_step ? Concat("r", state_.runs, "/step", state_.run->steps) : Concat("usage", state_.seq);
@@ -249,10 +275,12 @@ void TranscriptWriter::AnswerCall(const ToolUse& use, const std::string& key,
   ToolResult result = call.result;
   if (use.name.starts_with("Web") || use.name.starts_with("mcp__"))
     result.content_origin = kExternalOrigin;
-  const std::int64_t start_ms = time_ms_;
+  // The calls of one reply may have run side by side, so none counts from the end of another.
+  const std::int64_t start_ms = std::max(replied_ms_, asked_ms_[use.id]);
+  const std::int64_t waited_ms = std::max<std::int64_t>(line.time_ms.value_or(0) - start_ms, 0);
   StartCall(use, key);
   NoteLine(line);
-  Write(ToolFinished{use.id, key, std::move(result), time_ms_ - start_ms});
+  Write(ToolFinished{use.id, key, std::move(result), call.duration_ms.value_or(waited_ms)});
   CallAnswered answered{use.id, key};
   if (call.may_be_refused) answered.may_be_refused = true;
   Write(std::move(answered));

@@ -56,6 +56,7 @@ class TranscriptWriter {
   void AddSummary(const std::string& text);
   void AddReply(const Lines& lines);
   Reply JoinParts(const Lines& lines);
+  std::int64_t TimeOfReply(const Lines& lines) const;
   void AnswerCalls(bool must_finish);
   void StartCall(const ToolUse& use, const std::string& key);
   void AnswerCall(const ToolUse& use, const std::string& key, const TranscriptLine& line,
@@ -71,6 +72,7 @@ class TranscriptWriter {
   bool has_hook_openings_ = false;
   bool has_run_here_ = false;
   std::int64_t time_ms_ = 0;  // By the transcript. A hook's records are later than what is to come.
+  std::int64_t replied_ms_ = 0;  // Of the latest reply that was a step.
   std::set<std::string> known_lines_;
   std::set<std::string> known_agents_;
   std::set<std::string> finished_agents_;                // By key.
@@ -81,6 +83,7 @@ class TranscriptWriter {
   // These last for one Add.
   const Thread* thread_ = nullptr;
   std::map<std::string, std::pair<const TranscriptLine*, const CallResult*>> results_;  // By call.
+  std::map<std::string, std::int64_t> asked_ms_;                                        // By call.
   std::vector<std::string> context_;  // It goes with the record that closes the station.
 };
 
