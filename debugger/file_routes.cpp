@@ -49,8 +49,31 @@ Answer ShowTree(std::shared_ptr<FileHistories> histories, const Request& request
   });
 }
 
-// Adds the session's answers while there is `room`. No model saw what others changed between the
-// calls, so that is not passed on.
+// A model saw the lines of its own Edit and Write calls, but not what a command or anyone else
+// wrote, which may be a password.
+bool WasSeen(const Deed& deed) {
+  const snapshots::Step& step = deed.steps.back();
+  return step.tool == "Edit" || step.tool == "MultiEdit" || step.tool == "Write";
+}
+
+// Of the files that `deeds` changed unseen, only the names and the counts of lines are left.
+Json WithoutUnseenLines(Json change, std::span<const Deed> deeds) {
+  std::set<std::string> unseen;
+  for (const Deed& deed : deeds) {
+    if (WasSeen(deed)) continue;
+    for (const snapshots::FileChange& each : deed.changes) unseen.insert(TokenOfPath(each.path));
+  }
+  for (Json& file : change["files"]) {
+    if (!StringMember(file, "hunks").empty() && unseen.contains(StringMember(file, "path"))) {
+      file.erase("hunks");
+      file["omitted"] = "unseen";
+    }
+  }
+  return change;
+}
+
+// Adds the session's answers while there is `room`. What others changed between the calls is not
+// even named.
 Json AddWrittenChanges(const FileHistory& history, const std::string& id, Json& answers,
                        std::size_t& room) {
   const auto add = [&](const std::string& target, const std::function<Json()>& make) {
@@ -62,11 +85,13 @@ Json AddWrittenChanges(const FileHistory& history, const std::string& id, Json& 
   Json listing = DeedsAsJson(history, id);
   std::erase_if(listing["deeds"].get_ref<Json::array_t&>(),
                 [](const Json& deed) { return deed["author"] == "person"; });
-  add(Concat("changes/", id, "/all"), [&] { return NetChangeAsJson(history, id); });
+  add(Concat("changes/", id, "/all"),
+      [&] { return WithoutUnseenLines(NetChangeAsJson(history, id), history.deeds); });
   for (const Json& deed : listing["deeds"]) {
     const std::size_t index = deed["index"];
+    const Deed& own = history.deeds[index];
     add(Concat("changes/", history.ledger.session_id, "/", index),
-        [&] { return DeedAsJson(history, history.deeds[index]); });
+        [&] { return WithoutUnseenLines(DeedAsJson(history, own), {&own, 1}); });
   }
   return listing;
 }

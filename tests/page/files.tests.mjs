@@ -43,9 +43,12 @@ test('keys lead from a change to its file, through the records, and by blame to 
   assert.equal(await page.locator('main img').count(), 0);
 });
 
-test('a written file has the changes, and nothing that needs a server', async () => {
-  const page = await open(`${(await home()).fileUrl('s.html')}#/session/s/changes?call=call_3_1`, {viewport: {width: 390, height: 800}});
-  await shows(page, '.diff-line.added', 'three = 3');
+test('a written file has the changes that a model saw, and nothing that needs a server', async () => {
+  const page = await open(`${(await home()).fileUrl('s.html')}#/session/s/changes?call=call_1_1`, {viewport: {width: 390, height: 800}});
+  await shows(page, '.diff-line.added', 'two = 2');
+  await page.keyboard.press('End');
+  await shows(page, '.changed-file', /src.a.py[^]*this file leaves them out/);
+  assert.doesNotMatch(await page.content(), /\+three = 3/);
   assert.doesNotMatch(await page.locator('#top, .session-tabs, .changes').allInnerTexts().then((texts) => texts.join()), /Files|Rules|Approvals|Try a rule|whole file/);
   assert.ok(await page.evaluate(() => [...document.querySelectorAll('html, .sheet')].every((each) => each.scrollWidth <= each.clientWidth)));
   await page.evaluate(() => (location.hash = '#/approvals'));

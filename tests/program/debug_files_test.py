@@ -98,7 +98,8 @@ class Files(Debugged):
         self.assertEqual(authors[:2], [("agent", ["a"]), ("person", ["mine"])])
         self.assertEqual(authors[-1][0], "rewind")
         answers, _ = self.written_page()
-        self.assertIn("+agent", answers["changes/s/0"]["files"][0]["hunks"])
+        self.assertEqual(answers["changes/s/0"]["files"][0]["omitted"], "unseen")
+        self.assertNotIn("+agent", json.dumps(answers))
         self.assertNotIn("private words", json.dumps(answers))
 
     def test_a_subagent_shows_its_own_changes_and_its_parent_all(self):
@@ -147,12 +148,12 @@ class Files(Debugged):
             self.assertEqual(page.get("tree/s", path=path)["omitted"], "erased")
 
     def test_a_written_page_holds_changes_up_to_its_bound(self):
-        fill = "for n in 1 2 3 4 5 6 7; do head -c 250000 /dev/zero | tr '\\0' {0} > {0}$n; done"
-        self.work(*[bash(fill.format(letter)) for letter in "abcd"])
+        writes = [call("Write", file_path=f"a{n}", content="a" * 250_000) for n in range(28)]
+        self.work(*writes)
         answers, said = self.written_page()
         self.assertIn("only the first 8 MiB", said)
-        self.assertEqual(len(answers["changes/s"]["deeds"]), 4)
-        self.assertEqual([f"changes/s/{index}" in answers for index in (0, 3)], [True, False])
+        self.assertEqual(len(answers["changes/s"]["deeds"]), 28)
+        self.assertEqual([f"changes/s/{index}" in answers for index in (0, 27)], [True, False])
 
     @unittest.skipUnless("MODRAIL_TEST_DATA" in os.environ, "MODRAIL_TEST_DATA is not set")
     def test_real_histories_agree_with_the_command(self):

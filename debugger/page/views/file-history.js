@@ -24,6 +24,7 @@ import './files.css';
 const OMISSIONS = new Map(Object.entries({
   binary: 'It is binary.',
   long: 'It is too long to show here. modrail changes prints it.',
+  unseen: 'A command or a person wrote to it, and no model may have seen those lines, so this file leaves them out. modrail changes prints them.',
   erased: 'This version was erased.',
   missing: 'The snapshots lack its content, or it is damaged.',
   ignored: 'It is ignored, so snapshots leave it out.',
