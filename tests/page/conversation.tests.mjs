@@ -96,6 +96,10 @@ test('a chosen call follows a live run, the end is followed too, and the idle se
   const page = await open(`${await home.serve()}#/session/live/conversation?call=call_1_1`);
   await shows(page, 'header.session', 'running');
   await shows(page, '.pane h2', 'running');
+  await page.keyboard.press('2');
+  await shows(page, '.row.tool-span .took', 'running');
+  await page.waitForFunction((shares) => document.querySelector('.shares').textContent !== shares, await page.textContent('.shares'));
+  await page.keyboard.press('1');
   home.shell('touch one');
   await shows(page, '.pane', 'one:3');
   await shows(page, '.item.chosen', 'one:3');

@@ -50,6 +50,8 @@ test('an imported Agent call and its subagent lead to each other, and the place 
   await page.goForward();
   await page.click('.origin a');
   await shows(page, '.item.chosen', 'Check package configuration');
+  await page.keyboard.press('2');
+  await shows(page, '.shares', /Model 1 min 23 s 58%Subagents 59.7 s 42%Tools \d+ ms 0%/);
   await page.keyboard.press('3');
   await shows(page, '.row[aria-selected=true]', 'starts, a general-purpose');
   await page.keyboard.press('ArrowUp');

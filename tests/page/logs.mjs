@@ -10,7 +10,7 @@ let madeHome, realHome;
 
 /**
  * A transcript of Claude Code's. A step is a prompt, or `{text, calls, seconds, tokens}`, where a
- * call is `[name, input, result, seconds]`.
+ * call is `[name, input, result, seconds]`. Its seconds count from the result before it.
  */
 export function transcript(id, steps) {
   const lines = [];

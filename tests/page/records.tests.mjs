@@ -1,7 +1,7 @@
 // The records, the waterfall, the filter, the chart and the keys.
 import assert from 'node:assert/strict';
 import {test} from 'node:test';
-import {demo, Home, lacks, open, shows} from './harness.mjs';
+import {bash, demo, Home, lacks, open, shows} from './harness.mjs';
 import {importInto, made} from './logs.mjs';
 
 const CHOSEN = '.row[aria-selected=true]';
@@ -67,15 +67,26 @@ test('the waterfall has hooks beneath their calls, and opens subagents in place'
   assert.equal(await boss.locator(CHOSEN).evaluate((row) => row.style.getPropertyValue('--depth')), '3');
 });
 
-test('the waterfall gives an imported turn its time, and a pause between prompts no room', async () => {
+test('the waterfall gives imported calls their own times, and a pause or a crash none', async () => {
   const home = new Home();
-  importInto(home, {slow: ['Go', {calls: [['Bash', {command: 'make'}, 'made', 30]], seconds: 10}, {text: 'Done.', seconds: 20}]});
+  importInto(home, {slow: ['Go', {calls: [['Bash', {command: 'make'}, 'made', 30], ['Bash', {command: 'lint'}, 'clean', -24]], seconds: 10}, {text: 'Done.', seconds: 44}]});
   home.shell(`sed s/slow-/later-/g ../history/slow.jsonl | sed s/2025-03-01/2025-03-09/ > ../later; (echo; cat ../later) >> ../history/slow.jsonl; modrail import ../history`);
   const page = await open(`${await home.serve()}#/session/slow/waterfall`);
   await shows(page, '.shares', 'Model 1 min 50%');
   await shows(page, '.shares', 'Tools 1 min 50%');
   const [track, bar] = await Promise.all(['.tool-span .track', '.tool-span .track > span'].map((each) => page.locator(each).first().boundingBox()));
   assert.ok(Math.abs(bar.width / track.width - 0.25) < 0.01);
+  assert.deepEqual(await page.locator('.row.tool-span .took').allTextContents(), ['30 s', '6 s', '30 s', '6 s']);
+  assert.equal((await page.locator('.tool-span .track > span').nth(1).boundingBox()).x, bar.x);
+  await shows(page, '.legend', 'up to 40 s');
+  home.shell(`sed 's/"sessionId"/"agentId":"a1","isSidechain":true,&/' ../history/slow.jsonl > ../agent-a1.jsonl; modrail import ../agent-a1.jsonl`);
+  await shows(page, '.row.agent-span .took', /^2 min$/);
+
+  home.write('model.json', [bash('touch began; exec sleep 5'), {text: 'Done.'}]);
+  home.shell(`modrail run go --session cut --model script/../model.json --permission-mode bypassPermissions > /dev/null 2>&1 &
+    until [ -e began ]; do sleep 0.02; done; kill -9 $!; wait; modrail resume cut`);
+  await page.goto(`${home.url}#/session/cut/waterfall`);
+  await shows(page, '.row.tool-span', /sleep 5unknown$/);
 });
 
 test('at 50,000 records only what is in sight exists', {skip: Boolean(process.env.MODRAIL_SANITIZED)}, async () => {

@@ -49,7 +49,7 @@ function headingOf(session) {
       link(sessionAddress(session.id, 'compare', {with: fork.id}), 'Compare')),
     h('div.name', set(h('h1.cut', titleOf(summary)), {title: summary.prompt ?? ''}), statusBadge(summary)),
     h('div.about.cut', [summary.session_id, summary.model, summary.project, moment(summary.updated)].filter(Boolean).join(' · ')),
-    h('div.figures', figure(duration(summary.work_ms), 'of work'), figure(number(total.replies), total.replies === 1 ? 'reply' : 'replies'),
+    h('div.figures', summary.status && figure(duration(summary.work_ms), 'of work'), figure(number(total.replies), total.replies === 1 ? 'reply' : 'replies'),
       figure(number(total.calls), total.calls === 1 ? 'call' : 'calls'), total.refusals > 0 && figure(number(total.refusals), 'refused', 'bad'),
       total.tokens > 0 && figure(compact(total.tokens), 'tokens'), total.unpriced > 0 && total.cost === 0 ? h('span.figure', 'cost unknown') : figure(costInWords(total), 'cost'),
       total.subagents > 0 && h('span', `with its ${count(total.subagents, 'subagent')}`)),

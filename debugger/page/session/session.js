@@ -22,6 +22,7 @@ import {Calls} from './calls.js';
  * @property {number} number From 1.
  * @property {number} start
  * @property {string} model
+ * @property {boolean} [isImported]
  * @property {Entry} entry
  * @property {Call[]} calls
  *
@@ -66,12 +67,15 @@ export class Session {
   /** Its own summary, its subagents' and its parent's. @type {Map<string, Summary>} */ family = new Map();
   /** It changes whenever `family` does. */
   familyVersion = '';
+  /** The records with which a process took it up. @type {Entry[]} */ openings = [];
   calls = new Calls();
   /** Whether the end of its records has been reached. */
   isWhole = false;
+  /** Whether reading has failed short of that end, as that of a damaged session does. */
+  isStuck = false;
   /** Whether any of it comes from another program's transcript. */
   isImported = false;
-  /** @type {Map<string, {start: number, model: string}>} */ #requests = new Map();
+  /** @type {Map<string, {start: number, model: string, isImported: boolean}>} */ #requests = new Map();
   /** @type {Promise<void> | undefined} */ #reading;
 
   /** @param {string} id */
@@ -98,7 +102,10 @@ export class Session {
    * @param {() => unknown} [onPage]
    */
   catchUp(signal, onPage) {
-    return (this.#reading ??= this.#read(signal, onPage).finally(() => (this.#reading = undefined)));
+    return (this.#reading ??= this.#read(signal, onPage).finally(() => {
+      this.#reading = undefined;
+      this.isStuck = !this.isWhole;
+    }));
   }
 
   /**
@@ -124,8 +131,9 @@ export class Session {
   #add(entry) {
     const {seq, type, payload} = entry;
     this.entries.push(entry);
+    if (type === 'session.opened') this.openings.push(entry);
     if (type === 'transcript.imported') this.isImported = true;
-    if (type === 'model.requested' && !payload.requestedBy) this.#requests.set(payload.key, {start: this.startOfRequest(entry), model: payload.model});
+    if (type === 'model.requested' && !payload.requestedBy) this.#requests.set(payload.key, {start: this.startOfRequest(entry), model: payload.model, isImported: payload.digest === ''});
     const opened = this.calls.add(entry);
     if (opened && !opened.outer) this.items.push({kind: 'call', seq, entry, call: opened});
     if (entry.call) return;

@@ -1,5 +1,6 @@
 // Where a session's time went: a span for each request, call, hook and subagent.
 import {gistOf} from './call-parts.js';
+import {indexAt} from './session.js';
 
 /**
  * @typedef {import('./session.js').Entry} Entry
@@ -18,10 +19,45 @@ import {gistOf} from './call-parts.js';
  * @property {Entry} entry
  * @property {Call} [call] If it stands for all of that call.
  * @property {string} [agentId]
+ * @property {string} [untimed] What to say in the place of a time that the log does not tell.
  * @property {boolean} [holdsOthers] Its time is counted by the spans beneath it.
  */
 
+export const IMPORTED_TIMES = 'An imported call’s time may include a wait for approval or for other calls.';
 const IDLE_SHOWN_MAX_MS = 500;
+const SUBAGENT_PAUSE_MIN_MS = 5000;
+
+/**
+ * From a call's first record to its last.
+ * @param {Call} call
+ * @param {Session} session
+ * @returns {Pick<Span, 'start' | 'end' | 'untimed'>}
+ */
+function timesOfCall({entries, asked, turn, state, ms}, {openings, summary}) {
+  const own = entries.filter(({type}) => !type.startsWith('agent.'));
+  const [first = asked, last = first] = [own[0], own.at(-1)];
+  if (turn?.isImported) return timesOfImportedCall(own, turn.entry.time, ms);
+  if (state === 'running' && summary?.live) return {start: first.time, end: Date.now(), untimed: 'running'};
+  // The time in which no process had the session is not the call's.
+  const opening = openings[indexAt(openings, last.seq)];
+  const latest = own.find(({seq}) => seq > (opening?.seq ?? 0)) ?? first;
+  const isCutShort = ms === undefined && own.some(({type}) => type === 'tool.started');
+  const untimed = state === 'waiting' ? 'waiting' : own.length === 0 ? 'not begun' : isCutShort ? 'unknown' : undefined;
+  return {start: latest.time, end: last.time, untimed};
+}
+
+/**
+ * A transcript's calls are logged one after another, so one that ended early bears the time of the one before it.
+ * @param {Entry[]} own
+ * @param {number} replied
+ * @param {number | undefined} ms
+ */
+function timesOfImportedCall(own, replied, ms) {
+  const [started, finished] = ['tool.started', 'tool.finished'].map((name) => own.findLast(({type}) => type === name));
+  if (!finished || ms === undefined) return {start: replied, end: replied, untimed: 'unknown'};
+  const start = finished.time > (started?.time ?? 0) ? finished.time - ms : replied;
+  return {start, end: start + ms};
+}
 
 /** @param {Record<string, string>[]} [blocks] */
 function gistOfReply(blocks = []) {
@@ -112,7 +148,7 @@ class SpanLister {
     if (agent) this.addAgent(agent, depth);
     if (type !== 'approval.requested') return;
     const answer = entry.call?.entries.find((each) => each.type === 'approval.answered' && each.payload.request === entry.seq);
-    this.add('approval', 'Approval', () => p.reason, entry, depth).end = answer?.time ?? entry.time;
+    Object.assign(this.add('approval', 'Approval', () => p.reason, entry, depth), answer ? {end: answer.time} : {untimed: 'no answer'});
   }
 
   /**
@@ -123,6 +159,8 @@ class SpanLister {
     const summary = this.session.family.get(id);
     const span = this.add('agent', 'Subagent', () => `${spawned.payload.type}: ${spawned.payload.prompt.slice(0, 300)}`, spawned, depth);
     Object.assign(span, {agentId: id, start: summary?.started ?? spawned.time, end: summary?.updated ?? finished?.time ?? spawned.time});
+    // One that was suspended and taken up later did not work in between.
+    if (summary && span.end - span.start > summary.work_ms + SUBAGENT_PAUSE_MIN_MS) span.end = span.start + summary.work_ms;
     const own = this.opened.get(id);
     if (own) new SpanLister(own, this.spans, new Map([...this.opened].filter(([each]) => each !== id))).addSession(depth + 1);
   }
@@ -132,17 +170,14 @@ class SpanLister {
    * @param {number} depth
    */
   addCall(call, depth) {
-    const span = Object.assign(this.add('tool', call.tool, () => gistOf(call, this.session), call.asked, depth), {call});
+    const span = Object.assign(this.add('tool', call.tool, () => gistOf(call, this.session), call.asked, depth), {call}, timesOfCall(call, this.session));
     const first = this.spans.length;
     for (const entry of call.entries) this.addPart(entry, depth + 1);
     for (const each of call.nested) this.addCall(each, depth + 1);
-    const own = call.entries.filter(({type}) => !type.startsWith('agent.'));
-    span.start = own[0]?.time ?? span.start;
-    span.end = call.state === 'running' && this.session.summary?.live ? Date.now() : own.at(-1)?.time ?? span.end;
-    const finished = own.find(({type}) => type === 'tool.finished');
+    const finished = call.entries.find(({type}) => type === 'tool.finished');
     if (this.spans.length === first) return;
     if (finished && call.agents.length === 0) this.add('tool', 'The tool itself', () => '', finished, depth + 1, call.ms);
-    span.holdsOthers = call.state !== 'running';
+    span.holdsOthers = span.untimed !== 'running';
     for (let i = first; i < this.spans.length; ++i) {
       span.start = Math.min(span.start, this.spans[i].start);
       span.end = Math.max(span.end, this.spans[i].end);
@@ -162,10 +197,28 @@ export function spansOf(session, opened) {
 }
 
 /**
- * The stretches of time that any of the spans cover, in order.
- * @param {Span[]} spans
+ * The time of a turn's request and of its calls, with their hooks and without waits for approval.
+ * @param {import('./session.js').Turn} turn
+ * @param {Session} session
  */
-export function coveredBy(spans) {
+export function timeOfTurn({start, entry, calls}, session) {
+  /** @type {Span[]} */
+  const spans = [];
+  const lister = new SpanLister(session, spans, new Map());
+  for (const call of calls) lister.addCall(call, 0);
+  return Math.max(entry.time - start, 0) + timeCoveredBy(spans.filter(isWork));
+}
+
+/** @param {Span} span */
+function isWork({holdsOthers, kind}) {
+  return !holdsOthers && kind !== 'approval';
+}
+
+/**
+ * The stretches of time that any of the spans cover, in order.
+ * @param {{start: number, end: number}[]} spans
+ */
+function coveredBy(spans) {
   /** @type {{start: number, end: number}[]} */
   const stretches = [];
   for (const {start, end} of spans.toSorted((a, b) => a.start - b.start)) {
@@ -176,13 +229,18 @@ export function coveredBy(spans) {
   return stretches;
 }
 
+/** @param {{start: number, end: number}[]} spans */
+export function timeCoveredBy(spans) {
+  return coveredBy(spans).reduce((sum, {start, end}) => sum + end - start, 0);
+}
+
 /**
  * A clock that all but stops while nothing works, so that a night's pause takes no room.
  * @param {Span[]} spans
  * @returns {(time: number) => number}
  */
 export function workClock(spans) {
-  const stretches = coveredBy(spans.filter((span) => !span.holdsOthers && span.kind !== 'approval'));
+  const stretches = coveredBy(spans.filter(isWork));
   const offsets = [0];
   stretches.forEach(({start, end}, i) => offsets.push(offsets[i] + end - start + Math.min((stretches[i + 1]?.start ?? end) - end, IDLE_SHOWN_MAX_MS)));
   return (time) => {

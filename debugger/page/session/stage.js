@@ -112,15 +112,16 @@ export function stage({place, session, signal}, listing) {
     if (query.q?.trim()) rows = rows.filter(({entry, call}) => matches(call ? textOfCall(call) : textOfEntry(entry)));
     const isFiltered = Boolean(query.q || query.trouble);
     const total = session.summary?.records ?? 0;
-    tally.textContent = !session.isWhole && session.entries.length < total ? `Reading: ${Math.floor((100 * session.entries.length) / total)}%` : isFiltered ? count(rows.length, 'match', 'matches') : '';
-    const emptyText = !session.isWhole ? 'Reading the records…' : isFiltered ? 'Nothing in this session matches the filter.' : 'This session has nothing to show here.';
+    const isReading = !session.isWhole && !session.isStuck;
+    tally.textContent = isReading && session.entries.length < total ? `Reading: ${Math.floor((100 * session.entries.length) / total)}%` : isFiltered ? count(rows.length, 'match', 'matches') : '';
+    const emptyText = isReading ? 'Reading the records…' : isFiltered ? 'Nothing in this session matches the filter.' : 'This session has nothing to show here.';
     // A run's last records come after the news that it has ended.
     hasBeenLive ||= Boolean(session.summary?.live);
     listing.show(rows, emptyText, hasBeenLive && !query.at && !query.call && !query.agent);
   }
 
   function draw() {
-    const wanted = JSON.stringify([session.entries.length, session.isWhole, session.familyVersion, ...['q', 'trouble', ...listing.options ?? []].map((name) => query[name])]);
+    const wanted = JSON.stringify([session.entries.length, session.isWhole, session.isStuck, session.familyVersion, ...['q', 'trouble', ...listing.options ?? []].map((name) => query[name])]);
     if (wanted !== drawnFor) drawRows();
     drawnFor = wanted;
     const choice = owner().chosenBy(query);

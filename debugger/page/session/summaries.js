@@ -1,7 +1,7 @@
 // What sessions add up to. debugger/catalogue.cpp counts each by itself.
 import {get} from '../api.js';
 import {badge} from '../dom.js';
-import {money} from '../words.js';
+import {duration, money} from '../words.js';
 
 /**
  * @typedef {{replies: number, calls: number, refusals: number, tokens: number, cost: number, unpriced: number}} Figures
@@ -28,6 +28,14 @@ export function statusBadge(summary) {
 /** @param {Summary} summary */
 export function titleOf({prompt, session_id: id}) {
   return prompt?.trim().slice(0, 300).replace(/\s+/g, ' ') || id;
+}
+
+/**
+ * A session that only a hook has seen has no run to time.
+ * @param {Summary} summary
+ */
+export function workInWords({status, work_ms: ms}) {
+  return status ? duration(ms) : '–';
 }
 
 /**

@@ -4,28 +4,24 @@ import {fill, h, set} from '../dom.js';
 import {amend} from '../router.js';
 import {compact, duration, money, number} from '../words.js';
 import {indexAt} from './session.js';
+import {timeOfTurn} from './spans.js';
 
-/** @typedef {import('./session.js').Turn} Turn */
+/**
+ * @typedef {import('./session.js').Turn} Turn
+ * @typedef {{title: string, of: (turn: Turn, session: import('./session.js').Session) => number, inWords: (value: number) => string}} Measure
+ */
 
 const BAR_PIXELS_MIN = 5;
 
 /** @param {Turn} turn */
-export function tokensOf({entry}) {
+function tokensOf({entry}) {
   const usage = entry.payload.reply.usage ?? {};
   return ['input_tokens', 'output_tokens', 'cache_read_input_tokens', 'cache_creation_input_tokens'].reduce((sum, name) => sum + (usage[name] ?? 0), 0);
 }
 
-/** @param {Turn} turn */
-function timeOf({start, entry, calls}) {
-  const sum = calls.reduce((total, call) => total + (call.ms ?? 0), 0);
-  // Calls may have run side by side.
-  const span = Math.max(0, ...calls.map((call) => (call.entries.findLast(({type}) => type === 'tool.finished')?.time ?? 0) - entry.time));
-  return Math.max(entry.time - start, 0) + Math.min(sum, span);
-}
-
-/** @type {Map<string, {title: string, of: (turn: Turn) => number, inWords: (value: number) => string}>} */
+/** @type {Map<string, Measure>} */
 const MEASURES = new Map([
-  ['time', {title: 'Time per turn', of: timeOf, inWords: duration}],
+  ['time', {title: 'Time per turn', of: timeOfTurn, inWords: duration}],
   ['tokens', {title: 'Tokens per turn', of: tokensOf, inWords: compact}],
   ['cost', {title: 'Cost per turn', of: (turn) => turn.entry.cost ?? 0, inWords: money}],
 ]);
@@ -73,12 +69,12 @@ export class TurnChart {
     this.#bars.querySelector('.chosen')?.classList.remove('chosen');
     this.#bars.children[Math.floor(index / this.#turnsPerBar)]?.classList.add('chosen');
     if (this.#top === 0) fill(this.#words, 'none is known');
-    else fill(this.#words, index < 0 ? `up to ${measure.inWords(this.#top)}` : `${measure.inWords(measure.of(turns[index]))} in turn ${number(index + 1)}`);
+    else fill(this.#words, index < 0 ? `up to ${measure.inWords(this.#top)}` : `${measure.inWords(measure.of(turns[index], this.#session))} in turn ${number(index + 1)}`);
   }
 
   /**
    * Where the turns do not all fit, a bar is the largest of several, and leads to that one.
-   * @param {{of: (turn: Turn) => number, inWords: (value: number) => string}} measure
+   * @param {Measure} measure
    * @param {number} barsMax
    */
   #draw(measure, barsMax) {
@@ -87,7 +83,7 @@ export class TurnChart {
     const bars = [];
     for (let first = 0; first < turns.length; first += this.#turnsPerBar) {
       const group = turns.slice(first, first + this.#turnsPerBar);
-      const values = group.map(measure.of);
+      const values = group.map((turn) => measure.of(turn, this.#session));
       const value = Math.max(...values);
       bars.push({turn: group[values.indexOf(value)], value, isBad: group.some(({calls}) => calls.some(({state}) => state === 'refused' || state === 'failed'))});
     }

@@ -5,11 +5,11 @@ import {addressWith, callAddress, sessionAddress} from '../router.js';
 import {gistOf, stateBadge} from '../session/call-parts.js';
 import {changesView} from '../session/call-story.js';
 import {sessionCalled} from '../session/frame.js';
-import {costInWords, listing, statusBadge, titleOf, withSubagents} from '../session/summaries.js';
+import {costInWords, listing, statusBadge, titleOf, withSubagents, workInWords} from '../session/summaries.js';
 import {diffOfTexts} from '../widgets/diff.js';
 import {partList} from '../widgets/list.js';
 import {withoutControls} from '../widgets/output.js';
-import {ago, compact, count, duration, matcher, number} from '../words.js';
+import {ago, compact, count, matcher, number} from '../words.js';
 import {wordsOf} from './records.js';
 import './compare.css';
 
@@ -81,7 +81,7 @@ function causeView(sessions, sides) {
 function totalsView(sessions) {
   const summaries = sessions.flatMap(({summary, family}) => (summary ? [{...summary, ...withSubagents(summary, family), subagents: undefined}] : []));
   const line = (/** @type {string} */ name, /** @type {(summary: Summary) => Child} */ cell) => h('tr', h('th', name), summaries.map((each) => h('td', cell(each))));
-  return h('table.totals', line('', ({session_id: id}) => link(sessionAddress(id), h('b', id))), line('Status', statusBadge), line('Time', (each) => duration(each.work_ms)),
+  return h('table.totals', line('', ({session_id: id}) => link(sessionAddress(id), h('b', id))), line('Status', statusBadge), line('Time', workInWords),
     line('Replies', (each) => number(each.replies)), line('Calls', (each) => number(each.calls)), line('Refused', (each) => number(each.refusals)),
     line('Tokens', (each) => compact(each.tokens)), line('Cost', costInWords));
 }
@@ -106,7 +106,7 @@ function partingIndex({entries, items}, seq = Infinity) {
 function lineView({kind: itemKind, entry, call}, session, kind) {
   const said = entry.payload.reply?.content?.map((/** @type {Fields} */ block) => (block.type === 'text' ? block.text : '')).join(' ').slice(0, 400);
   const parts = call ? [h('b', `${call.tool} `), stateBadge(call, session), ' ', h('code', gistOf(call, session)), kind === 'first' && h('div.faint.cut', withoutControls(call.refusal?.reason ?? call.result?.content?.[0]?.text ?? '').slice(0, 300))]
-    : [h('span.faint', `${itemKind === 'reply' ? 'model' : entry.moments[0]?.[0] ?? 'system'} `), said ?? wordsOf(entry)];
+    : [h('span.faint', `${itemKind === 'reply' ? 'model' : entry.moments[0]?.[0] ?? 'system'} `), itemKind === 'system' ? 'prompt' : said ?? wordsOf(entry)];
   return set(link(sessionAddress(session.id, 'conversation', {at: entry.seq, call: call?.id}), parts), {className: `line ${kind}`});
 }
 

@@ -4,6 +4,7 @@ import {badge, fold, h, link, set} from '../dom.js';
 import {addressWith, pageAddress} from '../router.js';
 import {agentView, briefInputView, contentView, gistOf, isRewritten, refuserInWords, stateBadge} from '../session/call-parts.js';
 import {isTrouble} from '../session/session.js';
+import {IMPORTED_TIMES} from '../session/spans.js';
 import {pick, stage} from '../session/stage.js';
 import {speechView} from '../session/turn-story.js';
 import {markdown} from '../widgets/markdown.js';
@@ -49,7 +50,7 @@ function callView(call, session) {
   const hasFailedMod = call.entries.some(({type}) => type === 'handler.failed');
   return h(`div.call.${call.state}`,
     h('header', h('b', call.tool), set(h('code.cut', gist), {title: gist}), call.by && h('span.faint', `for ${call.by}`),
-      isRewritten(call) && badge('rewritten', 'warn'), hasFailedMod && badge('a mod failed', 'warn'), stateBadge(call, session), call.ms !== undefined && h('span.took', duration(call.ms))),
+      isRewritten(call) && badge('rewritten', 'warn'), hasFailedMod && badge('a mod failed', 'warn'), stateBadge(call, session), call.ms !== undefined && set(h('span.took', duration(call.ms)), {title: call.turn?.isImported ? IMPORTED_TIMES : ''})),
     h('div.body', input, call.agents.map((agent) => agentView(agent, session)),
       call.nested.map((each) => h('div.cut', link(addressWith({call: each.id, at: each.asked.seq}), `↳ ${each.tool} ${gistOf(each, session)}`), ` for ${each.by} `, stateBadge(each, session))),
       resultView(call)));

@@ -2,9 +2,9 @@
 import {isFile} from '../api.js';
 import {button, checkBox, fill, h, link, searchBox, set} from '../dom.js';
 import {amend, go, pageAddress, sessionAddress} from '../router.js';
-import {costInWords, listing, statusBadge, statusOf, titleOf, withSubagents} from '../session/summaries.js';
+import {costInWords, listing, statusBadge, statusOf, titleOf, withSubagents, workInWords} from '../session/summaries.js';
 import {RowList} from '../widgets/list.js';
-import {ago, count, duration, matcher, moment, number} from '../words.js';
+import {ago, count, matcher, moment, number} from '../words.js';
 import {waitingNotice} from './approvals.js';
 import './tables.css';
 
@@ -18,7 +18,7 @@ const SECONDS_PER_LISTING = 3;
 /** @type {{name: string, title: string, of: (line: Line) => number, cell: (line: Line) => HTMLElement | string}[]} */
 const COLUMNS = [
   {name: 'updated', title: 'Updated', of: ({summary}) => summary.updated, cell: ({summary}) => set(h('span', ago(summary.updated)), {title: moment(summary.updated)})},
-  {name: 'time', title: 'Time', of: ({summary}) => summary.work_ms, cell: ({summary}) => duration(summary.work_ms)},
+  {name: 'time', title: 'Time', of: ({summary}) => summary.work_ms, cell: ({summary}) => workInWords(summary)},
   {name: 'replies', title: 'Replies', of: ({total}) => total.replies, cell: ({total}) => number(total.replies)},
   {name: 'calls', title: 'Calls', of: ({total}) => total.calls, cell: ({total}) => number(total.calls)},
   {name: 'refusals', title: 'Refused', of: ({total}) => total.refusals, cell: ({total}) => (total.refusals > 0 ? h('span.badge.bad', number(total.refusals)) : h('span.faint', '–'))},

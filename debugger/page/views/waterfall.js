@@ -3,7 +3,7 @@ import {scaleLinear} from 'd3-scale';
 import {button, checkBox, fill, h, set} from '../dom.js';
 import {amend} from '../router.js';
 import {isTrouble, Session} from '../session/session.js';
-import {coveredBy, spansOf, workClock} from '../session/spans.js';
+import {IMPORTED_TIMES, spansOf, timeCoveredBy, workClock} from '../session/spans.js';
 import {listingOf, pick, stage} from '../session/stage.js';
 import {RowList} from '../widgets/list.js';
 import {duration} from '../words.js';
@@ -11,18 +11,23 @@ import './waterfall.css';
 
 /** @typedef {import('../session/spans.js').Span} Span */
 
-const KIND_TITLES = {model: 'Model', tool: 'Tools', agent: 'Subagents', hook: 'Hooks and mods', approval: 'Waiting for approval'};
+const KIND_TITLES = {model: 'Model', agent: 'Subagents', tool: 'Tools', hook: 'Hooks and mods', approval: 'Waiting for approval'};
 const ROWS_WITHOUT_ZOOM_MAX = 150;
 const TICK_PIXELS = 110;
 
 /**
- * What ran side by side counts once.
+ * What ran side by side counts once, for the first of its kinds, so the shares add up to the whole.
  * @param {Span[]} spans
  */
 function sharesView(spans) {
-  const shares = Object.entries(KIND_TITLES).map(([kind, title]) =>
-    ({kind, title, ms: coveredBy(spans.filter((span) => span.kind === kind && !span.holdsOthers)).reduce((sum, {start, end}) => sum + end - start, 0)}));
-  const total = shares.reduce((sum, {ms}) => sum + ms, 0);
+  const kinds = new Set();
+  let total = 0;
+  const shares = Object.entries(KIND_TITLES).map(([kind, title]) => {
+    const before = total;
+    kinds.add(kind);
+    if (spans.some((span) => span.kind === kind)) total = timeCoveredBy(spans.filter((span) => kinds.has(span.kind) && !span.holdsOthers));
+    return {kind, title, ms: total - before};
+  });
   return shares.filter(({ms}) => ms > 0).map(({kind, title, ms}) => h(`span.share.${kind}-span`, `${title} `, h('b', duration(ms)), ` ${Math.round((100 * ms) / total)}%`));
 }
 
@@ -79,7 +84,7 @@ export function waterfallView(context) {
     const opener = agentId && session.family.has(agentId) && set(button(isOpen ? '▾' : '▸', () => toggle(agentId), 'quiet'), {ariaLabel: 'The subagent’s rows', ariaExpanded: `${isOpen}`, tabIndex: -1});
     const row = h(`div.span.${kind}-span.${isBad ? 'troubled' : ''}.${span.holdsOthers ? 'holder' : ''}`,
       h('span.label.cut', opener, h('b', name), call?.state === 'refused' && h('span.bad', ' refused'), ' ', h('span.faint', span.gist())),
-      h('span.took', duration(end - start)), h('span.track', bar));
+      h('span.took', span.untimed ?? duration(end - start)), h('span.track', bar));
     row.style.setProperty('--depth', `${depth}`);
     spansOfBars.set(bar, span);
     place(bar);
@@ -122,11 +127,13 @@ export function waterfallView(context) {
       length = clock(Infinity);
       zooms = query.zoom ? query.zoom === '1' : own.length > ROWS_WITHOUT_ZOOM_MAX;
       /** @type {HTMLInputElement} */ (zoom.firstChild).checked = zooms;
-      fill(shares, sharesView(own));
+      fill(shares, sharesView(own), session.isImported && h('span', IMPORTED_TIMES));
       readOpened().catch(fail);
       return spans;
     },
     sessionCalled: (id) => opened.get(id),
   });
+  // A running call's bar grows, though no record comes.
+  view.refresh = () => list.items.some(({untimed}) => untimed === 'running') && view.redraw();
   return view;
 }
