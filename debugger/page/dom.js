@@ -5,6 +5,17 @@
  * @typedef {Node | string | number | false | null | undefined} Child
  */
 
+// eslint-disable-next-line no-control-regex -- They are what it is for.
+const MISLEADING = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/**
+ * Spells out the characters that match. By default those are the controls, and the marks that turn the text after them around.
+ * @param {string} text
+ */
+export function legible(text, characters = MISLEADING) {
+  return text.replace(characters, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`);
+}
+
 /**
  * @param {string} name A tag, and classes after dots.
  * @param {...(Child | Child[])} children
@@ -17,7 +28,7 @@ export function h(name, ...children) {
 }
 
 /**
- * Replaces the children. Those that are false, null, undefined or empty are left out.
+ * Replaces the children. Those that are false, null, undefined or empty are left out, and text is made legible.
  * @template {Element} T
  * @param {T} element
  * @param {...(Child | Child[])} children
@@ -25,7 +36,7 @@ export function h(name, ...children) {
 export function fill(element, ...children) {
   element.replaceChildren();
   for (const child of children.flat()) {
-    if (child || child === 0) element.append(typeof child === 'number' ? `${child}` : child);
+    if (child || child === 0) element.append(child instanceof Node ? child : legible(`${child}`));
   }
   return element;
 }

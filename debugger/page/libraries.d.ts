@@ -24,6 +24,7 @@ declare module 'markdown-it' {
     attrGet(name: string): string | null;
   }
   export default class MarkdownIt {
+    disable(rule: string): this;
     constructor(options: {html: boolean; breaks: boolean});
     parse(text: string, environment: object): Token[];
     normalizeLink: (address: string) => string;

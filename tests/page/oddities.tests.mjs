@@ -45,6 +45,7 @@ test('what a hook saw is a conversation, and a transcript of it doubles nothing'
   const page = await open(`${await home.serve()}#/session/both`);
   await shows(page, 'h1', 'Tidy up');
   await shows(page, '.call.refused', 'Refused by “permissions”');
+  assert.doesNotMatch(await page.textContent('.figures'), /of work/);
   importInto(home, {both: ['Tidy up', {calls: [['Bash', {command: 'rm x'}, 'Not allowed']]}, {text: 'I may not.'}]});
   await shows(page, '.item', 'I may not.');
   assert.deepEqual(await page.locator('.item').evaluateAll((items) => items.map((item) => item.classList[1])), ['prompt-item', 'call-item', 'reply-item']);
@@ -53,13 +54,19 @@ test('what a hook saw is a conversation, and a transcript of it doubles nothing'
 
 test('inputs of any shape are shown, and a damaged session as far as it goes', async () => {
   const home = new Home();
-  const inputs = [{edits: [null, 3]}, {todos: [null]}, {patch: '--- a\u2028b\n+++ c\n@@ -1 +1 @@\n-old\n+new'}, {command: 7, file_path: {}}, {file_path: 'x.constructor', content: 'plain'}];
-  importInto(home, {odd: ['Be odd', {calls: inputs.map((input) => ['Odd', input, 'so'])}, {text: 'Whole.'}, 'Go on', {text: 'Spoilt.'}]});
+  const inputs = [{edits: [null, 3]}, {todos: [null]}, {patch: '--- a\u2028b\n+++ c\n@@ -1 +1 @@\n-old\n+new\nand a tail'}, {command: 7, file_path: {}}, {file_path: 'x.constructor', content: 'plain'},
+    {command: 'cat \u202etxt.exe\x07'}, {about: 'x'.repeat(200), key: 'PROJ-7', size: 4711}];
+  importInto(home, {odd: ['Be \u202eodd\n\n[unseen]: /a "by people"', {calls: inputs.map((input) => ['Odd', input, 'so'])}, {text: 'Whole.'}, 'Go on', {text: 'Spoilt.'}]});
   home.shell(`sqlite3 ~/${STATE}/log.db "UPDATE records SET checksum = 0 WHERE position = (SELECT max(position) FROM records WHERE type = 'model.replied')"`);
   const page = await open(`${await home.serve()}#/session/odd`);
   await shows(page, '#trouble', /damaged/);
   await shows(page, 'header.session .badge', 'damaged');
   await shows(page, '.item', 'Whole.');
-  await shows(page, '.diff-line.added', 'new');
+  await shows(page, '.code', /\+new\s+and a tail/);
+  await shows(page, '.bubble', 'by people');
+  await shows(page, '.call', 'cat \\u{202e}txt.exe\\u{7}');
+  assert.doesNotMatch(await page.innerText('main'), /\u202e/);
   assert.equal(await page.locator('.call').count(), inputs.length);
+  await page.fill('input[type=search]', 'proj-7 4711');
+  await shows(page, '.tally', '1 match');
 });

@@ -2,7 +2,7 @@
 import {badge, h, link} from '../dom.js';
 import {sessionAddress} from '../router.js';
 import {codeBlock, jsonBlock, languageOf} from '../widgets/code.js';
-import {diffOfPatch, diffOfTexts} from '../widgets/diff.js';
+import {diffOfTexts} from '../widgets/diff.js';
 import {markdown} from '../widgets/markdown.js';
 import {imageView, outputBlock} from '../widgets/output.js';
 import {count, duration} from '../words.js';
@@ -79,7 +79,7 @@ function mainPartOf(input, linesMax) {
   if (Array.isArray(input.edits)) return [input.edits.map((edit) => editView(edit, path)), 'edits'];
   if (path && isText(input.content)) return [codeBlock(input.content, languageOf(path), linesMax), 'content'];
   if (isText(input.command)) return [codeBlock(input.command, 'bash', linesMax), 'command'];
-  if (isText(input.patch)) return [/^@@ -\d/m.test(input.patch) ? diffOfPatch(input.patch) : codeBlock(input.patch, 'diff', linesMax), 'patch'];
+  if (isText(input.patch)) return [codeBlock(input.patch, 'diff', linesMax), 'patch'];
   if (isText(input.prompt)) return [markdown(input.prompt, linesMax), 'prompt'];
   if (isText(input.plan)) return [markdown(input.plan, linesMax), 'plan'];
   return Array.isArray(input.todos) ? [input.todos.map(todoView), 'todos'] : [false];

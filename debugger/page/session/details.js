@@ -3,7 +3,6 @@ import {button, fill, fold, h, link, set} from '../dom.js';
 import {addressWith} from '../router.js';
 import {jsonBlock} from '../widgets/code.js';
 import {partList} from '../widgets/list.js';
-import {markdown} from '../widgets/markdown.js';
 import {outputBlock} from '../widgets/output.js';
 import {number} from '../words.js';
 import {callStory, stepView} from './call-story.js';
@@ -85,6 +84,6 @@ export class DetailPane {
     if (turn?.entry === entry) return turnStory(turn, session, this.#signal);
     const {type, payload} = entry;
     if (type === 'session.configured') return [...recordHeading(entry), outputBlock(payload.system, 200)];
-    return [...recordHeading(entry), type === 'run.started' ? markdown(payload.prompt) : stepView(entry, session) || jsonBlock(payload, 200)];
+    return [...recordHeading(entry), type === 'run.started' ? outputBlock(payload.prompt, 200) : stepView(entry, session) || jsonBlock(payload, 200)];
   }
 }

@@ -12,13 +12,14 @@ const texts = new WeakMap();
 
 /**
  * @param {any} value
+ * @param {boolean} [isInput] A tool's input is read whole, with its numbers.
  * @returns {string}
  */
-function stringsOf(value) {
-  if (typeof value === 'string') return `${value}\n`;
+function stringsOf(value, isInput = false) {
+  if (typeof value === 'string' || (isInput && typeof value === 'number')) return `${value}\n`;
   if (typeof value !== 'object' || value?.type === 'image') return '';
   let text = '';
-  for (const name in value) if (!UNREAD_FIELDS.has(name)) text += stringsOf(value[name]);
+  for (const name in value) if (isInput || !UNREAD_FIELDS.has(name)) text += stringsOf(value[name], isInput || name === 'input');
   return text;
 }
 
@@ -32,7 +33,7 @@ function textFor(owner, content) {
 }
 
 /** @param {Call} call */
-const requestText = (call) => textFor(call, () => [call.id, call.tool, call.input]);
+const requestText = (call) => textFor(call, () => [call.id, call.tool, {input: call.input}]);
 
 /** @param {Entry} entry */
 const ownText = (entry) => textFor(entry, () => [entry.type, entry.moments, entry.payload]);

@@ -80,14 +80,9 @@ export function diffOfTexts(before, after, options = {}) {
 }
 
 /**
- * @param {string} patch A unified one, of one file or several.
- * @param {Options & {named?: boolean}} [options] With `named: false`, files have no headings.
+ * @param {string} hunks Those of one file, from a unified patch. The parser takes stray control characters for the ends of lines.
+ * @param {string} path
  */
-export function diffOfPatch(patch, options = {}) {
-  // The parser takes some of these for the ends of lines, and never gets past others in a file's name.
-  const text = patch.replace(/\r(?!\n)|[\v\f\x85\u2028\u2029]/g, ' ');
-  return h('div', parsePatch(text).map(({oldFileName = '', newFileName = '', hunks}) => {
-    const path = options.path ?? (newFileName === '/dev/null' ? oldFileName : newFileName).replace(/^[ab]\//, '');
-    return h('div', options.named !== false && path && h('div.diff-name', path), hunksView(hunks, {...options, path}));
-  }));
+export function diffOfHunks(hunks, path) {
+  return hunksView(parsePatch(`--- a\n+++ b\n${hunks}`)[0].hunks, {path});
 }

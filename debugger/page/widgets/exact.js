@@ -1,6 +1,6 @@
 // Text that must be read exactly: a file's name, what is about to be approved, a command to paste.
-import {button, h} from '../dom.js';
-import {diffOfPatch} from './diff.js';
+import {button, h, legible} from '../dom.js';
+import {diffOfHunks} from './diff.js';
 import './exact.css';
 
 const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
@@ -10,7 +10,7 @@ const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
  * @param {string} text
  */
 export function spelledOut(text) {
-  return text.replace(UNSEEN, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`);
+  return legible(text, UNSEEN);
 }
 
 /** @param {string} path */
@@ -25,7 +25,7 @@ export function pathInWords(path) {
  */
 export function hunksView(hunks, path) {
   const isMixed = /(?:^|\n)[-+ ][^\n]*(?<!\r)\n(?!\\)/.test(hunks);
-  return diffOfPatch(`--- a\n+++ b\n${spelledOut(isMixed ? hunks : hunks.replaceAll('\r\n', '\n'))}`, {path, named: false});
+  return diffOfHunks(spelledOut(isMixed ? hunks : hunks.replaceAll('\r\n', '\n')), path);
 }
 
 /**

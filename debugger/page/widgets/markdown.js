@@ -1,6 +1,6 @@
 // Markdown, built from markdown-it's tokens. HTML stays text, and nothing is fetched.
 import MarkdownIt from 'markdown-it';
-import {h, link, set} from '../dom.js';
+import {h, legible, link, set} from '../dom.js';
 import {abridged, codeBlock} from './code.js';
 import './markdown.css';
 
@@ -11,7 +11,8 @@ let parser;
 
 function newParser() {
   const asWritten = (/** @type {string} */ address) => address;
-  return Object.assign(new MarkdownIt({html: false, breaks: true}), {normalizeLink: asWritten, normalizeLinkText: asWritten});
+  // The definition of a link would be shown nowhere, though the model reads it.
+  return Object.assign(new MarkdownIt({html: false, breaks: true}).disable('reference'), {normalizeLink: asWritten, normalizeLinkText: asWritten});
 }
 
 /** @param {string | null} address */
@@ -34,7 +35,7 @@ function leaf({type, content, info, children, ...token}) {
   if (type === 'fence' || type === 'code_block') return codeBlock(content.replace(/\n$/, ''), info.trim().split(/\s/)[0].toLowerCase(), 80);
   if (type === 'code_inline') return h('code', content);
   if (type === 'inline') return build(children ?? [], h('span'));
-  return ['softbreak', 'hardbreak', 'hr'].includes(type) ? h(token.tag) : content;
+  return ['softbreak', 'hardbreak', 'hr'].includes(type) ? h(token.tag) : legible(content);
 }
 
 /**
@@ -48,7 +49,7 @@ function build(tokens, root) {
     const parent = open[open.length - 1];
     if (token.nesting > 0) open.push(parent.appendChild(opened(token)));
     else if (token.nesting < 0) open.pop();
-    else if (token.type === 'image') parent.appendChild(outwardLink(token.attrGet('src'))).append(`[image: ${token.content || 'not loaded'}]`);
+    else if (token.type === 'image') parent.appendChild(outwardLink(token.attrGet('src'))).append(legible(`[image: ${token.content || 'not loaded'}]`));
     else parent.append(leaf(token));
   }
   return root;

@@ -1,5 +1,5 @@
 // What a tool printed, with its colours and without its other control sequences.
-import {h, set} from '../dom.js';
+import {h, legible, set} from '../dom.js';
 import {abridged} from './code.js';
 import './output.css';
 
@@ -32,7 +32,7 @@ function applyCodes(style, codes) {
 function coloured(text) {
   const block = h('pre.output');
   const style = {colour: '', weight: ''};
-  const add = (/** @type {string} */ part) => part && block.append(style.colour || style.weight ? h(`span.${style.colour}.${style.weight}`, part) : part);
+  const add = (/** @type {string} */ part) => part && block.append(style.colour || style.weight ? h(`span.${style.colour}.${style.weight}`, part) : legible(part));
   let end = 0;
   for (const match of text.matchAll(SEQUENCE)) {
     add(text.slice(end, match.index));
