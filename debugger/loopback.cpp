@@ -44,7 +44,8 @@ std::optional<http::Response> RefusalOf(const http::Request& request, std::uint1
   // Digests are compared, so that the time taken says nothing of the token.
   if ((host != Concat("127.0.0.1:", port) && host != Concat("localhost:", port)) ||
       Sha256({request.target.substr(0, prefix.size())}) != Sha256({prefix}))
-    return PlainText(403, "Open the address that modrail debug printed.\n");
+    return PlainText(403,
+                     "Open the address that modrail debug printed. It is new at each start.\n");
   if (request.method == "GET") return std::nullopt;
   if (request.method != "POST") return PlainText(405, "Only GET and POST are served.\n");
   if (request.Header("origin") != "http://" + host)
