@@ -49,9 +49,9 @@ Answer ShowTree(std::shared_ptr<FileHistories> histories, const Request& request
   });
 }
 
-// A model saw the lines of its own Edit and Write calls, but not what a command or anyone else
+// The records hold the lines of Edit and Write calls anyway, but not what a command or anyone else
 // wrote, which may be a password.
-bool WasSeen(const Deed& deed) {
+bool IsInRecords(const Deed& deed) {
   const snapshots::Step& step = deed.steps.back();
   return step.tool == "Edit" || step.tool == "MultiEdit" || step.tool == "Write";
 }
@@ -60,7 +60,7 @@ bool WasSeen(const Deed& deed) {
 Json WithoutUnseenLines(Json change, std::span<const Deed> deeds) {
   std::set<std::string> unseen;
   for (const Deed& deed : deeds) {
-    if (WasSeen(deed)) continue;
+    if (IsInRecords(deed)) continue;
     for (const snapshots::FileChange& each : deed.changes) unseen.insert(TokenOfPath(each.path));
   }
   for (Json& file : change["files"]) {

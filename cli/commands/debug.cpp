@@ -95,7 +95,8 @@ Task<Result<int>> DebugCommand(std::shared_ptr<const DebugFlags> flags, Argument
                       "--html needs a session; modrail sessions lists them"};
     BOOST_OUTCOME_CO_TRY(co_await debugger::WritePage(context, std::move(boot), *flags->html_file));
     tell("file", *flags->html_file,
-         "It holds all that the model and its tools saw. Look it over before you share it.\n");
+         "It holds all that the model and its tools saw, and the earlier text of each file that "
+         "Edit or Write changed. Look it over before you share it.\n");
     co_return kExitDone;
   }
   BOOST_OUTCOME_CO_TRY(co_await debugger::ServeOnLoopback(
