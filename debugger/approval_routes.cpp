@@ -1,7 +1,7 @@
 // The routes for the calls that wait for approval.
 
 #include "debugger/routes.hpp"
-#include "environments/files/text_edit.hpp"
+#include "environments/files/text_after_call.hpp"
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/files.hpp"
@@ -73,21 +73,6 @@ Answer ShowWaitingCalls(std::shared_ptr<WaitingCallsCache> cache, const Request&
   co_return Json{{"calls", std::move(calls)}, {"unreadable", std::move(unreadable)}};
 }
 
-// What the file would hold after the call; nothing if the call cannot work on it.
-std::optional<std::string> TextAfterCall(const ApprovalRequested& call, const std::string& before) {
-  if (call.tool == "Write")
-    return environments::InStyleOf(before, StringMember(call.input, "content"));
-  const std::string& old_text = StringMember(call.input, "old_string");
-  if (old_text.empty()) return std::nullopt;
-  const std::size_t bytes_max = 4 * kPreviewedFileBytesMax;
-  auto replaced = environments::ReplaceText(before, old_text,
-                                            StringMember(call.input, "new_string"), bytes_max);
-  const bool fits =
-      replaced.count == 1 || (replaced.count > 1 && Member(call.input, "replace_all") == true);
-  if (!fits || replaced.content.size() > bytes_max) return std::nullopt;
-  return std::move(replaced.content);
-}
-
 std::string HunksBetween(const std::string& before, const std::string& after) {
   constexpr int kAnyMode = 0644;
   snapshots::Objects objects({}, /*writes=*/false);
@@ -111,9 +96,11 @@ Task<Json> PreviewOfFile(const Request& request, const PendingApproval& approval
   if (text.value().find('\0') != std::string::npos) co_return Json::object();
   const std::string before =
       co_await request.context.program.mask(approval.root_session_id, text.value());
-  const std::optional<std::string> after = TextAfterCall(call, before);
-  if (!after || after->find('\0') != std::string::npos) co_return Json::object();
-  co_return Json{{"hunks", co_await RunBlocking([&] { return HunksBetween(before, *after); })}};
+  const auto after =
+      environments::TextAfterCall(call.tool, call.input, before, 4 * kPreviewedFileBytesMax);
+  if (!after || after->text.find('\0') != std::string::npos) co_return Json::object();
+  co_return Json{
+      {"hunks", co_await RunBlocking([&] { return HunksBetween(before, after->text); })}};
 }
 
 // Where a waiting call would run, and what it would make of its file.

@@ -7,6 +7,7 @@
 
 #include "cli/terminal/style.hpp"
 #include "environments/files/file_call.hpp"
+#include "environments/files/text_after_call.hpp"
 #include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
@@ -93,14 +94,12 @@ std::vector<PreviewLine> PreviewEdit(const Json& input,
   const std::string& old_text = StringMember(input, "old_string");
   const std::string& new_text = StringMember(input, "new_string");
   const bool is_everywhere = Member(input, "replace_all") == true;
-  if (file && *file && !old_text.empty()) {
-    const auto replaced =
-        environments::ReplaceText(file->value(), old_text, new_text, environments::kFileBytesMax);
-    if (replaced.count == 1 || (replaced.count > 1 && is_everywhere)) {
-      return UnderRemark(
-          is_everywhere ? Concat("(everywhere in the file: ", replaced.count, " now)") : "",
-          CompareFiles(file->value(), replaced.content));
-    }
+  if (const auto after = file && *file ? environments::TextAfterCall("Edit", input, file->value(),
+                                                                     environments::kFileBytesMax)
+                                       : std::nullopt) {
+    return UnderRemark(
+        is_everywhere ? Concat("(everywhere in the file: ", after->replacements, " now)") : "",
+        CompareFiles(file->value(), after->text));
   }
   std::vector<PreviewLine> lines = CompareLines(old_text, new_text);
   for (PreviewLine& line : lines) line.number = 0;
