@@ -43,6 +43,8 @@ async function ask(target, options) {
  * @returns {Promise<any>}
  */
 export async function get(path, query = {}, signal = undefined) {
+  // The browser would take such a part of a path for a step to another address.
+  if (/\/\.\.?(\/|$)/.test(path)) throw new ApiError('There is no such session.', 404);
   const target = path + queryText(query);
   if (!boot.answers) return ask(target, {signal});
   if (Object.hasOwn(boot.answers, target)) return boot.answers[target];

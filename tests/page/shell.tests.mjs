@@ -53,6 +53,8 @@ test('errors are in words, and end with their cause', async () => {
   const {url} = await demo();
   const page = await open(`${url}#/session/nobody`);
   await shows(page, '#trouble', 'The log has no session "nobody"');
+  await page.goto(`${url}#/session/..`);
+  await shows(page, '#trouble', 'There is no such session');
   await page.goto(`${url}#/session/demo/conversation?call=none`);
   await shows(page, '.pane', 'This session has no call none.');
   assert.equal(await page.isVisible('#trouble'), false);
