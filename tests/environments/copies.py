@@ -114,7 +114,7 @@ class Copies:
         self.assertEqual(self.listed(), [])
 
     def test_the_model_is_told_when_its_work_is_gone(self):
-        self.sh("echo work >file")
+        self.assertEqual(self.sh("echo work | tee file"), ["work\n"], self.ran.stderr)
         self.modrail("environments", "prune", self.session, "--force")
         self.modrail("resume", self.session, "again")
         self.assertIn("fresh copy", str(self.records("session.started", self.session)[-1]))

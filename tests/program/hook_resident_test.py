@@ -245,11 +245,12 @@ class Keeping(Firing):
         )
         self.assertTrue(path.is_socket())
         borrow = [sys.executable, "-c", BORROW, path.name]
-        self.assertEqual(subprocess.check_output(borrow, cwd=path.parent), b"3\n")
         if not shutil.which("bwrap"):
             self.skipTest("it needs bubblewrap")
         contained = ["bwrap", "--ro-bind", "/", "/", *borrow]
         self.assertEqual(subprocess.check_output(contained, cwd=path.parent), b"0\n")
+        # This comes last, since the keeper ends when a loan is not given back.
+        self.assertEqual(subprocess.check_output(borrow, cwd=path.parent), b"3\n")
 
     def test_a_long_session_is_loaded_from_a_snapshot(self):
         self.write("guard.py", COUNTING)
