@@ -1,7 +1,9 @@
 #include "modrail/mods/builtin.hpp"
 
 #include "mods/anthropic/wire.hpp"
+#include "mods/openai/responses.hpp"
 #include "mods/openai/wire.hpp"
+#include "platform/variables.hpp"
 
 namespace modrail::mods {
 
@@ -15,8 +17,13 @@ Json RequestBody(const RebuiltRequest& request) {
                           .effort = request.effort,
                           .max_output_tokens = request.max_output_tokens};
   const WireTools tools(request.tools);
-  if (request.model.starts_with("openai/"))
-    return Json::parse(openai::RequestBody(sent, tools, {}));
+  if (request.model.starts_with("openai/")) {
+    const std::string base_url = ProcessVariable("OPENAI_BASE_URL");
+    const bool by_responses = openai::CameByResponses(request.messages)
+                                  .value_or(base_url.empty() || openai::IsOpenAisOwn(base_url));
+    return Json::parse(by_responses ? openai::ResponsesBody(sent, tools, {})
+                                    : openai::RequestBody(sent, tools, {}));
+  }
   if (!request.model.starts_with("anthropic/")) return nullptr;
   const auto body = anthropic::RequestBody(sent, tools, anthropic::DialectOf(sent.model));
   return body ? Json::parse(body.value()) : Json();

@@ -3,6 +3,7 @@
 #include "modrail/events/secrets.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/common/providers/client.hpp"
+#include "mods/openai/responses.hpp"
 #include "mods/openai/window.hpp"
 #include "mods/openai/wire.hpp"
 
@@ -17,6 +18,7 @@ constexpr ImageLimits kImageLimits{.base64_bytes_max = 20 * 1024 * 1024,
                                    .few_max = 500};
 
 struct Options {
+  std::optional<std::string> api;
   std::optional<std::string> base_url;
   std::optional<std::string> api_key;
   std::optional<std::string> output_limit_field;
@@ -24,7 +26,7 @@ struct Options {
   Json body;
   std::optional<std::size_t> tools_max;
   std::optional<Variables> env;
-  MODRAIL_FIELDS(Options, base_url, api_key, output_limit_field, retries, body, tools_max, env)
+  MODRAIL_FIELDS(Options, api, base_url, api_key, output_limit_field, retries, body, tools_max, env)
 };
 
 class Client final : public ModelClient {
@@ -36,10 +38,16 @@ class Client final : public ModelClient {
     if (!options_.api_key) options_.api_key = Variable("OPENAI_API_KEY");
     if (!options_.base_url)
       options_.base_url = Variable("OPENAI_BASE_URL").value_or("https://api.openai.com/v1");
+    // Without a word on the API, these two options were written for Chat Completions.
+    const bool suits_chat = !AtOpenAi() || !options_.body.empty() || options_.output_limit_field;
+    const std::string api = options_.api.value_or(suits_chat ? "chat" : "responses");
+    if (api != "chat" && api != "responses")
+      throw std::invalid_argument(R"(the option "api" must be "responses" or "chat")");
+    uses_responses_ = api == "responses";
   }
 
  private:
-  bool AtOpenAi() const { return options_.base_url->starts_with("https://api.openai.com/"); }
+  bool AtOpenAi() const { return IsOpenAisOwn(*options_.base_url); }
 
   // Local servers need no key.
   Result<void> Check() const override {
@@ -75,6 +83,20 @@ class Client final : public ModelClient {
 
   Task<ModelResponse> Send(const ModelRequest& request, const WireTools& tools,
                            const TextSink& on_text) override {
+    return uses_responses_ ? SendForResponse(request, tools, on_text)
+                           : SendForCompletion(request, tools, on_text);
+  }
+
+  Task<ModelResponse> SendForResponse(const ModelRequest& request, const WireTools& tools,
+                                      const TextSink& on_text) {
+    HttpRequest sent = RequestTo(JoinUrl(*options_.base_url, "/responses"));
+    sent.body = ResponsesBody(request, tools, DialectFor(request.model), options_.body);
+    co_return co_await Exchange(http(), std::move(sent), *MakeResponsesDecoder(on_text),
+                                "OPENAI_API_KEY");
+  }
+
+  Task<ModelResponse> SendForCompletion(const ModelRequest& request, const WireTools& tools,
+                                        const TextSink& on_text) {
     HttpRequest sent = RequestTo(JoinUrl(*options_.base_url, "/chat/completions"));
     sent.body = RequestBody(request, tools, DialectFor(request.model), options_.body);
     std::string fingerprint;
@@ -100,6 +122,12 @@ class Client final : public ModelClient {
     const auto mentions = [&](const char* word) { return refusal.find(word) != std::string::npos; };
     Dialect& dialect = DialectFor(request.model);
     const Dialect before = dialect;
+    if (uses_responses_) {
+      if (mentions("ncrypted content is not supported")) dialect.encrypts_reasoning = false;
+      if (mentions("reasoning.summary") || mentions("reasoning summaries"))
+        dialect.summarizes_reasoning = false;
+      return dialect != before;
+    }
     if (!request.effort && mentions("reasoning_effort")) dialect.needs_reasoning_off = true;
     if (RE2::PartialMatch(refusal, names_reasoning)) dialect.takes_reasoning_back = false;
     if (!options_.output_limit_field && mentions("max_completion_tokens"))
@@ -108,6 +136,7 @@ class Client final : public ModelClient {
   }
 
   Options options_;
+  bool uses_responses_ = false;
   std::map<std::string, Dialect> dialects_;                     // By model.
   std::map<std::string, std::optional<std::int64_t>> windows_;  // The same.
 };
@@ -119,6 +148,12 @@ void Register(Registrar& on, const Json& given) {
 }
 
 }  // namespace
+
+bool IsOpenAisOwn(const std::string& base_url) {
+  static const RE2 own(R"(^https://([a-z]+\.)?api\.openai\.com/)");
+  return RE2::PartialMatch(base_url, own);
+}
+
 }  // namespace openai
 
 Mod OpenAi(Json options) { return {"openai", openai::Register, std::move(options)}; }

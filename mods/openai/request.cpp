@@ -1,4 +1,5 @@
 #include "mods/common/providers/images.hpp"
+#include "mods/openai/responses.hpp"
 #include "mods/openai/wire.hpp"
 
 namespace modrail::mods::openai {
@@ -52,6 +53,7 @@ Json EncodeCall(const ToolUse& use, const WireTools& tools, bool ours) {
             {"function",
              {{"name", WireToolName(use.name)}, {"arguments", DumpJson(tools.InputOf(use))}}}};
   if (ours && use.opaque.is_object()) call.update(use.opaque);
+  call.erase(kItemKey);
   return call;
 }
 

@@ -10,11 +10,16 @@ namespace modrail::mods::openai {
 
 inline constexpr std::string_view kProvider = "openai";
 
+// Whether the URL is of OpenAI itself, in any of its regions.
+bool IsOpenAisOwn(const std::string& base_url);
+
 // What differs between those servers, and between their models.
 struct Dialect {
   std::string output_limit_field = "max_completion_tokens";
   bool needs_reasoning_off = false;  // To take tools on this endpoint.
   bool takes_reasoning_back = true;  // In the field `reasoning`.
+  bool encrypts_reasoning = true;    // These two are for the Responses API.
+  bool summarizes_reasoning = true;
   bool operator==(const Dialect&) const = default;
 };
 

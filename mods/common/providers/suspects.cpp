@@ -44,7 +44,8 @@ class Inquiry {
   // What the provider's words point to.
   void FollowHints() {
     static const RE2 images(R"((?i)image|vision|multi-?modal|media.?type)");
-    static const RE2 thinking(R"((?i)thinking|signature|reasoning_details)");
+    static const RE2 thinking(
+        R"((?i)thinking|signature|reasoning_details|encrypted.content|\brs_|type .reasoning)");
     SuspectNamedTools();
     if (RE2::PartialMatch(said_, images)) SuspectImages();
     if (RE2::PartialMatch(said_, thinking)) SuspectThinking();

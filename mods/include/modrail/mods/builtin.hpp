@@ -18,7 +18,7 @@ namespace modrail::mods {
 // Serves "anthropic/NAME" through the Messages API.
 Mod Anthropic(Json options = Json::object());
 
-// Serves "openai/NAME" through Chat Completions, at OpenAI or any compatible server.
+// Serves "openai/NAME" through OpenAI's Responses API, or a compatible server's Chat Completions.
 Mod OpenAi(Json options = Json::object());
 
 // Serves "script/FILE": a JSON array of replies, of which a session's Nth request gets the Nth.
