@@ -68,7 +68,10 @@ Result<std::shared_ptr<RpcPeer>> StartPeerIn(const asio::any_io_executor& execut
   BOOST_OUTCOME_TRY(Pipe to_peer, Pipe::Open(executor, Pipe::Direction::kToChild));
   BOOST_OUTCOME_TRY(Pipe from_peer, Pipe::Open(executor, Pipe::Direction::kFromChild));
   const std::string id = RandomToken();
-  protocol.on_end = [executor, environment, id] { Job::Start(executor, KillIn(environment, id)); };
+  protocol.on_end = [executor, environment, id, also = std::move(protocol.on_end)] {
+    Job::Start(executor, KillIn(environment, id));
+    if (also) also();
+  };
   auto peer = RpcPeer::Over(executor, std::move(to_peer.far), std::move(from_peer.far),
                             std::move(protocol));
   Job::Start(executor, Carry(std::move(environment), {id, std::move(launch)}, peer,

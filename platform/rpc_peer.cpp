@@ -1,8 +1,12 @@
 #include "platform/rpc_peer.hpp"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/ascii.h>
 #include <unistd.h>
 
+#include <charconv>
+
+#include <boost/asio/read.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/redirect_error.hpp>
 
@@ -14,6 +18,19 @@ namespace {
 
 constexpr std::chrono::milliseconds kLastWordsGrace{50};
 constexpr std::chrono::milliseconds kExitGrace{500};
+
+// What a program has printed before the header is passed over.
+std::optional<std::size_t> ContentLengthIn(std::string headers) {
+  constexpr std::string_view kName = "content-length:";
+  absl::AsciiStrToLower(&headers);
+  const std::size_t name = headers.rfind(kName);
+  if (name == std::string::npos) return std::nullopt;
+  const char* digits = &headers[headers.find_first_not_of(" \t", name + kName.size())];
+  std::size_t length = 0;
+  const bool is_number =
+      std::from_chars(digits, headers.data() + headers.size(), length).ec == std::errc();
+  return is_number ? std::optional(length) : std::nullopt;
+}
 
 }  // namespace
 
@@ -85,7 +102,9 @@ Task<Result<Json>> RpcPeer::Ask(std::string method, Json params, std::chrono::mi
 void RpcPeer::Send(Json message) {
   if (ended_) return;
   message["jsonrpc"] = "2.0";
-  outbox_.append(DumpJson(message)).push_back('\n');
+  const std::string text = DumpJson(message);
+  if (protocol_.has_headers) outbox_ += Concat("Content-Length: ", text.size(), "\r\n\r\n");
+  outbox_.append(text).append(protocol_.has_headers ? "" : "\n");
   changed_.NotifyAll();
 }
 
@@ -141,21 +160,50 @@ void RpcPeer::Deliver(Json response) {
   if (found != waiting_.end()) waiting_.extract(found).mapped().receiver(std::move(response));
 }
 
-Task<> RpcPeer::Read(std::shared_ptr<RpcPeer> self, Stream output) {
-  const std::size_t bytes_max = self->protocol_.message_bytes_max;
+Task<boost::system::error_code> RpcPeer::ReadLines(Stream& output) {
+  const std::size_t bytes_max = protocol_.message_bytes_max;
   std::string buffer;
   boost::system::error_code error;
-  while (!error && !self->ended_) {
+  while (!error && !ended_) {
     co_await asio::async_read_until(output, asio::dynamic_buffer(buffer, bytes_max + 1), '\n',
                                     asio::redirect_error(asio::use_awaitable, error));
-    if (error == asio::error::eof && self->protocol_.takes_unended_line) buffer.push_back('\n');
+    if (error == asio::error::eof && protocol_.takes_unended_line) buffer.push_back('\n');
     // Messages that were sent together are taken together, before anything else runs.
     std::size_t start = 0;
-    for (std::size_t end = 0; !self->ended_ && (end = buffer.find('\n', start)) != buffer.npos;
+    for (std::size_t end = 0; !ended_ && (end = buffer.find('\n', start)) != buffer.npos;
          start = end + 1)
-      self->Take(std::string_view(buffer).substr(start, end - start));
+      Take(std::string_view(buffer).substr(start, end - start));
     buffer.erase(0, start);
   }
+  co_return error;
+}
+
+Task<boost::system::error_code> RpcPeer::ReadFrames(Stream& output) {
+  const std::size_t bytes_max = protocol_.message_bytes_max;
+  std::string buffer;
+  boost::system::error_code error;
+  auto token = asio::redirect_error(asio::use_awaitable, error);
+  while (!error && !ended_) {
+    const std::size_t start = co_await asio::async_read_until(
+        output, asio::dynamic_buffer(buffer, bytes_max), "\r\n\r\n", token);
+    if (error) break;
+    const auto length = ContentLengthIn(buffer.substr(0, start));
+    if (length > bytes_max) co_return make_error_code(asio::error::not_found);
+    const std::size_t end = start + length.value_or(0);
+    if (const std::size_t had = buffer.size(); had < end) {
+      buffer.resize(end);
+      co_await asio::async_read(output, asio::buffer(&buffer[had], end - had), token);
+    }
+    if (length && !error && !ended_) Take(std::string_view(buffer).substr(start, *length));
+    buffer.erase(0, end);
+  }
+  co_return error;
+}
+
+Task<> RpcPeer::Read(std::shared_ptr<RpcPeer> self, Stream output) {
+  const std::size_t bytes_max = self->protocol_.message_bytes_max;
+  auto reading = self->protocol_.has_headers ? self->ReadFrames(output) : self->ReadLines(output);
+  const boost::system::error_code error = co_await std::move(reading);
   if (error == asio::error::not_found)
     self->End(Concat("sent a message larger than the limit of ", bytes_max, " bytes"));
   if (!self->process_) co_return self->End("closed its output");

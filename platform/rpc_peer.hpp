@@ -27,6 +27,9 @@ class RpcPeer : public std::enable_shared_from_this<RpcPeer> {
     bool takes_unended_line = false;
     bool keeps_errors = false;  // For errors(). Otherwise the child shares this process's stderr.
     std::function<void()> on_end;  // Optional.
+    // Whether each message has a Content-Length header in the place of a line of its own, as in the
+    // Language Server Protocol. `read` is then given its body.
+    bool has_headers = false;
   };
   // Given the response, with its "result" or "error". It is kIo once the peer has ended.
   using Receiver = std::function<void(Result<Json> response)>;
@@ -67,6 +70,8 @@ class RpcPeer : public std::enable_shared_from_this<RpcPeer> {
   static Task<> Read(std::shared_ptr<RpcPeer> self, Stream output);
   static Task<> Write(std::shared_ptr<RpcPeer> self);
   static Task<> WatchExit(std::shared_ptr<RpcPeer> self);
+  Task<boost::system::error_code> ReadLines(Stream& output);
+  Task<boost::system::error_code> ReadFrames(Stream& output);
   void Take(std::string_view line);
   void Deliver(Json response);
   void FailAll(const Error& error);
