@@ -75,6 +75,7 @@ Remembered Override(Remembered last, const Arguments& arguments) {
   if (given.environment) last.flags.environment = given.environment;
   if (given.workspaces) last.flags.workspaces = given.workspaces;
   if (given.snapshots) last.flags.snapshots = given.snapshots;
+  if (given.fallback_model) last.flags.fallback_model = WithWholeScriptPath(*given.fallback_model);
   if (given.on_ask) last.flags.on_ask = given.on_ask;
   if (given.context_window) last.flags.context_window = given.context_window;
   last.flags.fail_closed = last.flags.fail_closed || given.fail_closed;

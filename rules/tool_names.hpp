@@ -20,6 +20,7 @@ inline constexpr auto kBuiltinTools = std::to_array<BuiltinTool>({{"Agent"},
                                                                   {"Read", "file_path"},
                                                                   {"Write", "", "file_path"},
                                                                   {"Edit", "", "file_path"},
+                                                                  {"LSP", "filePath"},
                                                                   {"Glob", "path"},
                                                                   {"Grep", "path"}});
 

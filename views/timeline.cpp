@@ -303,7 +303,7 @@ class Timeline::Teller {
   }
 
   std::string DescribeCall(const std::string& tool, const Json& input) const {
-    for (const char* key : {"command", "pattern", "file_path", "description"}) {
+    for (const char* key : {"command", "pattern", "file_path", "filePath", "description"}) {
       std::string_view main = StringMember(input, key);
       if (key == std::string_view("file_path") && main.starts_with(timeline_.root_))
         main.remove_prefix(timeline_.root_.size());

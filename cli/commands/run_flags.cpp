@@ -63,6 +63,10 @@ void AddRunFlags(CLI::App& command, Arguments& arguments) {
       ->type_name("WHERE");
   command.add_option("--model", settings.model, "The model; a session remembers it")
       ->type_name("PROVIDER/NAME");
+  command
+      .add_option("--fallback-model", arguments.flags.fallback_model,
+                  "The model for a step whose own is overloaded or unavailable, or none")
+      ->type_name("PROVIDER/NAME");
   AddConfigurationFlags(command, arguments);
   AddEnvironmentFlag(command, arguments);
   command

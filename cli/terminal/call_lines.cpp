@@ -18,8 +18,8 @@ constexpr std::size_t kPrintedAtOnceBytes = 64 * 1024;
 
 // The member that says most about a call; null if there is none.
 const char* MainKeyOf(const Json& input) {
-  for (const char* key :
-       {"command", "file_path", "notebook_path", "pattern", "url", "query", "description"}) {
+  for (const char* key : {"command", "file_path", "notebook_path", "filePath", "pattern", "url",
+                          "query", "description"}) {
     if (Member(input, key).is_string()) return key;
   }
   return nullptr;

@@ -49,7 +49,7 @@ Task<Result<rules::FileView>> Workplace::Look(
     co_return rules::FileView(rules::PathFacts());
   // A file's content has no bearing, and may be large.
   Json input = Json::object();
-  for (const char* key : {"command", "file_path", "notebook_path", "path"}) {
+  for (const char* key : {"command", "file_path", "notebook_path", "path", "filePath"}) {
     if (call.input.contains(key)) input[key] = call.input[key];
   }
   const auto look = [&]() -> Task<Result<Json>> {

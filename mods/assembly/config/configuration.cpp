@@ -7,6 +7,8 @@
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
+#include "mods/fallback/fallback.hpp"
+#include "mods/permissions/permissions.hpp"
 #include "mods/snapshots/snapshots.hpp"
 #include "mods/workspace/workspace.hpp"
 #include "platform/files.hpp"
@@ -147,6 +149,11 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
                            hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
                            Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
                            SystemPrompt()});
+  if (!loaded.language_servers.empty()) {
+    mods.push_back(lsp::MakeMod({loaded.language_servers, loaded.env, ClientKeys(loaded),
+                                 std::bind_front(permissions::PolicyInForce, loaded.policy)}));
+  }
+  if (!loaded.fallback_models.empty()) mods.push_back(fallback::MakeMod(loaded.fallback_models));
   std::ranges::move(ServingMods(loaded, WorkspaceSetup(loaded)), std::back_inserter(mods));
   return mods;
 }
@@ -246,6 +253,8 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   config::ReadRules(*loaded);
   read_limits([&] { config::ReadEnvironment(*loaded); });
   read_limits([&] { config::ReadSnapshots(*loaded); });
+  if (runs_the_agent) config::ReadFallbackModels(*loaded);
+  if (runs_the_agent) config::ReadLanguageServers(*loaded);
   if (runs_the_agent) config::ReadServers(*loaded);
   if (runs_the_agent) config::ReadAgents(*loaded);
   read_limits([&] { config::ReportMainAgent(*loaded); });
@@ -302,6 +311,11 @@ std::vector<ActiveEntry> Configuration::Active() const {
   }
   for (const mcp::Server& server : loaded_->servers)
     active.push_back({"mcp", server.name, server.file});
+  for (const lsp::Server& server : loaded_->language_servers) {
+    std::string text = Concat(server.name, ": ", server.command.arguments[0], ", for");
+    for (const auto& [extension, language] : server.languages) text += " " + extension;
+    active.push_back({"lsp", std::move(text), server.file});
+  }
   for (const config::Plugin& plugin : loaded_->plugins)
     active.push_back({"plugin", plugin.name, plugin.root});
   for (const MemoryLayer& layer : loaded_->memory.layers) {

@@ -13,6 +13,7 @@
 #include "mods/assembly/config/source.hpp"
 #include "mods/commands/commands.hpp"
 #include "mods/hooks/hook.hpp"
+#include "mods/lsp/lsp.hpp"
 #include "mods/mcp/mcp.hpp"
 #include "mods/workspace/workspace.hpp"
 #include "rules/policy.hpp"
@@ -80,6 +81,7 @@ struct Loaded {
   Limits limits;
   std::optional<std::string> model;
   std::map<std::string, ModelRole> roles;
+  std::vector<std::string> fallback_models;
   PriceTable prices;
   bool has_memory = false;
   MemoryOptions memory;
@@ -90,6 +92,7 @@ struct Loaded {
   std::string mode_source = "the default";
   hooks::Setup hooks;
   std::vector<mcp::Server> servers;
+  std::vector<lsp::Server> language_servers;
   std::vector<commands::SlashCommand> commands;
   std::map<std::string, AgentFile> agents;
   std::vector<ModFile> mod_files;
@@ -135,6 +138,8 @@ void ReadEnvironment(Loaded& loaded);     // After the rules.
 void ReadSandbox(Loaded& loaded);         // If that is the environment.
 void ReadWhatCopiesLack(Loaded& loaded);  // Of the same settings, for another environment.
 void ReadSnapshots(Loaded& loaded);
+void ReadFallbackModels(Loaded& loaded);
+void ReadLanguageServers(Loaded& loaded);  // After the environment.
 void ReadServers(Loaded& loaded);
 void ReadAgents(Loaded& loaded);
 void ReportMainAgent(Loaded& loaded);  // The setting "agent". After the agents.

@@ -14,6 +14,7 @@ constexpr std::int64_t kRequestedDelayMaxMs = 120'000;
 constexpr std::int64_t kOutagePatienceMs = 300'000;
 constexpr int kTrialsMax = 200;
 constexpr int kRepeatsOfAFault = 2;
+constexpr std::int64_t kRetriesBeforeASpare = 2;
 
 struct Patience {
   std::int64_t retries;
@@ -31,6 +32,12 @@ std::string OmissionInWords(const Omission& omission) {
   add(omission.messages.size(), "message");
   if (omission.thinking) parts.emplace_back("the earlier thinking");
   return Concat("left out from here on: ", absl::StrJoin(parts, ", "), "; ", omission.reason);
+}
+
+bool HasSpare(const SessionInfo& session, const TurnStep& step) {
+  const auto spares = session.Shared<SpareModels>();
+  const auto last = spares->last_by_session.find(session.id);
+  return last != spares->last_by_session.end() && last->second != step.model;
 }
 
 // The attempts at one step.
@@ -148,7 +155,9 @@ void RegisterRetries(Registrar& on, const std::string& provider,
   on.Event<TurnStep>(
       {{"model", Regex("^" + provider + "/")}},
       [retries](Host& host, const TurnStep& step, Next<TurnStep> next) -> Task<TurnStep::Answer> {
-        co_return co_await Attempts(host, std::move(next), retries).Run(step);
+        const bool hurries = !retries && HasSpare(host.session(), step);
+        co_return co_await Attempts(host, std::move(next), hurries ? kRetriesBeforeASpare : retries)
+            .Run(step);
       });
 }
 

@@ -57,9 +57,11 @@ struct ConfigurationFlags {
   // "on", "off" or "s3://BUCKET/PREFIX"; see docs/changes.md. Without it they are off, and with an
   // empty one on, unless the settings say otherwise.
   std::optional<std::string> snapshots;
+  // Models for a step whose own is unavailable, parted by commas; or "none".
+  std::optional<std::string> fallback_model;
   MODRAIL_FIELDS(ConfigurationFlags, mods, outer_agent, settings, plugin_dirs, mcp_configs,
                  allowed_tools, disallowed_tools, permission_mode, fail_closed, on_ask,
-                 context_window, private_file, environment, workspaces, snapshots)
+                 context_window, private_file, environment, workspaces, snapshots, fallback_model)
 };
 
 // Whether they name any mod, hook, rule or mode.
