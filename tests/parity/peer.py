@@ -73,6 +73,9 @@ class Mock:
         if path != "messages":
             return Response(status=404)
         body = request.body
+        if self.scenario.is_overloaded and "other" not in body["model"]:
+            error = {"type": "overloaded_error", "message": "Overloaded"}
+            return Response({"type": "error", "error": error}, 529, {"retry-after": "0"})
         told = [each for each in body["messages"] if each["role"] != "assistant"]
         text = "\n".join(texts([body.get("system"), told]))
         tools = [tool["name"] for tool in body.get("tools", [])]

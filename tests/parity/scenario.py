@@ -23,6 +23,7 @@ class Scenario:
     replies: list = field(default_factory=list)
     subagent: list = field(default_factory=list)
     judge: list = field(default_factory=list)
+    is_overloaded: bool = False  # Then only a model with "other" in its name answers.
 
     # These go into the user's settings.
     allow: list = field(default_factory=list)

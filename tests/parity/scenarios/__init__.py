@@ -1,6 +1,28 @@
 """The table of scenarios, a file for each subject."""
 
-from . import agents, commands, hook_answers, hook_events, mcp, plugins, rules, sandbox, settings
+from . import (
+    agents,
+    commands,
+    hook_answers,
+    hook_events,
+    language_servers,
+    mcp,
+    plugins,
+    rules,
+    sandbox,
+    settings,
+)
 
-SUBJECTS = (hook_events, hook_answers, rules, settings, plugins, commands, agents, mcp, sandbox)
+SUBJECTS = (
+    hook_events,
+    hook_answers,
+    rules,
+    settings,
+    plugins,
+    commands,
+    agents,
+    mcp,
+    sandbox,
+    language_servers,
+)
 SCENARIOS = [scenario for subject in SUBJECTS for scenario in subject.SCENARIOS]
