@@ -114,6 +114,24 @@ bool FitsDomain(const std::string& pattern, const std::string& url) {
   return RE2::PartialMatch(url, host_of, &host) && FitsHost(pattern, host);
 }
 
+// "name" covers a skill with any arguments, and so do "name *" and "name:*".
+bool FitsSkill(std::string_view pattern, const Json& input) {
+  if (pattern.starts_with('/')) pattern.remove_prefix(1);
+  const std::string& name = StringMember(input, "skill");
+  const bool is_open = pattern.ends_with(" *") || pattern.ends_with(":*");
+  return FitsWildcard(pattern, name) ||
+         (is_open && FitsWildcard(pattern.substr(0, pattern.size() - 2), name)) ||
+         (pattern.find(' ') != std::string_view::npos &&
+          FitsWildcard(pattern, Concat(name, " ", StringMember(input, "args"))));
+}
+
+bool FitsAgent(const std::string& types, const Json& input) {
+  const std::string& type = StringMember(input, "subagent_type");
+  return FitsWildcard(types, type) || std::ranges::any_of(SplitRules(types), [&](const auto& each) {
+           return types.find(',') != std::string::npos && FitsWildcard(each, type);
+         });
+}
+
 // How to write what `text` probably meant.
 std::string Guess(const std::string& text) {
   static const RE2 loose(R"((\w+)\s*[:( ]\s*(.*?)\)?)");
@@ -228,6 +246,8 @@ Result<void> Rule::ReadSpecifier() {
   const bool takes_path = !WrittenPathKey(tool_).empty() || !ReadPathKey(tool_).empty();
   if (tool_ == "WebFetch" && name == "domain") {
     kind_ = Kind::kDomain;
+  } else if (tool_ == "Skill" && name != "skill" && name != "args") {
+    kind_ = Kind::kAgent;  // A plugin's skill has a colon in its name.
   } else if (named && stance_ != Stance::kPermits &&
              (tool_ != "Bash" ||
               (RE2::FullMatch(name, bash_parameter) && specifier_ != "timeout:*"))) {
@@ -334,7 +354,7 @@ bool Rule::MatchesCall(std::string_view name, const Json& input) const {
     case Kind::kDomain:
       return FitsDomain(value_, StringMember(input, "url"));
     case Kind::kAgent:
-      return FitsWildcard(specifier_, StringMember(input, "subagent_type"));
+      return tool_ == "Skill" ? FitsSkill(specifier_, input) : FitsAgent(specifier_, input);
     default:
       return false;
   }

@@ -16,6 +16,7 @@ struct BuiltinTool {
 };
 inline constexpr auto kBuiltinTools = std::to_array<BuiltinTool>({{"Agent"},
                                                                   {"ReadResult"},
+                                                                  {"Skill"},
                                                                   {"Bash"},
                                                                   {"Read", "file_path"},
                                                                   {"Write", "", "file_path"},

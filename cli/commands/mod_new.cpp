@@ -17,10 +17,14 @@ namespace {
 using Files = std::map<std::string, std::string>;
 
 Result<void> CheckModName(const std::string& name) {
-  static const std::set<std::string> taken{
-      "agents", "anthropic",     "check",    "commands",  "context",     "engine",   "hooks",
-      "mcp",    "models",        "modrail",  "openai",    "permissions", "scenario", "script",
-      "system", "system_prompt", "terminal", "workspace", "all",         "clean",    "test"};
+  static const std::set<std::string> taken{"agents",      "anthropic",     "instruction-files",
+                                           "check",       "commands",      "context",
+                                           "engine",      "hooks",         "mcp",
+                                           "models",      "modrail",       "openai",
+                                           "permissions", "scenario",      "script",
+                                           "system",      "system_prompt", "terminal",
+                                           "workspace",   "all",           "clean",
+                                           "test"};
   const auto fits = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
   if (name.empty() || name.size() > 64 || !absl::ascii_isalpha(name[0]) ||
       !std::ranges::all_of(name, fits))

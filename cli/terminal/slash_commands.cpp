@@ -139,14 +139,21 @@ constexpr std::array kOwnCommands{
 // Those that the session runs as prompts. One that is refused is among them, and says why.
 std::vector<CommandDefinition> CommandsOfSession(const Conversation& conversation) {
   std::vector<CommandDefinition> commands = conversation.session->Commands();
+  std::string last_file;
   for (const mods::ActiveEntry& entry : conversation.configuration.Active()) {
-    if ((entry.kind != "command" && entry.kind != "off") || !entry.text.starts_with('/')) continue;
+    if (entry.file == last_file && entry.kind == "takes")
+      commands.back().argument_hint = entry.text;
+    if (entry.file == last_file && entry.kind == "about") commands.back().description = entry.text;
+    if ((entry.kind != "command" && entry.kind != "skill" && entry.kind != "off") ||
+        !entry.text.starts_with('/'))
+      continue;
     const std::string name = entry.text.substr(1);
     const auto file =
         std::filesystem::path(entry.file).lexically_proximate(conversation.arguments.settings.root);
-    if (std::ranges::count(commands, name, &CommandDefinition::name) == 0)
-      commands.push_back(
-          {name, "From " + (file.native().starts_with("..") ? entry.file : file.native())});
+    if (std::ranges::count(commands, name, &CommandDefinition::name) != 0) continue;
+    last_file = entry.file;
+    commands.push_back(
+        {name, "From " + (file.native().starts_with("..") ? entry.file : file.native())});
   }
   return commands;
 }

@@ -16,5 +16,7 @@ inline constexpr const char* kCommandsMod = "commands";
 // disallows tools, its full name is there too, behind kLimitsMark.
 inline constexpr const char* kGrantsKey = "allowed_tools";
 inline constexpr const char* kLimitsMark = "!";
+// Its state too: the files of the skills with hooks that the session has used.
+inline constexpr const char* kHookedKey = "hooked";
 
 }  // namespace modrail::mods

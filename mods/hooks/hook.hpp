@@ -46,6 +46,7 @@ struct Hook {
   std::string prompt;
   std::string model;
   bool continues_on_block = false;
+  bool is_of_skill = false;  // If so, it holds once the skill or command in `file` has been used.
 
   bool asks_model() const { return type == "prompt" || type == "agent"; }
   // What it runs, for messages.

@@ -65,6 +65,12 @@ bool AppliesIn(const Hook& hook, const SessionInfo& session) {
   return hook.event->matched == "tool" && !hook.asks_model();
 }
 
+Task<bool> IsSkillInUse(Host& host, const Hook& hook) {
+  if (host.session().edition < 2) co_return false;
+  const Json files = (co_await host.GetState(kHookedKey, kCommandsMod)).value().value;
+  co_return std::count(files.begin(), files.end(), hook.file) != 0;
+}
+
 bool FollowsAReply(const HookEvent& event) {
   return event.matched == "tool" || event.name == "PostToolBatch" || event.name == "Stop" ||
          event.name == "SubagentStop";
@@ -181,6 +187,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       if (hook.event != &event || !AppliesIn(hook, host.session()) ||
           !hook.matcher.Matches(matched))
         continue;
+      if (hook.is_of_skill && !co_await IsSkillInUse(host, hook)) continue;
       if (hook.condition &&
           !co_await MeetsCondition(host, *hook.condition, matched, Member(fields, "input")))
         continue;

@@ -110,7 +110,13 @@ Task<Result<Json>> LoadInstructions(Host& host, const std::string& cwd) {
                          verdict.reason.value_or("a mod objects"))};
 }
 
-Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
+struct PromptOptions {
+  // False beside the mod `instruction-files`, which has done that since the second edition.
+  std::optional<bool> reads_instructions;
+  MODRAIL_FIELDS(PromptOptions, reads_instructions)
+};
+
+Task<PromptCompose::Answer> Compose(bool reads_instructions, Host& host, const PromptCompose& event,
                                     Next<PromptCompose> next) {
   PromptCompose::Answer answer = co_await next(event);
   const auto workplace = Workplace::Of(host.session());
@@ -118,6 +124,7 @@ Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
       workplace->is_local() ? event.cwd : workplace->RootFor(host.session()).string();
   answer.sections.push_back(Concat(kBase, "\n\nThe project is in ", root, "."));
   if (host.session().agent) answer.sections.emplace_back(kSubagent);
+  if (!reads_instructions && host.session().edition >= 2) co_return answer;
   Result<Json> instructions = co_await LoadInstructions(host, event.cwd);
   if (instructions && instructions.value().is_null() && root != event.cwd)
     instructions = co_await LoadInstructionsThere(host, root);
@@ -136,8 +143,9 @@ Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
 
 Mod SystemPrompt() {
   return {"system-prompt", [](Registrar& on, const Json& options) {
-            ReadOptions<NoOptions>(options);
-            on.Event<PromptCompose>(system_prompt::Compose);
+            const auto read = ReadOptions<system_prompt::PromptOptions>(options);
+            on.Event<PromptCompose>(
+                std::bind_front(system_prompt::Compose, read.reads_instructions != false));
           }};
 }
 

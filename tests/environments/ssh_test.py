@@ -39,6 +39,21 @@ class Conforms(Conformance, OverSsh):
             self.assertIn("Host key verification failed", ran.stderr)
         self.assertEqual(list(self.root.iterdir()), [])
 
+    def test_a_subfolders_instructions_and_a_skills_files_arrive(self):
+        self.write(self.root / "src/CLAUDE.md", "«src» @more.md @../../secret")
+        self.write(self.root / "src/more.md", "«more»")
+        self.write(self.root / "src/a", "a")
+        self.write(self.scratch / "secret", "«secret»")
+        self.write(self.home / ".claude/skills/do/SKILL.md", "Do it.")
+        self.write(self.home / ".claude/skills/do/more.md", "«own»")
+        files = [call("Skill", skill="do", file=name) for name in ("more.md", "../../../../secret")]
+        texts = self.act(call("Read", file_path="src/a"), *files)
+        self.assertEqual(texts[1], "«own»")
+        self.assertIn("not within", texts[2])
+        told = str(self.records("batch.finished", self.session))
+        self.assertRegex(told, "«src».*«more»")
+        self.assertNotIn("«secret»", told)
+
     def test_a_missing_folder_is_named(self):
         self.where = "ssh:box:absent"
         self.assertIn("has no folder ./absent", self.play(flags=self.flags(), status=2).stderr)

@@ -83,7 +83,8 @@ class Mock:
         is_judge = QUESTION in text and "Write" not in tools
         who = "judge" if is_judge else "subagent" if SUBTASK in text else "model"
         # Only one of the programs shows a judge the conversation.
-        for marker in [] if is_judge else re.findall("«([^«»]*)»", text):
+        skills = [tool["description"] for tool in body.get("tools", []) if tool["name"] == "Skill"]
+        for marker in [] if is_judge else re.findall("«([^«»]*)»", "".join([text, *skills])):
             self.facts[f"{who} heard «{marker}»"] = True
         for phrase in self.scenario.phrases:
             if phrase in text:

@@ -68,7 +68,7 @@ class Commands(Project):
         self.assert_replays()
 
     def test_a_command_whose_limits_cannot_be_honoured_is_refused(self):
-        for lines in ("hooks: {PreToolUse: []}", "disallowed-tools: [Bash", "user-invocable: no"):
+        for lines in ("hooks: {PreToolUse: [", "disallowed-tools: [Bash", "user-invocable: no"):
             self.define("do", f"---\n{lines}\n---\nWork.")
             self.assertIn("/do is refused", self.use("/do", status=None).stderr)
 

@@ -232,7 +232,7 @@ class Agents(Checked):
                 self.assertIn(advice, self.problems())
 
     def test_a_key_without_effect_is_named(self):
-        self.write(".claude/agents/a.md", "---\ndescription: d\nskills: [x]\n---\nWork.")
+        self.write(".claude/agents/a.md", "---\ndescription: d\nmemory: user\n---\nWork.")
         self.assertEqual(self.active("agent"), ["a"])
         self.assertIn("has no effect", self.problems())
 

@@ -55,11 +55,40 @@ std::optional<rules::Mode> StricterMode(const Node& node) {
 
 // These would give the agent more, so it is safe to define it without them.
 void WarnOfExtras(Loaded& loaded, const Markdown& markdown) {
-  for (const char* key : {"skills", "mcpServers", "memory", "background"}) {
-    if (markdown.entries.contains(key))
-      loaded.problems.push_back(
-          {markdown.file, key, Problem::Level::kWarning, "has no effect in modrail"});
+  for (const auto& [key, value] : markdown.entries) {
+    if (std::ranges::count(kAgentKeys, key) == 0 && (key != "skills" || !markdown.List(key)))
+      ReportUnreadKey(loaded, markdown, key);
   }
+}
+
+// Takes the types out of each Agent(a, b), and leaves a plain Agent if `keeps_tool`.
+std::vector<std::string> TakeAgentTypes(std::vector<std::string>& names, bool keeps_tool) {
+  static const RE2 with_types(R"((?:Agent|Task)\((.+)\))");
+  std::vector<std::string> types;
+  std::erase_if(names, [&](const std::string& name) {
+    std::string list;
+    if (!RE2::FullMatch(name, with_types, &list)) return false;
+    std::ranges::move(rules::SplitRules(list), std::back_inserter(types));
+    return true;
+  });
+  if (keeps_tool && !types.empty()) names.emplace_back("Agent");
+  return types;
+}
+
+// Within a plugin, its own agents need no prefix.
+void LimitSpawning(Registrar& on, const AgentFile& agent) {
+  const std::string plugin = agent.definition.name.substr(0, agent.definition.name.find(':'));
+  on.Event<AgentSpawn>([=](const AgentSpawn& spawn) -> std::optional<AgentSpawn::Answer> {
+    const auto names_it = [&](const std::string& type) {
+      return rules::FitsWildcard(type, spawn.subagent_type) ||
+             Concat(plugin, ":", type) == spawn.subagent_type;
+    };
+    if (spawn.origin == kHooksMod ||
+        (std::ranges::none_of(agent.may_not_start, names_it) &&
+         (agent.may_start.empty() || std::ranges::any_of(agent.may_start, names_it))))
+      return std::nullopt;
+    return AgentSpawn::Deny(Concat(agent.file, " does not let this agent start one of that type"));
+  });
 }
 
 std::vector<std::string> ToolNames(const Node& node) {
@@ -127,15 +156,27 @@ void ReadAgents(Loaded& loaded) {
       loaded.agents.erase(agent.name);
       continue;
     }
+    const auto may_start =
+        agent.tools ? TakeAgentTypes(*agent.tools, true) : std::vector<std::string>();
+    const auto may_not_start = TakeAgentTypes(agent.disallowed_tools, false);
     if (agent.tools) DropSpecifiers(top["tools"], *agent.tools);
+    if (agent.tools) ReportMissingTools(loaded, markdown, "tools", *agent.tools);
     DropSpecifiers(top["disallowedTools"], agent.disallowed_tools);
     if (top["permissionMode"] && !mode)
       top["permissionMode"].Warn(
           "is ignored: a subagent has its parent's mode, or plan or dontAsk");
     WarnOfExtras(loaded, markdown);
     const std::string name = agent.name;
-    loaded.agents[name] = {std::move(agent), markdown.file,       markdown.layer,
-                           markdown.plugin,  top["hooks"].json(), mode};
+    const auto skills = markdown.List("skills");
+    loaded.agents[name] = {std::move(agent),
+                           markdown.file,
+                           markdown.layer,
+                           markdown.plugin,
+                           top["hooks"].json(),
+                           mode,
+                           skills ? skills.value() : std::vector<std::string>(),
+                           may_start,
+                           may_not_start};
   }
 }
 
@@ -167,10 +208,16 @@ Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver) 
     by_type[name] =
         permissions::MakeMod(std::move(policy), loaded.saved_rules, approver).register_function;
   }
-  mod.register_function = [usual = mod.register_function, by_type = std::move(by_type)](
-                              Registrar& on, const Json& options) {
+  std::map<std::string, AgentFile> limited = loaded.agents;
+  std::erase_if(limited, [](const auto& each) {
+    return each.second.may_start.empty() && each.second.may_not_start.empty();
+  });
+  mod.register_function = [usual = mod.register_function, by_type = std::move(by_type),
+                           limited = std::move(limited)](Registrar& on, const Json& options) {
     const auto own = on.session().agent ? by_type.find(on.session().agent->type) : by_type.end();
     (own == by_type.end() ? usual : own->second)(on, options);
+    if (on.session().agent && limited.contains(on.session().agent->type))
+      LimitSpawning(on, limited.at(on.session().agent->type));
   };
   return mod;
 }

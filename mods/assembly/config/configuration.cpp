@@ -122,6 +122,12 @@ std::set<std::string> HookedPlaces(const Loaded& loaded) {
   return places;
 }
 
+Mod BaseOfPrompt() {
+  Mod mod = SystemPrompt();
+  mod.options["reads_instructions"] = false;
+  return mod;
+}
+
 std::ptrdiff_t CountErrors(const Loaded& loaded) {
   return std::ranges::count(loaded.problems, Problem::Level::kError, &Problem::severity);
 }
@@ -145,10 +151,10 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   if (loaded.has_snapshots)
     mods.push_back(snapshot_taking::MakeMod(
         {SiteFinder(loaded), loaded.places.state, loaded.bucket, HookedPlaces(loaded)}));
-  mods.insert(mods.end(), {PermissionsMod(loaded, approver), commands::MakeMod(loaded.commands),
+  mods.insert(mods.end(), {PermissionsMod(loaded, approver), CommandsMod(loaded),
                            hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
                            Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
-                           SystemPrompt()});
+                           instructions::MakeMod(loaded.instructions), BaseOfPrompt()});
   if (!loaded.language_servers.empty()) {
     mods.push_back(lsp::MakeMod({loaded.language_servers, loaded.env, ClientKeys(loaded),
                                  std::bind_front(permissions::PolicyInForce, loaded.policy)}));
@@ -258,14 +264,15 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   if (runs_the_agent) config::ReadServers(*loaded);
   if (runs_the_agent) config::ReadAgents(*loaded);
   read_limits([&] { config::ReportMainAgent(*loaded); });
-  config::ReadHooks(*loaded);
   if (runs_the_agent) config::ReadCommands(*loaded);
+  config::ReadHooks(*loaded);
   if (runs_the_agent) config::ReadMemoryAndPlans(*loaded);
   config::ReadModFiles(*loaded);
   for (mcp::Server& server : loaded->servers) server.client_keys = config::ClientKeys(*loaded);
   loaded->policy.configuration_paths = config::ConfigurationPaths(*loaded);
   loaded->policy.rules_alone = !runs_the_agent && !flags.permission_mode;
   loaded->policy.denies_asks = flags.on_ask == "deny";
+  config::ReadInstructionSettings(*loaded);
   if (flags.context_window) loaded->mod_options["context"]["window_tokens"] = *flags.context_window;
 
   hooks::Setup& hooks = loaded->hooks;
@@ -324,9 +331,8 @@ std::vector<ActiveEntry> Configuration::Active() const {
                         loaded_->root / layer.path});
   }
   for (const ModFile& file : loaded_->mod_files) active.push_back({"mod", file.name, file.path});
-  for (const commands::SlashCommand& command : loaded_->commands) {
-    active.push_back({command.refusal ? "off" : "command", "/" + command.FullName(), command.file});
-  }
+  config::ListCommands(*loaded_, active);
+  config::ListInstructions(*loaded_, active);
   for (const auto& [name, agent] : loaded_->agents) active.push_back({"agent", name, agent.file});
   std::ranges::copy(loaded_->switched_off, std::back_inserter(active));
   return active;

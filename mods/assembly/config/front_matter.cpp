@@ -89,13 +89,25 @@ void AddEntry(FrontMatter& entries, const std::string& key, Result<Json> value) 
     entries.at(key) = Error{ErrorCode::kInvalidArgument, "stands twice; join the two"};
 }
 
+// A pattern that begins with * and has no quotes is no YAML.
+std::string PatternsWithCommas(std::string list) {
+  static const RE2 syntax(R"((?m)^\s*- |["'\n])");
+  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
+  RE2::GlobalReplace(&list, syntax, ",");
+  return list;
+}
+
 void AddParagraph(FrontMatter& entries, const Paragraph& paragraph) {
   static const RE2 inner_key(R"(\n[ \t"']*([\w-]+)["']?[ \t]*[:=])");
   const auto& [key, lines] = paragraph;
   const Result<Json> parsed = ParseYamlMap(lines);
-  if (key == "description" && !(parsed && Member(parsed.value(), key).is_string())) {
-    const std::string text = lines.substr(lines.find(':') + 1);
-    AddEntry(entries, key, Json(std::string(absl::StripAsciiWhitespace(text))));
+  const bool is_prose = key == "description" || key == "when_to_use" || key == "argument-hint";
+  const std::string raw(absl::StripAsciiWhitespace(lines.substr(lines.find(':') + 1)));
+  if (key == "description" ? !(parsed && Member(parsed.value(), key).is_string())
+                           : is_prose && !parsed) {
+    AddEntry(entries, key, Json(raw));
+  } else if (key == "paths" && !parsed) {
+    AddEntry(entries, key, Json(PatternsWithCommas(raw)));
   } else if (parsed) {
     for (const auto& [name, value] : parsed.value().items()) AddEntry(entries, name, value);
   } else if (!key.empty()) {

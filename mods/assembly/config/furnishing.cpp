@@ -85,6 +85,11 @@ class Furnisher {
     for (const Plugin& plugin : loaded.plugins) {
       if (!workspaces_ || !IsWithin(root_, plugin.root)) sandbox_.readable.push_back(plugin.root);
     }
+    for (const commands::SlashCommand& each : loaded.commands) {
+      if (each.is_skill() && each.plugin.empty() && !IsWithin(each.folder, root_) &&
+          !IsWithin(root_, RealPath(each.folder)))
+        sandbox_.readable.emplace_back(each.folder);
+    }
   }
 
   void operator()(const SessionInfo& session, Workplace& workplace) const {

@@ -86,6 +86,7 @@ class HookReader {
     if (entry.problem_count() > problems) return false;
     if (hook.in_background && entry["onFailure"] && hook.on_failure != OnFailure::kAllow)
       entry["onFailure"].Warn("does nothing, as an async hook cannot block; remove async");
+    if (entry["once"].json() == true) entry["once"].Warn("has no effect: the hook runs each time");
     if (timeout >= 1000) {
       entry["timeout"].Warn(Concat("is in seconds, and looks like milliseconds; for that, write ",
                                    absl::StrFormat("%g", *timeout / 1000)));
@@ -214,6 +215,25 @@ void ReadPluginHooks(Loaded& loaded, const Plugin& plugin) {
   });
 }
 
+void ReadSkillHooks(Loaded& loaded, const SkillHooks& skill) {
+  std::vector<Hook>& all = loaded.hooks.hooks;
+  const std::size_t before = all.size();
+  const Json top{{"hooks", skill.hooks}};
+  HookReader(loaded, skill.plugin)
+      .ReadEvents(Node(top, skill.file, loaded.problems)["hooks"], loaded.root);
+  const std::string folder = fs::path(skill.file).parent_path();
+  for (Hook& hook : std::span(all).subspan(before)) {
+    hook.is_of_skill = true;
+    if (hook.type != "command") continue;
+    hook.environment["CLAUDE_SKILL_DIR"] = folder;
+    // The same words may name another script in another skill.
+    hook.action += folder;
+    for (std::string& word : hook.arguments ? std::span(*hook.arguments) : std::span<std::string>())
+      word = Expand(word, {{"CLAUDE_SKILL_DIR", folder}}, false);
+  }
+  loaded.Distrust(skill.layer, skill.file, "hooks");
+}
+
 }  // namespace
 
 // The order is that in which answers combine: the best-ranked layer comes last.
@@ -242,6 +262,16 @@ void ReadHooks(Loaded& loaded) {
     HookReader(loaded, agent.plugin)
         .ReadEvents(Node(top, agent.file, loaded.problems)["hooks"], loaded.root, name);
     loaded.Distrust(agent.layer, agent.file, "hooks");
+  }
+  for (const SkillHooks& skill : loaded.skill_hooks) {
+    const bool is_managed =
+        skill.layer == Layer::kManaged || (skill.plugin != nullptr && skill.plugin->is_managed);
+    if (!managed_only || (is_managed && !managed_too)) {
+      ReadSkillHooks(loaded, skill);
+    } else {
+      loaded.NoteOff("its hooks", disabled ? "disableAllHooks" : "allowManagedHooksOnly",
+                     skill.file);
+    }
   }
   if (managed_too) return;
   for (const Source& source : loaded.settings) {

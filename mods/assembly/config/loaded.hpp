@@ -13,6 +13,7 @@
 #include "mods/assembly/config/source.hpp"
 #include "mods/commands/commands.hpp"
 #include "mods/hooks/hook.hpp"
+#include "mods/instructions/instructions.hpp"
 #include "mods/lsp/lsp.hpp"
 #include "mods/mcp/mcp.hpp"
 #include "mods/workspace/workspace.hpp"
@@ -63,6 +64,17 @@ struct AgentFile {
   const Plugin* plugin = nullptr;
   Json hooks;
   std::optional<rules::Mode> mode;  // Unless it has its parent's.
+  std::vector<std::string> skills;
+  std::vector<std::string> may_start;  // The types of agent, if it names any.
+  std::vector<std::string> may_not_start;
+};
+
+// Those in the front matter of a skill or a command.
+struct SkillHooks {
+  std::string file;
+  Layer layer = Layer::kUser;
+  const Plugin* plugin = nullptr;
+  Json hooks;
 };
 
 struct Loaded {
@@ -94,6 +106,8 @@ struct Loaded {
   std::vector<mcp::Server> servers;
   std::vector<lsp::Server> language_servers;
   std::vector<commands::SlashCommand> commands;
+  std::vector<SkillHooks> skill_hooks;
+  instructions::Setup instructions;
   std::map<std::string, AgentFile> agents;
   std::vector<ModFile> mod_files;
   std::vector<environments::Kind> kinds;
@@ -142,9 +156,10 @@ void ReadFallbackModels(Loaded& loaded);
 void ReadLanguageServers(Loaded& loaded);  // After the environment.
 void ReadServers(Loaded& loaded);
 void ReadAgents(Loaded& loaded);
-void ReportMainAgent(Loaded& loaded);  // The setting "agent". After the agents.
-void ReadHooks(Loaded& loaded);        // After servers and agents.
-void ReadCommands(Loaded& loaded);
+void ReportMainAgent(Loaded& loaded);          // The setting "agent". After the agents.
+void ReadHooks(Loaded& loaded);                // After servers, agents and commands.
+void ReadCommands(Loaded& loaded);             // With the skills. After the agents.
+void ReadInstructionSettings(Loaded& loaded);  // After the environment.
 void ReadMemoryAndPlans(Loaded& loaded);
 // Adds the modules that one of a plugin's hooks files names.
 void ReadModules(Loaded& loaded, const Plugin& plugin, const Node& modules);
@@ -159,7 +174,12 @@ std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& load
 // The files that guards come from, with the scripts that their commands name.
 std::vector<fs::path> GuardFiles(const Loaded& loaded);
 
-// It gives a subagent the mode of its file.
+Mod CommandsMod(const Loaded& loaded);
+// The commands, the skills and the files of instructions, for `check`. It blocks.
+void ListCommands(const Loaded& loaded, std::vector<ActiveEntry>& active);
+void ListInstructions(const Loaded& loaded, std::vector<ActiveEntry>& active);
+
+// It gives a subagent the mode of its file, and holds it to the types that it may start.
 Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver);
 
 std::vector<std::string> SecretsOf(const Loaded& loaded);  // See Configuration::Secrets.

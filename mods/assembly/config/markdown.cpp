@@ -1,5 +1,6 @@
 #include "mods/assembly/config/markdown.hpp"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
 #include <map>
@@ -14,6 +15,7 @@ namespace modrail::mods::config {
 namespace {
 
 constexpr std::size_t kMarkdownBytesMax = 1024 * 1024;
+constexpr const char* kSkillFile = "SKILL.md";
 
 Result<Markdown> ReadMarkdown(const fs::path& file) {
   BOOST_OUTCOME_TRY(const std::string bytes, ReadFile(file, kMarkdownBytesMax, {}));
@@ -60,35 +62,145 @@ std::vector<fs::path> PlacesInPlugin(const Plugin& plugin, const std::string& ki
   return places;
 }
 
+using FoundFiles = std::map<fs::path, fs::path>;
+
+// A place is a skill's folder, or a folder of those.
+FoundFiles SkillsAt(const std::vector<fs::path>& places) {
+  FoundFiles files;
+  std::error_code ignored;
+  const auto add = [&](const fs::path& folder) {
+    const fs::path file = (folder / kSkillFile).lexically_normal();
+    if (fs::exists(file, ignored)) files[file] = file.parent_path().filename();
+    return files.contains(file);
+  };
+  for (const fs::path& place : places) {
+    if (place.filename() != "skills" && add(place)) continue;
+    for (fs::directory_iterator each(place, ignored), end; each != end; each.increment(ignored))
+      add(each->path());
+  }
+  return files;
+}
+
+void ReadInto(Loaded& loaded, const std::string& kind, const FoundFiles& files,
+              const Plugin* plugin, Layer layer, std::vector<Markdown>& all) {
+  if (files.empty()) return;
+  const bool locked = loaded.limits.plugin_only.contains(kind == "commands" ? "skills" : kind);
+  const fs::path top = RealPath(RepositoryTop(loaded.root));
+  for (const auto& [file, relative] : files) {
+    if (locked && plugin == nullptr && layer != Layer::kManaged) {
+      loaded.NoteOff("this file", kPluginOnlyKey, file);
+    } else if (auto markdown = ReadMarkdown(file)) {
+      // Its text goes to the model, and a cloned project may hold a link to any file.
+      if (const fs::path real = RealPath(file); real.extension() != ".md" || !IsWithin(real, top))
+        loaded.Distrust(layer, file, "a link to " + real.string());
+      all.push_back(std::move(markdown).value());
+      all.back().plugin = plugin;
+      all.back().layer = layer;
+      all.back().relative = relative;
+    } else {
+      loaded.problems.push_back({file, "", Problem::Level::kWarning, markdown.error().message});
+    }
+  }
+}
+
 }  // namespace
 
 Result<Json> Markdown::Value(const std::string& key) const {
   return entries.contains(key) ? entries.at(key) : Result<Json>(Json());
 }
 
+std::string Markdown::Text(const std::string& key) const {
+  const Result<Json> value = Value(key);
+  if (!value || value.value().is_null() || value.value().is_structured()) return "";
+  return value.value().is_string() ? value.value().get<std::string>() : DumpJson(value.value());
+}
+
+Result<std::vector<std::string>> Markdown::List(const std::string& key) const {
+  BOOST_OUTCOME_TRY(const Json value, Value(key));
+  if (value.is_string()) return rules::SplitRules(value.get<std::string>());
+  return FromJson<std::vector<std::string>>(value.is_null() ? Json::array() : value);
+}
+
+Result<std::vector<std::string>> PathsIn(const FrontMatter& entries) {
+  static const RE2 pattern(R"([\s,]*((?:\{[^}]*\}|[^,\s])(?:\{[^}]*\}|[^,])*))");
+  const Result<Json> value = entries.contains("paths") ? entries.at("paths") : Result<Json>(Json());
+  if (!value)
+    return Error{value.error().code, "its paths cannot be read: " + value.error().message};
+  std::vector<std::string> paths;
+  for (const Json& each : value.value()) {
+    if (!each.is_string()) return Error{ErrorCode::kInvalidArgument, "its paths must be texts"};
+    re2::StringPiece rest(each.get_ref<const std::string&>());
+    for (std::string path; RE2::Consume(&rest, pattern, &path);) {
+      BOOST_OUTCOME_TRY(Glob::Compile(path, Glob::Braces::kAlternatives));
+      paths.emplace_back(absl::StripAsciiWhitespace(path));
+    }
+  }
+  return paths;
+}
+
+void ReportMissingTools(Loaded& loaded, const Markdown& markdown, const std::string& key,
+                        const std::vector<std::string>& rules) {
+  std::set<std::string> missing;
+  for (const std::string& rule : rules) {
+    const std::string tool = rule.substr(0, rule.find('('));
+    if (tool != "Task" && !tool.starts_with("mcp__") && !tool.ends_with('*') &&
+        std::ranges::count(BuiltinTools(), tool) == 0)
+      missing.insert(tool);
+  }
+  if (missing.empty()) return;
+  loaded.problems.push_back(
+      {markdown.file, key, Problem::Level::kWarning,
+       Concat("names ", absl::StrJoin(missing, ", "), ", which modrail lacks")});
+}
+
+void ReportUnreadKey(Loaded& loaded, const Markdown& markdown, const std::string& key) {
+  static const RE2 describes("version|license|compatibility|metadata|author|tags|category|color");
+  if (RE2::FullMatch(key, describes)) {
+    loaded.switched_off.push_back({"unused", "the key " + key, markdown.file});
+  } else {
+    loaded.problems.push_back(
+        {markdown.file, key, Problem::Level::kWarning, "has no effect in modrail"});
+  }
+}
+
+std::vector<Markdown> ReadSkillFilesIn(Loaded& loaded, const fs::path& folder) {
+  std::vector<Markdown> all;
+  for (const char* own : {".agents", ".claude", ".modrail"}) {
+    if (folder != loaded.places.home && folder / own != loaded.places.claude)
+      ReadInto(loaded, "skills", SkillsAt({folder / own / "skills"}), nullptr, Layer::kProject,
+               all);
+  }
+  return all;
+}
+
+std::vector<Markdown> ReadSkillFiles(Loaded& loaded) {
+  std::vector<Markdown> all;
+  for (const Plugin& plugin : loaded.plugins) {
+    FoundFiles files = SkillsAt(PlacesInPlugin(plugin, "skills"));
+    if (std::error_code ignored; files.empty() && fs::exists(plugin.root / kSkillFile, ignored))
+      files[plugin.root / kSkillFile] = plugin.name;
+    ReadInto(loaded, "skills", files, &plugin, Layer::kUser, all);
+  }
+  for (const fs::path& folder : FoldersDownTo(loaded.root))
+    std::ranges::move(ReadSkillFilesIn(loaded, folder), std::back_inserter(all));
+  const Places& places = loaded.places;
+  const auto read = [&](const fs::path& folder, const char* name, Layer layer) {
+    if (!folder.empty()) ReadInto(loaded, "skills", SkillsAt({folder / name}), nullptr, layer, all);
+  };
+  read(places.home, ".agents/skills", Layer::kUser);
+  read(places.claude, "skills", Layer::kUser);
+  read(places.config, "skills", Layer::kUser);
+  read(places.managed, ".claude/skills", Layer::kManaged);
+  return all;
+}
+
 std::vector<Markdown> ReadMarkdownFiles(Loaded& loaded, const std::string& kind) {
-  const bool locked = loaded.limits.plugin_only.contains(kind == "commands" ? "skills" : kind);
-  const fs::path top = RealPath(RepositoryTop(loaded.root));
   std::vector<Markdown> all;
   const auto read_all = [&](const std::vector<fs::path>& places, const Plugin* plugin,
                             Layer layer) {
     MarkdownFinder finder;
     for (const fs::path& place : places) finder.Add(place);
-    for (const auto& [file, relative] : finder.files()) {
-      if (locked && plugin == nullptr && layer != Layer::kManaged) {
-        loaded.NoteOff("this file", kPluginOnlyKey, file);
-      } else if (auto markdown = ReadMarkdown(file)) {
-        // Its text goes to the model, and a cloned project may hold a link to any file.
-        if (const fs::path real = RealPath(file); real.extension() != ".md" || !IsWithin(real, top))
-          loaded.Distrust(layer, file, "a link to " + real.string());
-        all.push_back(std::move(markdown).value());
-        all.back().plugin = plugin;
-        all.back().layer = layer;
-        all.back().relative = relative;
-      } else {
-        loaded.problems.push_back({file, "", Problem::Level::kWarning, markdown.error().message});
-      }
-    }
+    ReadInto(loaded, kind, finder.files(), plugin, layer, all);
   };
   for (const Plugin& plugin : loaded.plugins)
     read_all(PlacesInPlugin(plugin, kind), &plugin, Layer::kUser);

@@ -1,5 +1,7 @@
 #include <set>
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/marketplaces.hpp"
 #include "platform/files.hpp"
@@ -37,6 +39,23 @@ Json OptionsOf(Loaded& loaded, const Plugin& plugin, const std::string& id) {
   return options;
 }
 
+void ReportMissingParts(Loaded& loaded, const Plugin& plugin) {
+  static const RE2 known(
+      R"(\$schema|_.*|name|displayName|version|description|author|homepage|repository|license|)"
+      "keywords|category|tags|metadata|source|strict|defaultEnabled|userConfig|commands|agents|"
+      "skills|hooks|mcpServers|lspServers");
+  for (const Node& declarations : DeclarationsOf(loaded, plugin)) {
+    for (const auto& [key, value] : declarations.Members()) {
+      if (!RE2::FullMatch(key, known)) value.Warn("has no effect in modrail");
+    }
+  }
+  for (const char* name : {"output-styles", "workflows", "monitors", "themes", "settings.json"}) {
+    if (std::error_code ignored; fs::exists(plugin.root / name, ignored))
+      loaded.problems.push_back({plugin.root / name, "", Problem::Level::kWarning,
+                                 "is a part of plugins that modrail lacks"});
+  }
+}
+
 void AddPlugin(Loaded& loaded, const fs::path& root, std::string id, Source entry = {}) {
   Plugin plugin{
       .root = root,
@@ -55,6 +74,7 @@ void AddPlugin(Loaded& loaded, const fs::path& root, std::string id, Source entr
   plugin.option_values = OptionsOf(loaded, plugin, id);
   for (const auto& [key, value] : plugin.option_values.items())
     plugin.options[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  ReportMissingParts(loaded, plugin);
   loaded.plugins.push_back(std::move(plugin));
 }
 

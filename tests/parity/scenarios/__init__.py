@@ -5,12 +5,14 @@ from . import (
     commands,
     hook_answers,
     hook_events,
+    instructions,
     language_servers,
     mcp,
     plugins,
     rules,
     sandbox,
     settings,
+    skills,
 )
 
 SUBJECTS = (
@@ -20,6 +22,8 @@ SUBJECTS = (
     settings,
     plugins,
     commands,
+    skills,
+    instructions,
     agents,
     mcp,
     sandbox,

@@ -94,12 +94,10 @@ SCENARIOS = [
         markdown("Do it.", hooks='{PreToolUse: [{hooks: [{type: command, command: "exit 2"}]}]}'),
         replies=bash("touch M"),
         allow=["Bash"],
-        differs={"Hooks and commands": {1: None, "model requests": None}},
     ),
     command(
         "a command's model",
         markdown("Do it.", model="claude-other"),
-        differs={"`model` of a hook, an agent or a command": {"model is": None}},
     ),
     command(
         "a command names a file",
@@ -138,16 +136,6 @@ SCENARIOS = [
         "a built-in command",
         prompts=["/context"],
         differs={"Slash commands": {"model requests": 1}},
-    ),
-    Scenario(
-        "a skill",
-        files={
-            ".claude/skills/do/SKILL.md": markdown("«skill»", name="do", description="Does it.")
-        },
-        prompts=["/do"],
-        differs={
-            "Skills, events beyond the fifteen, the mode `auto`": {"model heard «skill»": None}
-        },
     ),
     command(
         "a command that is not for users",

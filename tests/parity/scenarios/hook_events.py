@@ -159,7 +159,7 @@ SCENARIOS = [
         "a hook for an event that modrail lacks",
         hooks=watching("InstructionsLoaded"),
         files={"CLAUDE.md": "«instructions»"},
-        differs={"Skills, events beyond the fifteen, the mode `auto`": {"events": None}},
+        differs={"Events beyond the fifteen, the mode `auto`": {"events": None}},
     ),
     result_of(
         "the result of Bash",

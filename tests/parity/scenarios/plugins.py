@@ -100,7 +100,7 @@ SCENARIOS = [
     ),
     plugin(
         "a plugin's command",
-        files={"commands/greet.md": "«hello $ARGUMENTS from ${CLAUDE_PLUGIN_ROOT}»"},
+        files={"commands/greet.md": "Greet.\n«hello $ARGUMENTS from ${CLAUDE_PLUGIN_ROOT}»"},
         prompts=["/kit:greet you", "/greet all"],
         differs={"Plugins": {"model heard «hello all from @SCRATCH@/kit»": True}},
     ),

@@ -220,22 +220,6 @@ SCENARIOS = [
         "more headers for the provider",
         settings={"env": {"ANTHROPIC_CUSTOM_HEADERS": "X-Marker: sent"}},
     ),
-    Scenario("instructions", files={"CLAUDE.md": "«project»"}),
-    Scenario(
-        "more files of instructions",
-        files={
-            "CLAUDE.md": "«project» @more.md",
-            "more.md": "«imported»",
-            "CLAUDE.local.md": "«local»",
-            "~/.claude/CLAUDE.md": "«user»",
-            ".claude/rules/a.md": "«rule»",
-        },
-        differs={
-            "Instructions": dict.fromkeys(
-                f"model heard «{each}»" for each in ("imported", "local", "rule", "user")
-            )
-        },
-    ),
     Scenario(
         "managed settings beat all others",
         bash("touch M", "touch N", "touch O"),

@@ -1,0 +1,93 @@
+#include "mods/commands/expansion.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <re2/re2.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/commands/arguments.hpp"
+#include "mods/common/workplace.hpp"
+#include "platform/files.hpp"
+
+namespace modrail::mods::commands {
+namespace {
+
+const RE2& ShellCall() {
+  static const RE2 pattern(R"((?s)(|.*?\s)(?:!`([^`\n]+)`|```![ \t]*\n(.*?)\s*```))");
+  return pattern;
+}
+
+// The command's folder, as the session's tools see it.
+std::string FolderThere(const SessionInfo& session, const SlashCommand& command) {
+  const std::filesystem::path folder = std::filesystem::path(command.file).parent_path();
+  if (!IsWithin(folder, session.root)) return folder;
+  return Workplace::Of(session)->RootFor(session) / folder.lexically_relative(session.root);
+}
+
+std::string Heading(const SessionInfo& session, const SlashCommand& command) {
+  if (!command.is_skill()) return "";
+  if (IsOutOfReach(session, command))
+    return Concat("The files of the skill ", command.FullName(),
+                  " are not in your environment. To read one, call Skill with `file`.\n\n");
+  return Concat("The skill ", command.FullName(), " has its files in ",
+                FolderThere(session, command), ".\n\n");
+}
+
+}  // namespace
+
+bool CallsShell(const std::string& body) {
+  re2::StringPiece rest(body);
+  return RE2::Consume(&rest, ShellCall());
+}
+
+bool IsOutOfReach(const SessionInfo& session, const SlashCommand& skill) {
+  const auto workplace = Workplace::Of(session);
+  return skill.is_skill() && !workplace->is_local() && workplace->kind != environments::kSandbox &&
+         (workplace->kind == "ssh" || !IsWithin(skill.folder, session.root));
+}
+
+Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& command,
+                                              const ToolCheck& call) {
+  if (!command.limits) co_return std::nullopt;
+  const auto workplace = Workplace::Of(host.session());
+  const rules::Policy policy = Placed(*command.limits, workplace->layout);
+  const auto files = co_await workplace->Look(host, call, policy);
+  if (!files) co_return "its paths could not be looked up: " + files.error().message;
+  co_return policy.Forbids(call, files.value());
+}
+
+Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::string arguments) {
+  Filler filler(command.body, command.argument_names, std::move(arguments),
+                {{"CLAUDE_PROJECT_DIR", Workplace::Of(host.session())->RootFor(host.session())},
+                 {"CLAUDE_SKILL_DIR", FolderThere(host.session(), command)},
+                 {"CLAUDE_SESSION_ID", host.session().id}});
+  std::string text;
+  std::string written;
+  re2::StringPiece rest(command.body);
+  for (std::string before, line, block; RE2::Consume(&rest, ShellCall(), &before, &line, &block);) {
+    line += block;
+    before = filler.Fill(before, false);
+    text += before;
+    written += before;
+    if (!command.runs_shell) {
+      text += "[not run: the settings forbid shell calls in commands]";
+      continue;
+    }
+    const Json input{{"command", filler.Fill(line, true)}};
+    // The handlers of this mod do not see its own calls.
+    const auto forbidden =
+        co_await WhyForbidden(host, command, {"Bash", "", input, false, host.cwd()});
+    const ToolOutcome outcome =
+        forbidden ? ToolCall::Deny(*forbidden) : co_await host.CallTool("Bash", input);
+    if (!outcome.ok())
+      co_return Error{ErrorCode::kRefused, Concat("/", command.name, " could not run `", line,
+                                                  "`: ", outcome.deny.value_or(outcome.text()))};
+    text += std::string(absl::StripTrailingAsciiWhitespace(outcome.text()));
+  }
+  const std::string end = filler.Fill({rest.data(), rest.size()}, false);
+  text = std::string(absl::StripAsciiWhitespace(text + end)) + filler.Unused();
+  co_return Expansion{text.empty() ? text : Heading(host.session(), command) + text,
+                      written + end + filler.Unused()};
+}
+
+}  // namespace modrail::mods::commands
