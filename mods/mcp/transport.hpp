@@ -7,27 +7,10 @@
 
 #include "modrail/base/json.hpp"
 #include "modrail/base/task.hpp"
-#include "mods/common/workplace.hpp"
-#include "platform/process.hpp"
+#include "mods/mcp/server.hpp"
 #include "platform/variables.hpp"
 
 namespace modrail::mods::mcp {
-
-struct Server {
-  std::string name;
-  std::string file;
-  Command command;  // For stdio,
-  std::string url;  // or else streamable HTTP.
-  Variables headers;
-  Variables env;  // The settings': for a command's environment, or for a proxy and certificates.
-  Variables client_keys;                 // See WithholdCredentials.
-  bool in_environment = false;           // Whether its command runs where the tools act.
-  std::shared_ptr<Workplace> workplace;  // For that, once a session has it.
-  std::string session_id;
-  std::string content_origin = "external";
-  std::chrono::milliseconds start_timeout = std::chrono::seconds(30);
-  std::chrono::milliseconds call_timeout = std::chrono::minutes(10);
-};
 
 inline constexpr std::size_t kMessageBytesMax = 24 * 1024 * 1024;
 
