@@ -52,7 +52,7 @@ target_compile_definitions(modrail_tests PRIVATE
   MODRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" MODRAIL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 # Optimising these tests' own code would cost far more time than it saves.
 target_compile_options(modrail_tests PRIVATE -O0)
-add_dependencies(modrail_tests modrail example_embed mcp_conformance_client event_reference
+add_dependencies(modrail_tests modrail example_embed event_reference
                  modrail_with_subject subject protected_paths tests_at_stop)
 
 # The conformance suite's mod is compiled once, for a shared object and for a program.
@@ -93,7 +93,7 @@ set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long R
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
-set(slow calls_test failed_guards_test hook_install_test hook_resident_test mcp_test requests_test
+set(slow calls_test failed_guards_test hook_install_test hook_resident_test mcp_conformance_test mcp_test requests_test
   script_reuse_test shell_guards_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
@@ -164,10 +164,6 @@ add_test(NAME Compile.CodeDigest
 modrail_compile_test(RIGHT_ANSWERS)
 modrail_compile_test(WRONG_PLAIN_ANSWER "static assertion failed.*a handler of E is")
 modrail_compile_test(WRONG_AROUND_ANSWER "static assertion failed.*a handler of E is")
-
-modrail_executable(mcp_conformance_client mcp/conformance_client.cpp)
-target_link_libraries(mcp_conformance_client PRIVATE modrail::mods)
-modrail_reuse_headers(mcp_conformance_client small)
 
 # Each compiles its parser again, with libFuzzer's instrumentation. As tests they make a short,
 # seeded run; start one by hand for a long one.

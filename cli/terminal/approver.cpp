@@ -47,6 +47,12 @@ Task<Result<std::string>> AskToChoose(const std::shared_ptr<Mutex>& terminal,
   const auto turn = co_await terminal->Lock();
   before();
   std::string text = Concat("  The mod ", question.origin, " asks: ", question.question, "\n");
+  // One empty option asks for a text.
+  if (question.options == std::vector<std::string>{""}) {
+    const auto line = co_await AskOnTerminal(Printable(text) + "  Type your answer: ");
+    if (!line) co_return Error{ErrorCode::kRefused, "the user gave no answer"};
+    co_return *line;
+  }
   if (question.options == std::vector<std::string>{"Yes", "No"} && question.multi_select != true)
     co_return co_await AskForLetter(Printable(text) + "  [y/n] ", "yn") == 'y' ? "Yes" : "No";
   for (int number = 0; const std::string& option : question.options)

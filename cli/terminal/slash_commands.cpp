@@ -207,7 +207,7 @@ Task<Result<bool>> PerformSlashCommand(LoopAccess& loop, SlashCall call) {
   std::error_code ignored;
   if (std::ranges::any_of(of_session,
                           [&](const auto& each) { return MayMean(call.name, each.name); }) ||
-      std::filesystem::exists("/" + call.name, ignored))
+      call.name.starts_with("mcp__") || std::filesystem::exists("/" + call.name, ignored))
     co_return boost::outcome_v2::success(false);
   co_return Error{ErrorCode::kNotFound,
                   Concat("there is no command /", Abbreviate(call.name, 80), "; /help lists them")};

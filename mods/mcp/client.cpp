@@ -5,13 +5,14 @@
 #include "modrail/base/clock.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mod.hpp"
+#include "mods/common/credentials.hpp"
+#include "mods/mcp/authorizer.hpp"
 
 namespace modrail::mods::mcp {
 namespace {
 
 constexpr const char* kModernVersion = "2026-07-28";
 constexpr std::array kLegacyVersions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
-constexpr int kMethodNotFound = -32601;
 constexpr int kUnsupportedVersion = -32022;
 constexpr int kPagesMax = 1000;
 constexpr int kInputRoundsMax = 16;
@@ -28,21 +29,6 @@ Json ClientInfo() { return {{"name", "modrail"}, {"version", MODRAIL_VERSION}}; 
 
 bool Lists(const Json& versions, const char* version) {
   return std::count(versions.begin(), versions.end(), version) != 0;
-}
-
-// No capabilities are declared, so only a ping gets a result.
-Json Respond(const std::shared_ptr<bool>& tools_changed, const Json& message) {
-  const std::string& method = StringMember(message, "method");
-  if (method == "notifications/tools/list_changed") *tools_changed = true;
-  if (!message.contains("id")) return nullptr;
-  Json response{{"jsonrpc", "2.0"}, {"id", message["id"]}};
-  if (method == "ping") {
-    response["result"] = Json::object();
-  } else {
-    response["error"] = {{"code", kMethodNotFound},
-                         {"message", "modrail does not offer " + method}};
-  }
-  return response;
 }
 
 Task<Result<Json>> Timed(std::chrono::milliseconds limit, Task<Result<Json>> task) {
@@ -66,19 +52,15 @@ Error AsOutcome(const Error& error) {
 }
 
 // What to send with the next round of a call that the server answered with "input_required".
-Result<Json> NextRound(Json call, const Json& result) {
+Task<Result<Json>> NextRound(const Inbound& inbound, const Asker& ask, Json call, Json result) {
   const Json& requests = Member(result, "inputRequests");
   if (!result.contains("requestState") && requests.empty())
-    return Error{ErrorCode::kBrokenStream, "the server asked for more input, and named none"};
+    co_return Error{ErrorCode::kBrokenStream, "the server asked for more input, and named none"};
   if (result.contains("requestState")) call["requestState"] = result["requestState"];
   for (const auto& [key, request] : requests.items()) {
-    const std::string& method = StringMember(request, "method");
-    if (method != "elicitation/create")
-      return Error{ErrorCode::kRefused,
-                   "the server needs " + method + ", which modrail does not offer"};
-    call["inputResponses"][key] = {{"action", "decline"}};
+    BOOST_OUTCOME_CO_TRY(call["inputResponses"][key], co_await inbound.Answer(request, ask));
   }
-  return call;
+  co_return call;
 }
 
 Task<> NotifyWith(std::shared_ptr<Transport> transport, Json message, Variables headers) {
@@ -86,6 +68,15 @@ Task<> NotifyWith(std::shared_ptr<Transport> transport, Json message, Variables 
 }
 
 }  // namespace
+
+void Client::Prepare(const Host& host) {
+  for (Command* command : {&server_.command, &server_.headers_helper})
+    WithholdCredentials(host, server_.env, server_.client_keys, *command);
+  server_.session_id = host.session().id;
+  if (const auto workplace = Workplace::Of(host.session());
+      server_.in_environment && !workplace->is_local())
+    server_.workplace = workplace;
+}
 
 Variables Client::CommonHeaders() const {
   return version_.empty() ? Variables() : Variables{{"mcp-protocol-version", version_}};
@@ -96,7 +87,7 @@ Task<Result<Json>> Client::Exchange(std::string method, Json parameters, Variabl
   if (modern_) {
     headers["mcp-method"] = method;
     parameters["_meta"] = {{"io.modelcontextprotocol/protocolVersion", version_},
-                           {"io.modelcontextprotocol/clientCapabilities", Json::object()},
+                           {"io.modelcontextprotocol/clientCapabilities", inbound_->Capabilities()},
                            {"io.modelcontextprotocol/clientInfo", ClientInfo()}};
   }
   const std::int64_t id = ++last_id_;
@@ -157,13 +148,18 @@ Task<Result<void>> Client::Connect() {
 }
 
 Task<Result<void>> Client::Start() {
-  const Responder respond = std::bind_front(Respond, tools_changed_);
+  const auto executor = co_await asio::this_coro::executor;
+  const Responder respond = std::bind_front(&Inbound::Take, inbound_, executor);
   if (!server_.url.empty()) {
-    transport_ = MakeHttp(server_, respond);
-    co_return Ok();
+    transport_ = MakeHttp(server_, std::make_shared<Authorizer>(server_), respond);
+  } else {
+    BOOST_OUTCOME_CO_TRY(transport_, StartStdio(executor, server_, respond));
   }
-  BOOST_OUTCOME_CO_TRY(transport_,
-                       StartStdio(co_await asio::this_coro::executor, server_, respond));
+  if (server_.workplace && !server_.roots.empty()) {
+    inbound_->set_roots({server_.workplace->environment->Describe().root});
+  } else {
+    inbound_->set_roots(server_.roots);
+  }
   co_return Ok();
 }
 
@@ -175,6 +171,7 @@ Task<Result<bool>> Client::Discover() {
     BOOST_OUTCOME_CO_TRY(const Json response, co_await Exchange("server/discover", Json::object()));
     const Json& error = Member(response, "error");
     instructions_ = StringMember(Member(response, "result"), "instructions");
+    capabilities_ = Member(Member(response, "result"), "capabilities");
     if (error.is_null())
       co_return Lists(Member(Member(response, "result"), "supportedVersions"), kModernVersion);
     if (Member(error, "code") != kUnsupportedVersion)
@@ -213,7 +210,7 @@ Task<Result<void>> Client::Initialize() {
   version_.clear();
   BOOST_OUTCOME_CO_TRY(const Json result,
                        co_await Ask("initialize", {{"protocolVersion", kLegacyVersions[0]},
-                                                   {"capabilities", Json::object()},
+                                                   {"capabilities", inbound_->Capabilities()},
                                                    {"clientInfo", ClientInfo()}}));
   const std::string& version = StringMember(result, "protocolVersion");
   if (std::ranges::count(kLegacyVersions, version) == 0) {
@@ -222,32 +219,34 @@ Task<Result<void>> Client::Initialize() {
   }
   version_ = version;
   instructions_ = StringMember(result, "instructions");
+  capabilities_ = Member(result, "capabilities");
+  // A server that offers nothing has nothing to ask or to announce.
+  if (!capabilities_.empty())
+    transport_->Listen(co_await asio::this_coro::executor, CommonHeaders());
   co_await transport_->Notify({{"jsonrpc", "2.0"}, {"method", "notifications/initialized"}},
                               CommonHeaders());
   co_return Ok();
 }
 
-Task<Result<Json>> Client::ListPages() {
+Task<Result<Json>> Client::ListPages(std::string method, std::string key) {
   BOOST_OUTCOME_CO_TRY(co_await Connect());
-  *tools_changed_ = false;
-  Json tools = Json::array();
+  Json all = Json::array();
   Json parameters = Json::object();
   for (int pages = 0; pages < kPagesMax; ++pages) {
-    auto page = co_await Ask("tools/list", parameters);
-    // A server may have only prompts or resources.
-    if (!page && page.error().message.starts_with(Concat("error ", kMethodNotFound)))
-      co_return tools;
+    auto page = co_await Ask(method, parameters);
+    // A server need not have lists of every kind.
+    if (!page && page.error().message.starts_with(Concat("error ", kMethodNotFound))) co_return all;
     if (!page) co_return page;
-    for (const Json& tool : Member(page.value(), "tools")) {
+    for (const Json& each : Member(page.value(), key)) {
       const bool hidden = modern_ && !server_.url.empty() &&
-                          !ParameterHeaders(Member(tool, "inputSchema"), nullptr);
-      if (!hidden && !StringMember(tool, "name").empty()) tools.push_back(tool);
+                          !ParameterHeaders(Member(each, "inputSchema"), nullptr);
+      if (!hidden && !StringMember(each, "name").empty()) all.push_back(each);
     }
-    if (!Member(page.value(), "nextCursor").is_string()) co_return tools;
+    if (!Member(page.value(), "nextCursor").is_string()) co_return all;
     parameters["cursor"] = page.value()["nextCursor"];
   }
   co_return Error{ErrorCode::kTooLarge,
-                  Concat("the list of tools has more than ", kPagesMax, " pages")};
+                  Concat("the list of ", key, " has more than ", kPagesMax, " pages")};
 }
 
 Task<Result<Json>> Client::Reconnect() {
@@ -255,9 +254,9 @@ Task<Result<Json>> Client::Reconnect() {
   co_return Json();
 }
 
-Task<Result<Json>> Client::Persist(Task<Result<Json>> (Client::*attempt)()) {
+Task<Result<Json>> Client::Persist(std::function<Task<Result<Json>>()> attempt) {
   for (int retries = 0;; ++retries) {
-    Result<Json> result = co_await (this->*attempt)();
+    Result<Json> result = co_await attempt();
     if (result || !IsPassing(result.error())) co_return result;
     const bool absent = result.error().code == ErrorCode::kNetwork;
     if (retries >= (absent ? kRetriesIfAbsent : kRetriesIfBusy)) co_return result;
@@ -265,22 +264,22 @@ Task<Result<Json>> Client::Persist(Task<Result<Json>> (Client::*attempt)()) {
   }
 }
 
-Task<Result<Json>> Client::CallUntilComplete(Json tool, Json arguments) {
+Task<Result<Json>> Client::AskUntilComplete(std::string method, Json call, Json schema, Asker ask) {
   Variables headers;
   if (modern_) {
-    headers = ParameterHeaders(Member(tool, "inputSchema"), arguments).value_or(Variables());
-    headers["mcp-name"] = HeaderValue(tool["name"]);
+    headers = ParameterHeaders(schema, Member(call, "arguments")).value_or(Variables());
+    headers["mcp-name"] = HeaderValue(StringMember(call, call.contains("uri") ? "uri" : "name"));
   }
-  const Json call{{"name", tool["name"]}, {"arguments", std::move(arguments)}};
+  const Inbound::Presence presence(inbound_, ask);
   Json parameters = call;
   // A round that asks for nothing is a poll, and only the timeout limits those.
   for (int rounds = 0, inputs = 0; inputs < kInputRoundsMax; ++rounds) {
-    Result<Json> answer = co_await Ask("tools/call", parameters, headers);
+    Result<Json> answer = co_await Ask(method, parameters, headers);
     // A server that is polled is at work already, whatever becomes of the poll.
     if (!answer && rounds > inputs) answer.error().code = ErrorCode::kBrokenStream;
     BOOST_OUTCOME_CO_TRY(Json result, std::move(answer));
     if (StringMember(result, "resultType") != "input_required") co_return result;
-    BOOST_OUTCOME_CO_TRY(parameters, NextRound(call, result));
+    BOOST_OUTCOME_CO_TRY(parameters, co_await NextRound(*inbound_, ask, call, result));
     if (parameters.contains("inputResponses")) ++inputs;
     co_await Clock::System()->Sleep(std::min(rounds * kRoundPauseStep, kRoundPauseMax));
   }
@@ -288,16 +287,30 @@ Task<Result<Json>> Client::CallUntilComplete(Json tool, Json arguments) {
                   Concat("the server asked for more input ", kInputRoundsMax, " times")};
 }
 
-Task<Result<Json>> Client::ListTools() {
-  return Timed(server_.start_timeout, Persist(&Client::ListPages));
+Task<Result<Json>> Client::List(std::string method, std::string key) {
+  return Timed(server_.start_timeout, Persist(std::bind_front(&Client::ListPages, this,
+                                                              std::move(method), std::move(key))));
 }
 
-Task<Result<Json>> Client::CallTool(Json tool, Json arguments) {
-  if (!ready_ || !transport_->alive()) {
-    BOOST_OUTCOME_CO_TRY(co_await Timed(server_.start_timeout, Persist(&Client::Reconnect)));
-  }
-  Result<Json> result = co_await Timed(server_.call_timeout,
-                                       CallUntilComplete(std::move(tool), std::move(arguments)));
+Task<Result<Json>> Client::EnsureConnected() {
+  if (ready_ && transport_->alive()) co_return Json();
+  co_return co_await Timed(server_.start_timeout,
+                           Persist(std::bind_front(&Client::Reconnect, this)));
+}
+
+Task<Result<Json>> Client::Fetch(std::string method, Json parameters, Asker ask) {
+  BOOST_OUTCOME_CO_TRY(co_await EnsureConnected());
+  co_return co_await Timed(
+      server_.call_timeout,
+      AskUntilComplete(std::move(method), std::move(parameters), nullptr, std::move(ask)));
+}
+
+Task<Result<Json>> Client::CallTool(Json tool, Json arguments, Asker ask) {
+  BOOST_OUTCOME_CO_TRY(co_await EnsureConnected());
+  Json call{{"name", tool["name"]}, {"arguments", std::move(arguments)}};
+  Result<Json> result = co_await Timed(
+      server_.call_timeout,
+      AskUntilComplete("tools/call", std::move(call), Member(tool, "inputSchema"), std::move(ask)));
   if (!result) co_return AsOutcome(result.error());
   co_return result;
 }

@@ -5,7 +5,8 @@
 #include <string>
 
 #include "modrail/base/async.hpp"
-#include "mods/common/credentials.hpp"
+#include "modrail/engine/host.hpp"
+#include "mods/mcp/inbound.hpp"
 #include "mods/mcp/transport.hpp"
 
 namespace modrail::mods::mcp {
@@ -18,27 +19,26 @@ class Client {
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
-  // Completes a command's environment for the session of `host`. Call it before all else.
-  void PrepareCommand(const Host& host) {
-    WithholdCredentials(host, server_.env, server_.client_keys, server_.command);
-    server_.session_id = host.session().id;
-    if (const auto workplace = Workplace::Of(host.session());
-        server_.in_environment && !workplace->is_local())
-      server_.workplace = workplace;
-  }
+  // Completes the environment of its commands for the session of `host`. Call it before all else.
+  void Prepare(const Host& host);
 
-  // All pages, as one array.
-  Task<Result<Json>> ListTools();
-  // `tool` is an element of that array. Timing out or being cancelled tells the server. It fails
-  // with kOutcomeUnknown if the server may have acted, and its answer is lost.
-  Task<Result<Json>> CallTool(Json tool, Json arguments);
+  // The member `key` of all the pages that `method` gives, as one array.
+  Task<Result<Json>> List(std::string method, std::string key);
+  // `tool` is an element of the list of tools. Timing out or being cancelled tells the server. It
+  // fails with kOutcomeUnknown if the server may have acted, and its answer is lost. `ask` gets the
+  // server's questions meanwhile.
+  Task<Result<Json>> CallTool(Json tool, Json arguments, Asker ask);
+  // The same for "resources/read" and "prompts/get", which change nothing.
+  Task<Result<Json>> Fetch(std::string method, Json parameters, Asker ask);
   Task<> Close();
 
   const Server& server() const { return server_; }
   // What the server wants the model to know. Empty until it is connected.
   const std::string& instructions() const { return instructions_; }
-  // Whether the server has said that its tools changed since they were last listed.
-  bool tools_changed() const { return *tools_changed_; }
+  // Whether it has declared "prompts" or "resources". False until it is connected.
+  bool Offers(const char* capability) const { return capabilities_.contains(capability); }
+  // How often the server has said that its tools or its prompts changed.
+  std::int64_t changes() const { return inbound_->changes(); }
 
  private:
   Task<Result<void>> Connect();
@@ -49,23 +49,25 @@ class Client {
   // Gives the result, and turns an error response into an Error.
   Task<Result<Json>> Ask(std::string method, Json parameters, Variables headers = {});
   Task<Result<Json>> Exchange(std::string method, Json parameters, Variables headers = {});
-  Task<Result<Json>> ListPages();
+  Task<Result<Json>> ListPages(std::string method, std::string key);
   Task<Result<Json>> Reconnect();
+  Task<Result<Json>> EnsureConnected();
   // Repeats `attempt`, which must be safe to repeat, while its failure is a passing one.
-  Task<Result<Json>> Persist(Task<Result<Json>> (Client::*attempt)());
-  Task<Result<Json>> CallUntilComplete(Json tool, Json arguments);
+  static Task<Result<Json>> Persist(std::function<Task<Result<Json>>()> attempt);
+  Task<Result<Json>> AskUntilComplete(std::string method, Json call, Json schema, Asker ask);
   Variables CommonHeaders() const;
 
   Server server_;
   std::shared_ptr<Transport> transport_;
   std::string version_;
   std::string instructions_;
+  Json capabilities_;
   bool modern_ = false;
   bool ready_ = false;
   bool connecting_ = false;
   std::optional<Condition> connected_;
   std::int64_t last_id_ = 0;
-  std::shared_ptr<bool> tools_changed_ = std::make_shared<bool>();
+  std::shared_ptr<Inbound> inbound_ = std::make_shared<Inbound>();
 };
 
 }  // namespace modrail::mods::mcp

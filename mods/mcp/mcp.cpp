@@ -4,102 +4,85 @@
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
-#include "mods/mcp/client.hpp"
+#include "modrail/events/secrets.hpp"
+#include "mods/mcp/elicitation.hpp"
+#include "mods/mcp/logins.hpp"
+#include "mods/mcp/pool.hpp"
+#include "mods/mcp/prompts.hpp"
+#include "mods/mcp/resources.hpp"
+#include "mods/mcp/tool_search.hpp"
 #include "rules/tool_names.hpp"
 
 namespace modrail::mods::mcp {
 namespace {
 
 constexpr std::size_t kWholeNameLengthMax = 240;  // Leaves room for a digest.
-constexpr std::size_t kServerInstructionsBytesMax = 16 * 1024;
 // The mod's state: the digests of the instructions that the model has been given.
 constexpr const char* kToldKey = "told";
 
-// What a server offers: the value of the effect "mcp.tools".
-struct Listing {
-  Json tools;
-  std::string instructions;
-  // Release 0.1 recorded the tools alone. Its sessions replay with the names that it gave them, and
-  // without the approvals that it did not ask for.
-  bool is_bare = false;
-
-  static Listing From(const Json& value) {
-    if (value.is_array()) return {value, "", true};
-    return {Member(value, "tools"), StringMember(value, "instructions")};
-  }
-};
-
-Task<Result<Json>> List(const std::shared_ptr<Client>& client) {
-  BOOST_OUTCOME_CO_TRY(Json tools, co_await client->ListTools());
-  co_return Json{{"tools", std::move(tools)},
-                 {"instructions", Abbreviate(client->instructions(), kServerInstructionsBytesMax)}};
+Task<ToolResult> Call(const std::shared_ptr<Connection>& connection, const Json& tool, Host& host,
+                      const ToolInvocation& call) {
+  const Questions questions(host, connection->server().name);
+  const Result<Json> answer =
+      co_await connection->client().CallTool(tool, call.input, questions.asker());
+  ToolResult result = ResultFrom(connection->server(), answer);
+  questions.AddNotes(result);
+  co_return result;
 }
 
-Task<ToolResult> Call(const std::shared_ptr<Client>& client, const Json& tool, Host&,
-                      const ToolInvocation& call) {
-  const Server& server = client->server();
-  const Result<Json> answer = co_await client->CallTool(tool, call.input);
-  ToolResult result =
-      answer
-          ? ResultOfMcpCall(answer.value())
-          : ToolResult::Failure(Concat("MCP server ", server.name, ": ", answer.error().message));
-  result.content_origin = server.content_origin;
+// The session masks the tokens that there were when it opened. Any process may have renewed them.
+Task<ToolResult> MaskLogins(const std::filesystem::path& file, Host&, const ToolOutput& output,
+                            Next<ToolOutput> next) {
+  ToolResult result = co_await next(output);
+  const auto secrets = co_await RunBlocking([&] { return SecretsOfLogins(file); });
+  for (Content& part : result.content) {
+    if (auto* text = std::get_if<Text>(&part)) text->text = MaskSecrets(text->text, secrets);
+  }
+  if (!secrets.empty()) {
+    const std::string whole = DumpJson(result.structured);
+    if (const std::string masked = MaskSecrets(whole, secrets); masked != whole)
+      result.structured = ParseJson(masked).value();
+  }
   co_return result;
 }
 
 // A server's hints are its own claims, so no tool counts as read-only or as safe to repeat.
-Tool ToolOf(std::string name, const std::shared_ptr<Client>& client, const Json& listed) {
+Tool ToolOf(std::string name, const std::shared_ptr<Connection>& connection, const Json& listed) {
   Json schema = Member(listed, "inputSchema").is_object() ? listed["inputSchema"] : Json::object();
   schema["type"] = "object";
   return {.name = std::move(name),
           .description = StringMember(listed, "description"),
           .input_schema = std::move(schema),
-          .run = std::bind_front(Call, client, listed),
+          .run = std::bind_front(Call, connection, listed),
           .checks_own_input = true};
 }
 
+// The servers, as one agent has them.
 class Connections {
  public:
-  explicit Connections(const std::vector<Server>& servers) : lists_(servers.size()) {
-    for (const Server& server : servers) clients_.push_back(std::make_shared<Client>(server));
+  Connections(const SessionInfo& session, const std::vector<Server>& servers)
+      : lists_(servers.size()), seen_(servers.size()) {
+    for (const Server& server : servers) {
+      const auto [connection, is_new] = session.Shared<Pool>()->Join(server);
+      connections_.push_back(connection);
+      if (is_new) own_.push_back(connection);
+    }
   }
 
-  // Lists the tools of all servers at an opening, and later those of a server that changed them.
-  template <class E>
-  Task<typename E::Answer> Refresh(Host& host, const E& event, Next<E> next) {
-    if constexpr (std::is_same_v<E, SessionOpen>) {
-      for (const auto& client : clients_) client->PrepareCommand(host);
-    }
-    const auto look = [this]() -> Task<Result<Json>> {
-      Json changed = Json::array();
-      for (const auto& client : clients_)
-        changed.push_back(std::is_same_v<E, SessionOpen> || client->tools_changed());
-      co_return changed;
-    };
-    const Json changed =
-        (co_await host.Perform({"mcp.changes", clients_.size(), true, look})).value();
-    std::vector<std::optional<Result<Json>>> listed(clients_.size());
-    std::vector<Task<>> tasks;
-    for (std::size_t i = 0; i < clients_.size(); ++i) {
-      if (changed.at(i) != true) continue;
-      const Effect list{"mcp.tools", clients_[i]->server().name, true,
-                        std::bind_front(List, clients_[i])};
-      tasks.push_back(StoreResult(host.Perform(list), listed[i]));
-    }
-    if (tasks.empty()) co_return co_await next(event);
-    co_await WhenAll(std::move(tasks));
-    for (std::size_t i = 0; i < clients_.size(); ++i) {
-      const Server& server = clients_[i]->server();
-      if (listed[i] && *listed[i]) lists_[i] = Listing::From(listed[i]->value());
-      if (listed[i] && !*listed[i]) {
-        host.ReportFailure(E::kName,
-                           Concat("the MCP server ", server.name, " in ", server.file,
-                                  " gives no tools: ", listed[i]->error().message),
-                           false);
-      }
-    }
-    host.SetTools(NameTools(host, E::kName)).value();
+  Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
+    for (const auto& connection : own_) connection->client().Prepare(host);
+    co_await Refresh(host, SessionOpen::kName);
     co_return co_await next(event);
+  }
+
+  Task<Feedback> AfterBatch(Host& host, const PostToolBatch& batch, Next<PostToolBatch> next) {
+    co_await Refresh(host, PostToolBatch::kName);
+    if (co_await search_->Learn(host, batch)) host.SetTools(tools_).value();
+    co_return co_await next(batch);
+  }
+
+  std::optional<ToolOffer::Answer> Offer(const ToolOffer& offer) const {
+    return search_->Withholds(offer.tool) ? std::optional(ToolOffer::Answer{false}) : std::nullopt;
   }
 
   Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
@@ -112,7 +95,11 @@ class Connections {
   // The system prompt is composed once, and a server may have come up or changed since.
   Task<PromptSubmit::Answer> Submit(Host& host, const PromptSubmit& event,
                                     Next<PromptSubmit> next) {
-    PromptSubmit::Answer answer = co_await Refresh(host, event, std::move(next));
+    co_await Refresh(host, PromptSubmit::kName);
+    PromptSubmit::Answer answer = co_await next(event);
+    // The first edition left such a prompt as it was.
+    if (answer.text && !event.command && host.session().edition >= 2)
+      answer = co_await WithServersPrompt(host, connections_, lists_, std::move(answer));
     const auto is_silent = [](const Listing& list) { return list.instructions.empty(); };
     if (answer.drop || std::ranges::all_of(lists_, is_silent)) co_return answer;
     co_await Tell(host, (co_await host.GetState(kToldKey)).value().value, answer.context);
@@ -131,18 +118,67 @@ class Connections {
   Task<Observed> End(Host&, const SessionClose& event, Next<SessionClose> next) {
     const Observed answer = co_await next(event);
     std::vector<Task<>> tasks;
-    tasks.reserve(clients_.size());
-    for (const auto& client : clients_) tasks.push_back(client->Close());
+    tasks.reserve(own_.size());
+    for (const auto& connection : own_) tasks.push_back(connection->client().Close());
     co_await WhenAll(std::move(tasks));
     co_return answer;
   }
 
  private:
+  Task<Result<Json>> FindChanges(std::string_view event) const {
+    Json changed = Json::array();
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      if (event == PromptSubmit::kName) co_await connections_[i]->NoticeLogin();
+      changed.push_back(event == SessionOpen::kName || connections_[i]->version() != seen_[i]);
+    }
+    co_return changed;
+  }
+
+  Task<Result<Json>> List(std::size_t index) {
+    seen_[index] = connections_[index]->version();
+    return connections_[index]->List();
+  }
+
+  // Lists the tools of all servers at an opening, and later those of a server that changed them.
+  Task<> Refresh(Host& host, std::string_view event) {
+    const Effect look{"mcp.changes", connections_.size(), true,
+                      std::bind_front(&Connections::FindChanges, this, event)};
+    const Json changed = (co_await host.Perform(look)).value();
+    std::vector<std::optional<Result<Json>>> listed(connections_.size());
+    std::vector<Task<>> tasks;
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      if (changed.at(i) != true) continue;
+      const Effect list{"mcp.tools", connections_[i]->server().name, true,
+                        std::bind_front(&Connections::List, this, i)};
+      tasks.push_back(StoreResult(host.Perform(list), listed[i]));
+    }
+    if (tasks.empty()) co_return;
+    co_await WhenAll(std::move(tasks));
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      if (listed[i]) Take(host, event, i, *listed[i]);
+    }
+    NameTools(host, event);
+    if (auto search = co_await search_->Arrange(host, candidates_))
+      tools_.push_back(std::move(*search));
+    std::ranges::move(ResourceTools(connections_, lists_), std::back_inserter(tools_));
+    host.SetTools(tools_).value();
+  }
+
+  void Take(Host& host, std::string_view event, std::size_t index, const Result<Json>& listed) {
+    const Server& server = connections_[index]->server();
+    if (listed) lists_[index] = Listing::From(listed.value());
+    const std::string lack = listed ? lists_[index].lack : "tools: " + listed.error().message;
+    if (lack.empty()) return;
+    host.ReportFailure(
+        event, Concat("the MCP server ", server.name, " in ", server.file, " gives no ", lack),
+        false);
+  }
+
   // Adds the instructions that are not among those `told` to `texts`.
   Task<> Tell(Host& host, Json told, std::vector<std::string>& texts) const {
     const std::size_t before = texts.size();
-    for (std::size_t i = 0; i < clients_.size(); ++i) {
-      std::string text = Concat("The MCP server ", clients_[i]->server().name,
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      std::string text = Concat("The MCP server ", connections_[i]->server().name,
                                 " says this about its tools:\n\n", lists_[i].instructions);
       const std::string digest = ShortDigest({text});
       if (lists_[i].instructions.empty() || std::count(told.begin(), told.end(), digest) != 0)
@@ -153,12 +189,13 @@ class Connections {
     if (texts.size() > before) (co_await host.SetState(kToldKey, std::move(told))).value();
   }
 
-  std::vector<Tool> NameTools(Host& host, std::string_view event) {
-    std::vector<Tool> tools;
+  void NameTools(Host& host, std::string_view event) {
+    tools_.clear();
+    candidates_.clear();
     std::set<std::string> names;
     need_a_person_.clear();
-    for (std::size_t i = 0; i < clients_.size(); ++i) {
-      const std::string& server = clients_[i]->server().name;
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      const std::string& server = connections_[i]->server().name;
       const bool fits = lists_[i].is_bare;
       for (const Json& tool : lists_[i].tools) {
         std::string name = rules::ToolName(server, tool["name"]);
@@ -177,14 +214,21 @@ class Connections {
         if (!names.insert(name).second) continue;
         if (!fits && Member(Member(tool, "_meta"), "anthropic/requiresUserInteraction") == true)
           need_a_person_.insert(name);
-        tools.push_back(ToolOf(std::move(name), clients_[i], tool));
+        const bool stays = fits || Member(Member(tool, "_meta"), "anthropic/alwaysLoad") == true;
+        candidates_.push_back({name, server, StringMember(tool, "description"),
+                               stays ? std::optional(false) : lists_[i].loads_on_demand});
+        tools_.push_back(ToolOf(std::move(name), connections_[i], tool));
       }
     }
-    return tools;
   }
 
-  std::vector<std::shared_ptr<Client>> clients_;
+  std::vector<std::shared_ptr<Connection>> connections_;
+  std::vector<std::shared_ptr<Connection>> own_;  // The others are those of an agent above.
   std::vector<Listing> lists_;
+  std::vector<std::int64_t> seen_;  // The version of each connection that was last listed.
+  std::vector<Tool> tools_;
+  std::vector<ToolSearch::Candidate> candidates_;
+  std::shared_ptr<ToolSearch> search_ = std::make_shared<ToolSearch>();
   std::set<std::string> need_a_person_;
 };
 
@@ -193,12 +237,15 @@ class Connections {
 Mod MakeMod(std::vector<Server> servers) {
   return {"mcp", [servers = std::move(servers)](Registrar& on, const Json&) {
             if (servers.empty()) return;
-            const auto all = std::make_shared<Connections>(servers);
-            on.Event<SessionOpen>(std::bind_front(&Connections::Refresh<SessionOpen>, all));
+            const auto all = std::make_shared<Connections>(on.session(), servers);
+            on.Event<SessionOpen>(std::bind_front(&Connections::Open, all));
             on.Event<PromptSubmit>(std::bind_front(&Connections::Submit, all));
             on.Event<PromptCompose>(std::bind_front(&Connections::Compose, all));
             on.Event<ToolCheck>(std::bind_front(&Connections::Check, all));
-            on.Event<PostToolBatch>(std::bind_front(&Connections::Refresh<PostToolBatch>, all));
+            on.Event<PostToolBatch>(std::bind_front(&Connections::AfterBatch, all));
+            on.Event<ToolOffer>(std::bind_front(&Connections::Offer, all));
+            if (std::ranges::any_of(servers, [](const Server& each) { return !each.url.empty(); }))
+              on.Event<ToolOutput>(std::bind_front(MaskLogins, servers[0].logins_file));
             on.Event<SessionClose>(std::bind_front(&Connections::End, all));
           }};
 }

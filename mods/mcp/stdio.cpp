@@ -42,7 +42,9 @@ Result<std::shared_ptr<Transport>> StartStdio(const asio::any_io_executor& execu
                                               const Server& server, Responder respond) {
   const auto read = [](RpcPeer&, std::string_view line) { return ReadMessages(std::string(line)); };
   const auto listen = [respond = std::move(respond)](RpcPeer& peer, const Json& message) {
-    if (Json response = respond(message); !response.is_null()) peer.Send(std::move(response));
+    respond(message, [weak = peer.weak_from_this()](Json response) {
+      if (const auto alive = weak.lock()) alive->Send(std::move(response));
+    });
   };
   BOOST_OUTCOME_TRY(auto peer, StartServer(executor, server,
                                            {kMessageBytesMax, read, listen, Answers,

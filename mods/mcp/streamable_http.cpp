@@ -4,6 +4,7 @@
 #include "modrail/base/async.hpp"
 #include "modrail/base/clock.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/mcp/authorizer.hpp"
 #include "mods/mcp/transport.hpp"
 #include "platform/http.hpp"
 #include "platform/sse.hpp"
@@ -18,10 +19,6 @@ constexpr std::int64_t kPollPauseMaxMs = 30'000;
 Error ErrorOfStatus(const HttpResponse& response, const std::string& body) {
   const std::string status = Concat("HTTP ", response.status);
   if (response.ok()) return {ErrorCode::kBrokenStream, "the server's answer held no response"};
-  if (response.status == 401 || response.status == 403) {
-    return {ErrorCode::kAuthenticationFailed,
-            status + R"(; give the server's token in "headers", as modrail has no OAuth)"};
-  }
   if (response.status < 400) {
     const std::string target = response.header("location");
     return {ErrorCode::kInvalidArgument,
@@ -35,13 +32,18 @@ Error ErrorOfStatus(const HttpResponse& response, const std::string& body) {
   return {code, Concat(status, ": ", ValidUtf8(Abbreviate(body, 200)))};
 }
 
+bool IsEventStream(const HttpResponse& response) {
+  return absl::StartsWithIgnoreCase(response.header("content-type"), "text/event-stream");
+}
+
 class HttpTransport final : public Transport, public std::enable_shared_from_this<HttpTransport> {
  public:
-  HttpTransport(const Server& server, Responder respond)
+  HttpTransport(const Server& server, std::shared_ptr<Authorizer> authorizer, Responder respond)
       : url_(server.url),
-        headers_(server.headers),
+        authorizer_(std::move(authorizer)),
         respond_(std::move(respond)),
         http_(server.env) {}
+  ~HttpTransport() override { StopListening(); }
 
   Task<Result<Json>> Request(Json message, Variables headers) override {
     const std::string body = DumpJson(message);
@@ -57,7 +59,13 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
     return Tell(shared_from_this(), "POST", DumpJson(message), std::move(headers));
   }
 
+  void Listen(const asio::any_io_executor& executor, const Variables& headers) override {
+    if (!session_id_.empty() && !listener_)
+      listener_ = Job::Start(executor, Overhear(weak_from_this(), http_, headers));
+  }
+
   Task<> Close(Variables headers) override {
+    StopListening();
     if (!session_id_.empty()) co_await Tell(shared_from_this(), "DELETE", "", std::move(headers));
   }
 
@@ -87,6 +95,39 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
                                      self->http_.Send(std::move(request), ignore));
   }
 
+  void StopListening() {
+    if (listener_) listener_->Cancel();
+  }
+
+  // Reads the session's own stream, on which many legacy servers put their questions. It must not
+  // keep the transport alive, whose end is what stops it.
+  static Task<> Overhear(std::weak_ptr<HttpTransport> weak, HttpClient http, Variables headers) {
+    const auto executor = co_await asio::this_coro::executor;
+    for (int ends = 0; ends < kFailedPollsMax && !weak.expired(); ++ends) {
+      SseParser parser;
+      const auto read = [&](const HttpResponse& response, std::string_view bytes) {
+        const auto self = weak.lock();
+        if (!self || !IsEventStream(response)) return false;
+        ends = 0;
+        Exchange none{executor, {{"id", 0}, {"method", ""}}, headers};
+        for (SseEvent& event : parser.Feed(bytes)) {
+          if (auto messages = self->Messages(std::move(event.data)))
+            self->Take(std::move(messages).value(), none);
+        }
+        return true;
+      };
+      HttpRequest request = weak.lock()->Build("GET", "", headers);
+      const auto sent = co_await http.Send(std::move(request), read);
+      if (sent && !(sent.value().ok() && IsEventStream(sent.value()))) co_return;
+      co_await Clock::System()->Sleep(std::chrono::seconds(1 << ends));
+    }
+  }
+
+  // A server may quote a request's token, which must get no further.
+  Result<std::vector<Json>> Messages(std::string text) const {
+    return ReadMessages(authorizer_->Masked(std::move(text)));
+  }
+
   // The caller's timeout ends it. The server has taken the request by now, so no failure here may
   // pass for a refusal of it.
   Task<Result<Json>> Poll(Exchange& exchange) {
@@ -112,8 +153,9 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
         method == "GET" ? "text/event-stream" : "application/json, text/event-stream";
     if (method == "POST") headers["content-type"] = "application/json";
     if (!session_id_.empty()) headers["mcp-session-id"] = session_id_;
+    const Variables& credentials = authorizer_->last_headers();
     HttpRequest request{.url = url_,
-                        .headers = {headers_.begin(), headers_.end()},
+                        .headers = {credentials.begin(), credentials.end()},
                         .body = std::move(body),
                         .method = std::move(method),
                         .silence_max = std::chrono::hours(24),
@@ -124,32 +166,48 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
     return request;
   }
 
-  // Fails with kBrokenStream if a stream ends before the response.
+  // Fails with kBrokenStream if a stream ends before the response. A request that is refused for
+  // its credentials was not carried out, so it is sent again with better ones.
   Task<Result<Json>> Ask(std::string method, std::string body, Exchange& exchange) {
+    for (int renewals = 0;; ++renewals) {
+      BOOST_OUTCOME_CO_TRY(const Variables credentials, co_await authorizer_->Headers());
+      const auto sent = co_await Send(method, body, exchange);
+      if (sent && sent.value().ok()) co_await authorizer_->NoteSuccess();
+      if (exchange.settled) co_return std::move(*exchange.settled);
+      if (!sent) co_return sent.error();
+      const HttpResponse& response = sent.value();
+      if (response.status != 401 && response.status != 403) co_return FromBody(response, exchange);
+      if (renewals == 0) {
+        BOOST_OUTCOME_CO_TRY(const bool renewed,
+                             co_await authorizer_->Renew(response, credentials));
+        if (renewed) continue;
+      }
+      co_return co_await authorizer_->GiveUp(response, credentials);
+    }
+  }
+
+  Task<Result<HttpResponse>> Send(std::string method, std::string body, Exchange& exchange) {
     HttpRequest request = Build(std::move(method), std::move(body), exchange.headers);
     request.safe_to_repeat = request.method == "GET" || exchange.request["method"] != "tools/call";
     exchange.is_stream = false;
     exchange.parser = {};
     exchange.body.clear();
-    const auto sent = co_await http_.Send(
+    auto sent = co_await http_.Send(
         std::move(request), std::bind_front(&HttpTransport::Read, this, std::ref(exchange)));
     if (!exchange.settled) TakeUnfinishedEvent(exchange);
-    if (exchange.settled) co_return std::move(*exchange.settled);
-    if (!sent) co_return sent.error();
-    co_return FromBody(sent.value(), exchange);
+    co_return sent;
   }
 
   bool Read(Exchange& exchange, const HttpResponse& response, std::string_view bytes) {
     if (response.ok() && session_id_.empty()) session_id_ = response.header("mcp-session-id");
     if (response.status == 404 && !session_id_.empty()) alive_ = false;
-    exchange.is_stream =
-        absl::StartsWithIgnoreCase(response.header("content-type"), "text/event-stream");
+    exchange.is_stream = IsEventStream(response);
     if (!exchange.is_stream) {
       exchange.body += bytes;
       return true;
     }
     for (SseEvent& event : exchange.parser.Feed(bytes)) {
-      auto messages = ReadMessages(std::move(event.data));
+      auto messages = Messages(std::move(event.data));
       if (!messages && !exchange.settled) exchange.settled.emplace(messages.error());
       if (messages) Take(std::move(messages).value(), exchange);
     }
@@ -162,7 +220,7 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
   // It may only lack its blank line. If it was cut short, a poll gets it again.
   void TakeUnfinishedEvent(Exchange& exchange) {
     for (SseEvent& event : exchange.parser.Finish()) {
-      if (auto messages = ReadMessages(std::move(event.data)))
+      if (auto messages = Messages(std::move(event.data)))
         Take(std::move(messages).value(), exchange);
     }
   }
@@ -171,19 +229,23 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
     for (Json& message : messages) {
       if (!message.contains("method")) {
         if (Answers(message, exchange.request)) exchange.settled.emplace(std::move(message));
-      } else if (const Json response = respond_(message); !response.is_null()) {
-        Job::Start(exchange.executor, Notify(response, exchange.headers));
+        continue;
       }
+      respond_(message, [weak = weak_from_this(), executor = exchange.executor,
+                         headers = exchange.headers](Json response) {
+        if (const auto self = weak.lock())
+          Job::Start(executor, self->Notify(std::move(response), headers));
+      });
     }
   }
 
   Result<Json> FromBody(const HttpResponse& response, Exchange& exchange) const {
-    const Error failure = ErrorOfStatus(response, exchange.body);
+    const Error failure = ErrorOfStatus(response, authorizer_->Masked(exchange.body));
     // Then the status says more than the body, which may be a gateway's.
-    if (failure.code == ErrorCode::kAuthenticationFailed || failure.code == ErrorCode::kRateLimit ||
-        response.status > 501 || (response.status == 404 && !alive_))
+    if (failure.code == ErrorCode::kRateLimit || response.status > 501 ||
+        (response.status == 404 && !alive_))
       return failure;
-    auto messages = ReadMessages(std::move(exchange.body));
+    auto messages = Messages(std::move(exchange.body));
     if (!messages) return response.ok() ? messages.error() : failure;
     for (Json& message : messages.value()) {
       if (message.contains("result") || Member(message, "error").is_object())
@@ -193,17 +255,19 @@ class HttpTransport final : public Transport, public std::enable_shared_from_thi
   }
 
   std::string url_;
-  Variables headers_;
+  std::shared_ptr<Authorizer> authorizer_;
   Responder respond_;
   HttpClient http_;
   std::string session_id_;
+  std::shared_ptr<Job> listener_;
   bool alive_ = true;  // Until the server has forgotten the session.
 };
 
 }  // namespace
 
-std::shared_ptr<Transport> MakeHttp(const Server& server, Responder respond) {
-  return std::make_shared<HttpTransport>(server, std::move(respond));
+std::shared_ptr<Transport> MakeHttp(const Server& server, std::shared_ptr<Authorizer> authorizer,
+                                    Responder respond) {
+  return std::make_shared<HttpTransport>(server, std::move(authorizer), std::move(respond));
 }
 
 }  // namespace modrail::mods::mcp

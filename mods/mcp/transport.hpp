@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
@@ -12,10 +11,13 @@
 
 namespace modrail::mods::mcp {
 
+class Authorizer;
+
 inline constexpr std::size_t kMessageBytesMax = 24 * 1024 * 1024;
 
-// Takes a request or a notification from the server, and gives the response, or null for none.
-using Responder = std::function<Json(const Json& message)>;
+// Takes a request or a notification from the server. A request gets one call of `reply`, which may
+// come later, and does nothing once the transport has gone.
+using Responder = std::function<void(const Json& message, std::function<void(Json)> reply)>;
 
 // Whether the same request may well succeed a moment later.
 inline bool IsPassing(const Error& error) {
@@ -33,6 +35,8 @@ class Transport {
   // and fails with kNetwork only if it never left.
   virtual Task<Result<Json>> Request(Json message, Variables headers) = 0;
   virtual Task<> Notify(Json message, Variables headers) = 0;
+  // From now on, also takes what the server sends outside any response.
+  virtual void Listen(const asio::any_io_executor& /*executor*/, const Variables& /*headers*/) {}
   virtual Task<> Close(Variables headers) = 0;
   virtual bool alive() const = 0;
 };
@@ -40,7 +44,8 @@ class Transport {
 // Dropping a stdio transport kills its server.
 Result<std::shared_ptr<Transport>> StartStdio(const asio::any_io_executor& executor,
                                               const Server& server, Responder respond);
-std::shared_ptr<Transport> MakeHttp(const Server& server, Responder respond);
+std::shared_ptr<Transport> MakeHttp(const Server& server, std::shared_ptr<Authorizer> authorizer,
+                                    Responder respond);
 
 // The JSON-RPC messages in `text`; none if it is a stray print. It fails if `text` is meant as a
 // response and cannot be read, since whoever waits for that would wait in vain.

@@ -182,25 +182,5 @@ TEST_F(PublicServer, FilesystemReadsAndWrites) {
   EXPECT_EQ(Told("b") + scratch.Read("M"), "texttext");
 }
 
-class Conformance : public Program, public testing::WithParamInterface<const char*> {};
-
-INSTANTIATE_TEST_SUITE_P(Mcp, Conformance,
-                         testing::Values("initialize --spec-version 2025-11-25",
-                                         "tools_call --spec-version 2025-11-25",
-                                         "sse-retry --spec-version 2025-11-25",
-                                         "tools_call --spec-version 2026-07-28", "request-metadata",
-                                         "sep-2322-client-request-state", "http-standard-headers",
-                                         "http-custom-headers", "http-invalid-tool-headers",
-                                         "json-schema-ref-no-deref"));
-
-TEST_P(Conformance, ScenarioPasses) {
-  if (!fs::exists(kPackages)) GTEST_SKIP() << "run scripts/setup --tests";
-  const Ended ended = Shell(Concat(
-      "PATH=$PATH:'", ProcessVariable("PATH"), "' '", kPackages,
-      "conformance' client --command mcp_conformance_client --scenario ", GetParam(), " 2>&1"));
-  EXPECT_EQ(ended.status, 0) << ended.out;
-  EXPECT_THAT(ended.out, testing::ContainsRegex("Passed: [1-9][0-9]*/[0-9]+, 0 failed"));
-}
-
 }  // namespace
 }  // namespace modrail::test

@@ -340,6 +340,8 @@ std::vector<ActiveEntry> Configuration::Active() const {
 
 const rules::Policy& Configuration::policy() const { return loaded_->policy; }
 
+const std::vector<mcp::Server>& Configuration::servers() const { return loaded_->servers; }
+
 const std::vector<ModFile>& Configuration::mod_files() const { return loaded_->mod_files; }
 
 std::vector<std::string> Configuration::Secrets() const { return config::SecretsOf(*loaded_); }

@@ -232,6 +232,8 @@ Paths GuardFiles(const Loaded& loaded) {
   }
   for (const mcp::Server& server : loaded.servers) {
     if (!server.in_environment) add_words(server.command.arguments);
+    if (!server.headers_helper.arguments.empty())
+      add_words({server.headers_helper.arguments.back()});
   }
   for (const Plugin& plugin : loaded.plugins) {
     if (!IsWithin(loaded.root, plugin.root)) files.push_back(plugin.root);

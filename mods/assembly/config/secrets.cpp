@@ -5,6 +5,7 @@
 #include "modrail/base/codec.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/credentials.hpp"
+#include "mods/mcp/logins.hpp"
 #include "snapshots/bucket/bucket.hpp"
 
 namespace modrail::mods {
@@ -50,9 +51,12 @@ std::vector<std::string> config::SecretsOf(const Loaded& loaded) {
   for (const mcp::Server& server : loaded.servers) {
     add({{"url", server.url},
          {"headers", server.headers},
+         {"command", server.headers_helper.arguments},
          {"args", server.command.arguments},
          {"env", server.command.environment}});
   }
+  std::ranges::move(mcp::SecretsOfLogins(mcp::LoginsFile(loaded.places.state)),
+                    std::back_inserter(secrets));
   for (const hooks::Hook& hook : loaded.hooks.hooks)
     add({{"command", hook.command}, {"url", hook.url}, {"headers", hook.headers}});
   for (const auto* arguments : {&loaded.flags.settings, &loaded.flags.mcp_configs}) {

@@ -1,9 +1,16 @@
 // Finds the MCP servers, and leaves out those that may not start.
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+
+#include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/loaded.hpp"
+#include "mods/mcp/authorizer.hpp"
+#include "mods/mcp/logins.hpp"
+#include "platform/files.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::config {
 namespace {
@@ -29,6 +36,68 @@ void ReadTimeouts(const Loaded& loaded, const Node& timeout, mcp::Server& server
   }
 }
 
+void ReportOtherKeys(const Node& entry, const char* known_keys) {
+  const RE2 known(known_keys);
+  for (const auto& [key, value] : entry.Members()) {
+    if (!RE2::FullMatch(key, known)) value.Warn("is never read; see docs/mcp.md for the keys");
+  }
+}
+
+mcp::OAuthOptions OAuthFrom(const Node& oauth,
+                            const std::function<std::string(const std::string&)>& expand) {
+  const auto text = [&](const char* key) { return expand(oauth[key].String().value_or("")); };
+  mcp::OAuthOptions options{text("clientId"), text("clientMetadataUrl"),
+                            text("authServerMetadataUrl")};
+  options.scopes = oauth["scopes"].json().is_array() ? absl::StrJoin(oauth["scopes"].Strings(), " ")
+                                                     : text("scopes");
+  if (const auto port = oauth["callbackPort"].Number(); port >= 1 && port <= 65535) {
+    options.callback_port = static_cast<int>(*port);
+  } else if (port) {
+    oauth["callbackPort"].Warn("must be from 1 to 65535");
+  }
+  ReportOtherKeys(oauth, "clientId|clientMetadataUrl|authServerMetadataUrl|scopes|callbackPort");
+  return options;
+}
+
+void ReadCredentials(const Node& entry, const Plugin* plugin, const fs::path& root,
+                     const std::function<std::string(const std::string&)>& expand,
+                     mcp::Server& server) {
+  if (server.url.empty()) {
+    for (const char* key : {"oauth", "headersHelper"}) {
+      if (entry[key]) entry[key].Warn(R"(is only for a server with a "url")");
+    }
+    return;
+  }
+  if (const auto helper = entry["headersHelper"].String()) {
+    server.headers_helper = {{"/bin/sh", "-c", *helper},
+                             plugin != nullptr ? plugin->root : root,
+                             plugin != nullptr ? plugin->Exported() : Variables()};
+    server.headers_helper.environment["CLAUDE_PROJECT_DIR"] = root;
+  }
+  if (!entry["oauth"]) return;
+  server.oauth = OAuthFrom(entry["oauth"], expand);
+  if (mcp::HasOwnToken(server))
+    entry["oauth"].Warn(R"(is never used, since "headers" has an Authorization)");
+}
+
+// What the settings and the entry let the server see, and the model see of it.
+void ReadReach(const Loaded& loaded, const Node& entry, mcp::Server& server) {
+  if (entry["roots"].Boolean().value_or(true)) {
+    server.roots = loaded.policy.additional_directories;
+    server.roots.insert(server.roots.begin(), loaded.root);
+  }
+  const std::string search = loaded.Variable("ENABLE_TOOL_SEARCH");
+  if (search == "true" || search == "1") server.loads_on_demand = true;
+  if (search == "false" || search == "0" || entry["alwaysLoad"].Boolean() == true)
+    server.loads_on_demand = false;
+}
+
+bool DeniesAllTools(const rules::Policy& policy, const std::string& server) {
+  return std::ranges::any_of(policy.deny, [&](const rules::Rule& rule) {
+    return rule.is_bare() && rule.MatchesCall(rules::ToolName(server, "-"), {});
+  });
+}
+
 // Nothing if the entry is broken.
 std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
                                       const Plugin* plugin) {
@@ -41,7 +110,8 @@ std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
   };
 
   const std::size_t problems = entry.problem_count();
-  mcp::Server server{.file = entry.file(), .env = loaded.env};
+  mcp::Server server{
+      .file = entry.file(), .logins_file = mcp::LoginsFile(loaded.places.state), .env = loaded.env};
   const std::string type = entry["type"].String().value_or(entry["url"] ? "http" : "stdio");
   if (type == "stdio" && entry["command"]) {
     server.command.arguments = {expand(entry["command"].String().value_or(""))};
@@ -68,7 +138,8 @@ std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
   }
   if (entry.problem_count() > problems) return std::nullopt;
   ReadTimeouts(loaded, entry["timeout"], server);
-  if (entry["headersHelper"]) entry["headersHelper"].Warn(R"(is never run; give "headers")");
+  ReadCredentials(entry, plugin, loaded.root, expand, server);
+  ReadReach(loaded, entry, server);
   for (const char* key : {"disabledTools", "excludeTools", "includeTools"}) {
     if (!entry[key].json().empty())
       entry[key].Warn("is never read; write deny rules for the tools");
@@ -90,6 +161,7 @@ class ServerReader {
       std::optional<mcp::Server> server = ServerFrom(loaded_, entry, plugin);
       if (!server) continue;
       server->name = plugin != nullptr ? Concat("plugin_", plugin->name, "_", key) : key;
+      server->is_denied = DeniesAllTools(loaded_.policy, server->name);
       std::erase_if(loaded_.servers,
                     [&](const mcp::Server& other) { return other.name == server->name; });
       const std::string label = plugin != nullptr ? Concat("plugin:", plugin->name, ":", key) : key;
@@ -163,9 +235,22 @@ void ReadUsualServers(Loaded& loaded, const Node& state, ServerReader& reader) {
   }
 }
 
+// Outside the working directories the file is not read unasked anyway.
+void KeepLoginsPrivate(Loaded& loaded) {
+  const fs::path file = mcp::LoginsFile(loaded.places.state);
+  rules::Policy& policy = loaded.policy;
+  if (std::error_code ignored; !policy.private_file.empty() || !fs::exists(file, ignored)) return;
+  const auto holds_it = [&](const fs::path& each) {
+    return IsWithin(RealPath(file), RealPath(each));
+  };
+  if (holds_it(loaded.root) || std::ranges::any_of(policy.additional_directories, holds_it))
+    policy.private_file = RealPath(file);
+}
+
 }  // namespace
 
 void ReadServers(Loaded& loaded) {
+  KeepLoginsPrivate(loaded);
   const Places& places = loaded.places;
   const fs::path file = !places.claude_state.empty() || places.home.empty()
                             ? places.claude_state

@@ -127,6 +127,10 @@ struct ActiveEntry {
 // Reads one JSON object, with comments, as settings are read.
 Result<Json> ReadSettingsFile(const std::filesystem::path& file);
 
+namespace mcp {
+struct Server;
+}  // namespace mcp
+
 namespace config {
 struct Loaded;
 }  // namespace config
@@ -162,6 +166,8 @@ class Configuration {
   std::vector<std::filesystem::path> GuardFiles() const;
   // Internal. The rules of all layers, pooled.
   const rules::Policy& policy() const;
+  // Internal. The MCP servers that would start.
+  const std::vector<mcp::Server>& servers() const;
   // Internal. The files of a session that is not open. `session` must outlive the result.
   Task<Result<snapshots::Site>> SiteOf(const SessionInfo& session) const;
 
