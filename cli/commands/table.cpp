@@ -6,7 +6,7 @@
       DefineSuggest, DefineShow, DefineWhy, DefineChanges, DefineRewind, DefineBlame,              \
       DefineBisect, DefineReplay, DefineDiff, DefineBacktest, DefineExchange, DefineDebug,         \
       DefineVerify, DefineFork, DefineCheck, DefineModNew, DefineModTest, DefineRaise, DefineHook, \
-      DefineUsage, DefineMemory, DefinePlan, DefineEnvironments, DefineRetention
+      DefineUsage, DefineMemory, DefinePlan, DefineMcp, DefineEnvironments, DefineRetention
 
 namespace modrail::cli {
 
