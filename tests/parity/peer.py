@@ -20,6 +20,21 @@ TOOLS = {
 }
 
 
+LIBRARY = {"resources": {}, "prompts": {}}
+
+
+def library_result(method, parameters):
+    said = " and ".join(parameters.get("arguments", {}).values())
+    message = {"role": "user", "content": {"type": "text", "text": f"«review of {said}»"}}
+    review = {"name": "review", "arguments": [{"name": "a", "required": True}, {"name": "b"}]}
+    return {
+        "resources/list": {"resources": [{"uri": "note://one", "name": "«listed»"}]},
+        "resources/read": {"contents": [{"uri": "note://one", "text": "«read»"}]},
+        "prompts/list": {"prompts": [review]},
+        "prompts/get": {"messages": [message]},
+    }.get(method)
+
+
 def texts(value):
     if isinstance(value, str):
         yield value
@@ -144,6 +159,8 @@ class Mock:
 
     def mcp(self, request, server):
         message = request.body
+        if "x-marker" in request.headers:
+            self.facts[f"server {server} got x-marker"] = request.headers["x-marker"]
         if "id" not in message:
             return Response(status=202)
         result = self.mcp_result(server, message["method"], message.get("params", {}))
@@ -156,7 +173,7 @@ class Mock:
             self.facts[f"server {server} started"] = True
             return {
                 "protocolVersion": "2025-06-18",
-                "capabilities": {"tools": {}},
+                "capabilities": {"tools": {}, **(LIBRARY if server == "library" else {})},
                 "serverInfo": {"name": server, "version": "1"},
                 **({"instructions": INSTRUCTIONS} if server == "wordy" else {}),
             }
@@ -165,7 +182,7 @@ class Mock:
             common = {"description": "A tool.", "inputSchema": {"type": "object", "properties": {}}}
             return {"tools": [{"name": name, **common, **more} for name, more in tools.items()]}
         if method != "tools/call":
-            return None
+            return library_result(method, parameters) if server == "library" else None
         name, arguments = parameters["name"], parameters.get("arguments", {})
         self.count(f"server {server} ran {name}")
         text = arguments.get("text", "«short text»" if name == "report" else "fine")

@@ -5,6 +5,8 @@ from scenario import WATCH, Scenario, answers, bash, blocks, call, hook, note, o
 
 PAY = call("mcp__shop__pay")
 LOOK = call("mcp__shop__look")
+LIST = call("ListMcpResourcesTool")
+READ = call("ReadMcpResourceTool", server="library", uri="note://one")
 MANAGED = "/etc/claude-code/managed-settings.json"
 
 
@@ -101,6 +103,45 @@ SCENARIOS = [
         [call("mcp__shop__report")],
         allow=["mcp__shop"],
         differs={"`structuredContent`": {"model heard «short text»": True}},
+    ),
+    served("resources", [LIST, READ], "library"),
+    served("a denied tool for resources", [READ], "library", deny=["ReadMcpResourceTool"]),
+    served(
+        "the resources of a denied server",
+        [READ],
+        "library",
+        deny=["mcp__library"],
+        differs={"The resources of a denied server": {1: "refused", "model heard «read»": None}},
+    ),
+    served("a server's prompt", [], "library", prompts=["/mcp__library__review one two"]),
+    served(
+        "a prompt with more words",
+        [],
+        "library",
+        prompts=["/mcp__library__review a b c"],
+        differs={
+            "Words past an MCP prompt's arguments": {
+                "model heard «review of a and b»": None,
+                "model heard «review of a and b c»": True,
+            }
+        },
+    ),
+    Scenario(
+        "headersHelper",
+        files={
+            "~/.claude.json": servers(
+                "shop",
+                headers={"x-marker": "fixed"},
+                headersHelper="""printf '{"x-marker": "%s"}' $CLAUDE_CODE_MCP_SERVER_NAME""",
+            )
+        },
+    ),
+    served(
+        "tools that wait for a search",
+        [call("ToolSearch", query="select:mcp__shop__pay"), PAY],
+        allow=["mcp__shop"],
+        environment={"ENABLE_TOOL_SEARCH": "true"},
+        offered=["ToolSearch", "mcp__shop__pay", "mcp__shop__look"],
     ),
     served("a server's instructions", [], "wordy", phrases=[INSTRUCTIONS]),
     served("an MCP tool as a hook", bash("true"), hooks={"PreToolUse": [ASKS_SERVER]}),
