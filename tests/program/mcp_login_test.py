@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from loopback import Response
 from mcp_servers import BYPASS, WithServers, response, text
 from oauth_server import Guarded
-from project import bash, call
+from project import bash, call, until
 
 PAY = call("mcp__s__pay")
 COMMAND = "modrail mcp login s"
@@ -110,6 +110,18 @@ class LoggingIn(WithLogin):
         self.log_in()
         self.assertEqual(self.guarded.asked_scopes, ["read", "read write"])
         self.assertIn("paid with", self.paid("after"))
+
+    def test_an_open_session_takes_the_server_up_at_its_next_prompt(self):
+        replies = self.script({"text": "no tools yet"}, PAY)
+        terminal = self.on_terminal("run", "--session", "s", *replies, *BYPASS)
+        terminal.expect("> ")
+        terminal.type("go\n")
+        terminal.expect("no tools yet")
+        terminal.expect("> ")
+        self.log_in()
+        terminal.type("again\n")
+        terminal.expect("done")
+        self.assertIn("paid with", until(self.results)[0])
 
     def test_a_logout_revokes_and_removes_the_tokens(self):
         self.log_in()
