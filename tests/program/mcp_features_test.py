@@ -42,7 +42,8 @@ methods = {
         if "cursor" in given else {"resources": [{"name": "a", "uri": "n://a"}], "nextCursor": ""},
     "resources/templates/list": lambda _: {
         "resourceTemplates": [{"name": "t", "uriTemplate": "n://{x}"}]},
-    "resources/read": lambda given: {"contents": [{"uri": given["uri"], "text": "of " + given["uri"]}]},
+    "resources/read": lambda given: {
+        "contents": [{"uri": given["uri"], "text": "of " + given["uri"]}]},
 }
 for line in sys.stdin:
     request = json.loads(line)
