@@ -59,9 +59,9 @@ mcp::OAuthOptions OAuthFrom(const Node& oauth,
   return options;
 }
 
-void ReadCredentials(const Node& entry, const Plugin* plugin, const fs::path& root,
-                     const std::function<std::string(const std::string&)>& expand,
-                     mcp::Server& server) {
+void ReadAuthorization(const Node& entry, const Plugin* plugin, const fs::path& root,
+                       const std::function<std::string(const std::string&)>& expand,
+                       mcp::Server& server) {
   if (server.url.empty()) {
     for (const char* key : {"oauth", "headersHelper"}) {
       if (entry[key]) entry[key].Warn(R"(is only for a server with a "url")");
@@ -138,7 +138,7 @@ std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
   }
   if (entry.problem_count() > problems) return std::nullopt;
   ReadTimeouts(loaded, entry["timeout"], server);
-  ReadCredentials(entry, plugin, loaded.root, expand, server);
+  ReadAuthorization(entry, plugin, loaded.root, expand, server);
   ReadReach(loaded, entry, server);
   for (const char* key : {"disabledTools", "excludeTools", "includeTools"}) {
     if (!entry[key].json().empty())
