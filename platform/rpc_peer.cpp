@@ -128,6 +128,7 @@ void RpcPeer::End(std::string why) {
   if (process_) process_->KillAll();
   changed_.NotifyAll();
   for (const auto& job : std::exchange(jobs_, {})) job->Cancel();
+  // NOLINTNEXTLINE(bugprone-unused-return-value)
   if (boost::system::error_code ignored; !process_) input_.close(ignored);
   FailAll({ErrorCode::kIo, "its process " + *ended_});
   if (protocol_.on_end) std::exchange(protocol_.on_end, nullptr)();

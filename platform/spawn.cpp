@@ -77,7 +77,7 @@ void ResetSignals() {
 
 // posix_spawn cannot set a limit, and fork would copy the page tables of a large embedder.
 [[gnu::noinline]] pid_t ForkChild(ChildPlan& plan) {
-  const pid_t id = vfork();        // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  const pid_t id = vfork();        // NOLINT(bugprone-unsafe-functions)
   if (id == 0) BecomeChild(plan);  // NOLINT(clang-analyzer-unix.Vfork)
   if (id < 0) plan.failure = errno;
   return id;
