@@ -42,7 +42,8 @@ std::vector<std::filesystem::path> NewFolders(const std::set<std::filesystem::pa
     std::filesystem::path folder;
     for (int depth = 0; const std::filesystem::path& part : file.parent_path()) {
       if (++depth > kFolderDepthMax) break;
-      if (known.insert(folder /= part).second) folders.push_back(folder);
+      folder /= part;
+      if (known.insert(folder).second) folders.push_back(folder);
     }
   }
   return folders;

@@ -48,11 +48,11 @@ std::string SymbolInWords(const Json& symbol, const std::string& container) {
                 StringMember(symbol, "name"), within.empty() ? "" : " in ", within);
 }
 
-const Json& FirstMember(const Json& object, std::initializer_list<const char*> keys,
-                        const Json& otherwise) {
+// The first of these members that `object` has, or else `object` itself.
+const Json* MemberOrWhole(const Json* object, std::initializer_list<const char*> keys) {
   const auto* key =
-      std::ranges::find_if(keys, [&](const char* each) { return object.contains(each); });
-  return key == keys.end() ? otherwise : object[*key];
+      std::ranges::find_if(keys, [&](const char* each) { return object->contains(each); });
+  return key == keys.end() ? object : &(*object)[*key];
 }
 
 // Takes locations, links, symbols of all three forms, and calls. `path` is the file that was asked
@@ -63,11 +63,10 @@ void Gather(const Json& answer, const std::string& path, const std::string& cont
     for (const Json& each : answer) Gather(each, path, container, into);
   }
   if (!answer.is_object()) return;
-  const Json& item = FirstMember(answer, {"from", "to"}, answer);
-  const Json& place = FirstMember(item, {"location"}, item);
+  const Json& item = *MemberOrWhole(&answer, {"from", "to"});
+  const Json& place = *MemberOrWhole(&item, {"location"});
   const std::string& uri = StringMember(place, place.contains("targetUri") ? "targetUri" : "uri");
-  const Json& range =
-      FirstMember(place, {"targetSelectionRange", "selectionRange", "range"}, place);
+  const Json& range = *MemberOrWhole(&place, {"targetSelectionRange", "selectionRange", "range"});
   into.push_back({uri.empty() ? path : PathOfUri(uri).value_or(""), Member(range, "start"),
                   item.contains("name") ? SymbolInWords(item, container) : ""});
   Gather(Member(item, "children"), path, StringMember(item, "name"), into);

@@ -94,7 +94,7 @@ std::int64_t RenewalTime(const Json& expires_in) {
   double seconds = expires_in.is_number() ? expires_in.get<double>() : 0;
   if (expires_in.is_string() && !absl::SimpleAtod(expires_in.get<std::string>(), &seconds))
     return 0;
-  if (!(seconds > 0 && seconds < 1e10)) return 0;
+  if (const bool is_usable = seconds > 0 && seconds < 1e10; !is_usable) return 0;
   seconds -= std::min(kRenewalMarginSeconds, seconds / 2);
   return Clock::System()->NowMs() + static_cast<std::int64_t>(seconds * 1000);
 }
