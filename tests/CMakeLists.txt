@@ -93,8 +93,9 @@ set_tests_properties(Server.chaos_test Server.load_test PROPERTIES LABELS long R
 file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
-set(slow calls_test failed_guards_test hook_install_test hook_resident_test mcp_conformance_test mcp_test requests_test
-  script_reuse_test shell_guards_test)
+set(slow approvals_test backtest_test calls_test debug_files_test failed_guards_test
+  hook_install_test hook_resident_test lsp_test mcp_conformance_test mcp_login_test mcp_test
+  prompt_loop_test reading_test requests_test script_reuse_test secrets_test shell_guards_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
 
@@ -111,9 +112,9 @@ set_tests_properties(Environments.container_test Environments.ssh_test Environme
   PROPERTIES COST 100)
 
 # The workspace's history.
-modrail_python_tests(Snapshots snapshots changes_test rewind_test.Flags rewind_test.Conflicts
+modrail_python_tests(Snapshots snapshots rewind_test.Flags rewind_test.Conflicts
   without_snapshots_test.Recorded)
-set(slow rewind_test.Reach rewind_test.Interruptions rewind_test.TwoSessions losses_test
+set(slow changes_test rewind_test.Reach rewind_test.Interruptions rewind_test.TwoSessions losses_test
   property_test inquiries_test upkeep_test without_snapshots_test.RealHistories
   server_test.Principals server_test.Workers server_test.Bucket)
 modrail_python_tests(Snapshots snapshots ${slow})
@@ -122,8 +123,7 @@ set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)
 
 # A start of the program takes a while under ASan, so of the driven suites CI has only these there.
 set_tests_properties(Program.basics_test Program.cases_test Program.first_mod_test
-  Program.hook_events_test Program.import_hooked_test Server.routes_test.OnSqlite
-  Snapshots.changes_test PROPERTIES LABELS "")
+  Program.hook_events_test Program.import_hooked_test Server.routes_test.OnSqlite PROPERTIES LABELS "")
 
 # modrail's half of the scenarios, against what Claude Code was seen to do in them.
 add_test(NAME Parity COMMAND python3 -B -m unittest --verbose parity_test

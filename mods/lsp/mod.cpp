@@ -1,10 +1,9 @@
-#include "mods/lsp/lsp.hpp"
-
 #include <algorithm>
 
 #include "modrail/base/text.hpp"
 #include "mods/common/credentials.hpp"
 #include "mods/lsp/diagnostics.hpp"
+#include "mods/lsp/lsp.hpp"
 #include "mods/lsp/query.hpp"
 #include "mods/lsp/sight.hpp"
 
