@@ -123,6 +123,7 @@ class Tools(WithProvider):
 
     def test_openai_gets_128_and_the_built_in_ones_stay(self):
         self.serve(provider="openai")
+        self.environment["ENABLE_TOOL_SEARCH"] = "false"
         self.ask(*self.mcp([tool(f"t{number:03}") for number in range(131)]))
         self.assertEqual([len(offered(each)) for each in self.server.requests], [128])
         self.assertIn("Write", offered(self.last))
