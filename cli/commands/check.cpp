@@ -2,10 +2,10 @@
 #include <absl/strings/str_join.h>
 
 #include "cli/commands/flags.hpp"
-#include "cli/commands/mcp.hpp"
 #include "cli/project.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/mods/mcp_servers.hpp"
 #include "modrail/persistence/sqlite_store.hpp"
 #include "modrail/runner.hpp"
 #include "platform/terminal.hpp"
@@ -81,7 +81,7 @@ Task<Findings> Examine(const Arguments& arguments, const mods::Configuration& co
                        bool trusted) {
   Findings findings{configuration.Active(), configuration.problems()};
   findings.handlers = std::ranges::count(findings.active, "hook", &mods::ActiveEntry::kind);
-  CheckLogins(configuration, findings.active, findings.problems);
+  mods::McpServers(configuration).CheckLogins(findings.active, findings.problems);
   for (Mod mod : arguments.linked_mods) {
     findings.active.push_back({"mod", mod.name, "this program"});
     if (mod.register_function) mod.register_function = Counting(mod.register_function, findings);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "modrail/base/async.hpp"
-#include "modrail/engine/host.hpp"
+#include "modrail/mod.hpp"
 #include "mods/mcp/inbound.hpp"
 #include "mods/mcp/transport.hpp"
 

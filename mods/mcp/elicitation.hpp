@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "modrail/engine/host.hpp"
+#include "modrail/mod.hpp"
 #include "mods/mcp/inbound.hpp"
 
 namespace modrail::mods::mcp {

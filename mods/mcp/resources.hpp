@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "modrail/engine/tool.hpp"
+#include "modrail/mod.hpp"
 #include "mods/mcp/pool.hpp"
 
 namespace modrail::mods::mcp {

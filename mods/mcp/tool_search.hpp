@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "modrail/engine/tool.hpp"
+#include "modrail/mod.hpp"
 
 namespace modrail::mods::mcp {
 
