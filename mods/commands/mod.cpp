@@ -1,9 +1,8 @@
 // The mod: a prompt that names a command becomes its text, and the run keeps to its limits.
-#include "mods/commands/commands.hpp"
-
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/commands/commands.hpp"
 #include "mods/commands/expansion.hpp"
 #include "mods/commands/mentions.hpp"
 #include "mods/commands/skills.hpp"

@@ -1,6 +1,4 @@
 // The mod: the first files join the system prompt, and later ones follow the calls that reach them.
-#include "mods/instructions/instructions.hpp"
-
 #include <map>
 #include <set>
 
@@ -9,6 +7,7 @@
 #include "mods/common/touched_files.hpp"
 #include "mods/instructions/document.hpp"
 #include "mods/instructions/finding.hpp"
+#include "mods/instructions/instructions.hpp"
 
 namespace modrail::mods::instructions {
 namespace {
