@@ -94,7 +94,8 @@ file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
 set(slow approvals_test backtest_test calls_test debug_files_test failed_guards_test
-  hook_install_test hook_resident_test lsp_test mcp_conformance_test mcp_login_test mcp_test
+  hook_install_test hook_resident_test lsp_test mcp_conformance_test mcp_features_test
+  mcp_login_test mcp_test
   prompt_loop_test reading_test requests_test script_reuse_test secrets_test shell_guards_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)

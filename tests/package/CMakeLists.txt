@@ -1,11 +1,10 @@
-# A project of someone else's. With -DURL=... it fetches modrail to -DPLACE=..., and otherwise finds it.
+# A project of someone else's. With -DPLACE=... it builds that clone of modrail, and otherwise finds it.
 cmake_minimum_required(VERSION 3.25)
 project(outside LANGUAGES CXX)
 
-if(URL)
+if(PLACE)
   include(FetchContent)
-  FetchContent_Declare(modrail GIT_REPOSITORY ${URL} GIT_TAG main
-    SOURCE_DIR ${PLACE} BINARY_DIR ${PLACE}/build/release)
+  FetchContent_Declare(modrail SOURCE_DIR ${PLACE} BINARY_DIR ${PLACE}/build/release)
   FetchContent_MakeAvailable(modrail)
 else()
   find_package(modrail 0.1 REQUIRED COMPONENTS postgres)
