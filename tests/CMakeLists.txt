@@ -3,7 +3,9 @@ find_package(benchmark REQUIRED)
 include(GoogleTest)
 
 # Every day, one part of each sweep is enough; scripts/test --all has them all.
-set(long_tests "Part/*/1:Part/*/2:Part/*/3:Part/*/4:WithMemoryAndPlans.Resumes*:*InCppBuildsOutside*")
+string(JOIN : long_tests Part/*/1 Part/*/2 Part/*/3 Part/*/4 Seeds/ShellParser.*/1 Seeds/ShellParser.*/2
+  Seeds/ShellParser.*/3 WithMemoryAndPlans.* *InCppBuildsOutside* Respelt.FlagsAndGlobalOptions*
+  *Unruly.AProcessThatDies* *BusConformance.*/Python)
 
 function(modrail_tests target)
   modrail_executable(${target} support/replay_check.cpp support/rig.cpp support/scratch.cpp ${ARGN})
@@ -101,8 +103,8 @@ list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
 
 # One suite in each kind of environment, and what is particular to each.
-modrail_python_tests(Environments environments local_test sandbox_test.Conforms)
-set(slow network_test sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbox_test.OrdinaryWork
+modrail_python_tests(Environments environments local_test)
+set(slow sandbox_test.Conforms network_test sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbox_test.OrdinaryWork
   sandbox_test.ProjectInTmp pitfalls_test container_test ssh_test kubernetes_test)
 modrail_python_tests(Environments environments ${slow})
 list(TRANSFORM slow PREPEND Environments.)
@@ -113,9 +115,9 @@ set_tests_properties(Environments.container_test Environments.ssh_test Environme
   PROPERTIES COST 100)
 
 # The workspace's history.
-modrail_python_tests(Snapshots snapshots rewind_test.Flags rewind_test.Conflicts
+modrail_python_tests(Snapshots snapshots rewind_test.Conflicts
   without_snapshots_test.Recorded)
-set(slow changes_test rewind_test.Reach rewind_test.Interruptions rewind_test.TwoSessions losses_test
+set(slow changes_test rewind_test.Flags rewind_test.Reach rewind_test.Interruptions rewind_test.TwoSessions losses_test
   property_test inquiries_test upkeep_test without_snapshots_test.RealHistories
   server_test.Principals server_test.Workers server_test.Bucket)
 modrail_python_tests(Snapshots snapshots ${slow})
