@@ -124,6 +124,16 @@ class Questions(WithFeatures):
             roots = json.loads(self.results(generation)[0])["roots"]
             self.assertEqual(roots, [{"uri": each.as_uri()} for each in (self.folder, self.home)])
 
+    def test_a_server_that_is_given_a_folder_gets_roots_only_on_request(self):
+        self.write("my docs/a.txt", "")
+        # The shell takes the folder, so that the server's own arguments stay as they are.
+        words = ["-c", 'exec python3 -S "$0" modern 0', str(self.write("server.py", SERVER))]
+        entry = {"command": "sh", "args": [*words, "my docs"]}
+        for session, more in {"default": {}, "asked": {"roots": True}}.items():
+            flags = [*BYPASS, *self.flags(entry | more)]
+            self.play(call("mcp__s__ask", method="roots/list"), flags=flags, session=session)
+            self.assertEqual(self.folder.as_uri() in self.results(session)[0], bool(more))
+
     def test_with_nobody_there_a_question_is_declined_in_words(self):
         for generation in ("modern", "legacy"):
             self.play(ELICIT, flags=[*BYPASS, *self.served(generation)], session=generation)

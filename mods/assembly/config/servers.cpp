@@ -80,9 +80,21 @@ void ReadAuthorization(const Node& entry, const Plugin* plugin, const fs::path& 
     entry["oauth"].Warn(R"(is never used, since "headers" has an Authorization)");
 }
 
+// A server may take roots in the place of the folders in its arguments, and so reach further than
+// it was meant to. What the arguments name in an environment cannot be seen from here.
+bool MayBeGivenFolders(const Loaded& loaded, const mcp::Server& server) {
+  const auto may_be_folder = [&](const std::string& argument) {
+    std::error_code ignored;
+    return server.in_environment || argument.starts_with('~') ||
+           fs::is_directory(loaded.root / argument, ignored);
+  };
+  const auto& words = server.command.arguments;
+  return !words.empty() && std::any_of(words.begin() + 1, words.end(), may_be_folder);
+}
+
 // What the settings and the entry let the server see, and the model see of it.
 void ReadReach(const Loaded& loaded, const Node& entry, mcp::Server& server) {
-  if (entry["roots"].Boolean().value_or(true)) {
+  if (entry["roots"].Boolean().value_or(!MayBeGivenFolders(loaded, server))) {
     server.roots = loaded.policy.additional_directories;
     server.roots.insert(server.roots.begin(), loaded.root);
   }
