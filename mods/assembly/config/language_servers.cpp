@@ -44,9 +44,7 @@ void ReadPatience(const Node& entry, lsp::Server& server) {
 // Nothing if the entry is broken.
 std::optional<lsp::Server> LanguageServerFrom(const Loaded& loaded, const Node& entry,
                                               const Plugin* plugin) {
-  Variables variables = plugin != nullptr ? plugin->Placeholders() : Variables();
-  variables.insert(loaded.env.begin(), loaded.env.end());
-  variables["CLAUDE_PROJECT_DIR"] = loaded.root;
+  const Variables variables = VariablesOfServer(loaded, plugin);
   std::vector<std::string> unset;
   const auto expand = [&](const std::string& text) {
     return Expand(text, variables, true, &unset);

@@ -190,4 +190,7 @@ Variables ClientKeys(const Loaded& loaded);
 // The mods that others lean on, and that decide nothing: tools, the system, models and providers.
 std::vector<Mod> ServingMods(const Loaded& loaded, workspace::Setup setup);
 
+// What ${NAME} stands for in the entry of an MCP or a language server. `plugin` may be null.
+Variables VariablesOfServer(const Loaded& loaded, const Plugin* plugin);
+
 }  // namespace modrail::mods::config

@@ -113,9 +113,7 @@ bool DeniesAllTools(const rules::Policy& policy, const std::string& server) {
 // Nothing if the entry is broken.
 std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
                                       const Plugin* plugin) {
-  Variables variables = plugin != nullptr ? plugin->Placeholders() : Variables();
-  variables.insert(loaded.env.begin(), loaded.env.end());
-  variables["CLAUDE_PROJECT_DIR"] = loaded.root;
+  const Variables variables = VariablesOfServer(loaded, plugin);
   std::vector<std::string> unset;
   const auto expand = [&](const std::string& text) {
     return Expand(text, variables, true, &unset);
@@ -281,6 +279,13 @@ void ReadServers(Loaded& loaded) {
     if (loaded.servers.empty()) problem.severity = Problem::Level::kWarning;
     loaded.problems.push_back(std::move(problem));
   }
+}
+
+Variables VariablesOfServer(const Loaded& loaded, const Plugin* plugin) {
+  Variables variables = plugin != nullptr ? plugin->Placeholders() : Variables();
+  variables.insert(loaded.env.begin(), loaded.env.end());
+  variables["CLAUDE_PROJECT_DIR"] = loaded.root;
+  return variables;
 }
 
 }  // namespace modrail::mods::config
