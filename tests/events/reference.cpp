@@ -31,7 +31,7 @@ In an answer, `context` is text for the model, and `halt` ends the run as blocke
 
 std::string Headers() {
   std::ostringstream text;
-  for (const char* name : {"classic", "stations", "host_events", "system_events"})
+  for (const char* name : {"classic", "stations", "prompt_events", "host_events", "system_events"})
     text << std::ifstream(
                 Concat(MODRAIL_SOURCE_DIR "/events/include/modrail/events/", name, ".hpp"))
                 .rdbuf();

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include <boost/mp11/list.hpp>
+
 #include "modrail/events/message.hpp"
 
 namespace modrail {
@@ -273,5 +275,10 @@ struct PostCompact {
 
   using Answer = Observed;
 };
+
+using ClassicEvents =
+    boost::mp11::mp_list<SessionStart, SessionEnd, UserPromptSubmit, PreToolUse, PermissionRequest,
+                         PermissionDenied, PostToolUse, PostToolUseFailure, PostToolBatch, Stop,
+                         StopFailure, SubagentStart, SubagentStop, PreCompact, PostCompact>;
 
 }  // namespace modrail

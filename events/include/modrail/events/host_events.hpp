@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include <boost/mp11/list.hpp>
+
 #include "modrail/base/fields.hpp"
 #include "modrail/events/classic.hpp"
 #include "modrail/events/message.hpp"
@@ -352,5 +354,13 @@ struct UiToast {
   std::string text;
   MODRAIL_FIELDS(UiToast, origin, text)
 };
+
+using EngineHostEvents =
+    boost::mp11::mp_list<ToolList, AgentList, AgentSpawn, StateGet, StateSet, ClockNow, ClockSleep,
+                         UiLog, SessionChangeDirectory, SessionRecord, ModelComplete, ToolRegister,
+                         AgentRegister, CommandRegister, CommandList, PromptQueue, CompactionQueue,
+                         SessionId, SessionCwd, SessionRoot, SessionModel, SessionMessages,
+                         SessionUsage, StoreGet, StoreSet, StoreDelete, StoreKeys, ClockAfter,
+                         RandomBytes, UiStatus, UiToast>;
 
 }  // namespace modrail

@@ -12,9 +12,12 @@
 #include <utility>
 #include <vector>
 
+#include <boost/mp11/list.hpp>
+
 #include "modrail/events/classic.hpp"
 #include "modrail/events/host_events.hpp"
 #include "modrail/events/message.hpp"
+#include "modrail/events/prompt_events.hpp"
 
 namespace modrail {
 
@@ -33,30 +36,6 @@ struct SessionClose {
   std::string reason;
   MODRAIL_FIELDS(SessionClose, reason)
   using Answer = Observed;
-};
-
-// Builds the system prompt: a handler adds to the sections that `next` gives it.
-struct PromptCompose {
-  static constexpr std::string_view kName = "prompt.compose";
-  std::string cwd;
-  MODRAIL_FIELDS(PromptCompose, cwd)
-
-  struct Answer {
-    std::vector<std::string> sections;
-    MODRAIL_FIELDS(Answer, sections)
-  };
-};
-
-// Is the model told of this tool? One that is not offered can still be called, under all guards.
-struct ToolOffer {
-  static constexpr std::string_view kName = "tool.offer";
-  std::string tool;
-  MODRAIL_FIELDS(ToolOffer, tool)
-
-  struct Answer {
-    bool is_offered = true;
-    MODRAIL_FIELDS(Answer, is_offered)
-  };
 };
 
 // "/name args".
@@ -317,5 +296,10 @@ struct ToolOutput {
     return ToolResult::Failure("The tool ran, but its output is withheld: " + reason);
   }
 };
+
+using StationEvents =
+    boost::mp11::mp_list<SessionOpen, SessionClose, PromptSubmit, ContextCheck, SessionCompact,
+                         TurnStep, ToolCall, ToolCheck, ToolRun, ToolOutput, CommandRun, TurnStart,
+                         TurnComplete, SessionAppend, SessionMeasure>;
 
 }  // namespace modrail

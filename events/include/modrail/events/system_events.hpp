@@ -15,6 +15,8 @@
 #include <string>
 #include <vector>
 
+#include <boost/mp11/list.hpp>
+
 #include "modrail/events/classic.hpp"
 #include "modrail/events/host_events.hpp"
 
@@ -174,5 +176,8 @@ struct UiAsk {
   std::optional<bool> multi_select;  // Several labels are joined by ", ".
   MODRAIL_FIELDS(UiAsk, origin, question, options, multi_select)
 };
+
+using SystemEvents = boost::mp11::mp_list<UiAsk, FsRead, FsWrite, FsExists, FsList, FsStat,
+                                          FsAncestors, ProcessRun, HttpFetch, EnvGet>;
 
 }  // namespace modrail
