@@ -8,12 +8,7 @@ namespace modrail::kernel {
 namespace {
 
 bool Selects(const Handler& handler, const EventType& type) {
-  const std::string_view pattern = handler.pattern;
-  if (handler.type != nullptr) return *handler.type == *type.type;
-  if (pattern == "*" || pattern.ends_with(".*")) {
-    return type.name.starts_with(pattern.substr(0, pattern.size() - 1));
-  }
-  return type.name == pattern;
+  return handler.type != nullptr ? *handler.type == *type.type : Covers(handler.pattern, type.name);
 }
 
 std::string LabelFor(const Handler& handler, const Chain& chain) {

@@ -11,12 +11,6 @@ namespace {
 
 using Test = std::function<bool(const Json&)>;
 
-bool Covers(std::string_view pattern, std::string_view event) {
-  return pattern == "*" || pattern.ends_with(".*")
-             ? event.starts_with(pattern.substr(0, pattern.size() - 1))
-             : event == pattern;
-}
-
 // Claude Code adds events often, so any new name under one of its nouns is given the benefit of the
 // doubt, unless it looks like a slip.
 Result<void> CheckIsClaudes(const std::string& pattern) {

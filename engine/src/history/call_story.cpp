@@ -29,10 +29,6 @@ CallStory* InnermostAt(std::span<CallStory> calls, Key key) {
   return nullptr;
 }
 
-bool IsFromOutside(const CallStory& call) {
-  return !call.records.empty() && IsAnyOf<EventRaised>(call.records.front());
-}
-
 bool RewritesInput(const HandlerActed& acted) {
   const bool before_the_tool = acted.event == ToolCall::kName || acted.event == PreToolUse::kName ||
                                acted.event == PermissionRequest::kName;
@@ -99,6 +95,10 @@ Verdict CallStory::verdict() const {
   return strongest;
 }
 
+bool CallStory::is_from_outside() const {
+  return !records.empty() && IsAnyOf<EventRaised>(records.front());
+}
+
 bool CallStory::was_judged() const {
   return std::ranges::any_of(records,
                              IsAnyOf<ToolStarted, CallDenied, ApprovalRequested, EventAnswered>);
@@ -134,7 +134,7 @@ CallStory* CallTracker::FindById(std::string_view id) {
   for (auto [first, place] = by_id_.equal_range(id); place != first;) {
     CallStory& outermost = open_[(--place)->second];
     CallStory* call = LatestWithId({&outermost, 1}, id);
-    if (IsFromOutside(outermost) == (state_.settings.external == true)) return call;
+    if (outermost.is_from_outside() == (state_.settings.external == true)) return call;
     if (of_other_side == nullptr) of_other_side = call;
   }
   return of_other_side;

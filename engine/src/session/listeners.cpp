@@ -54,10 +54,4 @@ std::vector<Listener> ListenersOf(const Leg& leg) {
   return listeners;
 }
 
-bool Covers(std::string_view pattern, std::string_view event) {
-  return pattern == "*" || pattern.ends_with(".*")
-             ? event.starts_with(pattern.substr(0, pattern.size() - 1))
-             : event == pattern;
-}
-
 }  // namespace modrail::engine

@@ -8,7 +8,4 @@ namespace modrail::engine {
 // without a description is left out, so a mod can say that it has none.
 std::vector<Listener> ListenersOf(const Leg& leg);
 
-// Whether the pattern of a listener takes in `event`.
-bool Covers(std::string_view pattern, std::string_view event);
-
 }  // namespace modrail::engine

@@ -26,9 +26,8 @@ void ShowDirectoryTo(Matcher& matcher, const engine::Leg& leg) {
 
 const SessionInfo& Registrar::session() const { return leg_.info(); }
 
-void Registrar::AddHandler(const std::shared_ptr<const kernel::Handler>& handler) {
-  // Add has just made it, and nothing else has seen it.
-  ShowDirectoryTo(std::const_pointer_cast<kernel::Handler>(handler)->matcher, leg_);
+void Registrar::AddHandler(const std::shared_ptr<kernel::Handler>& handler) {
+  ShowDirectoryTo(handler->matcher, leg_);
   leg_.Add(handler).value();
   ++handlers_;
 }

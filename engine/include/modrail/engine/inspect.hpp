@@ -68,6 +68,8 @@ struct CallStory {
   Verdict verdict() const;
   // False if it never met a guard: its input was invalid, or the run ended first.
   bool was_judged() const;
+  // Whether another agent made the call, and put it to the mods, as `modrail hook` does.
+  bool is_from_outside() const;
 };
 
 // Sorts a session's records by call. Give it all of them, in order. It copies what it keeps, and is

@@ -131,7 +131,7 @@ class Registrar {
     AddHandler(handler);
     return Registration<E, Host>(std::move(handler));
   }
-  void AddHandler(const std::shared_ptr<const kernel::Handler>& handler);
+  void AddHandler(const std::shared_ptr<kernel::Handler>& handler);
 
   void AddService(std::string_view event, engine::Service service);
 

@@ -55,7 +55,7 @@ PastCall CallOfStory(const CallStory& story, const CallSetting& setting) {
                       .by = answered->by.value_or("")};
     }
   }
-  const bool has_other_result = IsOfHook(story) || WhoAnswered(story, ToolRun::kName);
+  const bool has_other_result = story.is_from_outside() || WhoAnswered(story, ToolRun::kName);
   if (!call.result && has_other_result && story.outcome) call.result = story.outcome->result;
   call.was_refused_outside =
       call.refusal && std::ranges::count(setting.outer_mods, call.refusal->by) != 0;
@@ -95,10 +95,6 @@ Cue RefusalCue(const Cue& common, const Record& record) {
 
 }  // namespace
 
-bool IsOfHook(const CallStory& story) {
-  return !story.records.empty() && IsAnyOf<EventRaised>(story.records.front());
-}
-
 void AddCallCues(CallStory story, const CallSetting& setting, std::vector<Cue>& cues) {
   for (CallStory& nested : std::exchange(story.calls, {}))
     AddCallCues(std::move(nested), setting, cues);
@@ -117,7 +113,7 @@ void AddCallCues(CallStory story, const CallSetting& setting, std::vector<Cue>& 
     cues.push_back(At(gates, Cue::Kind::kFirstTry, PreToolUse::kName, *asked));
   cues.push_back(std::move(gates));
   // Another agent tells of a call's end in a firing of its own.
-  if (const auto& result = common.call->result; result && !IsOfHook(story)) {
+  if (const auto& result = common.call->result; result && !story.is_from_outside()) {
     const std::string_view event =
         result->is_error ? PostToolUseFailure::kName : PostToolUse::kName;
     Cue& end = cues.emplace_back(At(common, Cue::Kind::kEnd, event, *EndRecord(story)));

@@ -11,9 +11,6 @@ struct CallSetting {
   bool is_imported = false;
 };
 
-// Whether another agent made the call, and put it to the mods.
-bool IsOfHook(const CallStory& story);
-
 // The cues of a call and of those under it, in any order: its gates, and its end or its refusal.
 void AddCallCues(CallStory story, const CallSetting& setting, std::vector<Cue>& cues);
 

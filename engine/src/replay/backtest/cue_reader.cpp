@@ -275,7 +275,7 @@ void CueReader::TakeCalls(const Record* closing) {
   if (closing != nullptr && IsAnyOf<BatchFinished>(*closing)) NoteBatch(*closing, stories);
   const std::size_t first_call = cues_.size();
   for (CallStory& story : stories) {
-    std::vector<Cue>& cues = IsOfHook(story) ? of_hook_ : cues_;
+    std::vector<Cue>& cues = story.is_from_outside() ? of_hook_ : cues_;
     AddCallCues(std::move(story), {state(), outer_mods_, is_imported_}, cues);
   }
   EnterGatesInTurn(std::span(cues_).subspan(first_call));
@@ -293,7 +293,8 @@ void CueReader::NoteBatch(const Record& record, const std::vector<CallStory>& st
       audience_.hears(PostToolBatch::kName) || audience_.hears(SessionAppend::kName);
   std::string first_id;
   for (const CallStory& story : stories) {
-    if (story.requested_by || !story.outcome || story.records.empty() || IsOfHook(story)) continue;
+    if (story.requested_by || !story.outcome || story.records.empty() || story.is_from_outside())
+      continue;
     if (first_id.empty()) first_id = story.tool_use_id;
     if (!is_heard) continue;
     const ToolReply reply = ReplyFor(story.tool_use_id, *story.outcome);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -48,5 +49,12 @@ struct FieldTest {
 
 // Selects the events for which every test holds: `{{"tool", {"Edit", "Write"}}}`.
 using Matcher = std::vector<FieldTest>;
+
+// Whether `pattern`, which is an event's name, "noun.*" or "*", takes in `event`.
+inline bool Covers(std::string_view pattern, std::string_view event) {
+  return pattern == "*" || pattern.ends_with(".*")
+             ? event.starts_with(pattern.substr(0, pattern.size() - 1))
+             : event == pattern;
+}
 
 }  // namespace modrail
