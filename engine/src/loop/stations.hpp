@@ -24,9 +24,6 @@ CommandRun::Answer UnservedCommand(const CommandRun& event);
 Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
                                     std::string prompt);
 
-// The tools that the model is to be told of.
-Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope);
-
 // Answers each call of the last reply that has no answer yet, then raises PostToolBatch.
 Task<> RunBatch(Leg& leg);
 

@@ -2,6 +2,7 @@
 
 #include "engine/src/history/requests.hpp"
 #include "engine/src/journal/names.hpp"
+#include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/endings.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/notifications.hpp"
@@ -185,28 +186,9 @@ Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requeste
   co_return co_await Request(Leg::Of(scope), std::move(requested), request);
 }
 
-Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
-  Wiring& wiring = WiringOf(scope);
-  wiring.tools_changed = false;
-  std::vector<ToolDefinition> offered;
-  for (ToolDefinition& tool : wiring.ToolDefinitions()) {
-    if (const auto registered = wiring.FindTool(tool.name);
-        !registered || !Leg::Of(scope).MayUse(registered->tool))
-      continue;
-    const auto offer =
-        co_await kernel::Ask(scope.Extended("/offer:" + tool.name), ToolOffer{tool.name});
-    if (offer.answer.is_offered) offered.push_back(std::move(tool));
-  }
-  co_return offered;
-}
-
 Task<std::optional<ModelError>> AskModel(Leg& leg) {
   const SessionState& state = leg.state();
-  if (leg.wiring().tools_changed) {
-    SessionConfigured configured = state.configuration;
-    configured.tools = co_await OfferTools(leg.RunStation("step"));
-    if (configured != state.configuration) leg.journal().Write(std::move(configured));
-  }
+  if (NeedsConfiguring(leg)) co_await Reconfigure(leg);
   auto raised = co_await kernel::Raise(leg.RunStation("step"),
                                        TurnStep{state.settings.model,
                                                 state.settings.effort,

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/src/history/masked_settings.hpp"
+#include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/services.hpp"
@@ -116,24 +117,6 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
   }
   names.push_back(mod.name);
   co_return Ok();
-}
-
-// The system prompt stays as first composed unless the settings or the mods change, because a
-// changed prefix costs the provider's cache and voids its signatures on earlier thinking.
-Task<> Configure(Leg& leg, const kernel::Scope& scope, const std::vector<std::string>& mods) {
-  const SessionSettings& settings = leg.state().settings;
-  SessionConfigured configured{
-      leg.state().configuration.system, co_await OfferTools(scope),
-      ShortDigest({settings.root, settings.system_prompt.value_or(""), DumpJson(mods)})};
-  if (configured.digest != leg.state().configuration.digest) {
-    auto sections = (co_await kernel::Ask(scope, PromptCompose{settings.root})).answer.sections;
-    if (settings.system_prompt) sections.push_back(*settings.system_prompt);
-    configured.system.clear();
-    for (const std::string& section : sections) {
-      configured.system.append(configured.system.empty() ? "" : "\n\n").append(section);
-    }
-  }
-  if (configured != leg.state().configuration) leg.journal().Write(std::move(configured));
 }
 
 Result<std::optional<AgentIdentity>> AgentOf(const Leg& leg) {
