@@ -21,6 +21,8 @@ using MethodTable = std::map<std::string_view, Method>;
 
 // Those on the conversation, its turns and its agents.
 MethodTable SessionMethods();
+// Those that ask a model outside the conversation.
+MethodTable ModelMethods();
 
 // A Method::show that passes a failure on.
 template <Json (*Show)(const Json& asked, const Json& value)>

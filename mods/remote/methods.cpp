@@ -127,6 +127,7 @@ const Method& MethodCalled(const std::string& name) {
   static const MethodTable methods = [] {
     MethodTable all = OtherMethods();
     all.merge(SessionMethods());
+    all.merge(ModelMethods());
     return all;
   }();
   const auto found = methods.find(name);
