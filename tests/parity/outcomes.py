@@ -4,18 +4,28 @@ import json
 from pathlib import Path
 
 from scenario import NO_START
+from scenarios import SUBJECTS
 
-FILE = Path(__file__).with_name("claude-code.json")
+FOLDER = Path(__file__).with_name("claude-code")
+
+
+def file_of(subject):
+    return FOLDER / f"{subject.__name__.rpartition('.')[2]}.json"
 
 
 def load():
-    """Gives {"version": ..., "outcomes": {scenario: facts}}."""
-    return json.loads(FILE.read_bytes())
+    """Gives {"version": ..., "outcomes": {scenario: facts}}, from the files of all subjects."""
+    files = [json.loads(path.read_bytes()) for path in sorted(FOLDER.glob("*.json"))]
+    [version] = {each["version"] for each in files}
+    outcomes = {name: facts for each in files for name, facts in each["outcomes"].items()}
+    return {"version": version, "outcomes": outcomes}
 
 
 def save(version, outcomes):
-    text = json.dumps({"version": version, "outcomes": outcomes}, indent=1, ensure_ascii=False)
-    FILE.write_text(text + "\n", encoding="utf-8")
+    for subject in SUBJECTS:
+        own = {each.name: outcomes[each.name] for each in subject.SCENARIOS}
+        text = json.dumps({"version": version, "outcomes": own}, indent=1, ensure_ascii=False)
+        file_of(subject).write_text(text + "\n", encoding="utf-8")
 
 
 def expected_of_modrail(scenario, seen):

@@ -25,7 +25,7 @@ def record(pattern):
         if changes := outcomes.mismatches(seen.get(scenario.name, {}), got):
             print(scenario.name, *changes, sep="\n  ")
         seen[scenario.name] = got
-    outcomes.save(claude.version(), {each.name: seen[each.name] for each in SCENARIOS})
+    outcomes.save(claude.version(), seen)
 
 
 if __name__ == "__main__":

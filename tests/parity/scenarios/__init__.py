@@ -1,32 +1,9 @@
-"""The table of scenarios, a file for each subject."""
+"""The table of scenarios. Each module of this package has those of one subject."""
 
-from . import (
-    agents,
-    commands,
-    hook_answers,
-    hook_events,
-    instructions,
-    language_servers,
-    mcp,
-    plugins,
-    rules,
-    sandbox,
-    settings,
-    skills,
-)
+import importlib
+import pkgutil
 
-SUBJECTS = (
-    hook_events,
-    hook_answers,
-    rules,
-    settings,
-    plugins,
-    commands,
-    skills,
-    instructions,
-    agents,
-    mcp,
-    sandbox,
-    language_servers,
-)
+SUBJECTS = [
+    importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)
+]
 SCENARIOS = [scenario for subject in SUBJECTS for scenario in subject.SCENARIOS]
