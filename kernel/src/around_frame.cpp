@@ -96,7 +96,8 @@ bool AroundFrame::IsRewritten(const Input& changed) const {
   return differs;
 }
 
-NextCall::NextCall(Frame& frame, const Input& input) : frame_(frame), input_(input) {
+NextCall::NextCall(Frame& frame, const Input& input, const NextOptions* options)
+    : frame_(frame), input_(input), options_(options) {
   auto& caller = static_cast<AroundFrame&>(frame);
   if (caller.ended_at_) throw std::logic_error("called next after the handler had ended");
   caller.StopClock();
@@ -111,7 +112,7 @@ NextCall::NextCall(Frame& frame, const Input& input) : frame_(frame), input_(inp
   caller.beneath_.reset();
   // A first attempt adds nothing, so keys do not depend on which mods pass an event on.
   if (++caller.attempts_ > 1)
-    retry_ = std::make_shared<const Scope>(
+    beneath_ = std::make_shared<const Scope>(
         caller.scope().Extended(Concat("/", caller.label(), "~", caller.attempts_)));
   std::move(restart_if_refused).Cancel();
 }

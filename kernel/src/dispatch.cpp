@@ -72,7 +72,8 @@ Task<std::any> Descend(const std::shared_ptr<Dispatch>& dispatch, std::size_t in
 
 Task<std::any> NextCall::Run() const {
   const auto& caller = static_cast<const AroundFrame&>(frame_);
-  return Descend(caller.dispatch(), caller.index() + 1, retry_ ? *retry_ : caller.scope(), input_);
+  return Descend(caller.dispatch(), caller.index() + 1, beneath_ ? *beneath_ : caller.scope(),
+                 input_);
 }
 
 Progress Begin(const Scope& scope, std::string_view event, const void* input) {

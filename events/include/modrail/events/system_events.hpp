@@ -52,6 +52,18 @@ struct ProcessOutput {
   MODRAIL_FIELDS(ProcessOutput, exit_code, out, err, is_stdout_truncated, is_stderr_truncated)
 };
 
+struct ProcessPiece {
+  std::string stream;  // "stdout" or "stderr".
+  std::string text;
+  MODRAIL_FIELDS(ProcessPiece, stream, text)
+};
+
+struct ProcessNews {
+  std::vector<ProcessPiece> pieces;
+  std::optional<int> exit_code;  // Once it has ended; as in ProcessOutput.
+  MODRAIL_FIELDS(ProcessNews, pieces, exit_code)
+};
+
 using TextMap = std::map<std::string, std::string>;
 
 struct Fetched {
@@ -142,8 +154,40 @@ struct ProcessRun {
   std::optional<std::int64_t> timeout_ms;
   std::optional<bool> read_only;
   std::optional<bool> in_environment;
-  MODRAIL_FIELDS(ProcessRun, origin, argv, cwd, env, input, timeout_ms, read_only, in_environment)
+  std::vector<std::string> unset;  // Variables that it does not inherit.
+  MODRAIL_FIELDS(ProcessRun, origin, argv, cwd, env, input, timeout_ms, read_only, in_environment,
+                 unset)
   bool IsSafeToRepeat() const { return read_only == true; }
+};
+
+// Starts a program without a shell, and gives an id for `process.read`. It runs until it ends or is
+// stopped, or the session is closed. Its trace keeps no values.
+struct ProcessSpawn {
+  MODRAIL_HOST_EVENT("process.spawn", std::string);
+  static constexpr std::array kRewritable{"argv", "cwd", "env", "input"};
+  static constexpr bool kBulky = true;
+  std::vector<std::string> argv;
+  std::optional<std::string> cwd;
+  std::optional<TextMap> env;
+  std::optional<std::string> input;
+  std::vector<std::string> unset;  // Variables that it does not inherit.
+  MODRAIL_FIELDS(ProcessSpawn, origin, argv, cwd, env, input, unset)
+  bool IsSafeToRepeat() const { return false; }
+};
+
+// Waits for what a spawned program writes next, or for its end. Its trace keeps no values.
+struct ProcessRead {
+  MODRAIL_HOST_EVENT("process.read", ProcessNews);
+  static constexpr bool kBulky = true;
+  std::string id;
+  MODRAIL_FIELDS(ProcessRead, origin, id)
+};
+
+// Kills a spawned program, and all that it started.
+struct ProcessStop {
+  MODRAIL_HOST_EVENT("process.stop", Observed);
+  std::string id;
+  MODRAIL_FIELDS(ProcessStop, origin, id)
 };
 
 // One request, for 30 s and 4 MiB at most. Credentials are masked, and its trace keeps no values.
@@ -155,7 +199,8 @@ struct HttpFetch {
   std::optional<std::string> method;  // GET by default.
   std::optional<TextMap> headers;
   std::optional<std::string> body;
-  MODRAIL_FIELDS(HttpFetch, origin, url, method, headers, body)
+  std::optional<std::string> socket_path;  // A Unix socket, in the place of the URL's host.
+  MODRAIL_FIELDS(HttpFetch, origin, url, method, headers, body, socket_path)
   bool IsSafeToRepeat() const { return !method || method == "GET" || method == "HEAD"; }
 };
 
@@ -165,6 +210,29 @@ struct EnvGet {
   static constexpr bool kSealed = true;
   std::string name;
   MODRAIL_FIELDS(EnvGet, origin, name)
+};
+
+// Sets a variable for the session's later commands, hooks and programs, or without a value unsets
+// it. The engine serves it, and it holds after a resume. Its trace keeps no values.
+struct EnvSet {
+  MODRAIL_HOST_EVENT("env.set", Observed);
+  static constexpr std::array kRewritable{"value"};
+  static constexpr bool kBulky = true;
+  std::string name;
+  std::optional<std::string> value;
+  MODRAIL_FIELDS(EnvSet, origin, name, value)
+};
+
+// One reply of the session's model to the conversation and `prompt`, of which neither joins it. The
+// engine serves it, and fails with kNotFound while the model has not replied yet.
+struct ModelFork {
+  MODRAIL_HOST_EVENT("model.fork", Reply);
+  static constexpr std::array kRewritable{"prompt", "effort"};
+  std::string prompt;
+  std::optional<std::string> effort;  // By default the session's.
+  std::optional<std::int64_t> max_tokens;
+  std::optional<std::int64_t> timeout_ms;
+  MODRAIL_FIELDS(ModelFork, origin, prompt, effort, max_tokens, timeout_ms)
 };
 
 // Asks the user to choose, and gives the label. It fails if there is nobody to ask.
@@ -178,6 +246,7 @@ struct UiAsk {
 };
 
 using SystemEvents = boost::mp11::mp_list<UiAsk, FsRead, FsWrite, FsExists, FsList, FsStat,
-                                          FsAncestors, ProcessRun, HttpFetch, EnvGet>;
+                                          FsAncestors, ProcessRun, ProcessSpawn, ProcessRead,
+                                          ProcessStop, HttpFetch, EnvGet, EnvSet, ModelFork>;
 
 }  // namespace modrail

@@ -19,6 +19,7 @@ namespace modrail::kernel {
 
 class Bus;
 struct CallState;
+struct Route;
 
 class Scope {
  public:
@@ -31,6 +32,12 @@ class Scope {
   const std::string& key() const { return key_; }
   // The mod whose host call this is under, or kEngine.
   std::string_view origin() const;
+  Tier origin_tier() const;
+  // Where the pieces of the present event's answer go, or null if no handler above takes them.
+  Outlet* outlet() const;
+  // What the calls of `next` above have asked for in this dispatch, or null.
+  const Route* route() const { return route_.get(); }
+  Scope Along(std::shared_ptr<const Route> route) const;
   // What the events here are about, such as a call's id; empty if nothing was named.
   const std::string& subject() const { return subject_; }
   int depth() const { return depth_; }
@@ -53,6 +60,7 @@ class Scope {
   std::shared_ptr<Bus> bus_;
   std::shared_ptr<const Frame> caller_;
   std::shared_ptr<CallState> call_;
+  std::shared_ptr<const Route> route_;
   std::string key_;
   std::string subject_;
   int depth_;

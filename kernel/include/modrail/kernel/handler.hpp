@@ -17,6 +17,7 @@
 #include <optional>
 #include <string>
 #include <typeinfo>
+#include <vector>
 
 #include "modrail/base/json.hpp"
 #include "modrail/base/task.hpp"
@@ -41,6 +42,47 @@ struct HandlerFailure {
 enum class OnFailure { kBlock, kAsk, kAllow };
 BOOST_DESCRIBE_ENUM(OnFailure, kBlock, kAsk, kAllow)
 
+// Whose a mod is. An administrator's stand before or after the user's. What a program brings along
+// is built in, and the core is the engine itself.
+enum class Tier { kPrepend, kUser, kAppend, kBuiltin, kCore };
+BOOST_DESCRIBE_ENUM(Tier, kPrepend, kUser, kAppend, kBuiltin, kCore)
+
+// What became of a handler's turn. It failed if it is kSkipped (before `next`), kKept (after),
+// kExpired, kCaught or kRejected; one that was jumped over is kSkipped too.
+enum class LinkOutcome { kReturned, kPassed, kSkipped, kKept, kExpired, kCaught, kRejected };
+BOOST_DESCRIBE_ENUM(LinkOutcome, kReturned, kPassed, kSkipped, kKept, kExpired, kCaught, kRejected)
+
+// One handler beneath a call of `next`, or the event's bottom.
+struct TracedLink {
+  std::int64_t index = 0;  // Its place in the chain.
+  std::string mod;
+  Tier tier = Tier::kCore;
+  LinkOutcome outcome = LinkOutcome::kPassed;
+  std::optional<std::string> reason;
+  double own_time_ms = 0;  // By the clock, so it differs in a replay.
+  Json received;           // Both are null on an event that carries secrets.
+  Json returned;
+};
+
+// Takes the pieces of an answer that is still on its way. See Host::OpenStream.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+  virtual void Put(Json piece) = 0;
+  // The call of `next` has ended, in whatever way.
+  virtual void Close() = 0;
+};
+
+// What a call of `next` may ask for beside the answer.
+struct NextOptions {
+  // Jumps over the mods of the tiers between the caller's and this one, but never over one that is
+  // built in. Only a mod of kPrepend or kAppend may.
+  std::optional<Tier> to;
+  // Gets the links beneath, the nearest first. Of one that retries, it has the last attempt.
+  std::shared_ptr<std::vector<TracedLink>> trace;
+  std::shared_ptr<Outlet> outlet;
+};
+
 namespace kernel {
 
 class Frame;
@@ -62,6 +104,7 @@ struct Handler {
   std::function<std::any(const EventType&, const void* input, const HandlerFailure&)> recover;
   std::shared_ptr<const Handler> around_catch;  // In the place of `recover`, for one that waits.
   mutable std::int64_t calls = 0;               // The bus counts them.
+  Tier tier = Tier::kBuiltin;
 };
 
 const EventType& TypeOf(const Frame& frame);
@@ -69,12 +112,12 @@ const Input& InputOf(const Frame& frame);
 void SetAnswer(Frame& frame, std::any answer);
 const std::optional<HandlerFailure>& FailureOf(const Frame& frame);
 
-// One call of `next`. The frame's clock stands still while it lives, and both arguments must
+// One call of `next`. The frame's clock stands still while it lives, and its arguments must
 // outlive it. It is no coroutine, since each of those adds a tenth to a handler's cost.
 class NextCall {
  public:
   // Throws if the handler has ended, or has changed a pinned field.
-  NextCall(Frame& frame, const Input& input);
+  NextCall(Frame& frame, const Input& input, const NextOptions* options = nullptr);
   NextCall(const NextCall&) = delete;
   NextCall& operator=(const NextCall&) = delete;
   ~NextCall();
@@ -86,7 +129,9 @@ class NextCall {
  private:
   Frame& frame_;
   const Input& input_;
-  std::shared_ptr<const Scope> retry_;  // For any attempt but the first.
+  const NextOptions* options_;
+  std::shared_ptr<const Scope>
+      beneath_;  // For a retry or for options; otherwise the frame's holds.
 };
 
 // Converts between a handler's own types and the bus's erased ones.
@@ -127,12 +172,18 @@ class Next {
     return Run(frame_, kernel::Boxing<E>::BoxInput(*frame_, event));
   }
 
+  Task<typename E::Answer> operator()(const E& event, NextOptions options) const {
+    return Run(frame_, kernel::Boxing<E>::BoxInput(*frame_, event),
+               std::make_unique<const NextOptions>(std::move(options)));
+  }
+
   // In a catch, why the handler failed.
   const std::optional<HandlerFailure>& failure() const { return kernel::FailureOf(*frame_); }
 
  private:
-  static Task<typename E::Answer> Run(std::shared_ptr<kernel::Frame> frame, kernel::Input input) {
-    const kernel::NextCall call(*frame, input);
+  static Task<typename E::Answer> Run(std::shared_ptr<kernel::Frame> frame, kernel::Input input,
+                                      std::unique_ptr<const NextOptions> options = nullptr) {
+    const kernel::NextCall call(*frame, input, options.get());
     std::any answer = call.Finish(co_await call.Run());
     co_return kernel::Boxing<E>::OpenAnswer(kernel::TypeOf(*frame), std::move(answer));
   }
