@@ -122,16 +122,20 @@ MethodTable OtherMethods() {
       {"ui.ask", {{"question", "options"}, {}, AdaptQuestion}}};
 }
 
-const Method& MethodCalled(const std::string& name) {
-  static const Method plain{};
+const MethodTable& AllMethods() {
   static const MethodTable methods = [] {
     MethodTable all = OtherMethods();
     all.merge(SessionMethods());
     all.merge(ModelMethods());
     return all;
   }();
-  const auto found = methods.find(name);
-  return found == methods.end() ? plain : found->second;
+  return methods;
+}
+
+const Method& MethodCalled(const std::string& name) {
+  static const Method plain{};
+  const auto found = AllMethods().find(name);
+  return found == AllMethods().end() ? plain : found->second;
 }
 
 Json FieldsOf(const Method& method, const Json& arguments) {
@@ -161,6 +165,19 @@ Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const
 }
 
 }  // namespace
+
+Support SupportOf(std::string_view method) {
+  const auto is_its_event = [method](const EventDescription& event) {
+    return event.of_the_host && event.name == method;
+  };
+  if (AllMethods().contains(method) || std::ranges::any_of(DescribeEvents(), is_its_event) ||
+      method == "clock.every")
+    return Support::kServed;
+  const std::string_view noun = method.substr(0, method.find('.'));
+  return noun == "ui" || noun == "audio" || noun == "theme" || noun == "telemetry"
+             ? Support::kNeedsScreen
+             : Support::kMissing;
+}
 
 std::int64_t WholeMilliseconds(const Json& number) {
   constexpr double kFarFromOverflow = 1e15;

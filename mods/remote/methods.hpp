@@ -10,6 +10,14 @@ namespace modrail::mods::remote {
 Task<Result<Json>> CallMethod(Host host, Surroundings surroundings, std::string method,
                               Json arguments);
 
+// What comes of calling `$.NOUN.VERB`.
+enum class Support {
+  kServed,
+  kNeedsScreen,  // It is harmless, and gives a value of the right type, but does nothing.
+  kMissing,      // It rejects.
+};
+Support SupportOf(std::string_view method);
+
 // Scripts count in fractions too.
 std::int64_t WholeMilliseconds(const Json& number);
 
