@@ -28,6 +28,8 @@ Usage& Usage::operator+=(const Usage& other) {
     cache_creation_1h_input_tokens =
         SumOf(cache_creation_1h_input_tokens.value_or(0), *other.cache_creation_1h_input_tokens);
   }
+  if (other.web_search_requests)
+    web_search_requests = SumOf(web_search_requests.value_or(0), *other.web_search_requests);
   return *this;
 }
 
@@ -40,6 +42,8 @@ Usage Usage::Beyond(const Usage& other) const {
     more.cache_creation_1h_input_tokens =
         *cache_creation_1h_input_tokens - other.cache_creation_1h_input_tokens.value_or(0);
   }
+  if (web_search_requests > other.web_search_requests)
+    more.web_search_requests = *web_search_requests - other.web_search_requests.value_or(0);
   return more;
 }
 

@@ -134,8 +134,9 @@ Result<void> Narrow(std::vector<Asked>& all, const std::string& session_id,
 Task<Result<ApprovalReceipt>> PostAnswer(EventStore& store, PendingApproval approval,
                                          const ApprovalAnswer& answer) {
   const std::string id = approval.session_id;
-  const Json entry =
-      ToJson(AnswerEntry{approval.seq, answer.allow, answer.reason, answer.principal});
+  const Json entry = ToJson(AnswerEntry{approval.seq, answer.allow, answer.reason, answer.principal,
+                                        answer.allow ? answer.updated_input : std::nullopt});
+  BOOST_OUTCOME_CO_TRY(CheckJson(entry));
   BOOST_OUTCOME_CO_TRY(const std::int64_t own,
                        co_await store.Post(id, std::string(AnswerEntry::kKind), entry));
   BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadWithInbox(store, id));

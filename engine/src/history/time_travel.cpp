@@ -24,6 +24,7 @@ RebuiltRequest Rebuilt(const SessionState& state, const ModelRequested& requeste
   request.system = requested.system.value_or("");
   std::string prompt = requested.prompt.value_or("");
   request.exact = true;
+  request.web_search = requested.web_search;
   if (requested.summarises) {
     const auto count = std::clamp<std::int64_t>(*requested.summarises, 0, std::ssize(messages));
     for (int attempt = 0; attempt < engine::kSummaryAttemptsMax; ++attempt) {

@@ -76,6 +76,11 @@ const SessionInfo& Host::session() const { return Leg::Of(frame_->scope()).info(
 
 const std::string& Host::model() const { return StateOf(frame_->scope()).settings.model; }
 
+ProviderAbilities Host::abilities() const {
+  const auto provider = WiringOf(frame_->scope()).FindProvider(model());
+  return provider ? provider.value()->abilities : ProviderAbilities();
+}
+
 std::filesystem::path Host::cwd() const { return StateOf(frame_->scope()).cwd; }
 
 std::string_view Host::origin() const { return frame_->scope().origin(); }

@@ -218,7 +218,8 @@ Served Serve(Scope scope, const ModelComplete& event) {
                                              .requested_by = event.origin,
                                              .system = event.system,
                                              .prompt = event.prompt,
-                                             .max_tokens = event.max_tokens},
+                                             .max_tokens = event.max_tokens,
+                                             .web_search = event.web_search},
                                             event.prompt);
   if (answer.error) co_return Error{answer.error->code, answer.error->message};
   co_return ToJson(*answer.reply);

@@ -16,6 +16,7 @@ std::optional<RecordBody> AnswerFrom(const std::string& session_id, const Sessio
                             .allow = answer.value().allow,
                             .by = std::string(kUser),
                             .reason = answer.value().reason,
+                            .updated_input = answer.value().updated_input,
                             .inbox_id = entry.id,
                             .principal = answer.value().principal};
   }

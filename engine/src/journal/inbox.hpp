@@ -14,7 +14,8 @@ struct AnswerEntry {
   bool allow = false;
   std::optional<std::string> reason;
   std::optional<std::string> principal;
-  MODRAIL_FIELDS(AnswerEntry, request, allow, reason, principal)
+  std::optional<Json> updated_input;
+  MODRAIL_FIELDS(AnswerEntry, request, allow, reason, principal, updated_input)
 };
 
 // `run` is the seq of the run's start, so that a late entry does not hit the next one.

@@ -71,6 +71,9 @@ void KeepSecretsOutOfCalls(const Journal& journal, Reply& reply) {
 Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
   const auto provider = leg.wiring().FindProvider(request.model);
   if (!provider) co_return ModelError{ErrorCode::kModelNotFound, provider.error().message};
+  if (request.web_search && !provider.value()->abilities.searches_web)
+    co_return ModelError{ErrorCode::kInvalidArgument,
+                         Concat(request.model, " cannot search the web")};
   request.model.erase(0, request.model.find('/') + 1);
   request.replies = leg.state().replies;
   request.session_id = leg.info().id;
@@ -182,7 +185,8 @@ Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requeste
                              .tools = no_tools,
                              .messages = messages,
                              .effort = requested.effort,
-                             .max_output_tokens = requested.max_tokens};
+                             .max_output_tokens = requested.max_tokens,
+                             .web_search = requested.web_search};
   co_return co_await Request(Leg::Of(scope), std::move(requested), request);
 }
 

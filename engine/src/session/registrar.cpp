@@ -70,8 +70,9 @@ void Registrar::Role(std::string name, ModelRole role) {
 }
 
 void Registrar::Price(std::string model, ModelPrice price) {
-  for (const double each : {price.input, price.output, price.cache_read.value_or(0),
-                            price.cache_write.value_or(0), price.cache_write_1h.value_or(0)}) {
+  for (const double each :
+       {price.input, price.output, price.cache_read.value_or(0), price.cache_write.value_or(0),
+        price.cache_write_1h.value_or(0), price.web_search.value_or(0)}) {
     if (!std::isfinite(each) || each < 0)
       throw std::invalid_argument("a price of " + model + " is below 0 or no number");
   }

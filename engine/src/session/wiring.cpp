@@ -16,7 +16,8 @@ double ModelPrice::CostOf(const Usage& usage) const {
   return part(usage.input_tokens, input) + part(usage.output_tokens, output) +
          part(usage.cache_read_input_tokens, cache_read.value_or(input)) +
          part(usage.cache_creation_input_tokens - for_an_hour, cache_write.value_or(input)) +
-         part(for_an_hour, cache_write_1h.value_or(2 * input));
+         part(for_an_hour, cache_write_1h.value_or(2 * input)) +
+         part(usage.web_search_requests.value_or(0), 1000 * web_search.value_or(10));
 }
 
 const ModelPrice* FindPrice(const PriceTable& prices, const std::string& model) {

@@ -34,6 +34,9 @@ struct ApprovalAnswer {
   // If given, the answer is for that PendingApproval::seq only.
   std::optional<std::int64_t> request;
   std::optional<std::string> principal;  // Who gives it. It is only recorded.
+  // With `allow`, the call runs with this input, if its schema and the vetoes take it. That is how
+  // a tool that asks the user gets its answers.
+  std::optional<Json> updated_input;
 };
 
 struct ApprovalReceipt {

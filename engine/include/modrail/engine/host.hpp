@@ -105,6 +105,8 @@ class Host {
   const SessionInfo& session() const;
   // The session's model, as "PROVIDER/NAME".
   const std::string& model() const;
+  // Those of that model's provider. A replay may have another, so act on them only in an effect.
+  ProviderAbilities abilities() const;
   // The agent's current directory.
   std::filesystem::path cwd() const;
   // The mod whose host call the present event was raised under, or "engine".

@@ -31,8 +31,9 @@ struct RebuiltRequest {
   std::size_t prefix_changed_at = 0;
   // Whether it has the recorded digest. It has not if a mod changed what a summary was made from.
   bool exact = false;
+  std::optional<SearchScope> web_search;
   MODRAIL_FIELDS(RebuiltRequest, seq, model, effort, max_output_tokens, system, tools, messages,
-                 prefix_changed_at, exact)
+                 prefix_changed_at, exact, web_search)
 };
 
 // The last request at or before the record `seq`.

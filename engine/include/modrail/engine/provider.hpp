@@ -33,6 +33,7 @@ struct ModelRequest {
   std::optional<std::string> effort;
   std::optional<std::int64_t> max_output_tokens;
   std::string session_id;
+  std::optional<SearchScope> web_search;  // Only for a provider that `searches_web`.
 };
 
 // A piece of a reply as it arrives. If the request then fails, its pieces are void. The text is
@@ -45,6 +46,12 @@ struct TextDelta {
 using TextSink = std::function<void(const TextDelta&)>;
 using ModelResponse = std::variant<Reply, ModelError>;
 
+// What a provider does beyond text, images and calls of tools.
+struct ProviderAbilities {
+  bool searches_web = false;
+  bool reads_pdf = false;  // As an Image with kPdfMediaType.
+};
+
 // Serves the models called "`name`/...". The session owns it, and calls its functions on the
 // runner's executor, which they must not block. Call the sink there too, and only until the task
 // ends. What `request` throws becomes a ModelError with kInternal.
@@ -55,6 +62,7 @@ struct Provider {
   // Optional. Asked about a session's model before anything is written, so that a missing key
   // leaves no session behind.
   std::function<Task<Result<void>>(const std::string& model)> check;
+  ProviderAbilities abilities;
 };
 
 // The engine uses "main" for a new session, "summary" for compaction and "subagent" for subagents.
@@ -73,7 +81,8 @@ struct ModelPrice {
   std::optional<double> cache_read;
   std::optional<double> cache_write;
   std::optional<double> cache_write_1h;  // For an hour's cache; by default twice `input`.
-  MODRAIL_FIELDS(ModelPrice, input, output, cache_read, cache_write, cache_write_1h)
+  std::optional<double> web_search;      // For a thousand searches; by default 10.
+  MODRAIL_FIELDS(ModelPrice, input, output, cache_read, cache_write, cache_write_1h, web_search)
 
   double CostOf(const Usage& usage) const;
 };

@@ -192,7 +192,8 @@ struct ModelComplete {
   std::string system;
   std::string prompt;
   std::optional<std::int64_t> max_tokens;
-  MODRAIL_FIELDS(ModelComplete, origin, model, effort, system, prompt, max_tokens)
+  std::optional<SearchScope> web_search;  // Fails unless the provider can search.
+  MODRAIL_FIELDS(ModelComplete, origin, model, effort, system, prompt, max_tokens, web_search)
 };
 
 // Adds a tool for the rest of this opening, or replaces one that the mod added so. Gives its full

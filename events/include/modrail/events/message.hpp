@@ -33,6 +33,9 @@ struct Text {
   MODRAIL_FIELDS(Text, text, opaque)
 };
 
+// The media type of an Image that is a whole document. Only some providers take one.
+inline constexpr const char* kPdfMediaType = "application/pdf";
+
 struct Image {
   static constexpr std::string_view kType = "image";
   std::string media_type;
@@ -97,13 +100,22 @@ struct Usage {
   std::int64_t cache_creation_input_tokens = 0;
   // No class of its own: so many of those above are cached for an hour, which costs more.
   std::optional<std::int64_t> cache_creation_1h_input_tokens;
+  std::optional<std::int64_t> web_search_requests;  // The provider charges for each.
   MODRAIL_FIELDS(Usage, input_tokens, output_tokens, cache_read_input_tokens,
-                 cache_creation_input_tokens, cache_creation_1h_input_tokens)
+                 cache_creation_input_tokens, cache_creation_1h_input_tokens, web_search_requests)
 
   Usage& operator+=(const Usage& other);
   // By how much each count is above that of `other`, if it is.
   Usage Beyond(const Usage& other) const;
   std::int64_t total() const;
+};
+
+// Lets the provider search the web before it answers. The reply has what it found as
+// ProviderBlocks.
+struct SearchScope {
+  std::vector<std::string> allowed_domains;  // Each with its subdomains. If empty, any.
+  std::vector<std::string> blocked_domains;
+  MODRAIL_FIELDS(SearchScope, allowed_domains, blocked_domains)
 };
 
 enum class StopReason { kEndTurn, kToolUse, kMaxTokens, kContextFull, kPaused, kRefusal };

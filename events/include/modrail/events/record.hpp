@@ -139,8 +139,9 @@ struct ModelRequested {
   std::optional<std::int64_t> summarises;
   std::optional<std::int64_t> max_tokens;
   std::vector<Omission> omissions;  // They last if the step takes this request's reply.
+  std::optional<SearchScope> web_search;
   MODRAIL_FIELDS(ModelRequested, key, digest, model, effort, requested_by, system, prompt,
-                 summarises, max_tokens, omissions)
+                 summarises, max_tokens, omissions, web_search)
 };
 
 struct ModelReplied {
