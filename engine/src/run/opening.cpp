@@ -108,7 +108,7 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
     }
     if (!loaded && !mod.register_function)
       throw std::invalid_argument("it has no register function");
-    Registrar registrar(leg, mod.name);
+    Registrar registrar(leg, mod.name, mod.tier);
     (loaded ? loaded : mod.register_function)(registrar, mod.options);
   } catch (...) {
     if (IsCancellation(std::current_exception())) throw;

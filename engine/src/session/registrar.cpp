@@ -28,6 +28,7 @@ const SessionInfo& Registrar::session() const { return leg_.info(); }
 
 void Registrar::AddHandler(const std::shared_ptr<kernel::Handler>& handler) {
   ShowDirectoryTo(handler->matcher, leg_);
+  handler->tier = tier_;
   leg_.Add(handler).value();
   ++handlers_;
 }

@@ -111,6 +111,12 @@ class Host {
   std::filesystem::path cwd() const;
   // The mod whose host call the present event was raised under, or "engine".
   std::string_view origin() const;
+  Tier origin_tier() const;
+  // "PROVIDER/NAME" for a role, an alias such as "haiku", or a name at the session's provider. A
+  // name that means nothing there gives the session's model.
+  std::string ModelFor(const std::string& name) const;
+  // What mods have set with env.set, or with no value unset.
+  std::map<std::string, std::optional<std::string>> variables() const;
   // What the log masks by now, for a mod that keeps text somewhere else.
   const std::vector<std::string>& secrets() const;
 
@@ -151,6 +157,17 @@ class Host {
   // session's.
   Task<Result<Reply>> Complete(std::string prompt, std::string system = {},
                                const std::string& model = {});
+
+  // For a handler of turn.step: calls `next`, and `on_piece` for each piece of the reply as it
+  // arrives. A provider that does not stream gives none.
+  using PieceFunction = std::function<Task<>(const ReplyPiece&)>;
+  Task<TurnStep::Answer> WatchStep(Next<TurnStep> next, TurnStep step, PieceFunction on_piece);
+  // Its parts, for a handler that edits the stream. Give the outlet to `next`, and read it while
+  // that runs; an empty list ends it. Each read is recorded. The handlers above and the user then
+  // see only the pieces that are relayed, but it is the handler's answer that counts.
+  std::shared_ptr<Outlet> OpenStream();
+  Task<Result<std::vector<ReplyPiece>>> ReadStream(std::shared_ptr<Outlet> stream);
+  void Relay(const ReplyPiece& piece);
 
   // The session's records after `after_seq`, a page at a time; none at the end. The newest may
   // not be committed yet.

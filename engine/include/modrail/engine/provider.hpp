@@ -19,6 +19,26 @@
 
 namespace modrail {
 
+// A piece of a reply, as a mod that watches a step gets it.
+struct ReplyPiece {
+  // After kRestart, all pieces before it are void: their request has failed.
+  enum class Kind { kText, kThinking, kTool, kInput, kRestart };
+  BOOST_DESCRIBE_NESTED_ENUM(Kind, kText, kThinking, kTool, kInput, kRestart)
+  Kind kind = Kind::kText;
+  std::int64_t index = 0;         // Pieces of one block have the same.
+  std::string text;               // For kTool the tool's name, and for kInput a part of the JSON.
+  std::optional<std::string> id;  // For kTool.
+  MODRAIL_FIELDS(ReplyPiece, kind, index, text, id)
+};
+
+// A piece of a call as it arrives: its start, with `name`, or else more of the latest one's input.
+struct CallDelta {
+  std::string_view id;
+  std::string_view name;
+  std::string_view input;
+};
+using CallSink = std::function<void(const CallDelta&)>;
+
 // Rebuilt from the log alone. The conversation does not change during a request. What it refers to
 // is the engine's, and is valid until the provider's task ends.
 struct ModelRequest {
@@ -34,6 +54,7 @@ struct ModelRequest {
   std::optional<std::int64_t> max_output_tokens;
   std::string session_id;
   std::optional<SearchScope> web_search;  // Only for a provider that `searches_web`.
+  CallSink on_call;  // Null unless a mod watches the step. A provider need not call it.
 };
 
 // A piece of a reply as it arrives. If the request then fails, its pieces are void. The text is
@@ -63,6 +84,9 @@ struct Provider {
   // leaves no session behind.
   std::function<Task<Result<void>>(const std::string& model)> check;
   ProviderAbilities abilities;
+  // Optional. The NAMEs that aliases such as "haiku" stand for in a session on its `model`. That is
+  // empty if the session's own model is named by an alias.
+  std::function<std::map<std::string, std::string>(const std::string& model)> aliases;
 };
 
 // The engine uses "main" for a new session, "summary" for compaction and "subagent" for subagents.
@@ -99,8 +123,8 @@ struct AgentDefinition {
   // When to use it. Without one it is for mods, and not offered to models.
   std::string description;
   std::optional<std::string> prompt;
-  // A role, "PROVIDER/NAME" or "inherit". Anything else means the role "subagent", and failing
-  // that the parent's model.
+  // A role, "PROVIDER/NAME", an alias such as "haiku", or "inherit". Anything else means the role
+  // "subagent", and failing that the parent's model.
   std::optional<std::string> model;
   std::optional<std::string> effort;
   // Names, or prefixes followed by `*`. It never gets a tool that its parent lacks.

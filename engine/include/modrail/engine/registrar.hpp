@@ -48,7 +48,8 @@ struct Listener {
 // function on the runner's executor, which none may block.
 class Registrar {
  public:
-  Registrar(engine::Leg& leg, std::string mod) : leg_(leg), mod_(std::move(mod)) {}
+  Registrar(engine::Leg& leg, std::string mod, Tier tier = Tier::kBuiltin)
+      : leg_(leg), mod_(std::move(mod)), tier_(tier) {}
 
   Registrar(const Registrar&) = delete;
   Registrar& operator=(const Registrar&) = delete;
@@ -137,6 +138,7 @@ class Registrar {
 
   engine::Leg& leg_;
   std::string mod_;
+  Tier tier_;
   int handlers_ = 0;
 };
 
@@ -156,6 +158,8 @@ struct Mod {
   // at each opening, and gives what takes the place of `register_function`. If it fails with
   // kNetwork, so does the opening, which may then be tried again.
   std::function<Task<Result<RegisterFunction>>(const SessionInfo&, const Json& options)> load;
+  // Whose it is. Mods wrap each other in the order in which they are given, whatever their tiers.
+  Tier tier = Tier::kBuiltin;
 };
 
 // An event of docs/events.md, for code that handles them all alike.

@@ -192,8 +192,10 @@ struct ModelComplete {
   std::string system;
   std::string prompt;
   std::optional<std::int64_t> max_tokens;
-  std::optional<SearchScope> web_search;  // Fails unless the provider can search.
-  MODRAIL_FIELDS(ModelComplete, origin, model, effort, system, prompt, max_tokens, web_search)
+  std::optional<SearchScope> web_search;   // Fails unless the provider can search.
+  std::optional<std::int64_t> timeout_ms;  // After it, the request fails with kTimeout.
+  MODRAIL_FIELDS(ModelComplete, origin, model, effort, system, prompt, max_tokens, web_search,
+                 timeout_ms)
 };
 
 // Adds a tool for the rest of this opening, or replaces one that the mod added so. Gives its full

@@ -44,8 +44,10 @@ struct SessionSettings {
   // Another agent does the work, and only puts events to the mods (Session::Raise). No model is
   // needed, and the classic events of opening and closing are left to it. It is not inherited.
   std::optional<bool> external;
+  // The engine's: the "PROVIDER/NAME" that names such as "haiku" stood for at the opening.
+  std::optional<std::map<std::string, std::string>> model_aliases;
   MODRAIL_FIELDS(SessionSettings, model, root, system_prompt, effort, max_output_tokens, limits,
-                 approval_timeout_ms, embedder, principal, external)
+                 approval_timeout_ms, embedder, principal, external, model_aliases)
 };
 
 // A subagent's place among its sessions.
@@ -140,8 +142,9 @@ struct ModelRequested {
   std::optional<std::int64_t> max_tokens;
   std::vector<Omission> omissions;  // They last if the step takes this request's reply.
   std::optional<SearchScope> web_search;
+  std::optional<std::int64_t> forks;  // A mod's `prompt` follows so many of the messages.
   MODRAIL_FIELDS(ModelRequested, key, digest, model, effort, requested_by, system, prompt,
-                 summarises, max_tokens, omissions, web_search)
+                 summarises, max_tokens, omissions, web_search, forks)
 };
 
 struct ModelReplied {

@@ -31,6 +31,7 @@ struct ModFile {
   std::map<std::string, std::string> role_models;  // What a bare name of a model stands for.
   Json classic_fields;  // Set on each classic event, such as "permission_mode".
   std::function<void(const HandlerNote&)> on_handler;  // Told of each whenever the mod is loaded.
+  Tier tier = Tier::kUser;
 };
 
 std::string NameOfMod(const std::filesystem::path& path);
