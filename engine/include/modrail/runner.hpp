@@ -94,11 +94,21 @@ class Session {
   // Works `prompt` to an end, or until it is suspended. Either is a RunResult. An Error means that
   // it did not start, or that the log could not be written: then close the session, and open it
   // again to resume. Cancelling the task has the effect of Cancel.
+  // The prompt "/clear" empties the conversation, and asks no model.
   // With `task_id` it is the run of that task of the store's TaskQueue.
   Task<Result<RunResult>> Run(std::string prompt, std::string task_id = {});
   // Goes on with a run that was suspended or interrupted. For one that has ended, gives its result
   // again.
   Task<Result<RunResult>> Resume();
+
+  // Returns once a prompt that a mod has queued, as from a timer, waits and no run is open; or,
+  // with false, once the session closes. Whoever keeps a session open awaits it beside the user's
+  // input, and may cancel it. A prompt that nobody runs stays in the log, and steers the next run.
+  Task<bool> AwaitQueuedPrompt();
+  // Runs the oldest such prompt, as Run would. Fails with kNotFound if there is none.
+  Task<Result<RunResult>> RunQueuedPrompt();
+  // Returns once no mod is compacting or clearing the conversation. Run waits for that by itself.
+  Task<> AwaitQuiet();
 
   // A run that only compacts the conversation. Its result is the summary.
   Task<Result<RunResult>> Compact(std::string instructions = {});

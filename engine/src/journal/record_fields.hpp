@@ -18,7 +18,11 @@ bool IsAnyOf(const Record& record) {
 inline Key KeyOf(const Record& record) {
   return std::visit(
       [](const auto& body) -> std::string_view {
-        if constexpr (requires { body.key; }) return body.key;
+        if constexpr (requires { body.key.has_value(); }) {
+          if (body.key) return *body.key;
+        } else if constexpr (requires { body.key; }) {
+          return body.key;
+        }
         return {};
       },
       record.body);

@@ -137,7 +137,9 @@ class Host {
   // What tool.check and the vetoes would say of a call. No hook is asked, and nothing runs.
   Task<ToolCheck::Answer> CheckTool(std::string tool, Json input);
 
-  // Raises command.run.
+  // Raises command.run. A markdown command or a skill is queued as a prompt. "clear" and "compact"
+  // are done on return: a timer waits for the turn's end, and a handler within the turn is
+  // rejected.
   Task<CommandRun::Answer> RunCommand(std::string command, std::string args = {});
 
   // Runs a subagent to its end, in a session of its own under the same mods, rules and limits.

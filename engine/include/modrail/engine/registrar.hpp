@@ -113,6 +113,9 @@ class Registrar {
   // word shorter than 16, is taken for a placeholder, since masking it would garble ordinary text.
   void Secret(std::string value);
 
+  // When the conversation is cleared, the keys of this mod's state that begin with `prefix` go too.
+  void ForgetStateAtClear(std::string prefix = {});
+
   // Keeps `object` until the session is closed. A handler's own captures may last longer, and for
   // good if they hold its Host.
   void Keep(std::shared_ptr<void> object);

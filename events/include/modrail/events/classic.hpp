@@ -56,17 +56,19 @@ BOOST_DESCRIBE_ENUM(DenialSource, kToolCall, kPreToolUse, kToolCheck, kVeto, kAp
 // is how a log tells that person's refusal from the mod's own.
 inline constexpr const char* kUserSaidNo = "the user said no";
 
-// A session was opened, or its conversation was compacted. Not raised for a subagent.
+// A session was opened, or its conversation was compacted or cleared. Not raised for a subagent.
 struct SessionStart {
   static constexpr std::string_view kName = "classic.SessionStart";
-  std::string source;  // "startup", "resume" or "compact".
+  std::string source;  // "startup", "resume", "compact" or "clear".
   std::string model;
-  MODRAIL_FIELDS(SessionStart, source, model)
+  std::optional<std::int64_t> context_tokens;  // These two are for a resume after a reply.
+  std::optional<std::int64_t> seconds_since_last_response;
+  MODRAIL_FIELDS(SessionStart, source, model, context_tokens, seconds_since_last_response)
 
   using Answer = Briefing;
 };
 
-// A session is being closed. Not raised for a subagent.
+// A session is being closed, or cleared. Not raised for a subagent.
 struct SessionEnd {
   static constexpr std::string_view kName = "classic.SessionEnd";
   std::string reason;

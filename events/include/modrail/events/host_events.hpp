@@ -50,9 +50,15 @@ struct AgentInfo {
   std::string type;    // "main" for the session's own agent.
   std::string status;  // "idle", or as a run's.
   std::string model;
-  std::optional<std::string> description;  // These two are for a subagent.
+  std::optional<std::string> description;  // These are for a subagent.
   std::optional<std::string> parent_id;
-  MODRAIL_FIELDS(AgentInfo, id, type, status, model, description, parent_id)
+  std::optional<std::int64_t> started_ms;
+  std::optional<std::string> spawned_by;  // The mod.
+  std::optional<std::string> effort;
+  std::optional<Usage> usage;  // These two are known once it has finished.
+  std::optional<double> cost_usd;
+  MODRAIL_FIELDS(AgentInfo, id, type, status, model, description, parent_id, started_ms, spawned_by,
+                 effort, usage, cost_usd)
 };
 
 struct SpawnedAgent {
@@ -79,7 +85,37 @@ struct CommandDefinition {
   std::string name;  // Up to 64 letters, digits, `_` and `-`.
   std::string description;
   std::optional<std::string> argument_hint;
-  MODRAIL_FIELDS(CommandDefinition, name, description, argument_hint)
+  std::optional<std::string> source;  // "builtin", "plugin", "user" or "mcp".
+  std::optional<std::string> plugin;  // The mod or the plugin that it comes from.
+  // It stands for a prompt, which its mod expands at `prompt.submit`. Its name may be any word.
+  std::optional<bool> is_prompt;
+  MODRAIL_FIELDS(CommandDefinition, name, description, argument_hint, source, plugin, is_prompt)
+};
+
+// What came of a compaction that a mod asked for.
+struct Compaction {
+  std::optional<std::string> skip;  // Why nothing was compacted.
+  std::int64_t tokens_before = 0;
+  std::int64_t tokens_after = 0;
+  MODRAIL_FIELDS(Compaction, skip, tokens_before, tokens_after)
+};
+
+struct Delivery {
+  bool is_delivered = false;          // It waits for its reader, who may not have read it yet.
+  std::optional<std::string> reason;  // Why not.
+  MODRAIL_FIELDS(Delivery, is_delivered, reason)
+};
+
+struct Repository {
+  std::string root;                   // Of the working tree. It is empty outside a repository.
+  std::optional<std::string> remote;  // The address of `origin`, without a user or a password.
+  MODRAIL_FIELDS(Repository, root, remote)
+};
+
+struct AgentBounds {
+  std::int64_t concurrent = 0;
+  std::int64_t depth = 0;
+  MODRAIL_FIELDS(AgentBounds, concurrent, depth)
 };
 
 // How much a session has used.
@@ -220,7 +256,10 @@ struct AgentRegister {
   std::optional<std::string> model;
   std::optional<std::vector<std::string>> tools;
   std::optional<std::int64_t> max_turns;
-  MODRAIL_FIELDS(AgentRegister, origin, name, description, prompt, model, tools, max_turns)
+  std::vector<std::string> disallowed_tools;
+  std::optional<std::string> effort;
+  MODRAIL_FIELDS(AgentRegister, origin, name, description, prompt, model, tools, max_turns,
+                 disallowed_tools, effort)
 };
 
 // Adds a slash command for the rest of this opening. The mod serves it with a handler of
@@ -234,14 +273,14 @@ struct CommandRegister {
   MODRAIL_FIELDS(CommandRegister, origin, name, description, argument_hint)
 };
 
-// The commands that mods have registered.
+// The commands of the session: those that mods have registered, and the engine's own.
 struct CommandList {
   MODRAIL_HOST_EVENT("command.list", std::vector<CommandDefinition>);
   MODRAIL_FIELDS(CommandList, origin)
 };
 
 // Queues a prompt. It meets `prompt.submit` before the next step, and keeps the run going for that.
-// A run takes 100 at most.
+// If no run is open, it waits for one of its own. Mods may queue 100 before the user speaks again.
 struct PromptQueue {
   MODRAIL_HOST_EVENT("prompt.queue", Observed);
   static constexpr std::array kRewritable{"text"};
@@ -255,6 +294,65 @@ struct CompactionQueue {
   static constexpr std::array kRewritable{"instructions"};
   std::string instructions;
   MODRAIL_FIELDS(CompactionQueue, origin, instructions)
+};
+
+// Compacts the conversation between two turns, as from a timer or `turn.complete`. It is refused
+// during a turn.
+struct CompactionRun {
+  MODRAIL_HOST_EVENT("compaction.run", Compaction);
+  static constexpr std::array kRewritable{"instructions"};
+  std::string instructions;
+  MODRAIL_FIELDS(CompactionRun, origin, instructions)
+};
+
+// Adds a text that the model reads with its next message, and starts no turn. It meets
+// `session.append` first, whose id for it is the value.
+struct SessionNote {
+  MODRAIL_HOST_EVENT("session.note", std::string);
+  static constexpr std::array kRewritable{"text"};
+  std::string text;
+  MODRAIL_FIELDS(SessionNote, origin, text)
+};
+
+// Steers the open run of a subagent, or of another session of the same log and principal.
+struct SessionSend {
+  MODRAIL_HOST_EVENT("session.send", Delivery);
+  static constexpr std::array kRewritable{"to", "text"};
+  std::string to;  // Its id.
+  std::string text;
+  MODRAIL_FIELDS(SessionSend, origin, to, text)
+};
+
+// Cancels the running turn, which it must name. Asked from within the turn, it takes effect before
+// the next tool or station.
+struct TurnAbort {
+  MODRAIL_HOST_EVENT("turn.abort", Observed);
+  std::string turn_id;
+  MODRAIL_FIELDS(TurnAbort, origin, turn_id)
+};
+
+// Where a person attends the session: "terminal", or nowhere.
+struct SessionSurfaces {
+  MODRAIL_HOST_EVENT("session.surfaces", std::vector<std::string>);
+  MODRAIL_FIELDS(SessionSurfaces, origin)
+};
+
+// The release of modrail.
+struct SessionVersion {
+  MODRAIL_HOST_EVENT("session.version", std::string);
+  MODRAIL_FIELDS(SessionVersion, origin)
+};
+
+// The git repository that the agent's directory is in. The mod `System()` serves it.
+struct SessionRepo {
+  MODRAIL_HOST_EVENT("session.repo", Repository);
+  MODRAIL_FIELDS(SessionRepo, origin)
+};
+
+// How many subagents may work at once, and how deep they may nest.
+struct AgentLimits {
+  MODRAIL_HOST_EVENT("agent.limits", AgentBounds);
+  MODRAIL_FIELDS(AgentLimits, origin)
 };
 
 // The session's id.
@@ -287,7 +385,8 @@ struct SessionMessages {
   static constexpr std::array kRewritable{"last"};
   static constexpr bool kBulky = true;
   std::optional<std::int64_t> last;
-  MODRAIL_FIELDS(SessionMessages, origin, last)
+  std::optional<std::string> agent_id;  // A subagent whose conversation is meant instead.
+  MODRAIL_FIELDS(SessionMessages, origin, last, agent_id)
 };
 
 // The session's tokens and cost so far.
@@ -364,6 +463,7 @@ using EngineHostEvents =
                          AgentRegister, CommandRegister, CommandList, PromptQueue, CompactionQueue,
                          SessionId, SessionCwd, SessionRoot, SessionModel, SessionMessages,
                          SessionUsage, StoreGet, StoreSet, StoreDelete, StoreKeys, ClockAfter,
-                         RandomBytes, UiStatus, UiToast>;
+                         RandomBytes, UiStatus, UiToast, CompactionRun, SessionNote, SessionSend,
+                         TurnAbort, SessionSurfaces, SessionVersion, SessionRepo, AgentLimits>;
 
 }  // namespace modrail

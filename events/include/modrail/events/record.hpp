@@ -46,8 +46,10 @@ struct SessionSettings {
   std::optional<bool> external;
   // The engine's: the "PROVIDER/NAME" that names such as "haiku" stood for at the opening.
   std::optional<std::map<std::string, std::string>> model_aliases;
+  // Where a person attends this opening, such as "terminal". It is not inherited either.
+  std::optional<std::string> surface;
   MODRAIL_FIELDS(SessionSettings, model, root, system_prompt, effort, max_output_tokens, limits,
-                 approval_timeout_ms, embedder, principal, external, model_aliases)
+                 approval_timeout_ms, embedder, principal, external, model_aliases, surface)
 };
 
 // A subagent's place among its sessions.
@@ -116,7 +118,9 @@ struct RunStarted {
   std::string prompt;
   std::optional<bool> compacts;  // It only compacts, with `prompt` as the instructions.
   std::optional<bool> masked;    // The mask stands for a secret in it.
-  MODRAIL_FIELDS(RunStarted, prompt, compacts, masked)
+  // The mod, if the prompt is the oldest that a mod has queued, which then waits no longer.
+  std::optional<std::string> origin;
+  MODRAIL_FIELDS(RunStarted, prompt, compacts, masked, origin)
 };
 
 struct PromptAccepted {
@@ -322,8 +326,9 @@ struct ApprovalAnswered {
 struct CancelRequested {
   static constexpr std::string_view kType = "cancel.requested";
   std::optional<std::int64_t> inbox_id;
-  std::optional<Error> overrun;  // The limit that is the cause, if one is. The run then fails.
-  MODRAIL_FIELDS(CancelRequested, inbox_id, overrun)
+  std::optional<Error> overrun;   // The limit that is the cause, if one is. The run then fails.
+  std::optional<std::string> by;  // The mod, if one aborted the turn.
+  MODRAIL_FIELDS(CancelRequested, inbox_id, overrun, by)
 };
 
 struct PreemptRequested {
@@ -419,18 +424,28 @@ struct ContextPart {
   MODRAIL_FIELDS(ContextPart, first, count, message)
 };
 
-// From here on the conversation is `parts`.
+// The keys of a mod's state that begin with `name`.
+struct StatePrefix {
+  std::string mod;
+  std::string name;
+  MODRAIL_FIELDS(StatePrefix, mod, name)
+};
+
+// From here on the conversation is `parts`. Without any, it was cleared.
 struct ContextCompacted {
   static constexpr std::string_view kType = "context.compacted";
   std::vector<ContextPart> parts;
-  MODRAIL_FIELDS(ContextCompacted, parts)
+  std::optional<std::string> key;    // If it happened between turns, and not at a run's station.
+  std::vector<StatePrefix> forgets;  // What goes with a conversation that is cleared.
+  MODRAIL_FIELDS(ContextCompacted, parts, key, forgets)
 };
 
 struct CompactionFinished {
   static constexpr std::string_view kType = "compaction.finished";
   std::optional<std::string> skipped;  // Why nothing was compacted.
   std::vector<std::string> context;
-  MODRAIL_FIELDS(CompactionFinished, skipped, context)
+  std::optional<std::string> key;  // As in ContextCompacted.
+  MODRAIL_FIELDS(CompactionFinished, skipped, context, key)
 };
 
 // The model reads `replacement` in the place of a result's `text`.
@@ -576,7 +591,8 @@ struct PromptQueued {
   std::string key;
   std::string mod;
   std::string text;
-  MODRAIL_FIELDS(PromptQueued, key, mod, text)
+  std::optional<bool> is_note;  // It is no prompt: it waits as context does, and starts nothing.
+  MODRAIL_FIELDS(PromptQueued, key, mod, text, is_note)
 };
 
 struct CompactionQueued {

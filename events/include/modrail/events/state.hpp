@@ -64,7 +64,8 @@ struct AgentState {
   AgentSpawned spawned;
   std::optional<RunResult> result;
   std::int64_t finished_seq = 0;
-  MODRAIL_FIELDS(AgentState, spawned, result, finished_seq)
+  std::optional<std::int64_t> started_ms;
+  MODRAIL_FIELDS(AgentState, spawned, result, finished_seq, started_ms)
 };
 
 // How a run is getting on, beyond what its result shows.
@@ -103,10 +104,13 @@ struct RunState {
   double cost_usd = 0;
   bool cost_known = true;  // For every reply.
   std::int64_t duration_ms = 0;
-  std::optional<int> exit_code;  // Of a slash command.
+  std::optional<int> exit_code;           // Of a slash command.
+  std::optional<std::string> origin;      // The mod whose prompt started it.
+  std::optional<std::string> aborted_by;  // The mod that cancelled it.
   engine::RunProgress progress;
   MODRAIL_FIELDS(RunState, status, prompt, steps, tool_calls, stop_blocks, batch, text, stop, error,
-                 suspension, usage, cost_usd, cost_known, duration_ms, exit_code, progress)
+                 suspension, usage, cost_usd, cost_known, duration_ms, exit_code, origin,
+                 aborted_by, progress)
   static constexpr std::array kJsonNames{JsonName{"progress", "books"}};  // As snapshots have it.
 
   bool open() const { return status == RunStatus::kRunning || status == RunStatus::kSuspended; }
@@ -160,7 +164,10 @@ struct SessionState {
   std::optional<bool> saw_external;              // As in Gauges.
   std::int64_t erased_seq = 0;                   // Of the latest record that has had text erased.
   std::optional<std::int64_t> window_tokens;     // As its model's server has told in this opening.
-  std::optional<bool> saw_mask;  // The model was shown the mask in a secret's place.
+  std::optional<bool> saw_mask;            // The model was shown the mask in a secret's place.
+  std::optional<std::int64_t> opened_ms;   // When it was last opened.
+  std::optional<std::int64_t> replied_ms;  // When its conversation last took a reply.
+  std::optional<std::int64_t> unattended_prompts;  // Queued by mods since the user last spoke.
 
   // Of the open station alone: a finished one is never raised again. Snapshots are taken between
   // stations, so these are not among the fields below.
@@ -172,7 +179,7 @@ struct SessionState {
                  configuration, conversation, waiting_context, steering, inbox_id, runs, steps,
                  replies, run, agents, mod_state, mod_failures, usage, cost_usd, cost_known,
                  variables_read, queued_compaction, saw_external, erased_seq, window_tokens,
-                 saw_mask)
+                 saw_mask, opened_ms, replied_ms, unattended_prompts)
 
   bool run_open() const { return run && run->open(); }
   // How the call `id` of the open station ended; null if it has not. It points into the state, and
@@ -191,6 +198,9 @@ void Evolve(SessionState& state, const Record& record);
 std::optional<std::string> EncodeSnapshot(const SessionState& state);
 // Nothing if it cannot be read, or is of a version in which records add up to something else.
 std::optional<SessionState> DecodeSnapshot(std::string_view text);
+
+// The oldest prompt of a mod's that waits, or null. It points into the state.
+const SteerQueued* QueuedPromptOf(const SessionState& state);
 
 // The ids of the session's own subagents that have not finished.
 std::vector<std::string> OpenAgents(const std::string& session_id, const SessionState& state);

@@ -25,12 +25,14 @@ namespace modrail {
 struct SessionOpen {
   static constexpr std::string_view kName = "session.start";
   std::string cwd;
-  MODRAIL_FIELDS(SessionOpen, cwd)
+  std::optional<std::string> surface;  // As in SessionSettings.
+  MODRAIL_FIELDS(SessionOpen, cwd, surface)
 
   using Answer = Observed;
 };
 
-// The session is about to be let go, a subagent's too. Raised after SessionEnd.
+// The session is about to be let go, a subagent's too. Raised after SessionEnd. With the reason
+// "clear" only its conversation ends, and the mods go on.
 struct SessionClose {
   static constexpr std::string_view kName = "session.end";
   std::string reason;
@@ -52,9 +54,11 @@ struct PromptSubmit {
   static constexpr std::array kRewritable{"text", "context"};
   std::string text;
   std::vector<std::string> context;
-  std::optional<std::string> origin;  // The mod that queued it, unless it is the user's.
-  std::optional<SlashCall> command;   // If it names a command that a mod has registered.
-  MODRAIL_FIELDS(PromptSubmit, text, context, origin, command)
+  std::optional<std::string> origin;   // The mod that queued it, unless it is the user's.
+  std::optional<SlashCall> command;    // If it names a command that a mod has registered.
+  std::optional<bool> is_typed;        // By a person, in a session that has a surface.
+  std::optional<std::string> turn_id;  // Of the turn that it steers.
+  MODRAIL_FIELDS(PromptSubmit, text, context, origin, command, is_typed, turn_id)
 
   struct Answer {
     std::optional<std::string> text;
@@ -69,22 +73,24 @@ struct PromptSubmit {
   static Answer Refuse(std::string reason) { return Drop(std::move(reason)); }
 };
 
-// A registered slash command is run. A prompt that names one asks no model: the run completes with
-// `text`, which the model reads later unless it is for display only.
+// A slash command is run. If a handler answers, no model is asked: the run completes with `text`,
+// which the model reads later unless it is for display only. The bottom serves the other commands.
 struct CommandRun {
   static constexpr std::string_view kName = "command.run";
   static constexpr std::array kRewritable{"args"};
   std::string command;
   std::string args;
   std::optional<std::string> origin;  // The mod that runs it, unless the user does.
-  MODRAIL_FIELDS(CommandRun, command, args, origin)
+  std::optional<bool> is_typed;       // As in PromptSubmit.
+  MODRAIL_FIELDS(CommandRun, command, args, origin, is_typed)
 
   struct Answer {
     std::optional<std::string> text;
     std::vector<std::string> context;
     std::optional<bool> is_text_display_only;
-    std::optional<int> exit_code;  // Any but 0 fails the run, and is the program's exit status.
-    MODRAIL_FIELDS(Answer, text, context, is_text_display_only, exit_code)
+    std::optional<int> exit_code;     // Any but 0 fails the run, and is the program's exit status.
+    std::optional<bool> is_rejected;  // There is no such command, or it cannot run now.
+    MODRAIL_FIELDS(Answer, text, context, is_text_display_only, exit_code, is_rejected)
     std::string_view Flaw() const {
       return exit_code.value_or(0) < 0 || exit_code > 255 ? "an exit code is from 0 to 255" : "";
     }
@@ -125,8 +131,8 @@ struct SessionAppend {
   static constexpr std::string_view kName = "session.append";
   static constexpr bool kBulky = true;
   static constexpr std::array kRewritable{"content"};
-  // "prompt", "delivery" (steering), "response", "tool-result", "hook-context", "command" or
-  // "compaction".
+  // "prompt", "delivery" (steering), "response", "tool-result", "hook-context", "command",
+  // "compaction", or "note" for a mod's own.
   std::string door;
   std::string uuid;
   Role role = Role::kUser;
