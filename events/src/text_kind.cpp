@@ -41,6 +41,7 @@ TextKind KindOfField(const std::string& name) {
                                                     "role",
                                                     "root",
                                                     "root_id",
+                                                    "scope",
                                                     "sequel",
                                                     "session_id",
                                                     "severity",

@@ -31,7 +31,8 @@ In an answer, `context` is text for the model, and `halt` ends the run as blocke
 
 std::string Headers() {
   std::ostringstream text;
-  for (const char* name : {"classic", "stations", "prompt_events", "host_events", "system_events"})
+  for (const char* name :
+       {"classic", "stations", "prompt_events", "settings_events", "host_events", "system_events"})
     text << std::ifstream(
                 Concat(MODRAIL_SOURCE_DIR "/events/include/modrail/events/", name, ".hpp"))
                 .rdbuf();
@@ -59,6 +60,7 @@ std::string ValueInWords() {
   } else {
     return std::is_same_v<T, std::string> ? "a string"
            : std::is_same_v<T, bool>      ? "true or false"
+           : std::is_same_v<T, Json>      ? "JSON"
                                           : "a number";
   }
 }

@@ -40,9 +40,10 @@ Served Remembers(const Scope& scope, const E& event, const typename E::Value& va
   return Remember(JournalOf(scope), scope, E::kName, ToJson(event), ToJson(value));
 }
 
-// Each Serve is the bottom of one event. This one is for those that a mod serves.
+// Each Serve is the bottom of one event. This one is for those that a mod serves or asks.
 template <class E>
 Served Serve(const Scope& scope, const E& event) {
+  if constexpr (requires { event.Echo(); }) return Gives(ToJson(event.Echo()));
   bool safe = true;
   if constexpr (requires { event.IsSafeToRepeat(); }) safe = event.IsSafeToRepeat();
   return CallService(scope, E::kName, &event, ToJson(event), safe);

@@ -134,8 +134,11 @@ struct AgentDefinition {
   // For one that judges events: so that no limit switches the guard off, only its own turns bound
   // it, and it has its tools whatever its parent has. Give it none that starts agents.
   bool guards = false;
+  // Where it was defined: "built-in", "userSettings", "projectSettings" or "policySettings".
+  // Without one it is a mod's or a plugin's.
+  std::optional<std::string> source;
   MODRAIL_FIELDS(AgentDefinition, name, description, prompt, model, effort, tools, disallowed_tools,
-                 max_turns, guards)
+                 max_turns, guards, source)
 };
 
 struct AgentRequest {

@@ -18,6 +18,7 @@
 #include "modrail/events/classic.hpp"
 #include "modrail/events/host_events.hpp"
 #include "modrail/events/message.hpp"
+#include "modrail/events/prompt_events.hpp"
 
 namespace modrail {
 
@@ -89,7 +90,9 @@ struct SessionConfigured {
   std::string system;
   std::vector<ToolDefinition> tools;
   std::string digest;  // Of the settings and mods that `system` was composed from.
-  MODRAIL_FIELDS(SessionConfigured, system, tools, digest)
+  // What `prompt.assemble` gave, if any mod shapes it further.
+  std::optional<PromptParts> parts;
+  MODRAIL_FIELDS(SessionConfigured, system, tools, digest, parts)
 };
 
 // The stations of an opening have finished. `context` goes to the model with its next message.

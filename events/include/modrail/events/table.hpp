@@ -5,6 +5,7 @@
 #include "modrail/events/classic.hpp"
 #include "modrail/events/host_events.hpp"
 #include "modrail/events/prompt_events.hpp"
+#include "modrail/events/settings_events.hpp"
 #include "modrail/events/stations.hpp"
 #include "modrail/events/system_events.hpp"
 
@@ -13,6 +14,6 @@ namespace modrail {
 // Every event, from the list that ends each header. The bus, the JSON forms and docs/events.md
 // follow from this list. It is only a list of types, with no state and nothing that can fail.
 using EventTable = boost::mp11::mp_append<ClassicEvents, StationEvents, PromptEvents,
-                                          EngineHostEvents, SystemEvents>;
+                                          SettingsEvents, EngineHostEvents, SystemEvents>;
 
 }  // namespace modrail
