@@ -31,12 +31,13 @@ struct SessionOpen {
   using Answer = Observed;
 };
 
-// The session is about to be let go, a subagent's too. Raised after SessionEnd. With the reason
-// "clear" only its conversation ends, and the mods go on.
+// The session is about to be let go, a subagent's too. Raised after SessionEnd. With `goes_on` it
+// is only being cleared: its conversation ends, and its mods stay loaded.
 struct SessionClose {
   static constexpr std::string_view kName = "session.end";
   std::string reason;
-  MODRAIL_FIELDS(SessionClose, reason)
+  std::optional<bool> goes_on;
+  MODRAIL_FIELDS(SessionClose, reason, goes_on)
   using Answer = Observed;
 };
 
