@@ -52,6 +52,7 @@ struct Arguments {
   std::optional<std::string> prompt;  // Or the text of `steer`, or the instructions of `compact`.
   std::string call_id;
   ApprovalAnswer answer;
+  std::vector<std::string> answers;  // To the questions of a call.
   std::optional<std::int64_t> at_seq;
   std::string other_session_id;  // The new one of `fork`, or the second of `diff` and `debug`.
   std::vector<std::string> session_ids;

@@ -133,10 +133,14 @@ Result<mods::Configuration> ConfigureSession(Arguments& arguments, const Session
   BOOST_OUTCOME_TRY(Remembered kept, RememberedBy(last));
   kept.flags.outer_agent = nullptr;  // As after `hook`: from here on the agent is this one.
   kept = Override(std::move(kept), arguments);
+  // A process that opens its session again brings the count along, and has chosen nothing anew.
+  if (arguments.flags.permission_mode && !arguments.flags.mode_choices && !last.model.empty())
+    kept.flags.mode_choices = kept.flags.mode_choices.value_or(0) + 1;
   if (!kept.flags.snapshots) kept.flags.snapshots = "";
   BOOST_OUTCOME_TRY(CheckWhole(kept.flags));
   arguments.trust = kept.trust;
   arguments.flags = kept.flags;
+  arguments.flags.mode_choices = kept.flags.mode_choices.value_or(0);
   settings.root = last.root.empty() ? std::filesystem::current_path().string() : last.root;
   settings.model = WithWholeScriptPath(std::move(settings.model));
   auto configuration = LoadConfiguration(settings.root, kept.flags);

@@ -11,11 +11,11 @@ set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME modrail)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
 # These are loaded at their first use, so the scan does not find them.
 string(REGEX MATCH "^[0-9]+[.][0-9]+" git2_release ${GIT2_VERSION})
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS "libcurl4 (>= 7.85), libedit2, libgit2-${git2_release}")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS "libcurl4 (>= 7.85), libedit2, libgit2-${git2_release}, libxml2")
 if(MODRAIL_WITH_POSTGRES)
   string(APPEND CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS ", libpq5")
 endif()
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates, poppler-utils")
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "esbuild, nodejs (>= 18), openssh-client, podman | docker.io, python3 (>= 3.10)")
 set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
   "The modrail program runs an agent, and explains, replays and backtests its runs.\nMods in TypeScript need nodejs and esbuild, and those in Python python3.")

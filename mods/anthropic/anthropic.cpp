@@ -68,6 +68,8 @@ class Client final : public ModelClient {
         "there is no key for Anthropic's API: set ANTHROPIC_API_KEY (or ANTHROPIC_AUTH_TOKEN)"};
   }
 
+  ProviderAbilities Abilities() const override { return {.searches_web = true, .reads_pdf = true}; }
+
   std::vector<std::string> Secrets() const override {
     std::vector<std::string> secrets =
         FindSecrets({{"url", options_.base_url.value_or("")},

@@ -10,6 +10,7 @@ namespace modrail::mods::anthropic {
 namespace {
 
 constexpr std::int64_t kThinkingTokensMin = 1024;
+constexpr int kSearchesMax = 5;
 
 // Each Encode gives null for a block that must be left out.
 
@@ -19,9 +20,17 @@ Json Encode(const Text& text) {
 }
 
 Json Encode(const Image& image) {
-  return {
-      {"type", "image"},
-      {"source", {{"type", "base64"}, {"media_type", TrueMediaType(image)}, {"data", image.data}}}};
+  const std::string type = TrueMediaType(image);
+  return {{"type", type == kPdfMediaType ? "document" : "image"},
+          {"source", {{"type", "base64"}, {"media_type", type}, {"data", image.data}}}};
+}
+
+OrderedJson ServerToolFor(const SearchScope& scope) {
+  OrderedJson tool{
+      {"type", "web_search_20250305"}, {"name", "web_search"}, {"max_uses", kSearchesMax}};
+  if (!scope.allowed_domains.empty()) tool["allowed_domains"] = scope.allowed_domains;
+  if (!scope.blocked_domains.empty()) tool["blocked_domains"] = scope.blocked_domains;
+  return tool;
 }
 
 // Another provider's ids may hold characters that this one refuses.
@@ -155,6 +164,7 @@ Result<std::string> RequestBody(const ModelRequest& request, const WireTools& to
     listed.push_back(
         {{"description", tool.description}, {"input_schema", tool.schema}, {"name", tool.name}});
   }
+  if (request.web_search) listed.push_back(ServerToolFor(*request.web_search));
   return BodyText(std::move(body), listed, patch);
 }
 

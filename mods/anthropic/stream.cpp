@@ -101,6 +101,9 @@ class Decoder final : public ReplyDecoder {
     std::int64_t for_an_hour = 0;
     TakeCount(Member(counts, "cache_creation"), "ephemeral_1h_input_tokens", for_an_hour);
     if (for_an_hour > 0) usage.cache_creation_1h_input_tokens = for_an_hour;
+    std::int64_t searches = 0;
+    TakeCount(Member(counts, "server_tool_use"), "web_search_requests", searches);
+    if (searches > 0) usage.web_search_requests = searches;
     reply_.usage = usage;
   }
 

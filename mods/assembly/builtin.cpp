@@ -15,11 +15,13 @@ Json RequestBody(const RebuiltRequest& request) {
                           .messages = request.messages,
                           .prefix_changed_at = request.prefix_changed_at,
                           .effort = request.effort,
-                          .max_output_tokens = request.max_output_tokens};
+                          .max_output_tokens = request.max_output_tokens,
+                          .web_search = request.web_search};
   const WireTools tools(request.tools);
   if (request.model.starts_with("openai/")) {
     const std::string base_url = ProcessVariable("OPENAI_BASE_URL");
-    const bool by_responses = openai::CameByResponses(request.messages)
+    const bool by_responses =
+        request.web_search || openai::CameByResponses(request.messages)
                                   .value_or(base_url.empty() || openai::IsOpenAisOwn(base_url));
     return Json::parse(by_responses ? openai::ResponsesBody(sent, tools, {})
                                     : openai::RequestBody(sent, tools, {}));

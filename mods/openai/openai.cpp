@@ -57,6 +57,10 @@ class Client final : public ModelClient {
                  "another server"};
   }
 
+  ProviderAbilities Abilities() const override {
+    return {.searches_web = uses_responses_, .reads_pdf = uses_responses_};
+  }
+
   std::vector<std::string> Secrets() const override {
     std::vector<std::string> secrets = FindSecrets(*options_.base_url);
     secrets.insert(secrets.end(),

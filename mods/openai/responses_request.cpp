@@ -11,6 +11,11 @@ constexpr std::int64_t kOutputTokensMin = 16;  // It refuses a lower limit.
 Json InputPart(const Text& text) { return {{"type", "input_text"}, {"text", text.text}}; }
 
 Json InputPart(const Image& image) {
+  if (TrueMediaType(image) == kPdfMediaType) {
+    return {{"type", "input_file"},
+            {"filename", "document.pdf"},
+            {"file_data", "data:application/pdf;base64," + image.data}};
+  }
   return {{"type", "input_image"},
           {"detail", "auto"},
           {"image_url", "data:" + TrueMediaType(image) + ";base64," + image.data}};
@@ -110,6 +115,13 @@ Json InputItems(const ModelRequest& request, const WireTools& tools, const Diale
   return input;
 }
 
+OrderedJson HostedToolFor(const SearchScope& scope) {
+  OrderedJson tool{{"type", "web_search"}};
+  if (!scope.allowed_domains.empty()) tool["filters"]["allowed_domains"] = scope.allowed_domains;
+  if (!scope.blocked_domains.empty()) tool["filters"]["blocked_domains"] = scope.blocked_domains;
+  return tool;
+}
+
 }  // namespace
 
 std::string ResponsesBody(const ModelRequest& request, const WireTools& tools,
@@ -132,6 +144,10 @@ std::string ResponsesBody(const ModelRequest& request, const WireTools& tools,
                       {"description", tool.description},
                       {"parameters", tool.schema},
                       {"strict", false}});
+  }
+  if (request.web_search) {
+    listed.push_back(HostedToolFor(*request.web_search));
+    body["include"].push_back("web_search_call.action.sources");
   }
   return BodyText(std::move(body), listed, patch);
 }

@@ -99,6 +99,23 @@ class ResponsesDecoder final : public ReplyDecoder {
     items_[place] = Member(event, "item");
   }
 
+  // Only a search is charged for, and not the opening of a page that it has found.
+  void AddSearch(const Json& item) {
+    reply_.content.emplace_back(ProviderBlock{item});
+    const std::string& action = StringMember(Member(item, "action"), "type");
+    if (reply_.usage && (action.empty() || action == "search"))
+      reply_.usage->web_search_requests = reply_.usage->web_search_requests.value_or(0) + 1;
+  }
+
+  void AddCitations(const Json& message) {
+    for (const Json& part : Member(message, "content")) {
+      for (const Json& note : Member(part, "annotations")) {
+        if (StringMember(note, "type") == "url_citation")
+          reply_.content.emplace_back(ProviderBlock{note});
+      }
+    }
+  }
+
   void AddItem(const Json& item, bool cut_short) {
     const std::string& type = StringMember(item, "type");
     if (type == "reasoning") {
@@ -108,6 +125,9 @@ class ResponsesDecoder final : public ReplyDecoder {
         reply_.refusal = std::move(refusal);
       if (auto text = NonEmpty(JoinedParts(Member(item, "content"), "text")))
         reply_.content.emplace_back(Text{std::move(*text), KeptOf(item, {"id", "phase"})});
+      AddCitations(item);
+    } else if (type == "web_search_call") {
+      AddSearch(item);
     } else if (type == "function_call") {
       ToolUse use{.id = StringMember(item, "call_id"),
                   .name = StringMember(item, "name"),

@@ -23,9 +23,11 @@ void Diagnose(const ModelRequest& request, ModelError& error) {
 void ModelClient::Register(Registrar& on, const std::string& name,
                            std::shared_ptr<ModelClient> client,
                            std::optional<std::int64_t> retries) {
+  client->limits_.images.takes_pdf = client->Abilities().reads_pdf;
   for (std::string& secret : client->Secrets()) on.Secret(std::move(secret));
   on.Provider({name, std::bind_front(&ModelClient::Request, client),
-               [client](const std::string&) -> Task<Result<void>> { co_return client->Check(); }});
+               [client](const std::string&) -> Task<Result<void>> { co_return client->Check(); },
+               client->Abilities()});
   RegisterRetries(on, name, retries);
 }
 

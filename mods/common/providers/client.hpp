@@ -37,6 +37,7 @@ class ModelClient {
  private:
   // Fails if there is no key, or the like.
   virtual Result<void> Check() const = 0;
+  virtual ProviderAbilities Abilities() const = 0;
   // Whatever it knows of that must stay out of the log, whether it sends it or not.
   virtual std::vector<std::string> Secrets() const = 0;
   virtual Task<ModelResponse> Send(const ModelRequest& request, const WireTools& tools,

@@ -70,6 +70,8 @@ ImageFacts InspectWebp(const EncodedBytes& bytes) {
 std::string FlawOf(const Image& image, const ImageLimits& limits) {
   const std::optional<ImageFacts> facts = InspectImage(image);
   if (!facts) return "it is no PNG, JPEG, GIF or WebP";
+  if (facts->media_type == kPdfMediaType && !limits.takes_pdf)
+    return "the provider takes no PDF; Read the file again to get its text";
   if (image.data.size() > limits.base64_bytes_max) {
     return Concat("it has more than the ", limits.base64_bytes_max / 4 * 3,
                   " bytes that the provider takes; make a smaller copy");
@@ -86,6 +88,7 @@ std::optional<ImageFacts> InspectImage(const Image& image) {
   const std::string start = bytes.At(0, 12);
   if (start.starts_with("\x89PNG"))
     return ImageFacts{"image/png", bytes.BigEndian(16, 4), bytes.BigEndian(20, 4)};
+  if (start.starts_with("%PDF-")) return ImageFacts{kPdfMediaType};
   if (start.starts_with("GIF8"))
     return ImageFacts{"image/gif", bytes.LittleEndian(6, 2), bytes.LittleEndian(8, 2)};
   if (start.starts_with("\xFF\xD8")) return InspectJpeg(bytes);

@@ -13,7 +13,7 @@ struct ImageFacts {
   std::int64_t height = 0;
 };
 
-// Reads only the header. Nothing unless it is that of a PNG, JPEG, GIF or WebP.
+// Reads only the header. Nothing unless it is that of a PNG, JPEG, GIF, WebP or PDF.
 std::optional<ImageFacts> InspectImage(const Image& image);
 // Providers refuse an image whose bytes are of another type than it is said to be.
 std::string TrueMediaType(const Image& image);
@@ -28,6 +28,7 @@ struct ImageLimits {
   // With more than `few_max` images, each side may have `crowded_side_pixels_max` only.
   std::size_t few_max;
   std::int64_t crowded_side_pixels_max;
+  bool takes_pdf = false;
 };
 
 // The images that must go for the first limit that `messages` are past, if they are past any.

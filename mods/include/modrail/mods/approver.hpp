@@ -49,6 +49,9 @@ struct ApprovalChoice {
   // does any change that appears in the settings.
   std::filesystem::path settings_file;
   std::function<void()> save;
+  // With a yes, the input that the call runs with. That of AskUserQuestion has its `answers`.
+  std::optional<Json> updated_input;
+  bool accepts_edits = false;  // With a yes to ExitPlanMode: the mode becomes acceptEdits.
 };
 
 // An Approver that is told more, and may answer with more.

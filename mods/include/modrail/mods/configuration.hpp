@@ -59,9 +59,13 @@ struct ConfigurationFlags {
   std::optional<std::string> snapshots;
   // Models for a step whose own is unavailable, parted by commas; or "none".
   std::optional<std::string> fallback_model;
+  // How often `permission_mode` has been chosen anew for a session. Each time, what its tools have
+  // made of the mode is forgotten.
+  std::optional<std::int64_t> mode_choices;
   MODRAIL_FIELDS(ConfigurationFlags, mods, outer_agent, settings, plugin_dirs, mcp_configs,
                  allowed_tools, disallowed_tools, permission_mode, fail_closed, on_ask,
-                 context_window, private_file, environment, workspaces, snapshots, fallback_model)
+                 context_window, private_file, environment, workspaces, snapshots, fallback_model,
+                 mode_choices)
 };
 
 // Whether they name any mod, hook, rule or mode.
