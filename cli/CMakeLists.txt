@@ -32,3 +32,11 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/manual)
 add_custom_command(OUTPUT ${manual} COMMAND write_manual ${PROJECT_BINARY_DIR}/manual
                    DEPENDS write_manual VERBATIM)
 add_custom_target(modrail_manual ALL DEPENDS ${manual})
+
+# The compiler for mods in TypeScript, which scripts/setup fetches. Without it they take PATH's.
+file(GLOB MODRAIL_ESBUILD_FOR_MODS CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/build/npm-esbuild/node_modules/@esbuild/*/bin/esbuild)
+if(MODRAIL_ESBUILD_FOR_MODS)
+  configure_file(${MODRAIL_ESBUILD_FOR_MODS} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/modrail-esbuild COPYONLY)
+  set(MODRAIL_ESBUILD_FOR_MODS ${MODRAIL_ESBUILD_FOR_MODS} PARENT_SCOPE)
+endif()

@@ -16,9 +16,9 @@ if(MODRAIL_WITH_POSTGRES)
   string(APPEND CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS ", libpq5")
 endif()
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates, poppler-utils")
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "esbuild, nodejs (>= 18), openssh-client, podman | docker.io, python3 (>= 3.10)")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "nodejs (>= 18), openssh-client, podman | docker.io, python3 (>= 3.10)")
 set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
-  "The modrail program runs an agent, and explains, replays and backtests its runs.\nMods in TypeScript need nodejs and esbuild, and those in Python python3.")
+  "The modrail program runs an agent, and explains, replays and backtests its runs.\nMods in TypeScript need nodejs, and those in Python python3.")
 
 set(needs "modrail (= ${PROJECT_VERSION})" "libboost1.81-dev | libboost-dev (>= 1.81)" libabsl-dev
   libcurl4-openssl-dev libpcre2-dev libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev

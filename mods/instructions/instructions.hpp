@@ -35,5 +35,7 @@ struct Listed {
 
 // The files that a session would begin with. It blocks.
 std::vector<Listed> ListFiles(const Setup& setup);
+// Those of a subfolder, which wait for a file beneath it.
+std::vector<Listed> ListFilesIn(const Setup& setup, const std::filesystem::path& folder);
 
 }  // namespace modrail::mods::instructions

@@ -48,4 +48,11 @@ std::vector<Listed> ListFiles(const Setup& setup) {
   return all;
 }
 
+std::vector<Listed> ListFilesIn(const Setup& setup, const std::filesystem::path& folder) {
+  std::set<std::string> seen;
+  std::vector<Listed> all;
+  ListInto(setup, PlacesInFolder(folder, {.owner = "project", .is_judged = true}), seen, all);
+  return all;
+}
+
 }  // namespace modrail::mods::instructions

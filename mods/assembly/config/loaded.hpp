@@ -178,6 +178,8 @@ Mod CommandsMod(const Loaded& loaded);
 // The commands, the skills and the files of instructions, for `check`. It blocks.
 void ListCommands(const Loaded& loaded, std::vector<ActiveEntry>& active);
 void ListInstructions(const Loaded& loaded, std::vector<ActiveEntry>& active);
+// The skills that a session would find in a subfolder.
+void ListSkillsIn(const Loaded& loaded, const fs::path& folder, std::vector<ActiveEntry>& active);
 
 // It gives a subagent the mode of its file, and holds it to the types that it may start.
 Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver);

@@ -151,6 +151,9 @@ class Configuration {
 
   const std::vector<Problem>& problems() const;
   std::vector<ActiveEntry> Active() const;
+  // Adds what a run does not look for: the programs, variables and hosts that plugins need, and the
+  // instructions and skills of subfolders. It blocks, and runs nothing.
+  void Examine(std::vector<ActiveEntry>& active, std::vector<Problem>& problems) const;
   // What the project's own files would run or permit, in words. Empty if they need no trust.
   const std::vector<std::string>& needs_trust() const;
 
