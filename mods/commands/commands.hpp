@@ -53,6 +53,8 @@ struct Setup {
 
 // Whether the body has a call for the shell.
 bool CallsShell(const std::string& body);
+// Those calls, as they are written.
+std::vector<std::string> ShellCallsOf(const std::string& body);
 
 // A prompt that names no command is left as it is, since it may begin with a path.
 Mod MakeMod(Setup setup);

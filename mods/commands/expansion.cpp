@@ -40,6 +40,14 @@ bool CallsShell(const std::string& body) {
   return RE2::Consume(&rest, ShellCall());
 }
 
+std::vector<std::string> ShellCallsOf(const std::string& body) {
+  std::vector<std::string> calls;
+  re2::StringPiece rest(body);
+  for (std::string before, line, block; RE2::Consume(&rest, ShellCall(), &before, &line, &block);)
+    calls.push_back(line + block);
+  return calls;
+}
+
 bool IsOutOfReach(const SessionInfo& session, const SlashCommand& skill) {
   const auto workplace = Workplace::Of(session);
   return skill.is_skill() && !workplace->is_local() && workplace->kind != environments::kSandbox &&
