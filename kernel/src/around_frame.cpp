@@ -109,6 +109,7 @@ NextCall::NextCall(Frame& frame, const Input& input, const NextOptions* options)
                         .after = caller.type().InputToJson(input.get())},
                        std::to_string(caller.attempts_ + 1));
   }
+  (void)options_;
   caller.beneath_.reset();
   // A first attempt adds nothing, so keys do not depend on which mods pass an event on.
   if (++caller.attempts_ > 1)
