@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 
 #include "modrail/base/async.hpp"
@@ -29,6 +30,7 @@ struct Transfer {
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> error_text{};
   std::string unread;
+  std::size_t unread_bytes_max = 0;
   bool connected = false;  // From then on the request may have arrived.
   std::optional<CURLcode> outcome;
   Condition changed;
@@ -38,7 +40,17 @@ std::size_t StoreBody(char* bytes, std::size_t /*one*/, std::size_t count, void*
   auto& transfer = *static_cast<Transfer*>(context);
   transfer.unread.append(bytes, count);
   transfer.changed.NotifyAll();
-  return count;
+  // A few packed bytes can become any number before the reader has its turn.
+  return transfer.unread.size() > transfer.unread_bytes_max ? 0 : count;
+}
+
+curl_socket_t OpenSocket(void* context, curlsocktype, curl_sockaddr* target) {
+  asio::ip::tcp::endpoint endpoint;
+  if (target->addrlen > endpoint.capacity()) return CURL_SOCKET_BAD;
+  std::memcpy(endpoint.data(), &target->addr, target->addrlen);
+  if (!static_cast<const HttpRequest*>(context)->may_connect(endpoint.address()))
+    return CURL_SOCKET_BAD;
+  return socket(target->family, target->socktype | SOCK_CLOEXEC, target->protocol);
 }
 
 int NoteConnection(void* context, char*, char*, int, int) {
@@ -72,9 +84,10 @@ void AddAuthorities(CURL* handle, const Certificates& certificates) {
   curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &blob);
 }
 
-void ApplyEnvironment(CURL* handle, const Variables& env, const std::string& url) {
+void ApplyEnvironment(CURL* handle, const Variables& env, const HttpRequest& request) {
   // Both are set even when empty, so that libcurl does not read the variables in its own way.
-  const ProxyChoice proxy = ChooseProxy(env, OriginOfUrl(url.c_str()));
+  const ProxyChoice proxy = request.proxy ? ProxyChoice{*request.proxy}
+                                          : ChooseProxy(env, OriginOfUrl(request.url.c_str()));
   curl_easy_setopt(handle, CURLOPT_PROXY, proxy.url.c_str());
   curl_easy_setopt(handle, CURLOPT_NOPROXY, proxy.exceptions.c_str());
   const Certificates certificates = ChooseCertificates(env);
@@ -132,6 +145,12 @@ Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_PRIVATE, &transfer);
   curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, NoteConnection);
   curl_easy_setopt(handle, CURLOPT_PREREQDATA, &transfer);
+  transfer.unread_bytes_max = request.response_bytes_max;
+  if (request.decompresses) curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "");
+  if (request.may_connect) {
+    curl_easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, OpenSocket);
+    curl_easy_setopt(handle, CURLOPT_OPENSOCKETDATA, &request);
+  }
   if (!request.safe_to_repeat) {
     curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
@@ -153,12 +172,11 @@ bool IsRedirectToFollow(const HttpRequest& request, const HttpResponse& response
   return request.follows_redirects && (response.status == 307 || response.status == 308);
 }
 
-// Where a finished transfer was sent on to, if that is within the origin of `url`.
-std::optional<std::string> RedirectWithinOrigin(CURL* handle, const std::string& url) {
+// Where a finished transfer was sent on to, or nothing.
+std::string RedirectOf(CURL* handle) {
   const char* target = nullptr;
   curl_easy_getinfo(handle, CURLINFO_REDIRECT_URL, &target);
-  if (target == nullptr || OriginOfUrl(target) != OriginOfUrl(url.c_str())) return std::nullopt;
-  return target;
+  return target == nullptr ? "" : target;
 }
 
 Error FailureOf(const Transfer& transfer) {
@@ -284,7 +302,7 @@ Task<Result<std::optional<HttpResponse>>> HttpClient::SendOnce(HttpRequest& requ
   Transfer transfer(executor);
   CURL* const handle = transfer.handle.get();
   BOOST_OUTCOME_CO_TRY(Configure(transfer, request));
-  ApplyEnvironment(handle, env_, request.url);
+  ApplyEnvironment(handle, env_, request);
   pool_->Add(transfer);
   const absl::Cleanup remove = [pool = pool_, &transfer] { pool->Remove(transfer); };
   const auto lost = [&](Error error) {
@@ -313,10 +331,11 @@ Task<Result<std::optional<HttpResponse>>> HttpClient::SendOnce(HttpRequest& requ
     if (!IsRedirectToFollow(request, *response) && !on_body(*response, bytes)) co_return response;
   }
   if (*transfer.outcome != CURLE_OK) co_return lost(FailureOf(transfer));
-  if (!IsRedirectToFollow(request, *response)) co_return response;
-  auto target = RedirectWithinOrigin(handle, request.url);
-  if (!target) co_return response;
-  request.url = std::move(*target);
+  response->redirect_url = RedirectOf(handle);
+  if (!IsRedirectToFollow(request, *response) ||
+      OriginOfUrl(response->redirect_url.c_str()) != OriginOfUrl(request.url.c_str()))
+    co_return response;
+  request.url = std::move(response->redirect_url);
   co_return std::optional<HttpResponse>();
 }
 

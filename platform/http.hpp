@@ -13,6 +13,7 @@
 
 #include "modrail/base/result.hpp"
 #include "modrail/base/task.hpp"
+#include "platform/addresses.hpp"
 
 namespace modrail {
 
@@ -37,11 +38,17 @@ struct HttpRequest {
     std::string secret;
   };
   std::optional<Signing> signing;
+  bool decompresses = false;         // The limit on the response then holds for what comes out.
+  std::optional<std::string> proxy;  // In the place of what the variables say. Empty for none.
+  // If it is set, only addresses that it accepts are dialled, those of a proxy too. It is not asked
+  // about a connection that the client has kept, and must not throw.
+  std::function<bool(const IpAddress&)> may_connect;
 };
 
 struct HttpResponse {
   long status = 0;
   std::map<std::string, std::string> headers;  // Names are in lower case.
+  std::string redirect_url;  // In full, if it is a redirect. It is set once the body has ended.
 
   bool ok() const { return status >= 200 && status < 300; }
   std::string header(const std::string& name) const {

@@ -53,6 +53,19 @@ ProxyChoice ChooseProxy(const Variables& env, const UrlOrigin& target) {
   return {url, ProxyExceptions(FirstSpelling(env, {"no_proxy", "NO_PROXY"}), target.port)};
 }
 
+std::string ProxyFor(const Variables& env, const UrlOrigin& target) {
+  static const RE2 loopback(R"(localhost|127\.[\d.]+|::1)");
+  const ProxyChoice choice = ChooseProxy(env, target);
+  const std::vector<std::string> exceptions =
+      absl::StrSplit(choice.exceptions, ',', absl::SkipEmpty());
+  const auto covers = [&](const std::string& each) {
+    return each == "*" || ("." + target.host).ends_with(each.starts_with('.') ? each : "." + each);
+  };
+  return RE2::FullMatch(target.host, loopback) || std::ranges::any_of(exceptions, covers)
+             ? ""
+             : choice.url;
+}
+
 Certificates ChooseCertificates(const Variables& env) {
   return {FirstSpelling(env, {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}),
           FirstSpelling(env, {"SSL_CERT_DIR"}),

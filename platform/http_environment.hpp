@@ -23,6 +23,10 @@ struct ProxyChoice {
 
 ProxyChoice ChooseProxy(const Variables& env, const UrlOrigin& target);
 
+// The same for a caller that must know whether one is used: its URL, or nothing. This machine is
+// always reached directly.
+std::string ProxyFor(const Variables& env, const UrlOrigin& target);
+
 // An empty member leaves libcurl's default.
 struct Certificates {
   std::string authorities_file;

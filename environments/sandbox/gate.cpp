@@ -1,8 +1,6 @@
 #include "environments/sandbox/gate.hpp"
 
 #include <absl/strings/escaping.h>
-#include <absl/strings/str_split.h>
-#include <ifaddrs.h>
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/read.hpp>
@@ -10,47 +8,13 @@
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "platform/addresses.hpp"
 #include "platform/http_environment.hpp"
 
 namespace modrail::environments {
 namespace {
 
 using Address = asio::ip::address;
-
-Address Unmapped(const Address& address) {
-  return address.is_v6() && address.to_v6().is_v4_mapped()
-             ? Address(make_address_v4(asio::ip::v4_mapped, address.to_v6()))
-             : address;
-}
-
-bool IsOfThisMachine(const Address& address) {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return true;
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> all(first, freeifaddrs);
-  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-    const int family = each->ifa_addr == nullptr ? 0 : each->ifa_addr->sa_family;
-    if (family != AF_INET && family != AF_INET6) continue;
-    Tcp::endpoint own;
-    std::memcpy(own.data(), each->ifa_addr,
-                family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
-    if (own.address() == address) return true;
-  }
-  return false;
-}
-
-// Loopback, link-local and multicast addresses, those at which clouds serve credentials, and its
-// own.
-bool IsInternal(const Address& address) {
-  static const RE2 internal(
-      R"((0|127|169\.254|22[4-9]|2[3-5]\d)\..*|100\.100\.100\.200|168\.63\.129\.16|::.*|fe[89ab].:.*|ff..:.*|fd00:ec2:.*)");
-  return RE2::FullMatch(address.to_string(), internal) || IsOfThisMachine(address);
-}
-
-bool IsPrivateAddress(const Address& address) {
-  static const RE2 is_private(
-      R"((10|192\.168|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\..*|f[cd]..:.*)");
-  return RE2::FullMatch(address.to_string(), is_private);
-}
 
 std::string Authority(const rules::HostAndPort& target) {
   const bool is_v6 = target.host.find(':') != std::string::npos;
@@ -186,26 +150,17 @@ bool Gate::MayReach(const rules::HostAndPort& target, const Address& address) co
     return lists(hosts_.allowed, wanted) || (approves_own_addresses_ && lists(approved_, wanted));
   };
   if (rules::ListsHost(hosts_.denied, spelled)) return false;
-  if (IsInternal(address))
+  const AddressKind kind = KindOfAddress(address);
+  if (kind == AddressKind::kInternal || IsOfThisMachine(address))
     return names(spelled) || (target.host == "localhost" && address.is_loopback() && names(target));
-  return !IsPrivateAddress(address) || names(spelled) || names(target);
+  return kind == AddressKind::kPublic || names(spelled) || names(target);
 }
 
 // Empty for none.
 std::string Gate::UpstreamFor(const rules::HostAndPort& target) const {
   if (http_proxy_port_) return Concat("http://127.0.0.1:", *http_proxy_port_);
   if (socks_proxy_port_) return Concat("socks5://127.0.0.1:", *socks_proxy_port_);
-  const ProxyChoice choice =
-      ChooseProxy(env_, {target.port == 80 ? "http" : "https", target.host, Concat(target.port)});
-  const std::vector<std::string> exceptions =
-      absl::StrSplit(choice.exceptions, ',', absl::SkipEmpty());
-  const bool is_excepted =
-      target.host == "localhost" || target.host.starts_with("127.") ||
-      std::ranges::any_of(exceptions, [&](const std::string& each) {
-        return each == "*" ||
-               ("." + target.host).ends_with(each.starts_with('.') ? each : "." + each);
-      });
-  return is_excepted ? "" : choice.url;
+  return ProxyFor(env_, {target.port == 80 ? "http" : "https", target.host, Concat(target.port)});
 }
 
 Task<Result<Tcp::socket>> Gate::Dial(std::string host, std::uint16_t port) {
