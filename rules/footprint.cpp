@@ -213,9 +213,13 @@ Footprint FootprintOf(const std::string& tool, const Json& input, const fs::path
   return footprint;
 }
 
+bool TakesPath(std::string_view tool) {
+  return !WrittenPathKey(tool).empty() || !ReadPathKey(tool).empty();
+}
+
 bool NamesPaths(const std::string& tool, const Json& input, const fs::path& cwd,
                 const fs::path& home) {
-  if (tool != "Bash") return !WrittenPathKey(tool).empty() || !ReadPathKey(tool).empty();
+  if (tool != "Bash") return TakesPath(tool);
   return !FootprintOf(tool, input, cwd, home, FileView(PathFacts())).accesses.empty();
 }
 

@@ -70,6 +70,9 @@ struct Footprint {
 Footprint FootprintOf(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
                       const std::filesystem::path& home, const FileView& files);
 
+// Whether the tool is one on files, whose input has a path.
+bool TakesPath(std::string_view tool);
+
 // Whether the call names any path, so that files have a say in how it is judged.
 bool NamesPaths(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
                 const std::filesystem::path& home);

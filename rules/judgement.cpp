@@ -11,6 +11,7 @@
 #include "rules/policy.hpp"
 #include "rules/programs.hpp"
 #include "rules/reach.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::rules {
 namespace {
@@ -290,6 +291,7 @@ class Judgement {
           return !each.own || PermitsAccess(each);
         }))
       return false;
+    if (UsesTheWeb(call_.tool) && policy_.judges_reads) return false;
     if (!footprint_.is_shell) return call_.read_only || !footprint_.accesses.empty();
     for (std::size_t i = 0; i < footprint_.text->script.commands.size(); ++i) {
       if (!PermitsCommand(i)) return false;

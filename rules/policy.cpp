@@ -99,6 +99,7 @@ std::set<std::string> Policy::PathsToResolve(const fs::path& cwd) const {
 
 void Policy::KeepToFirstEdition() {
   reads_flags = false;
+  agent_mode.reset();
   for (Rule& rule : deny) rule.set_reason("");
 }
 
@@ -118,9 +119,11 @@ Result<void> Policy::Update(const Json& update) {
   const auto wanted = ParseMode(StringMember(update, "mode"));
   if (type != "setMode" || !wanted)
     return Error{ErrorCode::kInvalidArgument, "its type or mode is not known"};
+  if (update.contains("under") && update["under"] != mode_choice) return Ok();
   if (wanted == Mode::kBypassPermissions && bypass_disabled)
     return Error{ErrorCode::kRefused, "that mode is disabled"};
-  mode = *wanted;
+  if (wanted == Mode::kPlan && mode != Mode::kPlan) mode_after_plan = mode;
+  mode = wanted == Mode::kPlan ? *wanted : agent_mode.value_or(*wanted);
   return Ok();
 }
 

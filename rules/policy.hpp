@@ -57,6 +57,10 @@ struct Containment {
 // All layers' rules, pooled.
 struct Policy {
   Mode mode = Mode::kDefault;
+  Mode mode_after_plan = Mode::kDefault;  // The one from which plan mode was entered.
+  std::optional<Mode> agent_mode;         // A subagent's own, which an update can only make `plan`.
+  // Names the user's choice of a mode. An update that was made `under` another is passed over.
+  std::string mode_choice;
   bool bypass_disabled = false;
   // Whatever no rule speaks of is allowed, as in a backtest without a mode.
   bool rules_alone = false;

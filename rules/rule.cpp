@@ -109,9 +109,11 @@ std::vector<shell::Word> WithMessagesMasked(shell::Words words) {
 
 bool FitsDomain(const std::string& pattern, const std::string& url) {
   static const RE2 host_of(
-      R"(^[a-zA-Z][a-zA-Z0-9+.-]*://(?:[^/?#\\]*@)?([^/?#:\\]*?)\.?(?:[/?#:\\]|$))");
-  std::string host;
-  return RE2::PartialMatch(url, host_of, &host) && FitsHost(pattern, host);
+      R"(^[a-zA-Z][a-zA-Z0-9+.-]*://(?:[^/?#\\]*@)?(?:\[([^\]]*)\]|([^/?#:\\]*?))\.?(?:[/?#:\\]|$))");
+  std::string address;
+  std::string name;
+  if (!RE2::PartialMatch(url, host_of, &address, &name)) return false;
+  return FitsHost(pattern, address + name) || (!address.empty() && pattern == "[" + address + "]");
 }
 
 // "name" covers a skill with any arguments, and so do "name *" and "name:*".
@@ -164,8 +166,7 @@ bool FitsWildcard(std::string_view pattern, std::string_view text) {
 }
 
 std::string_view WrittenPathKey(std::string_view tool) {
-  // Claude Code has these two, and its calls come here through `modrail hook` and imports.
-  if (tool == "NotebookEdit") return "notebook_path";
+  // Claude Code had MultiEdit, and its calls come here through `modrail hook` and imports.
   const auto* found =
       std::ranges::find(kBuiltinTools, tool == "MultiEdit" ? "Edit" : tool, &BuiltinTool::name);
   return found == kBuiltinTools.end() ? "" : found->written_key;

@@ -8,25 +8,49 @@
 
 namespace modrail::rules {
 
+inline constexpr const char* kQuestionTool = "AskUserQuestion";
+inline constexpr const char* kEnterPlanTool = "EnterPlanMode";
+inline constexpr const char* kExitPlanTool = "ExitPlanMode";
+
+// Whether asking is what the tool is for, so that no rule, mode or "always" can spare the question.
+inline bool AsksThePerson(std::string_view tool) {
+  return tool == kQuestionTool || tool == kExitPlanTool;
+}
+
+// These change nothing here, but send what they are given away. So they need a permission.
+inline bool UsesTheWeb(std::string_view tool) { return tool == "WebFetch" || tool == "WebSearch"; }
+
 // The built-in tools, for the checks of what users write, and for the rules on files.
 struct BuiltinTool {
   std::string_view name;
   std::string_view read_key;  // The members of its input that name a path, if any.
   std::string_view written_key;
 };
-inline constexpr auto kBuiltinTools = std::to_array<BuiltinTool>({{"Agent"},
-                                                                  {"ReadResult"},
-                                                                  {"Skill"},
-                                                                  {"ToolSearch"},
-                                                                  {"ListMcpResourcesTool"},
-                                                                  {"ReadMcpResourceTool"},
-                                                                  {"Bash"},
-                                                                  {"Read", "file_path"},
-                                                                  {"Write", "", "file_path"},
-                                                                  {"Edit", "", "file_path"},
-                                                                  {"LSP", "filePath"},
-                                                                  {"Glob", "path"},
-                                                                  {"Grep", "path"}});
+inline constexpr auto kBuiltinTools =
+    std::to_array<BuiltinTool>({{"Agent"},
+                                {"ReadResult"},
+                                {"Skill"},
+                                {"ToolSearch"},
+                                {"ListMcpResourcesTool"},
+                                {"ReadMcpResourceTool"},
+                                {"WebFetch"},
+                                {"WebSearch"},
+                                {"TodoWrite"},
+                                {"TaskCreate"},
+                                {"TaskUpdate"},
+                                {"TaskGet"},
+                                {"TaskList"},
+                                {kQuestionTool},
+                                {kEnterPlanTool},
+                                {kExitPlanTool},
+                                {"NotebookEdit", "", "notebook_path"},
+                                {"Bash"},
+                                {"Read", "file_path"},
+                                {"Write", "", "file_path"},
+                                {"Edit", "", "file_path"},
+                                {"LSP", "filePath"},
+                                {"Glob", "path"},
+                                {"Grep", "path"}});
 
 inline constexpr std::size_t kFittedNameLengthMax = 64;
 

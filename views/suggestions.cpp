@@ -1,7 +1,9 @@
 #include "views/suggestions.hpp"
 
 #include "modrail/base/text.hpp"
+#include "rules/footprint.hpp"
 #include "rules/path_judge.hpp"
+#include "rules/tool_names.hpp"
 #include "views/narrow_rules.hpp"
 #include "views/refused_commands.hpp"
 
@@ -17,23 +19,19 @@ struct OpenQuestion {
   std::vector<RuleChoice> needs;  // Empty if no narrow rules would do.
 };
 
-bool TakesPath(const std::string& tool) {
-  return !rules::WrittenPathKey(tool).empty() || !rules::ReadPathKey(tool).empty();
-}
-
 // Another agent's questions are not recorded, and it asks about none of its other tools.
 bool MayHaveAsked(const LoggedCall& call) {
-  if (call.is_doubted) return false;
+  if (call.is_doubted || rules::AsksThePerson(call.tool)) return false;
   if (call.source == LoggedCall::Source::kRun) return call.was_asked_about;
-  return call.tool == "Bash" || TakesPath(call.tool) || call.tool == "WebFetch" ||
-         call.tool == "WebSearch" || call.tool.starts_with("mcp__");
+  return call.tool == "Bash" || rules::TakesPath(call.tool) || rules::UsesTheWeb(call.tool) ||
+         call.tool.starts_with("mcp__");
 }
 
 // The same for calls that the rules cannot tell apart, as far as that is cheap to see.
 std::string LikenessOf(const LoggedCall& call) {
   Json input = call.input;
-  for (const char* key : {"content", "old_string", "new_string", "edits"}) {
-    if (TakesPath(call.tool) && input.is_object()) input.erase(key);
+  for (const char* key : {"content", "old_string", "new_string", "edits", "new_source"}) {
+    if (rules::TakesPath(call.tool) && input.is_object()) input.erase(key);
   }
   return DumpJson({call.project, call.cwd, call.tool, std::move(input)});
 }
@@ -103,7 +101,7 @@ class ProjectRules {
   }
 
   std::vector<RuleChoice> ChoicesFor(const LoggedCall& call) const {
-    if (call.tool != "Bash" && !TakesPath(call.tool))
+    if (call.tool != "Bash" && !rules::TakesPath(call.tool))
       return {NarrowRulesForTool(call.tool, call.input)};
     const rules::Footprint footprint = FootprintOf(call);
     std::vector<RuleChoice> choices;
@@ -124,7 +122,7 @@ class Refusals {
   explicit Refusals(const ProjectRules& project) : project_(project) {}
 
   void Add(const LoggedCall& call) {
-    if (call.tool != "Bash" && !TakesPath(call.tool)) return others_.push_back(&call);
+    if (call.tool != "Bash" && !rules::TakesPath(call.tool)) return others_.push_back(&call);
     rules::Footprint footprint = project_.FootprintOf(call);
     for (rules::Access& access : footprint.accesses) {
       if (access.use != rules::Use::kEnter) accesses_.push_back(std::move(access));

@@ -6,6 +6,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/configuration.hpp"
 #include "platform/files.hpp"
+#include "rules/footprint.hpp"
 #include "rules/programs.hpp"
 #include "rules/rule.hpp"
 #include "rules/shell/wrappers.hpp"
@@ -49,8 +50,7 @@ std::optional<std::string> FolderRuleFor(const rules::Access& access,
 
 std::vector<std::string> RulesForEachPart(const mods::ApprovalQuestion& question) {
   const PermissionRequest& call = question.request;
-  if (call.tool != "Bash" && rules::WrittenPathKey(call.tool).empty() &&
-      rules::ReadPathKey(call.tool).empty())
+  if (call.tool != "Bash" && !rules::TakesPath(call.tool))
     return NarrowRulesForTool(call.tool, call.input);
   const rules::Footprint footprint = rules::FootprintOf(
       call.tool, call.input, question.cwd, question.home, rules::FileView(rules::PathFacts()));

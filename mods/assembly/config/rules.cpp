@@ -161,6 +161,7 @@ void ReadRules(Loaded& loaded) {
            policy.deny);
   const Json mode = ToJson(loaded.flags.permission_mode);
   SetMode(loaded, Node(mode, "--permission-mode", loaded.problems).AsGuard());
+  policy.mode_choice = Concat(NameOf(policy.mode), " ", loaded.flags.mode_choices.value_or(0));
   if (policy.mode == rules::Mode::kBypassPermissions && policy.bypass_disabled) {
     loaded.problems.push_back(
         {loaded.mode_source, "", Problem::Level::kError,
