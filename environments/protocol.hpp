@@ -172,7 +172,7 @@ struct FileResult {
   MODRAIL_FIELDS(FileResult, result, real_path, sighting, notes)
 };
 
-// A call of Read, Write, Edit, Glob or Grep.
+// A call of Read, Write, Edit, NotebookEdit, Glob or Grep.
 struct UseFiles {
   MODRAIL_REQUEST("files.use", FileResult);
   std::string tool;

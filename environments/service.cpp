@@ -35,7 +35,8 @@ FileResult UseFilesNow(UseFiles& request, std::stop_token stop) {
   if (!searches && answer.real_path != request.real_path) return answer;
   const auto work = request.tool == "Read"    ? ReadForModel
                     : request.tool == "Write" ? WriteWhole
-                                              : EditInPlace;
+                    : request.tool == "Edit"  ? EditInPlace
+                                              : EditCell;
   Result<ToolResult> result = searches ? SearchFiles(request, call) : work(call, request.knowledge);
   answer.result = result ? std::move(result).value() : ToolResult::Failure(result.error().message);
   answer.sighting = std::move(request.knowledge.sighting);

@@ -1,10 +1,11 @@
-// The tools Write and Edit.
+// The tools Write, Edit and NotebookEdit.
 
 #include <array>
 #include <mutex>
 #include <unordered_set>
 
 #include "environments/files/file_call.hpp"
+#include "environments/files/notebook.hpp"
 #include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
 
@@ -171,6 +172,29 @@ Result<ToolResult> EditInPlace(const FileCall& call, Knowledge& knowledge) {
        {"structuredPatch", StructuredPatch(original.value_or(""), replaced.content)},
        {"userModified", false},
        {"replaceAll", call.input.value("replace_all", false)}});
+}
+
+Result<ToolResult> EditCell(const FileCall& call, Knowledge& knowledge) {
+  constexpr std::size_t kLoggedNotebookBytesMax = 64 * 1024;  // With its images, one is often more.
+  const std::string path = call.PathAt("file_path");
+  const auto turn = TakeTurnAt(call);
+  BOOST_OUTCOME_TRY(const auto original, ReadOriginal(call));
+  if (!original) return Unchanged(call, "it does not exist. Make a new notebook with Write.");
+  if (const auto why = knowledge.WhyStale(path, *original))
+    return Unchanged(call, *why + ", so that no change is lost.");
+  auto edited = EditNotebook(*original, call.input);
+  if (!edited) return Unchanged(call, edited.error().message);
+  auto& [content, facts] = edited.value();
+  BOOST_OUTCOME_TRY(Store(call, original, content));
+  knowledge.sighting = SightingOf(content);
+  const bool is_logged = std::max(original->size(), content.size()) <= kLoggedNotebookBytesMax;
+  facts.update({{"notebook_path", path},
+                {"original_file", is_logged ? *original : ""},
+                {"updated_file", is_logged ? content : ""}});
+  const std::string& mode = StringMember(facts, "edit_mode");
+  const char* deed = mode == "insert" ? "Inserted" : mode == "delete" ? "Deleted" : "Replaced";
+  return ToolResult::Success(
+      Concat(deed, " the cell ", StringMember(facts, "cell_id"), " in ", path), facts);
 }
 
 }  // namespace modrail::environments

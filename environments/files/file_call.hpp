@@ -34,11 +34,12 @@ struct FileCall {
   std::size_t CountAt(std::string_view key, std::size_t fallback) const;
 };
 
-// Read, Write and Edit. Each is given what the caller knows of the file, and brings that up to
-// date.
+// Read, Write, Edit and NotebookEdit, all with their path as `file_path`. Each is given what the
+// caller knows of the file, and brings that up to date.
 Result<ToolResult> ReadForModel(const FileCall& call, Knowledge& knowledge);
 Result<ToolResult> WriteWhole(const FileCall& call, Knowledge& knowledge);
 Result<ToolResult> EditInPlace(const FileCall& call, Knowledge& knowledge);
+Result<ToolResult> EditCell(const FileCall& call, Knowledge& knowledge);
 
 // Glob and Grep. `screen` may be null.
 Result<ToolResult> FindByName(const FileCall& call, const rules::Screen& screen);

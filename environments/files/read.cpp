@@ -2,6 +2,7 @@
 #include <absl/strings/str_format.h>
 
 #include "environments/files/file_call.hpp"
+#include "environments/files/notebook.hpp"
 #include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr std::size_t kDefaultLines = 2000;
 constexpr std::size_t kReadBytesMax = 100'000;
+constexpr std::size_t kPdfBytesMax = 32 * 1024 * 1024;
 constexpr std::size_t kImageBytesMax = 3'750'000;  // 5 MB in base64, which every provider takes.
 
 std::string_view ImageType(std::string_view content) {
@@ -34,6 +36,18 @@ ToolResult ShowImage(const std::string& path, const std::string& content, std::s
       .structured = {
           {"type", "image"},
           {"file", {{"base64", image.data}, {"type", type}, {"originalSize", content.size()}}}}};
+}
+
+// The runner makes the pages of it.
+ToolResult HandOverPdf(const std::string& path, const std::string& content) {
+  if (content.size() > kPdfBytesMax)
+    return ToolResult::Failure(
+        Concat(path, " is larger than the limit of ", kPdfBytesMax, " bytes for a PDF"));
+  return {.structured = {{"type", "pdf"},
+                         {"file",
+                          {{"filePath", path},
+                           {"base64", absl::Base64Escape(content)},
+                           {"originalSize", content.size()}}}}};
 }
 
 ToolResult ShowLines(const FileCall& call, const std::string& path, std::string_view content,
@@ -83,14 +97,14 @@ Result<ToolResult> ReadForModel(const FileCall& call, Knowledge& knowledge) {
   // Of what is no text there is no more to read, and a Write must not be refused for ever.
   const std::optional<Sighting> earlier = std::exchange(knowledge.sighting, SightingOf(content));
   if (const auto type = ImageType(content); !type.empty()) return ShowImage(path, content, type);
-  if (content.starts_with("%PDF-")) {
-    return ToolResult::Failure(path +
-                               " is a PDF, which Read cannot show; try pdftotext through Bash");
-  }
+  if (content.starts_with("%PDF-")) return HandOverPdf(path, content);
   if (content.find('\0') != std::string::npos || IsUtf16(content)) {
     return ToolResult::Failure(path + " is binary, or UTF-16; Read shows UTF-8 text and images");
   }
   knowledge.sighting = earlier;
+  // One that is damaged is shown as the text that it is, so that it can be mended.
+  if (auto cells = path.ends_with(".ipynb") ? ShowNotebook(call, content, knowledge) : std::nullopt)
+    return std::move(*cells);
   return ShowLines(call, path, content, knowledge);
 }
 

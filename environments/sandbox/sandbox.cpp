@@ -51,7 +51,7 @@ bool MayChangeFiles(std::string_view method, const Json& request) {
   const std::string& tool = StringMember(request, "tool");
   return method == RunShell::kMethod || method == RunProgram::kMethod ||
          method == StartPiped::kMethod || method == FsWrite::kName ||
-         (method == UseFiles::kMethod && (tool == "Write" || tool == "Edit"));
+         (method == UseFiles::kMethod && !rules::WrittenPathKey(tool).empty());
 }
 
 // These concern only what is running already.

@@ -12,7 +12,7 @@ std::shared_ptr<Attempts> Attempts::Register(Registrar& on) {
   auto self = std::make_shared<Attempts>();
   self->reattaches_ = !workplace->is_local() && workplace->kind != environments::kSandbox;
   if (self->reattaches_)
-    on.Event<ToolRun>({{"tool", {"Bash", "Write", "Edit"}}},
+    on.Event<ToolRun>({{"tool", {"Bash", "Write", "Edit", "NotebookEdit"}}},
                       std::bind_front(&Attempts::Note, self));
   return self;
 }

@@ -1,9 +1,11 @@
-// The tools Read, Write, Edit, Glob and Grep. Their work is done in environments/files.
+// The tools Read, Write, Edit, NotebookEdit, Glob and Grep. Their work is done in
+// environments/files.
 
 #include <climits>
 
 #include "environments/files/file_call.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/workspace/pdf_pages.hpp"
 #include "mods/workspace/seen_files.hpp"
 #include "mods/workspace/tools.hpp"
 
@@ -15,7 +17,8 @@ using environments::Environment;
 using environments::FileResult;
 using environments::UseFiles;
 
-Tool ReadTool() {
+// As the first edition offered it, whose sessions replay with these very words.
+Tool FirstReadTool() {
   return {.name = "Read",
           .description =
               "Shows a text file with line numbers, 2000 lines at a time, or "
@@ -27,6 +30,28 @@ Tool ReadTool() {
                      "pages": {"type": "string", "description": "Ignored."}})json",
                                        {"file_path"}),
           .read_only = true};
+}
+
+Tool ReadTool() {
+  Tool tool = FirstReadTool();
+  tool.description =
+      "Shows a text file with line numbers, 2000 lines at a time, an image (PNG, JPEG, GIF, WebP), "
+      "a PDF, or the cells of a Jupyter notebook.";
+  tool.input_schema["properties"]["pages"]["description"] = "Of a PDF, as in 3 or 1-20.";
+  return tool;
+}
+
+Tool NotebookEditTool() {
+  return {
+      .name = "NotebookEdit",
+      .description = "Replaces or deletes a cell of a Jupyter notebook, or inserts one after it.",
+      .input_schema = ObjectSchema(R"json({
+                     "notebook_path": {"type": "string", "minLength": 1},
+                     "cell_id": {"type": "string", "description": "Without it, insert at the top."},
+                     "new_source": {"type": "string"},
+                     "cell_type": {"type": "string", "enum": ["code", "markdown"]},
+                     "edit_mode": {"type": "string", "enum": ["replace", "insert", "delete"]}})json",
+                                   {"notebook_path", "new_source"})};
 }
 
 Tool WriteTool() {
@@ -108,12 +133,14 @@ class FileTools {
             std::shared_ptr<Attempts> attempts)
       : workplace_(Workplace::Of(session)),
         policy_of_(std::move(policy_of)),
-        attempts_(std::move(attempts)) {}
+        attempts_(std::move(attempts)),
+        checks_pages_(session.edition >= 2) {}
 
   // The path is made absolute before any guard sees it.
   void Normalize(const std::string& tool, Json& input, const fs::path& cwd) const {
     if (tool == "Glob") environments::MoveEscapeToPath(input);
-    const char* key = Searches(tool) ? "path" : "file_path";
+    if (tool == "Read" && checks_pages_) CheckPages(input);
+    const std::string key(Changes(tool) ? rules::WrittenPathKey(tool) : rules::ReadPathKey(tool));
     const std::string home =
         workplace_->is_local() ? ProcessVariable("HOME") : workplace_->layout.home;
     if (input.contains(key)) input[key] = Absolute(StringMember(input, key), cwd, home).string();
@@ -121,6 +148,7 @@ class FileTools {
 
   Task<ToolResult> Run(const std::string& tool, Host& host, const ToolInvocation& call) const {
     UseFiles request{tool, call.input, host.cwd(), {}, host.secrets()};
+    if (tool == "NotebookEdit") request.input["file_path"] = PathOfCall(call.input);
     const Result<Environment*> where = co_await Choose(host, call.tool_use_id, request);
     if (!where) co_return FailureOf(where.error());
     // Elsewhere the same names are other files.
@@ -129,6 +157,9 @@ class FileTools {
     auto work = Searches(tool) ? Search(host, *where.value(), std::move(request))
                                : UseOneFile(host, *where.value(), call, std::move(request));
     Result<FileResult> answer = co_await std::move(work);
+    if (answer && StringMember(answer.value().result->structured, "type") == "pdf")
+      answer.value().result =
+          co_await ShowPdf(host, call.input, std::move(answer.value().result->structured));
     if (answer)
       SetOriginalAside(Workplace::KeyOf(host, call.tool_use_id), answer.value().result->structured);
     if (answer) co_return WithNotes(*answer.value().result, answer.value().notes);
@@ -138,7 +169,7 @@ class FileTools {
 
  private:
   static bool Searches(const std::string& tool) { return tool == "Glob" || tool == "Grep"; }
-  static bool Changes(const std::string& tool) { return tool == "Write" || tool == "Edit"; }
+  static bool Changes(const std::string& tool) { return !rules::WrittenPathKey(tool).empty(); }
 
   // The log would otherwise grow by the whole file with each edit.
   void SetOriginalAside(const std::string& key, Json& structured) const {
@@ -202,6 +233,7 @@ class FileTools {
   std::shared_ptr<Workplace> workplace_;
   std::function<Task<rules::Policy>(Host&)> policy_of_;
   std::shared_ptr<Attempts> attempts_;
+  bool checks_pages_;
 };
 
 }  // namespace
@@ -210,7 +242,11 @@ void RegisterFileTools(Registrar& on, std::function<Task<rules::Policy>(Host&)> 
                        const std::shared_ptr<Attempts>& attempts) {
   const auto tools =
       std::make_shared<const FileTools>(on.session(), std::move(policy_of), attempts);
-  for (const auto make : {ReadTool, WriteTool, EditTool, GlobTool, GrepTool}) {
+  const bool is_first_edition = on.session().edition < 2;
+  std::vector makers{is_first_edition ? FirstReadTool : ReadTool, WriteTool, EditTool, GlobTool,
+                     GrepTool};
+  if (!is_first_edition) makers.push_back(NotebookEditTool);
+  for (const auto make : makers) {
     Tool tool = make();
     tool.normalize = std::bind_front(&FileTools::Normalize, tools, tool.name);
     tool.run = std::bind_front(&FileTools::Run, tools, tool.name);

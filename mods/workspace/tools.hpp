@@ -26,8 +26,8 @@ struct Options {
 // Adds the tool Bash, and the handlers that look after what it leaves running.
 void RegisterBash(Registrar& on, Options options, const std::shared_ptr<Attempts>& attempts);
 
-// Adds Read, Write, Edit, Glob and Grep. The searches leave out what `policy_of` rules out, if it
-// is set.
+// Adds Read, Write, Edit, NotebookEdit, Glob and Grep. The searches leave out what `policy_of`
+// rules out, if it is set.
 void RegisterFileTools(Registrar& on, std::function<Task<rules::Policy>(Host&)> policy_of,
                        const std::shared_ptr<Attempts>& attempts);
 
