@@ -9,10 +9,12 @@
 #include "cli/terminal/cells.hpp"
 #include "cli/terminal/keyboard.hpp"
 #include "cli/terminal/offered_rules.hpp"
+#include "cli/terminal/question_dialogue.hpp"
 #include "cli/terminal/style.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
-#include "rules/rule.hpp"
+#include "rules/footprint.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -36,6 +38,12 @@ TypedChoice ReadChoice(const std::string& line) {
 
 std::string RulesInWords(const std::vector<std::string>& rules) {
   return Printable(absl::StrJoin(rules, " and "));
+}
+
+const char* SubjectOfAlways(const std::string& tool) {
+  if (tool == "Bash") return "command in any folder";
+  if (tool == "WebFetch") return "host";
+  return rules::TakesPath(tool) ? "file" : "tool";
 }
 
 class Dialogue {
@@ -70,8 +78,6 @@ class Dialogue {
  private:
   std::string Menu() const {
     const std::string& tool = question_.request.tool;
-    const bool takes_path =
-        !rules::WrittenPathKey(tool).empty() || !rules::ReadPathKey(tool).empty();
     std::string menu;
     const auto add = [&](const char* key, const std::string& meaning) {
       menu += Concat("    ", Styled(Style::kCyan, key), "  ", meaning, "\n");
@@ -79,9 +85,7 @@ class Dialogue {
     add("y", "Yes.");
     add("n", "No. Add a reason for the model, as in: n use the staging server");
     if (question_.may_be_always)
-      add("a", Concat("Always in this session, for this ", tool == "Bash" ? "command in any folder."
-                                                           : takes_path   ? "file."
-                                                                          : "tool."));
+      add("a", Concat("Always in this session, for this ", SubjectOfAlways(tool), "."));
     const bool takes_prefix =
         !offered_.empty() || (tool == "Bash" && question_.is_allowed_with({"Bash"}));
     if (!offered_.empty()) {
@@ -125,6 +129,8 @@ class Dialogue {
 
 Task<mods::ApprovalChoice> AskForApproval(const mods::ApprovalQuestion& question,
                                           std::vector<std::string>& saved) {
+  if (question.request.tool == rules::kQuestionTool) co_return co_await AskQuestions(question);
+  if (question.request.tool == rules::kExitPlanTool) co_return co_await AskAboutPlan(question);
   const Dialogue dialogue(question, saved);
   for (std::string text = dialogue.Opening();;) {
     const std::optional<std::string> line = co_await AskOnTerminal(text);

@@ -1,19 +1,26 @@
 #include "mods/permissions/permissions.hpp"
 
+#include <re2/re2.h>
+
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "mods/common/session_modes.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/permissions/question.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::permissions {
 namespace {
 
-// What "always" holds for: the same command, the same file, or else the same tool.
+// What "always" holds for: the same command, file or host, or else the same tool.
 std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
   std::string subject =
       request.tool == "Bash" ? StringMember(request.input, "command") : PathOfCall(request.input);
+  static const RE2 authority("://([^/?#]*)");
+  if (request.tool == "WebFetch" && host.session().edition >= 2)
+    RE2::PartialMatch(StringMember(request.input, "url"), authority, &subject);
   // A yes to a contained command is none to more.
   for (const char* key : {rules::kLeaveSandboxKey, rules::kMoreHostsKey}) {
     if (request.tool == "Bash" && request.input.contains(key))
@@ -21,6 +28,20 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
   }
   return "always:" +
          Sha256({request.tool, "\n", request.asked_by, "\n", MaskSecrets(subject, host.secrets())});
+}
+
+Json UpdateOfMode(rules::Mode mode) { return {{"type", "setMode"}, {"mode", NameOf(mode)}}; }
+
+Json RecordOfChoice(const ApprovalChoice& choice) {
+  Json answer{{"user", ToJson(choice.approval)}};
+  if (choice.approval == Approval::kNo) {
+    if (!choice.reason.empty()) answer["reason"] = choice.reason;
+    return answer;
+  }
+  if (!choice.rules.empty()) answer["update"] = UpdateOfPerson(choice.rules);
+  if (choice.accepts_edits) answer["update"] = UpdateOfMode(rules::Mode::kAcceptEdits);
+  if (choice.updated_input) answer["updated_input"] = *choice.updated_input;
+  return answer;
 }
 
 std::string WhyUnjudged(const Error& error) {
@@ -66,6 +87,17 @@ class Guard {
     co_return co_await next(run);
   }
 
+  // The change follows from the tool's recorded result, so a crash cannot part the two.
+  Task<ToolOutcome> FollowPlanTool(Host& host, const ToolRun& run, Next<ToolRun> next) {
+    ToolOutcome outcome = co_await next(run);
+    const bool enters = run.tool == rules::kEnterPlanTool;
+    if (outcome.ok() && host.session().Shared<SessionModes>()->has_plan_tools &&
+        enters != (policy_.mode == rules::Mode::kPlan))
+      co_await Update(host, std::vector(1, UpdateOfMode(enters ? rules::Mode::kPlan
+                                                               : policy_.mode_after_plan)));
+    co_return outcome;
+  }
+
   std::optional<ToolOffer::Answer> Offer(const ToolOffer& offer) const {
     const bool hidden = std::ranges::any_of(policy_.deny, [&](const rules::Rule& rule) {
       return rule.is_bare() && rule.MatchesCall(offer.tool, {});
@@ -104,6 +136,8 @@ class Guard {
       (void)Apply(update);
       ShareUpdate(host.session(), update);
     }
+    if (!host.session().agent) host.session().Shared<SessionModes>()->is_attended = can_ask_;
+    PublishMode(host.session());
     const Observed answer = co_await next(event);
     policy_ = Placed(policy_, workplace_->layout);
     co_return answer;
@@ -141,9 +175,12 @@ class Guard {
   Task<PermissionRequest::Answer> Request(Host& host, const PermissionRequest& request,
                                           Next<PermissionRequest> next) {
     PermissionRequest::Answer answer = co_await next(request);
-    if (answer.allow == true && NeedsPerson(request)) answer = {.halt = answer.halt};
+    // A hook that allows everything has answered no question, and read no plan.
+    const bool is_for_person = rules::AsksThePerson(request.tool) && host.session().edition >= 2;
+    if (answer.allow == true && (NeedsPerson(request) || (is_for_person && !answer.updated_input)))
+      answer = {.halt = answer.halt};
     if (answer.allow == true) co_await Update(host, answer.updated_permissions);
-    if (answer.allow == true && answer.updated_input) {
+    if (answer.allow == true && answer.updated_input && !is_for_person) {
       // What was approved is not what was asked about, so ask rules get another look.
       const ToolCheck changed{request.tool, request.tool_use_id, *answer.updated_input,
                               false,        host.cwd(),          Decision::kAllow};
@@ -159,6 +196,11 @@ class Guard {
 
  private:
   bool DeniesPaths() const { return std::ranges::any_of(policy_.deny, &rules::Rule::is_path); }
+
+  void PublishMode(const SessionInfo& session) const {
+    if (session.edition >= 2 && !policy_.rules_alone)
+      session.Shared<SessionModes>()->by_session[session.id] = NameOf(policy_.mode);
+  }
 
   void DropRulesSavedSince(const Json& saved_then) {
     for (const rules::Rule& saved : saved_) {
@@ -210,7 +252,9 @@ class Guard {
   }
 
   Task<> Update(Host& host, const std::vector<Json>& updates) {
-    for (const Json& update : updates) {
+    for (Json update : updates) {
+      if (StringMember(update, "type") == "setMode" && host.session().edition >= 2)
+        update["under"] = policy_.mode_choice;
       if (const auto applied = Apply(update); applied) {
         updates_.push_back(update);
       } else {
@@ -219,12 +263,13 @@ class Guard {
                            false);
       }
     }
+    PublishMode(host.session());
     if (!updates.empty()) (co_await host.SetState(kUpdatesKey, updates_)).value();
   }
 
   Task<PermissionRequest::Answer> AskPerson(Host& host, const PermissionRequest& request) {
     const std::string always = AlwaysKey(host, request);
-    if ((co_await host.GetState(always)).value().value == true && !NeedsPerson(request))
+    if ((co_await host.GetState(always)).value().value == true && MayBeSpared(request))
       co_return PermissionRequest::Allow();
     if (policy_.denies_asks || policy_.mode == rules::Mode::kDontAsk) {
       co_return PermissionRequest::Deny(
@@ -235,13 +280,7 @@ class Guard {
     }
     if (!can_ask_) co_return PermissionRequest::Answer();
     const auto ask = [&]() -> Task<Result<Json>> {
-      const ApprovalChoice choice = co_await PutQuestion(approver_, host, policy_, request);
-      Json answer{{"user", ToJson(choice.approval)}};
-      if (choice.approval == Approval::kNo && !choice.reason.empty())
-        answer["reason"] = choice.reason;
-      if (choice.approval != Approval::kNo && !choice.rules.empty())
-        answer["update"] = UpdateOfPerson(choice.rules);
-      co_return answer;
+      co_return RecordOfChoice(co_await PutQuestion(approver_, host, policy_, request));
     };
     const Json given = (co_await host.Perform({"approval", ToJson(request), true, ask})).value();
     // A log of 0.1 has the bare word, and its later records name this mod in the user's place.
@@ -255,6 +294,7 @@ class Guard {
             ? PermissionRequest::Deny(Concat(kUserSaidNo, reason.empty() ? "" : ": ", reason))
             : PermissionRequest::Allow();
     if (given.is_object()) answer.by_user = true;
+    if (given.contains("updated_input")) answer.updated_input = given["updated_input"];
     co_return answer;
   }
 
@@ -288,6 +328,8 @@ Mod MakeMod(rules::Policy policy, std::vector<rules::Rule> saved, ApprovalDialog
             on.Event<ToolCheck>(std::bind_front(&Guard::Check, guard));
             on.Event<PermissionRequest>(std::bind_front(&Guard::Request, guard));
             on.Event<ToolRun>(std::bind_front(&Guard::LookOnceMore, guard));
+            on.Event<ToolRun>({{"tool", {rules::kEnterPlanTool, rules::kExitPlanTool}}},
+                              std::bind_front(&Guard::FollowPlanTool, guard));
           }};
 }
 

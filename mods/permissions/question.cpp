@@ -4,6 +4,7 @@
 #include "mods/common/names.hpp"
 #include "mods/common/workplace.hpp"
 #include "rules/footprint.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::permissions {
 namespace {
@@ -15,7 +16,7 @@ struct UpdatesOfPerson {
 bool IsAllowedWith(rules::Policy policy, Host& host, const PermissionRequest& request,
                    const std::vector<std::string>& more) {
   // A rule answers only what the rules have asked.
-  if (request.asked_by != kPermissionsMod || NeedsPerson(request)) return false;
+  if (request.asked_by != kPermissionsMod || !MayBeSpared(request)) return false;
   // UpdateOfPerson would make another rule of it than the one that is shown and saved.
   const auto is_unclosed = [](const std::string& rule) {
     return rule.find('(') != std::string::npos && !rule.ends_with(')');
@@ -69,6 +70,10 @@ bool NeedsPerson(const PermissionRequest& request) {
   return request.reason.find(kNeedsPerson) != std::string::npos;
 }
 
+bool MayBeSpared(const PermissionRequest& request) {
+  return !NeedsPerson(request) && !rules::AsksThePerson(request.tool);
+}
+
 Json UpdateOfPerson(const std::vector<std::string>& rules) {
   Json entries = Json::array();
   for (const std::string& rule : rules) {
@@ -99,7 +104,7 @@ Task<ApprovalChoice> PutQuestion(const ApprovalDialogue::Ask& approver, Host& ho
                                   .secrets = host.secrets(),
                                   .file = std::move(file),
                                   .links = std::move(links),
-                                  .may_be_always = !NeedsPerson(request),
+                                  .may_be_always = MayBeSpared(request),
                                   .is_allowed_with = [&](const std::vector<std::string>& rules) {
                                     return IsAllowedWith(policy, host, request, rules);
                                   }};

@@ -11,6 +11,9 @@ namespace modrail::mods::permissions {
 // Whether neither a hook's yes nor an earlier "always" will do.
 bool NeedsPerson(const PermissionRequest& request);
 
+// Whether an "always" or a rule may answer such questions from now on.
+bool MayBeSpared(const PermissionRequest& request);
+
 // The entry of `updatedPermissions` that adds a person's allow rules.
 Json UpdateOfPerson(const std::vector<std::string>& rules);
 // If `update` is such an entry, it spares questions in the session's other agents too.

@@ -1,0 +1,125 @@
+#include "mods/questions/questions.hpp"
+
+#include <absl/strings/str_join.h>
+
+#include <set>
+
+#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
+#include "rules/tool_names.hpp"
+
+namespace modrail::mods::questions {
+namespace {
+
+using rules::kQuestionTool;
+
+void NormalizeAnswers(Json& answers, const std::set<std::string>& asked) {
+  if (!answers.is_object()) throw std::invalid_argument("answers must be an object");
+  for (const auto& [question, answer] : answers.items()) {
+    if (!asked.contains(question))
+      throw std::invalid_argument(Concat("an answer is to \"", Abbreviate(question, 200),
+                                         "\", which is none of the questions"));
+    if (const auto labels = FromJson<std::vector<std::string>>(answer); answer.is_array() && labels)
+      answer = absl::StrJoin(labels.value(), ", ");
+    if (!answer.is_string()) throw std::invalid_argument("each answer must be a text");
+  }
+}
+
+// Hooks and mods count on the members that a model may leave out.
+void NormalizeQuestions(Json& input, const std::filesystem::path&) {
+  std::set<std::string> asked;
+  for (Json& question : input["questions"]) {
+    if (!asked.insert(question["question"]).second)
+      throw std::invalid_argument("two questions have the same text");
+    question.emplace("header", "");
+    question.emplace("multiSelect", false);
+    for (Json& option : question["options"]) option.emplace("description", "");
+  }
+  if (input.contains("answers")) NormalizeAnswers(input["answers"], asked);
+}
+
+Task<ToolResult> TellAnswers(Host&, const ToolInvocation& call) {
+  const Json& answers = Member(call.input, "answers");
+  const Json& annotations = Member(call.input, "annotations");
+  std::vector<std::string> paragraphs;
+  for (const Json& each : call.input["questions"]) {
+    const std::string& question = StringMember(each, "question");
+    const std::string& answer = StringMember(answers, question);
+    const std::string& notes = StringMember(Member(annotations, question), "notes");
+    paragraphs.push_back(Concat(
+        question, "\n", answer.empty() ? "The user gave no answer." : "The user answers: ", answer,
+        notes.empty() ? "" : "\nAnd notes: ", notes));
+  }
+  Json facts{{"questions", call.input["questions"]},
+             {"answers", answers.is_null() ? Json::object() : answers}};
+  if (annotations.is_object()) facts["annotations"] = annotations;
+  co_return ToolResult::Success(absl::StrJoin(paragraphs, "\n\n"), std::move(facts));
+}
+
+// The schema leaves `answers` out, and room for it.
+Tool QuestionTool() {
+  static const Json schema =
+      ParseSchema(R"json({"type": "object", "required": ["questions"], "properties": {
+      "questions": {"type": "array", "minItems": 1, "maxItems": 4, "items": {"type": "object", "properties": {
+        "question": {"type": "string", "minLength": 1},
+        "header": {"type": "string", "description": "A word or two."},
+        "options": {"type": "array", "minItems": 2, "maxItems": 4, "items": {"type": "object", "properties": {
+          "label": {"type": "string", "minLength": 1}, "description": {"type": "string"}}, "required": ["label"]}},
+        "multiSelect": {"type": "boolean"}}, "required": ["question", "options"]}}}})json")
+          .value();
+  return {.name = kQuestionTool,
+          .description =
+              "Asks the user to choose, and waits. They may also answer freely. Ask only what you "
+              "cannot settle yourself.",
+          .input_schema = schema,
+          .read_only = true,
+          .run = TellAnswers,
+          .normalize = NormalizeQuestions};
+}
+
+// The model must not answer for the user.
+Task<ToolOutcome> DropOwnAnswers(Host&, const ToolCall& call, Next<ToolCall> next) {
+  ToolCall asked = call;
+  if (!call.requested_by) {
+    asked.input.erase("answers");
+    asked.input.erase("annotations");
+  }
+  co_return co_await next(asked);
+}
+
+Task<ToolCheck::Answer> AskUnlessAnswered(Host&, const ToolCheck& call, Next<ToolCheck> next) {
+  const ToolCheck::Answer beneath = co_await next(call);
+  if (beneath.decision != Decision::kAllow || !Member(call.input, "answers").empty())
+    co_return beneath;
+  co_return ToolCheck::Ask("only the user can answer it");
+}
+
+// A subagent reports to its parent, unless its definition names the tool.
+bool IsMeantToAsk(const Host& host) {
+  const std::optional<AgentIdentity>& agent = host.session().agent;
+  return !agent || std::ranges::any_of(host.AgentTypes(), [&](const AgentDefinition& each) {
+    return each.name == agent->type && each.tools &&
+           std::ranges::count(*each.tools, kQuestionTool) != 0;
+  });
+}
+
+}  // namespace
+
+Mod MakeMod(bool may_answer) {
+  return {"questions", [may_answer](Registrar& on, const Json&) {
+            if (on.session().edition < 2) return;
+            const Matcher own{{"tool", kQuestionTool}};
+            on.Tool(QuestionTool());
+            on.Event<ToolCall>(own, DropOwnAnswers);
+            on.Event<ToolCheck>(own, AskUnlessAnswered);
+            on.Event<ToolOffer>(own,
+                                [may_answer](Host& host, const ToolOffer& offer,
+                                             Next<ToolOffer> next) -> Task<ToolOffer::Answer> {
+                                  if (!may_answer || !IsMeantToAsk(host))
+                                    co_return ToolOffer::Answer{false};
+                                  co_return co_await next(offer);
+                                });
+          }};
+}
+
+}  // namespace modrail::mods::questions
