@@ -7,6 +7,7 @@
 #include "platform/files.hpp"
 #include "server/adoption.hpp"
 #include "snapshots/git/texts.hpp"
+#include "views/answers.hpp"
 #include "views/listings.hpp"
 
 namespace modrail::debugger {
@@ -27,7 +28,8 @@ struct AnswerBody {
   bool allow = false;
   std::int64_t request = 0;  // So that only what was shown is approved.
   std::optional<std::string> reason;
-  MODRAIL_FIELDS(AnswerBody, allow, request, reason)
+  std::optional<Answers> answers;
+  MODRAIL_FIELDS(AnswerBody, allow, request, reason, answers)
 };
 
 // The sessions at the top in which a call may have begun to wait, the oldest first. A subagent is
@@ -146,13 +148,17 @@ Answer AnswerWaitingCall(const Request& request) {
   const std::string& id = request.segments[0];
   BOOST_OUTCOME_CO_TRY(auto body, request.Body<AnswerBody>());
   if (body.reason) body.reason = co_await request.context.program.mask(id, *body.reason);
+  Answers answers = body.answers.value_or(Answers());
+  for (auto& [question, answer] : answers)
+    answer = co_await request.context.program.mask(id, answer);
   if (request.context.principal) {
     BOOST_OUTCOME_CO_TRY(co_await server::AdoptOpenRun(request.store(), id));
   }
   BOOST_OUTCOME_CO_TRY(
       const ApprovalReceipt receipt,
-      co_await AnswerApproval(request.store(), id, request.segments[1],
-                              {body.allow, body.reason, body.request, request.context.principal}));
+      co_await AnswerCall(request.store(), id, request.segments[1],
+                          {body.allow, body.reason, body.request, request.context.principal},
+                          answers));
   co_return ReceiptToJson(receipt);
 }
 

@@ -5,6 +5,7 @@
 #include "server/api.hpp"
 #include "snapshots/store.hpp"
 #include "snapshots/upkeep/removal.hpp"
+#include "views/answers.hpp"
 #include "views/listings.hpp"
 
 namespace modrail::server {
@@ -18,7 +19,8 @@ struct DecisionBody {
   bool allow = false;
   std::optional<std::string> reason;
   std::optional<std::int64_t> request;
-  MODRAIL_FIELDS(DecisionBody, allow, reason, request)
+  std::optional<Answers> answers;
+  MODRAIL_FIELDS(DecisionBody, allow, reason, request, answers)
 };
 
 struct ForkBody {
@@ -64,13 +66,15 @@ Answer DecideCall(const Call& call) {
   BOOST_OUTCOME_CO_TRY(const SessionEntry entry, co_await OwnSession(call, call.segments[0]));
   BOOST_OUTCOME_CO_TRY(auto body, call.Body<DecisionBody>());
   if (body.reason) body.reason = WithoutSecrets(call.service, *body.reason);
+  Answers answers = body.answers.value_or(Answers());
+  for (auto& [question, answer] : answers) answer = WithoutSecrets(call.service, answer);
   BOOST_OUTCOME_CO_TRY(co_await AdoptOpenRun(call.store(), entry.id));
   BOOST_OUTCOME_CO_TRY(
       const ApprovalReceipt receipt,
-      co_await AnswerApproval(call.store(), entry.id, call.segments[1],
-                              {body.allow, body.reason, body.request, call.principal}));
+      co_await AnswerCall(call.store(), entry.id, call.segments[1],
+                          {body.allow, body.reason, body.request, call.principal}, answers));
   const char* standing = receipt.allow ? "approved" : "denied";
-  if (receipt.allow != body.allow)
+  if (receipt.allow != body.allow || (!answers.empty() && !receipt.is_new))
     co_return Refusal(409, "already_decided", Concat("the call was ", standing, " already"));
   co_return JsonResponse(ReceiptToJson(receipt));
 }

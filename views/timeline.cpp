@@ -92,6 +92,12 @@ class Timeline::Teller {
     Add(finished.result.is_error ? "failed" : "result",
         Concat(call.substr(0, call.find(' ')), ", ", TookInWords(finished.duration_ms), ": ",
                Excerpt(finished.result)));
+    if (call.starts_with("TodoWrite")) {
+      for (const Json& todo : Member(finished.result.structured, "newTodos"))
+        Add("todo", Concat("[", StringMember(todo, "status"), "] ", StringMember(todo, "content")));
+    } else if (call.starts_with("TaskCreate") || call.starts_with("TaskUpdate")) {
+      Add("todo", finished.result.text());
+    }
   }
 
   void Tell(const CallAnswered& answered) {
@@ -303,7 +309,9 @@ class Timeline::Teller {
   }
 
   std::string DescribeCall(const std::string& tool, const Json& input) const {
-    for (const char* key : {"command", "pattern", "file_path", "filePath", "description"}) {
+    if (tool == "TodoWrite") return tool;  // Its list follows.
+    for (const char* key : {"command", "pattern", "file_path", "filePath", "notebook_path", "url",
+                            "query", "subject", "plan", "description"}) {
       std::string_view main = StringMember(input, key);
       if (key == std::string_view("file_path") && main.starts_with(timeline_.root_))
         main.remove_prefix(timeline_.root_.size());

@@ -9,6 +9,7 @@
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::cli {
 namespace {
@@ -84,15 +85,18 @@ std::string ShownQuestion(const ApprovalRequested& request) {
 std::string ApprovalInWords(const PendingApproval& approval) {
   const ApprovalRequested& request = approval.request;
   const std::string call = Concat(approval.session_id, " ", request.tool_use_id);
+  const std::string yes = request.tool == rules::kQuestionTool
+                              ? Concat("answer ", call, " ANSWER...")
+                              : "approve " + call;
   const std::string agent =
       approval.agent_type
           ? Concat(" (a subagent of ", approval.root_session_id, ": ", *approval.agent_type, ")")
           : "";
-  return Concat(
-      Printable(call + agent), "\n", ShownQuestion(request),
-      request.deadline_ms ? Concat("  It is denied at ", FormatTime(*request.deadline_ms), ".\n")
-                          : "",
-      Printable(Concat("  Answer: modrail approve ", call, ", or modrail deny ", call, "\n")));
+  return Concat(Printable(call + agent), "\n", ShownQuestion(request),
+                request.deadline_ms
+                    ? Concat("  It is denied at ", FormatTime(*request.deadline_ms), ".\n")
+                    : "",
+                Printable(Concat("  Answer: modrail ", yes, ", or modrail deny ", call, "\n")));
 }
 
 }  // namespace modrail::cli

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "cli/terminal/question_dialogue.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "platform/terminal.hpp"
@@ -53,6 +54,10 @@ ShownPreview Essence(const mods::ApprovalQuestion& question, const PreviewBounds
                      Json& input) {
   const std::string& tool = question.request.tool;
   if (tool == "Bash") return {Prefixed("$ ", TakeText(input, "command"))};
+  if (std::string words = QuestionsOrPlanInWords(tool, input); !words.empty()) {
+    for (const char* key : {"questions", "plan"}) input.erase(key);
+    return {std::move(words)};
+  }
   if (tool != "Edit" && tool != "Write") return {};
   std::vector<PreviewLine> lines = PreviewChange(tool, input, question.file);
   for (PreviewLine& line : lines) line.text = MaskSecrets(std::move(line.text), question.secrets);

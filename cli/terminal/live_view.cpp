@@ -18,8 +18,9 @@ namespace {
 constexpr std::size_t kShortAgentIdBytes = 8;
 
 bool IsProgress(const std::string& label) {
-  static const std::set<std::string> labels{"tool", "failed", "answer", "refused", "goes on",
-                                            "note", "error",  "agent",  "steered", "compact"};
+  static const std::set<std::string> labels{"tool",    "failed",  "answer", "refused",
+                                            "goes on", "note",    "error",  "agent",
+                                            "steered", "compact", "todo"};
   return labels.contains(label);
 }
 

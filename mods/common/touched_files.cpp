@@ -27,8 +27,8 @@ std::set<std::filesystem::path> TouchedFiles(const Host& host, const PostToolBat
   const std::filesystem::path root = Workplace::Of(host.session())->RootFor(host.session());
   std::set<std::filesystem::path> files;
   for (const auto& call : batch.tool_calls) {
-    if (call.tool != "Read" && call.tool != "Write" && call.tool != "Edit") continue;
-    const auto path = (host.cwd() / StringMember(call.input, "file_path")).lexically_normal();
+    if (call.tool != "Read" && rules::WrittenPathKey(call.tool).empty()) continue;
+    const auto path = (host.cwd() / PathOfCall(call.input)).lexically_normal();
     if (IsWithin(path, root)) files.insert(path.lexically_relative(root));
   }
   return files;

@@ -86,7 +86,10 @@ rules::Policy Placed(const rules::Policy& policy, const environments::Layout& la
 }
 
 const std::string& PathOfCall(const Json& input) {
-  return StringMember(input, input.contains("file_path") ? "file_path" : "path");
+  for (const char* key : {"file_path", "notebook_path"}) {
+    if (input.contains(key)) return StringMember(input, key);
+  }
+  return StringMember(input, "path");
 }
 
 }  // namespace modrail::mods

@@ -11,6 +11,7 @@
 #include "modrail/events/secrets.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/transcript.hpp"
+#include "mods/common/session_modes.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/hooks/bridge.hpp"
 #include "platform/files.hpp"
@@ -234,7 +235,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     payload.update({{"session_id", is_scratch_ ? ScratchId(session) : RootId(session)},
                     {"transcript_path", folder_ / (RootId(session) + ".jsonl")},
                     {"cwd", host.cwd()},
-                    {"permission_mode", mode_}});
+                    {"permission_mode", SessionModes::Of(session, mode_)}});
     if (!session.agent && !transcript_.prompt_id().empty())
       payload["prompt_id"] = transcript_.prompt_id();
     co_return payload;

@@ -56,7 +56,8 @@ std::string Trimmed(const std::string& text) {
 std::optional<ToolResult> Replaced(const Json& event, const Json& output) {
   ToolResult result = FromJson<ToolResult>(Member(event, "result")).value();
   const std::string& tool = StringMember(event, "tool");
-  const Json& text = tool == "Bash"
+  const Json& text = tool == "WebFetch" ? Member(output, "result")
+                     : tool == "Bash"
                          ? Member(output, "stdout")
                          : Member(tool == "Read" ? Member(output, "file") : output, "content");
   if (output.is_string()) {

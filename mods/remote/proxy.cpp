@@ -6,6 +6,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
+#include "mods/common/session_modes.hpp"
 #include "mods/remote/methods.hpp"
 
 namespace modrail::mods::remote {
@@ -194,6 +195,9 @@ Task<Json> Proxy::ClassicFields(Host& host) {
   if (session_.agent)
     fields.update({{"agent_id", session_.id}, {"agent_type", session_.agent->type}});
   if (file_.classic_fields.is_object()) fields.update(file_.classic_fields);
+  if (const std::string mode = SessionModes::Of(session_);
+      !mode.empty() && fields.contains("permission_mode"))
+    fields["permission_mode"] = mode;
   transcript_is_behind_ =
       !file_.classic_fields.contains("transcript_path") && session_.performs_effects;
   if (reads_transcript_) co_await UpdateTranscript(host);

@@ -56,7 +56,7 @@ class Witness {
 
   // Only now, since a person may work on the files while the call waits for approval.
   Task<ToolOutcome> Before(Host& host, const ToolRun& run, Next<ToolRun> next) {
-    const bool names_file = run.tool == "Write" || run.tool == "Edit";
+    const bool names_file = run.tool == "Write" || run.tool == "Edit" || run.tool == "NotebookEdit";
     Call call{run.tool, names_file ? std::optional(PathOfCall(run.input)) : std::nullopt};
     const bool is_taken = co_await Take(host, run.tool_use_id, call, /*is_after=*/false);
     if (is_taken && names_file)

@@ -7,6 +7,7 @@ import {codeBlock} from '../widgets/code.js';
 import {diffOfTexts} from '../widgets/diff.js';
 import {commandView, hunksView, pathInWords, spelledOut} from '../widgets/exact.js';
 import {count, moment} from '../words.js';
+import {questionForm} from './question-form.js';
 
 /**
  * @typedef {import('../dom.js').Fields} Fields
@@ -41,11 +42,11 @@ function fileChangeView({file_path: path, content, old_string: before, new_strin
  * @returns {Child[]}
  */
 function requestView({tool, input}, preview) {
-  const fields = new Map([['Bash', ['command']], ['Write', ['file_path', 'content']], ['Edit', ['file_path', 'old_string', 'new_string']]]).get(tool);
+  const fields = new Map([['Bash', ['command']], ['ExitPlanMode', ['plan']], ['Write', ['file_path', 'content']], ['Edit', ['file_path', 'old_string', 'new_string']]]).get(tool);
   const place = preview.cwd && h('div.faint', 'In ', h('code', pathInWords(preview.cwd)));
   if (!fields?.every((name) => isText(input?.[name]))) return [exactJson(input), place];
   const rest = Object.entries(input).filter(([name]) => !fields.includes(name));
-  return [...(tool === 'Bash' ? [codeBlock(spelledOut(input.command), 'bash', ALL_LINES)] : fileChangeView(input, tool === 'Write', preview)),
+  return [...(fields.length === 1 ? [codeBlock(spelledOut(input[fields[0]]), tool === 'Bash' ? 'bash' : 'markdown', ALL_LINES)] : fileChangeView(input, tool === 'Write', preview)),
     ...rest.map(([name, value]) => h('div', h('span.faint', `${spelledOut(name)} `), h('code', spelledOut(JSON.stringify(value))))),
     place, tool !== 'Bash' && fold('The input as JSON', () => exactJson(input))];
 }
@@ -87,8 +88,14 @@ export class WaitingCall {
     const reason = set(document.createElement('input'), {type: 'text', placeholder: 'Reason for a denial', ariaLabel: 'The reason for a denial'});
     const deny = () => this.#answer({allow: false, reason: reason.value.trim() || undefined});
     reason.onkeydown = (event) => void (event.key === 'Enter' && !event.isComposing && deny());
-    fill(this.#controls, button('Approve', () => this.#answer({allow: true}), 'primary'), reason, button('Deny', deny, 'danger'));
-    fill(this.#request, requestView(call, {}));
+    const form = call.tool === 'AskUserQuestion' ? questionForm(call.input.questions) : undefined;
+    const approve = () => {
+      const answers = form?.answers();
+      if (form && !answers) fill(this.#verdict, h('p.problem', 'Each question needs an answer.'));
+      else this.#answer({allow: true, answers});
+    };
+    fill(this.#controls, button(form ? 'Answer' : 'Approve', approve, 'primary'), reason, button('Deny', deny, 'danger'));
+    fill(this.#request, form?.element ?? requestView(call, {}));
     const asker = call.requestedBy ? `The mod “${call.requestedBy}”` : call.agent_type ? `A ${call.agent_type} subagent` : 'The model';
     this.element = set(h('section.card.waiting', h('h2', `${asker} wants to use ${spelledOut(call.tool)}`), this.#about,
       h('div.faint', link(callAddress(call.session_id, call.tool_use_id, call.request), `${call.root_session_id} · ${call.tool_use_id}`), ` · Asked by ${call.asked_by}: ${spelledOut(call.reason)}`),
@@ -105,7 +112,7 @@ export class WaitingCall {
 
   /** Reads where it would run, and what it would make of its file now. */
   async preview() {
-    if (this.#state !== 'waiting') return;
+    if (this.#state !== 'waiting' || this.call.tool === 'AskUserQuestion') return;
     // If it waits no longer, the next listing says so.
     const gone = (/** @type {unknown} */ error) => (error instanceof ApiError && error.status === 404 ? undefined : Promise.reject(error));
     const preview = await get(`approvals/${encodeURIComponent(this.call.session_id)}/${this.call.request}`, {}, this.#signal).catch(gone);
@@ -128,14 +135,14 @@ export class WaitingCall {
     if (next.state === 'ended') this.#state = 'over';
   }
 
-  /** @param {{allow: boolean, reason?: string}} answer */
+  /** @param {{allow: boolean, reason?: string, answers?: Record<string, string>}} answer */
   async #answer(answer) {
     if (this.#state !== 'waiting') return;
     this.#state = 'answering';
     const {session_id: id, tool_use_id: call, request} = this.call;
     try {
       const receipt = await post(`approvals/${encodeURIComponent(id)}/${encodeURIComponent(call)}`, {...answer, request});
-      const [title, tone] = receipt.answer === 'approved' ? ['Approved', 'good'] : ['Denied', 'bad'];
+      const [title, tone] = receipt.answer === 'approved' ? [answer.answers ? 'Answered' : 'Approved', 'good'] : ['Denied', 'bad'];
       this.#settle(title, tone, receipt.changed ? answer.reason && `The model is told: ${answer.reason}` : `It had been ${receipt.answer} elsewhere already, so your answer changed nothing.`);
     } catch (error) {
       if (error instanceof ApiError && [404, 409].includes(error.status)) {

@@ -201,6 +201,7 @@ Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver) 
     if (!agent.mode) continue;
     rules::Policy policy = loaded.policy;
     if (policy.mode != rules::Mode::kPlan) policy.mode = *agent.mode;
+    policy.agent_mode = agent.mode;
     // An agent of its own would not have its mode.
     policy.deny.push_back(
         rules::Rule::Parse("Agent(subagent_type:*)", rules::Stance::kRestricts, {}, agent.file)

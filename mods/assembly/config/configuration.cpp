@@ -5,6 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/assembly/config/loaded.hpp"
+#include "mods/assembly/config/tool_mods.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
 #include "mods/fallback/fallback.hpp"
@@ -115,7 +116,7 @@ std::set<std::string> HookedPlaces(const Loaded& loaded) {
   for (const hooks::Hook& hook : loaded.hooks.hooks) {
     if (hook.type != "command") continue;
     places.emplace(hook.event->name);
-    for (const char* tool : {"Write", "Edit"}) {
+    for (const char* tool : {"Write", "Edit", "NotebookEdit"}) {
       if (hook.event->name == "PostToolUse" && hook.matcher.Matches(tool)) places.insert(tool);
     }
   }
@@ -151,10 +152,12 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   if (loaded.has_snapshots)
     mods.push_back(snapshot_taking::MakeMod(
         {SiteFinder(loaded), loaded.places.state, loaded.bucket, HookedPlaces(loaded)}));
-  mods.insert(mods.end(), {PermissionsMod(loaded, approver), CommandsMod(loaded),
-                           hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
-                           Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
-                           instructions::MakeMod(loaded.instructions), BaseOfPrompt()});
+  mods.push_back(PermissionsMod(loaded, approver));
+  std::ranges::move(ToolMods(loaded), std::back_inserter(mods));
+  mods.insert(mods.end(),
+              {CommandsMod(loaded), hooks::MakeMod(loaded.hooks), mcp::MakeMod(loaded.servers),
+               Agents(AgentDefinitions(loaded)), Context(OptionsFor(loaded, "context")),
+               instructions::MakeMod(loaded.instructions), BaseOfPrompt()});
   if (!loaded.language_servers.empty()) {
     mods.push_back(lsp::MakeMod({loaded.language_servers, loaded.env, ClientKeys(loaded),
                                  std::bind_front(permissions::PolicyInForce, loaded.policy)}));
