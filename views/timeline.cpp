@@ -51,7 +51,8 @@ class Timeline::Teller {
   void Tell(const SessionStarted& started) { AddContext(started.context); }
 
   void Tell(const RunStarted& started) {
-    Add("prompt", (started.compacts ? "/compact " : "") + started.prompt);
+    Add("prompt", Concat(started.compacts ? "/compact " : "", started.prompt,
+                         started.origin ? Concat(" (by ", *started.origin, ")") : ""));
   }
 
   void Tell(const PromptAccepted& accepted) { AddContext(accepted.context); }
@@ -144,7 +145,10 @@ class Timeline::Teller {
                answered.principal ? " " + *answered.principal : ""));
   }
 
-  void Tell(const CancelRequested&) { Add("inbox", "cancel"); }
+  void Tell(const CancelRequested& requested) {
+    if (requested.by) return Add("note", *requested.by + " has aborted the turn");
+    Add("inbox", "cancel");
+  }
   void Tell(const PreemptRequested&) { Add("inbox", "preempt"); }
   void Tell(const SteerQueued& queued) { Add("steered", queued.text); }
 
@@ -171,6 +175,7 @@ class Timeline::Teller {
   }
 
   void Tell(const ContextCompacted& compacted) {
+    if (compacted.parts.empty()) return Add("compact", "the conversation is cleared");
     std::int64_t kept = 0;
     std::int64_t added = 0;
     for (const ContextPart& part : compacted.parts)
@@ -256,7 +261,8 @@ class Timeline::Teller {
   }
 
   void Tell(const PromptQueued& queued) {
-    Add("steered", Concat(queued.text, " (by ", queued.mod, ")"));
+    Add(queued.is_note == true ? "context" : "steered",
+        Concat(queued.text, " (by ", queued.mod, ")"));
   }
 
   void Tell(const StoreWritten& written) {

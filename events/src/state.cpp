@@ -44,6 +44,11 @@ EffectState& Finishing(SessionState& state, const std::string& key) {
   return effect;
 }
 
+// Notes that a record was written at `key`, so that resuming does not write it again.
+void MarkDone(SessionState& state, const std::string& key) {
+  state.effects[key].result.emplace<Json>();
+}
+
 void EndCall(SessionState& state, const std::string& id, ToolOutcome outcome) {
   engine::CallState& call = state.calls[id];
   if (call.outcome) return;
@@ -188,7 +193,13 @@ void Apply(SessionState& state, const RunStarted& started) {
   ++state.runs;
   if (started.masked == true) state.saw_mask = true;
   state.run = RunState{.prompt = started.prompt,
+                       .origin = started.origin,
                        .progress = {.seq = state.seq, .compacts = started.compacts == true}};
+  if (!started.origin) {
+    state.unattended_prompts.reset();
+  } else if (const SteerQueued* queued = QueuedPromptOf(state)) {
+    state.steering.erase(state.steering.begin() + (queued - state.steering.data()));
+  }
   state.agents.clear();
   FinishStation(state, state.run->progress.compacts ? Phase::kCompact : Phase::kPrompt);
 }
@@ -325,6 +336,7 @@ void Apply(SessionState& state, const CancelRequested& requested) {
   state.inbox_id = requested.inbox_id.value_or(state.inbox_id);
   if (!state.run_open() || std::exchange(state.run->progress.cancelling, true)) return;
   state.run->progress.overrun = requested.overrun;
+  state.run->aborted_by = requested.by;
 }
 
 void Apply(SessionState& state, const PreemptRequested& requested) {
@@ -337,6 +349,7 @@ void Apply(SessionState& state, const InboxIgnored& ignored) { state.inbox_id = 
 void Apply(SessionState& state, const SteerQueued& queued) {
   state.inbox_id = queued.inbox_id;
   state.steering.push_back(queued);
+  state.unattended_prompts.reset();
 }
 
 void Apply(SessionState& state, const SteerDelivered& delivered) {
@@ -369,7 +382,24 @@ void Apply(SessionState& state, const CompactionStarted& started) {
   FinishDetour(state, Phase::kCompact);
 }
 
+void CompactBetweenTurns(SessionState& state, const ContextCompacted& compacted) {
+  MarkDone(state, *compacted.key);
+  conversation::Compact(state.conversation, compacted.parts, state.configuration);
+  state.queued_compaction.reset();
+  // The calls of a turn that was cut short have left, so their results must not follow.
+  if (state.run) state.run->batch.clear();
+  if (!compacted.parts.empty()) return;
+  state.waiting_context.clear();
+  state.replied_ms.reset();
+  state.conversation.moved_results.clear();
+  for (const StatePrefix& prefix : compacted.forgets) {
+    std::erase_if(state.mod_state[prefix.mod],
+                  [&](const auto& entry) { return entry.first.starts_with(prefix.name); });
+  }
+}
+
 void Apply(SessionState& state, const ContextCompacted& compacted) {
+  if (compacted.key) return CompactBetweenTurns(state, compacted);
   if (!InPhase(state, Phase::kCompact)) return;
   conversation::Compact(state.conversation, compacted.parts, state.configuration);
   if (!compacted.parts.empty() && compacted.parts.front().message) {
@@ -395,6 +425,10 @@ Phase AfterCompaction(RunState& run, const std::optional<std::string>& skipped) 
 }
 
 void Apply(SessionState& state, const CompactionFinished& finished) {
+  if (finished.key) {
+    MarkDone(state, *finished.key);
+    return Apply(state, SessionStarted{finished.context});
+  }
   if (!InPhase(state, Phase::kCompact) && !InPhase(state, Phase::kCompacted)) return;
   engine::RunProgress& progress = state.run->progress;
   if (progress.compacts) {
@@ -416,11 +450,6 @@ void Apply(SessionState& state, const ResultMoved& moved) {
 
 void Apply(SessionState& state, const ImagesDropped& dropped) {
   conversation::DropImages(state.conversation, dropped.count);
-}
-
-// Notes that a record was written at `key`, so that resuming does not write it again.
-void MarkDone(SessionState& state, const std::string& key) {
-  state.effects[key].result.emplace<Json>();
 }
 
 void Apply(SessionState& state, const HandlerActed& acted) { MarkDone(state, acted.key); }
@@ -474,6 +503,8 @@ void Apply(SessionState& state, const CommandAnswered& answered) {
 
 void Apply(SessionState& state, const PromptQueued& queued) {
   MarkDone(state, queued.key);
+  if (queued.is_note == true) return state.waiting_context.push_back(queued.text);
+  state.unattended_prompts = state.unattended_prompts.value_or(0) + 1;
   // The id only keeps the keys of deliveries apart, so it must not be one of the inbox's.
   state.steering.push_back({-state.seq, queued.text, queued.mod});
   if (state.run_open()) ++state.run->progress.queued_prompts;
@@ -516,6 +547,13 @@ void CountTime(RunState& run, const Record& record) {
   if (run.status != RunStatus::kRunning) counted_to_ms.reset();
 }
 
+void NoteTime(SessionState& state, const Record& record) {
+  if (record.As<SessionOpened>() != nullptr) state.opened_ms = record.time_ms;
+  if (record.As<StepFinished>() != nullptr) state.replied_ms = record.time_ms;
+  if (const auto* spawned = record.As<AgentSpawned>())
+    state.agents[spawned->key].started_ms = record.time_ms;
+}
+
 }  // namespace
 
 void Evolve(SessionState& state, const Record& record) {
@@ -523,7 +561,14 @@ void Evolve(SessionState& state, const Record& record) {
   if (record.seq == 1) state.created_ms = record.time_ms;
   if (record.erased_ms) state.erased_seq = record.seq;
   std::visit([&state](const auto& body) { Apply(state, body); }, record.body);
+  NoteTime(state, record);
   if (state.run) CountTime(*state.run, record);
+}
+
+const SteerQueued* QueuedPromptOf(const SessionState& state) {
+  const auto found = std::ranges::find_if(
+      state.steering, [](const SteerQueued& each) { return each.origin.has_value(); });
+  return found == state.steering.end() ? nullptr : &*found;
 }
 
 std::vector<std::string> OpenAgents(const std::string& session_id, const SessionState& state) {

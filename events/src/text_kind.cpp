@@ -49,6 +49,7 @@ TextKind KindOfField(const std::string& name) {
                                                     "spawned_by",
                                                     "status",
                                                     "stop",
+                                                    "surface",
                                                     "token",
                                                     "tool",
                                                     "tool_use_id",

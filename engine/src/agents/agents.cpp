@@ -2,6 +2,7 @@
 
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/run/opening.hpp"
+#include "engine/src/session/gap.hpp"
 #include "engine/src/session/suspension.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -9,13 +10,15 @@
 namespace modrail::engine {
 namespace {
 
-constexpr int kLiveAgentsMax = 64;  // Beneath one session, at all depths together.
-
 int Generation(const Leg& leg) { return leg.parent() ? 1 + Generation(*leg.parent()->leg) : 0; }
 
 Result<const AgentDefinition*> FindDefinition(const Wiring& wiring, const std::string& type) {
   if (const auto found = wiring.agents.find(type); found != wiring.agents.end())
     return &found->second;
+  // A script's types are called "MOD:NAME", and NAME will do while it fits only one.
+  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + type); };
+  if (std::ranges::count_if(wiring.agents, fits) == 1)
+    return &std::ranges::find_if(wiring.agents, fits)->second;
   std::string types;
   for (const auto& [name, definition] : wiring.agents) {
     if (!definition.description.empty()) types += (types.empty() ? "" : ", ") + name;
@@ -189,10 +192,19 @@ Task<> PerformAgent(const kernel::Scope& scope, const AgentSpawned& spawned) {
   if (!co_await leg.journal().Commit()) co_return;
   std::optional<RunResult> result;
   const ParentLink link{leg.shared_from_this(), spawned, std::string(scope.origin()), scope.depth(),
-                        CanSuspend(scope)};
+                        InRun(scope) && CanSuspend(scope)};
   co_await Job::Join({Job::Start(leg.executor(), Attend(link, result))});
   if (result && result->status == RunStatus::kSuspended)
     co_await leg.run().Suspend({*result->error});
+}
+
+// Between turns it works under the limits of the last run.
+Task<Result<Gap>> AwaitRoomForAgent(kernel::Scope scope) {
+  const Leg& leg = Leg::Of(scope);
+  if (InRun(scope)) co_return Gap();
+  if (leg.info().edition < 2 || leg.parent() || !leg.state().run)
+    co_return Error{ErrorCode::kRefused, "a subagent can only work within a run, or after one"};
+  co_return co_await AwaitGap(scope, "start a subagent", IfTurnRuns::kWait);
 }
 
 }  // namespace
@@ -201,7 +213,7 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   Leg& leg = Leg::Of(scope);
   const auto& agents = leg.state().agents;
   if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a subagent")) co_return *refusal;
-  if (!InRun(scope)) co_return Error{ErrorCode::kRefused, "a subagent can only work within a run"};
+  BOOST_OUTCOME_CO_TRY(const Gap gap, co_await AwaitRoomForAgent(scope));
   if (!agents.contains(scope.key())) {
     BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request)));
   }

@@ -1,6 +1,7 @@
 #include "engine/src/control/outside.hpp"
 
 #include "engine/src/host/host_events.hpp"
+#include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/tools/dry_run.hpp"
 #include "modrail/base/text.hpp"

@@ -33,6 +33,16 @@ Task<> CancelOpenRun(std::shared_ptr<engine::Leg> leg) {
     (void)co_await engine::RunLeg(leg, {.cancels = true});
 }
 
+Task<bool> AwaitPromptOn(std::shared_ptr<engine::Leg> leg) {
+  engine::RunControl& run = leg->run();
+  while (!run.is_closing() && (run.is_running() || run.is_held() || leg->state().run_open() ||
+                               QueuedPromptOf(leg->state()) == nullptr))
+    co_await run.AwaitChange();
+  co_return !run.is_closing();
+}
+
+Task<> AwaitQuietOn(std::shared_ptr<engine::Leg> leg) { co_await leg->run().AwaitRelease(); }
+
 Task<> CloseUnattended(std::shared_ptr<engine::Leg> leg) {
   (void)co_await engine::CloseLeg(std::move(leg), "other");
 }
@@ -91,6 +101,16 @@ Task<Result<RunResult>> Session::Run(std::string prompt, std::string task_id) {
 
 Task<Result<RunResult>> Session::Resume() {
   return RunOn(leg_->executor(), engine::RunLeg(leg_, {}));
+}
+
+Task<bool> Session::AwaitQueuedPrompt() { return RunOn(leg_->executor(), AwaitPromptOn(leg_)); }
+
+Task<Result<RunResult>> Session::RunQueuedPrompt() {
+  return RunOn(leg_->executor(), engine::RunLeg(leg_, {.takes_queued = true}));
+}
+
+Task<> Session::AwaitQuiet() {
+  return asio::co_spawn(leg_->executor(), AwaitQuietOn(leg_), asio::use_awaitable);
 }
 
 Task<Result<RunResult>> Session::Compact(std::string instructions) {

@@ -5,6 +5,7 @@
 #include "engine/src/agents/agents.hpp"
 #include "engine/src/host/host_events.hpp"
 #include "engine/src/journal/effects.hpp"
+#include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/leg.hpp"
 #include "engine/src/tools/dry_run.hpp"
@@ -34,6 +35,13 @@ Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task, std::int64_t rec
   if (recorded_seq == 0) co_return co_await leg.work().Supervise(std::move(task));
   co_return co_await leg.recorded_order().InTurn(frame.get(), recorded_seq,
                                                  leg.work().Supervise(std::move(task)));
+}
+
+// For a call that outlasts the stop of all others, since it is the cause.
+template <class T>
+Task<T> Unsupervised(std::shared_ptr<Frame> frame, Task<T> task) {
+  const Frame::Pause pause(*frame);
+  co_return co_await std::move(task);
 }
 
 std::int64_t FinishedSeq(const auto& entries, const std::string& key) {
@@ -94,6 +102,8 @@ const std::string& Host::mod() const { return frame_->handler().mod; }
 // No coroutine itself, so the call's ordinal is taken when the handler asks, not when it awaits.
 Task<Result<std::any>> Host::Raise(std::string_view event, std::shared_ptr<const void> input) {
   const Scope scope = frame_->Enter();
+  if (event == TurnAbort::kName)
+    return Unsupervised(frame_, engine::RaiseHostEvent(scope, event, std::move(input)));
   std::int64_t seq = FinishedSeq(StateOf(scope).effects, scope.key());
   if (seq == 0) seq = JournalOf(scope).driver().SeqOfCall(scope.key());
   return WhilePaused(frame_, engine::RaiseHostEvent(scope, event, std::move(input)), seq);

@@ -4,14 +4,18 @@
 
 #include <random>
 
+#include "engine/src/agents/agents.hpp"
+#include "engine/src/host/conversation.hpp"
 #include "engine/src/host/mod_values.hpp"
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/journal/names.hpp"
+#include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/table.hpp"
+#include "modrail/version.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -19,7 +23,6 @@ namespace {
 using kernel::Scope;
 using Served = Task<Result<Json>>;
 
-constexpr int kQueuedPromptsMax = 100;
 constexpr std::int64_t kRandomBytesMax = 1024;
 
 Served Gives(Result<Json> value) { co_return value; }
@@ -110,38 +113,43 @@ Served Serve(const Scope& scope, const AgentRegister& event) {
                                         .description = event.description,
                                         .prompt = event.prompt,
                                         .model = event.model,
+                                        .effort = event.effort,
                                         .tools = event.tools,
+                                        .disallowed_tools = event.disallowed_tools,
                                         .max_turns = event.max_turns};
   return Done();
 }
 
+Served Serve(const Scope& scope, const AgentLimits& event) {
+  return Remembers(scope, event, {kLiveAgentsMax, Leg::Of(scope).runner().agent_depth_max});
+}
+
 Served Serve(const Scope& scope, const CommandRegister& event) {
-  return Done(WiringOf(scope).AddCommand({event.name, event.description, event.argument_hint}));
+  return Done(WiringOf(scope).AddCommand(event.origin,
+                                         {event.name, event.description, event.argument_hint}));
 }
 
 Served Serve(const Scope& scope, const CommandList&) {
-  Json commands = Json::array();
-  for (const auto& [name, command] : WiringOf(scope).commands) commands.push_back(ToJson(command));
-  return Gives(std::move(commands));
+  return Gives(ToJson(ListCommands(Leg::Of(scope))));
 }
 
 Served Serve(const Scope& scope, const PromptQueue& event) {
-  const SessionState& state = StateOf(scope);
-  // A resumed handler's prompt is counted already, and must not be refused for the limit.
-  if (state.effects.contains(scope.key())) return Done();
-  if (const auto fits = CheckPrompt(event.text); !fits) return Done(fits);
-  if (state.steering.size() >= kQueuedPromptsMax ||
-      (state.run_open() && state.run->progress.queued_prompts >= kQueuedPromptsMax))
-    return Done(Error{ErrorCode::kTooLarge, Concat("mods may queue ", kQueuedPromptsMax,
-                                                   " prompts for one run at most")});
-  return WritesOnce(scope, PromptQueued{scope.key(), event.origin, event.text});
+  return Done(QueuePrompt(scope, event.origin, event.text));
+}
+
+Served Serve(const Scope& scope, const CompactionRun& event) { return CompactForMod(scope, event); }
+Served Serve(const Scope& scope, const SessionNote& event) { return AddNote(scope, event); }
+Served Serve(const Scope& scope, const SessionSend& event) { return SendText(scope, event); }
+Served Serve(const Scope& scope, const TurnAbort& event) { return AbortTurn(scope, event); }
+Served Serve(const Scope& scope, const SessionMessages& event) {
+  return ReadMessages(scope, event);
 }
 
 Served Serve(const Scope& scope, const CompactionQueue& event) {
   return WritesOnce(scope, CompactionQueued{scope.key(), event.origin, event.instructions});
 }
 
-// These five follow from the records before them, and so need none of their own.
+// These four follow from the records before them, and so need none of their own.
 Served Serve(const Scope& scope, const SessionId&) { return Gives(Json(Leg::Of(scope).info().id)); }
 Served Serve(const Scope& scope, const SessionCwd&) { return Gives(Json(StateOf(scope).cwd)); }
 Served Serve(const Scope& scope, const SessionRoot&) {
@@ -151,11 +159,14 @@ Served Serve(const Scope& scope, const SessionModel&) {
   return Gives(Json(StateOf(scope).settings.model));
 }
 
-Served Serve(const Scope& scope, const SessionMessages& event) {
-  const std::vector<Message>& all = StateOf(scope).conversation.messages;
-  const std::int64_t count =
-      std::clamp<std::int64_t>(event.last.value_or(std::ssize(all)), 0, std::ssize(all));
-  return Gives(ToJson(std::vector(all.end() - count, all.end())));
+Served Serve(const Scope& scope, const SessionSurfaces&) {
+  const auto& surface = Leg::Of(scope).root().state().settings.surface;
+  return Remember(JournalOf(scope), scope, SessionSurfaces::kName, nullptr,
+                  surface ? Json::array({*surface}) : Json::array());
+}
+
+Served Serve(const Scope& scope, const SessionVersion& event) {
+  return Remembers(scope, event, MODRAIL_VERSION);
 }
 
 Served Serve(const Scope& scope, const SessionUsage& event) {

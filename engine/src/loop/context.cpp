@@ -114,6 +114,52 @@ std::string TriggerOf(const SessionState& state) {
   return state.queued_compaction ? "plugin" : "auto";
 }
 
+struct Shortened {
+  std::vector<ContextPart> parts;
+  std::optional<std::string> skip;
+};
+
+Task<Shortened> Shorten(kernel::Scope scope, std::string trigger, std::string instructions,
+                        bool model_is_next) {
+  const std::vector<Message>& messages = StateOf(scope).conversation.messages;
+  const auto hooks = (co_await kernel::Ask(scope, PreCompact{trigger, instructions})).answer;
+  if (hooks.block) co_return Shortened{.skip = hooks.block};
+  for (const std::string& more : hooks.instructions)
+    instructions += (instructions.empty() ? "" : "\n") + more;
+  auto answer =
+      (co_await kernel::Raise(scope, SessionCompact{trigger, instructions, messages}, Summarise))
+          .answer;
+  if (answer.skip) co_return Shortened{.skip = std::move(answer.skip)};
+  std::vector<ContextPart> parts =
+      PartsOf(messages, Mended(std::move(*answer.messages), model_is_next));
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (auto& message = parts[i].message)
+      co_await AppendBlocks(scope.Extended(Concat("/part", i)), "compaction", message->role,
+                            message->content);
+  }
+  co_return Shortened{std::move(parts)};
+}
+
+// What the mods say to a conversation that has lost its beginning.
+Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source) {
+  const SessionState& state = StateOf(scope);
+  if (state.agent) co_return std::vector<std::string>();
+  co_return (co_await kernel::Ask(scope, SessionStart{std::move(source), state.settings.model}))
+      .answer.context;
+}
+
+Task<std::vector<std::string>> BriefAfterCompaction(kernel::Scope scope, std::string trigger,
+                                                    std::string summary) {
+  co_await kernel::Ask(scope, PostCompact{std::move(trigger), std::move(summary)});
+  co_return co_await BriefAnew(scope, "compact");
+}
+
+std::string SummaryIn(const SessionState& state) {
+  const std::vector<Message>& messages = state.conversation.messages;
+  if (messages.empty() || messages.front().content.empty()) return "";
+  return TextOf(std::span(messages.front().content).last(1));
+}
+
 }  // namespace
 
 Task<bool> MakeRoom(kernel::Scope scope) {
@@ -134,39 +180,53 @@ Task<bool> MakeRoom(kernel::Scope scope) {
 
 Task<> Compact(Leg& leg) {
   const RunState& run = *leg.state().run;
-  const std::vector<Message>& messages = leg.state().conversation.messages;
-  const kernel::Scope scope = leg.RunStation("compact");
   std::string instructions =
       run.progress.compacts ? run.prompt : leg.state().queued_compaction.value_or("");
-  const auto hooks =
-      (co_await kernel::Ask(scope, PreCompact{TriggerOf(leg.state()), instructions})).answer;
-  SessionCompact::Answer answer{.skip = hooks.block};
-  if (!hooks.block) {
-    for (const std::string& more : hooks.instructions)
-      instructions += (instructions.empty() ? "" : "\n") + more;
-    answer = (co_await kernel::Raise(
-                  scope, SessionCompact{TriggerOf(leg.state()), instructions, messages}, Summarise))
-                 .answer;
-  }
-  if (answer.skip) co_return co_await CloseStation(leg, CompactionFinished{std::move(answer.skip)});
-  std::vector<ContextPart> parts =
-      PartsOf(messages, Mended(std::move(*answer.messages), !run.progress.compacts));
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (auto& message = parts[i].message)
-      co_await AppendBlocks(scope.Extended(Concat("/part", i)), "compaction", message->role,
-                            message->content);
-  }
-  co_await CloseStation(leg, ContextCompacted{std::move(parts)});
+  Shortened shortened = co_await Shorten(leg.RunStation("compact"), TriggerOf(leg.state()),
+                                         std::move(instructions), !run.progress.compacts);
+  if (shortened.skip)
+    co_return co_await CloseStation(leg, CompactionFinished{std::move(shortened.skip)});
+  co_await CloseStation(leg, ContextCompacted{std::move(shortened.parts)});
 }
 
 Task<> FinishCompaction(Leg& leg) {
   const SessionState& state = leg.state();
-  const kernel::Scope scope = leg.RunStation("compacted");
-  co_await kernel::Ask(scope, PostCompact{TriggerOf(state), state.run->progress.summary});
-  Briefing briefing;
-  if (!state.agent)
-    briefing = (co_await kernel::Ask(scope, SessionStart{"compact", state.settings.model})).answer;
-  co_await CloseStation(leg, CompactionFinished{.context = std::move(briefing.context)});
+  auto context = co_await BriefAfterCompaction(leg.RunStation("compacted"), TriggerOf(state),
+                                               state.run->progress.summary);
+  co_await CloseStation(leg, CompactionFinished{.context = std::move(context)});
+}
+
+Task<std::optional<std::string>> CompactInGap(kernel::Scope scope, std::string trigger,
+                                              std::string instructions) {
+  Journal& journal = JournalOf(scope);
+  const kernel::Scope before = scope.Extended("/compact");
+  const kernel::Scope after = scope.Extended("/compacted");
+  // After a crash the conversation may be the short one already.
+  if (journal.state().effects.contains(before.key())) {
+    journal.Claim(before.key());
+  } else {
+    Shortened shortened = co_await Shorten(before, trigger, std::move(instructions), false);
+    if (shortened.skip) {
+      journal.WriteOnce(after.key(), CompactionFinished{shortened.skip, {}, after.key()});
+      co_return shortened.skip;
+    }
+    journal.Write(ContextCompacted{std::move(shortened.parts), before.key()});
+  }
+  auto context = co_await BriefAfterCompaction(after, trigger, SummaryIn(journal.state()));
+  journal.WriteOnce(after.key(), CompactionFinished{{}, std::move(context), after.key()});
+  co_return std::nullopt;
+}
+
+Task<> ClearInGap(kernel::Scope scope) {
+  Leg& leg = Leg::Of(scope);
+  const kernel::Scope before = scope.Extended("/clear");
+  const kernel::Scope after = scope.Extended("/cleared");
+  co_await kernel::Ask(before, SessionEnd{"clear"});
+  co_await kernel::Ask(before, SessionClose{"clear", true});
+  leg.journal().WriteOnce(before.key(),
+                          ContextCompacted{{}, before.key(), leg.wiring().forgotten_at_clear});
+  auto context = co_await BriefAnew(after, "clear");
+  leg.journal().WriteOnce(after.key(), CompactionFinished{{}, std::move(context), after.key()});
 }
 
 }  // namespace modrail::engine

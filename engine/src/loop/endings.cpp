@@ -22,12 +22,14 @@ Task<> AnnounceEnd(Leg& leg, RunEnded ended) {
     co_return;
   const kernel::Scope scope = leg.Station(Key::OfEnding(leg.state().runs, run.steps));
   if (!leg.run().NoteEnding(scope.key())) co_return;
+  const auto ending = leg.run().EnterEnding(scope.key());
   const auto [answer, trace] =
       co_await kernel::Ask(scope, TurnComplete{leg.TurnId(), run.text, ended.status,
                                                std::move(ended.error), run.duration_ms, run.usage});
   if (const std::string key = scope.key() + "/text"; answer.text && answer.text != run.text)
     leg.journal().WriteOnce(key,
                             NoticeLogged{key, AnsweredBy(trace), Severity::kInfo, *answer.text});
+  co_await leg.run().AwaitRelease();  // A handler need not await the compaction that it asks for.
 }
 
 Task<> EndRun(Leg& leg, RunEnded ended) {

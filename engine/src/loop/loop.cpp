@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/endings.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
@@ -55,53 +56,92 @@ Task<PromptSubmit::Answer> JudgePrompt(kernel::Scope scope, PromptSubmit event, 
 std::optional<SlashCall> CommandIn(const Leg& leg, const std::string& prompt) {
   static const RE2 form(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
   SlashCall call;
-  if (leg.wiring().commands.empty() || !RE2::FullMatch(prompt, form, &call.name, &call.args))
-    return std::nullopt;
-  return leg.wiring().commands.contains(call.name) ? std::optional(call) : std::nullopt;
+  if (!RE2::FullMatch(prompt, form, &call.name, &call.args)) return std::nullopt;
+  const CommandKind kind = KindOfCommand(leg, call.name);
+  // "/clear the cache" is more likely meant for the model.
+  const bool is_sentence =
+      kind == CommandKind::kOfEngine && call.name == "clear" && !call.args.empty();
+  return kind == CommandKind::kUnknown || is_sentence ? std::nullopt : std::optional(call);
 }
 
-Task<> AnswerCommand(kernel::Scope scope, SlashCall call, std::vector<std::string> context) {
-  const CommandRun::Answer answer = co_await RaiseCommand(scope, {call.name, call.args});
-  if (answer.text && answer.is_text_display_only != true) {
-    std::string told = Concat("The user ran /", call.name, call.args.empty() ? "" : " ", call.args,
-                              ", which gave:\n", *answer.text);
+std::optional<bool> IsTyped(const Leg& leg, const std::optional<std::string>& origin) {
+  return !origin && leg.state().settings.surface ? std::optional(true) : std::nullopt;
+}
+
+// Says whether that is all that comes of the run. Otherwise `event` stands for its prompt.
+Task<bool> AnswerCommand(kernel::Scope scope, CommandRun& event, std::vector<std::string> context) {
+  const auto answer = co_await RaiseCommandOfRun(scope, event);
+  if (!answer) co_return false;
+  if (answer->text && answer->is_text_display_only != true) {
+    std::string told = Concat("The user ran ", PromptFor(event), ", which gave:\n", *answer->text);
     co_await AppendText(scope, "command", told);
     context.push_back(std::move(told));
   }
-  context.insert(context.end(), answer.context.begin(), answer.context.end());
-  co_await CloseStation(Leg::Of(scope), CommandAnswered{call.name, answer.text.value_or(""),
-                                                        std::move(context), answer.exit_code});
+  context.insert(context.end(), answer->context.begin(), answer->context.end());
+  co_await CloseStation(Leg::Of(scope), CommandAnswered{event.command, answer->text.value_or(""),
+                                                        std::move(context), answer->exit_code});
+  co_return true;
+}
+
+// Gives nothing if the run has come to its end by that.
+Task<std::optional<PromptAccepted>> AdmitPrompt(kernel::Scope scope) {
+  Leg& leg = Leg::Of(scope);
+  const RunState& run = *leg.state().run;
+  PromptSubmit submit{
+      .text = run.prompt, .origin = run.origin, .is_typed = IsTyped(leg, run.origin)};
+  const std::optional<SlashCall> call = CommandIn(leg, run.prompt);
+  const CommandKind kind = call ? KindOfCommand(leg, call->name) : CommandKind::kUnknown;
+  CommandRun command;
+  if (call) command = {call->name, call->args, run.origin, submit.is_typed};
+  if (kind == CommandKind::kOfMod) submit.command = call;
+  // One that a mod has queued has met command.run already.
+  if (kind == CommandKind::kOfEngine || (kind == CommandKind::kPrompt && !run.origin)) {
+    if (co_await AnswerCommand(scope, command, {})) co_return std::nullopt;
+    if (command.args != call->args) submit.text = PromptFor(command);
+  }
+  auto answer = co_await JudgePrompt(scope, submit, "prompt");
+  if (answer.drop) {
+    co_await EndBlocked(leg, std::move(*answer.drop));
+    co_return std::nullopt;
+  }
+  if (submit.command && co_await AnswerCommand(scope, command, answer.context))
+    co_return std::nullopt;
+  if (!answer.text && submit.text != run.prompt) answer.text = submit.text;
+  co_return PromptAccepted{std::move(answer.text), std::move(answer.context)};
 }
 
 Task<> SubmitPrompt(Leg& leg) {
   const kernel::Scope scope = leg.RunStation("prompt");
-  const std::string& prompt = leg.state().run->prompt;
-  PromptAccepted accepted;
+  std::optional<PromptAccepted> accepted = PromptAccepted();
   if (const auto& agent = leg.state().agent) {
-    accepted.context =
+    accepted->context =
         (co_await kernel::Ask(scope, SubagentStart{leg.info().id, agent->type})).answer.context;
   } else {
-    const std::optional<SlashCall> command = CommandIn(leg, prompt);
-    auto answer = co_await JudgePrompt(scope, {.text = prompt, .command = command}, "prompt");
-    if (answer.drop) co_return co_await EndBlocked(leg, std::move(*answer.drop));
-    if (command) co_return co_await AnswerCommand(scope, *command, std::move(answer.context));
-    accepted = {std::move(answer.text), std::move(answer.context)};
+    accepted = co_await AdmitPrompt(scope);
   }
-  if (leg.HasHandlers(TurnStart::kName))
-    co_await kernel::Ask(scope, TurnStart{leg.TurnId(), accepted.text.value_or(prompt)});
-  co_await CloseStation(leg, std::move(accepted));
+  if (!accepted) co_return;
+  if (leg.HasHandlers(TurnStart::kName)) {
+    co_await kernel::Ask(scope,
+                         TurnStart{leg.TurnId(), accepted->text.value_or(leg.state().run->prompt)});
+  }
+  co_await CloseStation(leg, std::move(*accepted));
 }
 
 // Gives the model the oldest queued text that the guards let through. Says whether there was one.
 // `station` is the one that comes next otherwise; in a replay, text that arrived during it waits.
-Task<bool> Steer(Leg& leg, const kernel::Scope& station) {
+// After turn.complete it `begins_turn`.
+Task<bool> Steer(Leg& leg, const kernel::Scope& station, bool begins_turn = false) {
   while (!leg.state().steering.empty() && !leg.journal().failure() &&
          leg.driver().SteersBefore(station.key())) {
     const SteerQueued queued = leg.state().steering.front();
     const kernel::Scope scope = leg.Station(Key::OfSteering(leg.state().runs, queued.inbox_id));
-    auto answer =
-        co_await JudgePrompt(scope, {.text = queued.text, .origin = queued.origin}, "delivery");
+    PromptSubmit submit{
+        .text = queued.text, .origin = queued.origin, .is_typed = IsTyped(leg, queued.origin)};
+    if (!begins_turn) submit.turn_id = leg.TurnId();
+    auto answer = co_await JudgePrompt(scope, std::move(submit), "delivery");
     if (!answer.drop) {
+      if (begins_turn && leg.info().edition >= 2)
+        co_await kernel::Ask(scope, TurnStart{leg.TurnId(), answer.text.value_or(queued.text)});
       co_await CloseStation(leg, SteerDelivered{std::move(answer.text), std::move(answer.context)});
       co_return true;
     }
@@ -201,7 +241,8 @@ Task<> TryToStop(Leg& leg) {
   if (co_await Steer(leg, scope)) co_return;
   co_await AnnounceEnd(leg, {RunStatus::kCompleted});
   // A handler of turn.complete may have queued a prompt, which keeps the run going.
-  if (!co_await Steer(leg, scope)) co_await CloseStation(leg, RunEnded{RunStatus::kCompleted});
+  if (!co_await Steer(leg, scope, /*begins_turn=*/true))
+    co_await CloseStation(leg, RunEnded{RunStatus::kCompleted});
 }
 
 Task<> NextStation(Leg& leg) {
@@ -241,17 +282,9 @@ Task<PromptSubmit::Answer> AskPromptHooks(kernel::Scope scope, const PromptSubmi
   co_return answer;
 }
 
-CommandRun::Answer UnservedCommand(const CommandRun& event) {
-  return CommandRun::Refuse(Concat("No mod answered the command /", event.command, "."));
-}
-
-Task<CommandRun::Answer> RaiseCommand(kernel::Scope scope, CommandRun event) {
-  CommandRun::Answer unserved = UnservedCommand(event);
-  co_return (co_await kernel::Ask(std::move(scope), std::move(event), std::move(unserved))).answer;
-}
-
 Task<> Loop(std::shared_ptr<Leg> leg) {
   while (leg->state().run_open() && !leg->journal().failure()) {
+    leg->run().TakeAbort();
     co_await NextStation(*leg);
     co_await leg->driver().SaveSnapshotIfDue();
   }

@@ -16,10 +16,6 @@ Task<std::optional<ModelError>> AskModel(Leg& leg);
 // The bottom of prompt.submit.
 Task<PromptSubmit::Answer> AskPromptHooks(kernel::Scope scope, const PromptSubmit& event);
 
-// Raises command.run, whose bottom is UnservedCommand.
-Task<CommandRun::Answer> RaiseCommand(kernel::Scope scope, CommandRun event);
-CommandRun::Answer UnservedCommand(const CommandRun& event);
-
 // One request outside the conversation, without tools. It fills in the key and the digest.
 Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
                                     std::string prompt);
@@ -36,5 +32,11 @@ Task<> Compact(Leg& leg);
 Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact& event);
 // Raises PostCompact, and SessionStart so that hooks can say again what the summary has lost.
 Task<> FinishCompaction(Leg& leg);
+
+// These two do all of it at once, beneath `scope`, which must have the conversation to itself. The
+// first gives the reason if nothing was compacted.
+Task<std::optional<std::string>> CompactInGap(kernel::Scope scope, std::string trigger,
+                                              std::string instructions);
+Task<> ClearInGap(kernel::Scope scope);
 
 }  // namespace modrail::engine

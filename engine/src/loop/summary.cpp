@@ -56,7 +56,7 @@ Task<TurnStep::Answer> AskForSummary(kernel::Scope scope, std::string system,
   const ModelRole role = leg.wiring().Role("summary");
   const TurnStep step{role.model.value_or(leg.state().settings.model),
                       role.effort,
-                      leg.state().run->steps,
+                      leg.state().run ? leg.state().run->steps : 0,
                       1,
                       "summary",
                       leg.TurnId()};
@@ -76,7 +76,10 @@ Task<TurnStep::Answer> AskForSummary(kernel::Scope scope, std::string system,
 }  // namespace
 
 Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact& event) {
-  const auto cut = static_cast<std::int64_t>(FindCut(event.messages, StateOf(scope).run->progress));
+  const SessionState& state = StateOf(scope);
+  const bool is_station = state.run_open() && state.run->progress.phase == Phase::kCompact;
+  const auto cut = static_cast<std::int64_t>(
+      FindCut(event.messages, is_station ? state.run->progress : RunProgress{.compacts = true}));
   if (cut == 0) co_return SessionCompact::Skip("there is nothing to summarise yet");
   std::string system = WiringOf(scope).Role("summary").prompt.value_or(kSummaryPrompt);
   if (!event.instructions.empty()) system += "\n\nThe user adds: " + event.instructions;

@@ -22,9 +22,11 @@ bool IsResult(const Record& record) {
 }
 
 bool ClosesStation(const Record& record) {
+  // With a key it lies within a host call, or within the station of a command.
+  if (IsAnyOf<ContextCompacted, CompactionFinished>(record)) return KeyOf(record).empty();
   return IsAnyOf<SessionStarted, PromptAccepted, StepFinished, BatchFinished, StopBlocked, RunEnded,
-                 RunSuspended, CompactionStarted, ContextCompacted, CompactionFinished,
-                 SessionClosed, CommandAnswered, EventAnswered>(record) ||
+                 RunSuspended, CompactionStarted, SessionClosed, CommandAnswered, EventAnswered>(
+             record) ||
          (IsAnyOf<SteerDelivered>(record) && !record.As<SteerDelivered>()->drop);
 }
 

@@ -1,5 +1,7 @@
 #include "engine/src/run/opening.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <cmath>
 
 #include "engine/src/history/masked_settings.hpp"
@@ -162,11 +164,26 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   co_return co_await leg.journal().Commit();
 }
 
+SessionStart StartOf(const Leg& leg) {
+  const SessionState& state = leg.state();
+  SessionStart start{state.openings == 1 ? "startup" : "resume", state.settings.model};
+  if (leg.info().edition < 2 || !state.replied_ms) return start;
+  start.context_tokens = state.conversation.tokens;
+  start.seconds_since_last_response =
+      std::max<std::int64_t>(state.opened_ms.value_or(0) - *state.replied_ms, 0) / 1000;
+  return start;
+}
+
 Task<> RaiseClosingStations(Leg& leg, std::string reason) {
   const kernel::Scope scope = leg.Station(Key::OfClosing(leg.state().openings));
   if (leg.state().settings.external) co_return;
   if (!leg.state().agent) co_await kernel::Ask(scope, SessionEnd{reason});
   co_await kernel::Ask(scope, SessionClose{reason});
+  const SteerQueued* queued = QueuedPromptOf(leg.state());
+  if (queued == nullptr || leg.state().run_open() || leg.info().edition < 2) co_return;
+  leg.Warn(scope, Concat("a prompt of ", *queued->origin,
+                         " was not run; it waits for the session to be resumed: ",
+                         Abbreviate(queued->text, 200)));
 }
 
 std::map<std::string, ModMeter> MetersOf(Leg& leg) {
@@ -210,15 +227,14 @@ Task<Result<void>> RegisterMods(Leg& leg, SessionOpened& opened) {
 
 Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   const SessionState& state = leg.state();
-  const std::string source = state.openings == 0 ? "startup" : "resume";
+  const absl::Cleanup end_opening = [own = leg.shared_from_this()] { own->run().EndOpening(); };
   leg.journal().Write(opened);
   leg.TakeFingerprint();
   const kernel::Scope scope = leg.Station(Key::OfOpening(state.openings));
-  co_await kernel::Ask(scope, SessionOpen{state.cwd});
+  co_await kernel::Ask(scope, SessionOpen{state.cwd, state.settings.surface});
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());
   Briefing briefing;
-  if (!state.agent)
-    briefing = (co_await kernel::Ask(scope, SessionStart{source, state.settings.model})).answer;
+  if (!state.agent) briefing = (co_await kernel::Ask(scope, StartOf(leg))).answer;
   co_await Configure(leg, scope, opened.mods);
   leg.journal().Write(SessionStarted{std::move(briefing.context)});
 }

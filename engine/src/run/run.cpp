@@ -109,6 +109,12 @@ Task<Result<RunResult>> AcquireAndCancel(std::shared_ptr<Leg> leg, LiveDriver& d
 }  // namespace
 
 Task<Result<RunResult>> RunLeg(std::shared_ptr<Leg> leg, RunOrder order) {
+  if (leg->run().is_held() && !leg->run().is_running()) co_await leg->run().AwaitRelease();
+  if (order.takes_queued) {
+    const SteerQueued* queued = QueuedPromptOf(leg->state());
+    if (queued == nullptr) co_return Error{ErrorCode::kNotFound, "no prompt of a mod's waits"};
+    order.start = RunStarted{.prompt = queued->text, .origin = queued->origin};
+  }
   if (order.start && leg->state().run_open() && !leg->run().is_running() &&
       !leg->run().is_closing()) {
     // A cancel may have come while this process had the lock and nothing ran.

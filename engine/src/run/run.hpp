@@ -22,6 +22,7 @@ struct RunOrder {
   bool cancels = false;          // Only to end it.
   std::string task_id;           // That it starts.
   std::optional<Error> failure;  // With `cancels`: it ends as failed, for this reason.
+  bool takes_queued = false;     // It starts with the oldest prompt of a mod's.
 };
 
 // A cancellation ends the run, and is not thrown on.

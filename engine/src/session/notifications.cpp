@@ -6,12 +6,6 @@
 namespace modrail::engine {
 namespace {
 
-std::string UuidOf(const kernel::Scope& scope) {
-  const std::string hex = Sha256({Leg::Of(scope).info().id, scope.key()});
-  return Concat(hex.substr(0, 8), "-", hex.substr(8, 4), "-8", hex.substr(13, 3), "-8",
-                hex.substr(17, 3), "-", hex.substr(20, 12));
-}
-
 // Texts are matched by position, and the last takes any that are left over. None may become empty,
 // since providers refuse that.
 void TakeEdits(std::vector<Block>& content, const std::vector<Block>& edited) {
@@ -37,6 +31,12 @@ void TakeEdits(std::vector<Block>& content, const std::vector<Block>& edited) {
 }
 
 }  // namespace
+
+std::string UuidOf(const kernel::Scope& scope) {
+  const std::string hex = Sha256({Leg::Of(scope).info().id, scope.key()});
+  return Concat(hex.substr(0, 8), "-", hex.substr(8, 4), "-8", hex.substr(13, 3), "-8",
+                hex.substr(17, 3), "-", hex.substr(20, 12));
+}
 
 Task<> AppendBlocks(kernel::Scope scope, std::string door, Role role, std::vector<Block>& content) {
   if (!WatchesAppends(Leg::Of(scope))) co_return;

@@ -16,4 +16,7 @@ Task<> AppendOutcome(kernel::Scope scope, std::string tool_use_id, ToolOutcome& 
 
 Gauges GaugesOf(const Leg& leg);
 
+// The id of what session.append is raised for at `scope`.
+std::string UuidOf(const kernel::Scope& scope);
+
 }  // namespace modrail::engine

@@ -47,7 +47,11 @@ void Registrar::Provider(modrail::Provider provider) {
 }
 
 void Registrar::Command(CommandDefinition command) {
-  leg_.wiring().AddCommand(std::move(command)).value();
+  leg_.wiring().AddCommand(mod_, std::move(command)).value();
+}
+
+void Registrar::ForgetStateAtClear(std::string prefix) {
+  leg_.wiring().forgotten_at_clear.push_back({mod_, std::move(prefix)});
 }
 
 void Registrar::AddService(std::string_view event, engine::Service service) {

@@ -14,6 +14,13 @@ std::optional<double> OwnCost(const SessionState& state) {
   return state.run->cost_known ? std::optional(state.run->cost_usd) : std::nullopt;
 }
 
+// A tool that starts one does so for the model.
+std::optional<std::string> SpawnerOf(Key key) {
+  const auto handler = key.handler();
+  if (!handler || key.is_within_tool()) return std::nullopt;
+  return std::string(handler->mod);
+}
+
 Task<std::optional<double>> StoredCost(EventStore& store, std::string session_id) {
   const Result<SessionState> state = co_await LoadSession(store, session_id);
   if (!state) co_return 0.0;  // It has not begun, or is damaged and will not go on.
@@ -51,7 +58,11 @@ std::vector<AgentInfo> Subagents::Describe() const {
         at_work_.contains(spawned.agent_id) ? RunStatus::kRunning : RunStatus::kSuspended;
     agents.push_back({spawned.agent_id, spawned.type,
                       std::string(EnumName(agent.result ? agent.result->status : open)),
-                      spawned.model, spawned.description, id_});
+                      spawned.model, spawned.description, id_, agent.started_ms, SpawnerOf(key),
+                      spawned.effort});
+    if (!agent.result) continue;
+    agents.back().usage = agent.result->usage;
+    agents.back().cost_usd = agent.result->cost_usd;
   }
   return agents;
 }

@@ -53,12 +53,18 @@ Result<void> Wiring::AddTool(const std::string& mod, Tool tool) {
   return Ok();
 }
 
-Result<void> Wiring::AddCommand(CommandDefinition command) {
+Result<void> Wiring::AddCommand(const std::string& mod, CommandDefinition command) {
+  const std::string name = command.name;
+  if (command.is_prompt == true) {
+    prompt_commands[name] = std::move(command);
+    return Ok();
+  }
   if (!IsName(command.name, "_-", 64))
     return Error{
         ErrorCode::kMiswired,
         Concat("command \"", command.name, "\" needs a name of 1 to 64 letters, digits, _ and -")};
-  const std::string name = command.name;
+  if (!command.source) command.source = "plugin";
+  if (!command.plugin && command.source == "plugin") command.plugin = mod;
   commands[name] = std::move(command);
   return Ok();
 }

@@ -34,6 +34,8 @@ struct Wiring {
   std::map<std::string, AgentDefinition> agents;
   std::map<std::string, std::vector<std::string>> late_tools;  // By the mod that set them.
   std::map<std::string, CommandDefinition> commands;
+  std::map<std::string, CommandDefinition> prompt_commands;  // Those that stand for a prompt.
+  std::vector<StatePrefix> forgotten_at_clear;
   std::map<std::string_view, std::shared_ptr<const Service>> services;  // By event.
   // By event, in the place of the engine's own bottom.
   std::map<std::string_view, std::function<Task<Result<Json>>(const kernel::Scope&, const void*)>>
@@ -43,7 +45,7 @@ struct Wiring {
   bool tools_changed = true;  // Since the model was last told of them.
 
   Result<void> AddTool(const std::string& mod, Tool tool);
-  Result<void> AddCommand(CommandDefinition command);
+  Result<void> AddCommand(const std::string& mod, CommandDefinition command);
   std::shared_ptr<const RegisteredTool> FindTool(std::string_view name) const;
   // In order of name, so that the order of mods does not change a request.
   std::vector<ToolDefinition> ToolDefinitions() const;

@@ -129,6 +129,7 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
   const bool reattaches =
       course == Course::kOutcomeUnknown && tool.reattaches && recorded_at == key;
   if (course == Course::kPerform) {
+    Leg::Of(scope).run().TakeAbort();
     if (auto refusal = co_await AskOnceMore(scope, call, input)) co_return std::move(*refusal);
   }
   if (course == Course::kPerform || reattaches) {

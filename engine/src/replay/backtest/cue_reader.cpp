@@ -11,9 +11,9 @@ namespace modrail::engine {
 namespace {
 
 bool ClosesAStation(const Record& record) {
+  if (IsAnyOf<ContextCompacted, CompactionFinished>(record)) return KeyOf(record).empty();
   return IsAnyOf<SessionStarted, SessionClosed, PromptAccepted, SteerDelivered, StepFinished,
-                 BatchFinished, StopBlocked, RunEnded, ContextCompacted, CompactionFinished,
-                 CommandAnswered, EventAnswered>(record);
+                 BatchFinished, StopBlocked, RunEnded, CommandAnswered, EventAnswered>(record);
 }
 
 // As the cues of a transcript have it for the same event.
@@ -140,7 +140,7 @@ void CueReader::NoteStation(const Record& record, const Before& before) {
 void CueReader::NotePrompt(const Record& record) {
   const RunState& run = *state().run;
   const auto* command = record.As<CommandAnswered>();
-  PromptSubmit submit{run.prompt};
+  PromptSubmit submit{.text = run.prompt, .origin = run.origin};
   if (command != nullptr) submit.command = CommandOf(run.prompt, command->command);
   if (const auto& agent = state().agent) {
     Emit<SubagentStart>(record, [&] { return SubagentStart{session_id_, agent->type}; });

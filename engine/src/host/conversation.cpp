@@ -1,0 +1,123 @@
+#include "engine/src/host/conversation.hpp"
+
+#include "engine/src/journal/effects.hpp"
+#include "engine/src/loop/commands.hpp"
+#include "engine/src/loop/stations.hpp"
+#include "engine/src/session/gap.hpp"
+#include "engine/src/session/notifications.hpp"
+#include "engine/src/session/suspension.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+constexpr std::size_t kWaitingNotesMax = 1000;
+
+Json LastMessages(const std::vector<Message>& all, std::optional<std::int64_t> last) {
+  const std::int64_t count =
+      std::clamp<std::int64_t>(last.value_or(std::ssize(all)), 0, std::ssize(all));
+  return ToJson(std::vector(all.end() - count, all.end()));
+}
+
+// Another principal's session is spoken of as one that does not exist.
+Task<Delivery> Deliver(Leg& leg, std::string to, std::string text) {
+  const std::string name = Concat("\"", Abbreviate(to, 140), "\"");
+  const Result<SessionSettings> settings = co_await LoadSettings(leg.store(), to);
+  if (!settings || settings.value().principal.value_or("") != leg.info().principal)
+    co_return Delivery{false, "there is no agent or session " + name};
+  const Result<void> steered = co_await SteerRun(leg.store(), to, std::move(text));
+  if (steered) co_return Delivery{true};
+  co_return Delivery{false, steered.error().code == ErrorCode::kConflict
+                                ? name + " has no open run that could read it"
+                                : steered.error().message};
+}
+
+Task<> AbortFromWithin(Leg& leg, std::string by) {
+  leg.run().AbortSoon(std::move(by), leg.clock());
+  co_return;
+}
+
+}  // namespace
+
+Task<Result<Json>> CompactForMod(kernel::Scope scope, CompactionRun event) {
+  BOOST_OUTCOME_CO_TRY(const Gap gap, co_await AwaitGap(scope, "compact", IfTurnRuns::kFail));
+  auto skip = co_await CompactInGap(scope, "plugin", std::move(event.instructions));
+  co_return ToJson(Compaction{std::move(skip), gap.tokens, StateOf(scope).conversation.tokens});
+}
+
+Task<Result<Json>> AddNote(kernel::Scope scope, SessionNote event) {
+  Journal& journal = JournalOf(scope);
+  BOOST_OUTCOME_CO_TRY(CheckPrompt(event.text));
+  if (!journal.state().effects.contains(scope.key()) &&
+      journal.state().waiting_context.size() >= kWaitingNotesMax)
+    co_return Error{ErrorCode::kTooLarge,
+                    Concat(kWaitingNotesMax, " notes wait for the model already")};
+  co_await AppendText(scope, "note", event.text);
+  // As an effect, so that in a replay a timer's note goes with the same message.
+  BOOST_OUTCOME_CO_TRY(
+      Json id, co_await Remember(journal, scope.Extended("/id"), SessionNote::kName, nullptr,
+                                 UuidOf(scope.Extended("/append:note"))));
+  journal.WriteOnce(scope.key(), PromptQueued{scope.key(), event.origin, event.text, true});
+  co_return id;
+}
+
+Task<Result<Json>> SendText(kernel::Scope scope, SessionSend event) {
+  Leg& leg = Leg::Of(scope);
+  BOOST_OUTCOME_CO_TRY(CheckPrompt(event.text));
+  // It waits in an inbox, which is not masked. The first line keeps it from being a command.
+  const std::string text = leg.journal().Masked(
+      Concat("A message from the mod ", event.origin, ", and not from the user:\n", event.text));
+  if (event.to == leg.info().id) {
+    BOOST_OUTCOME_CO_TRY(QueuePrompt(scope, event.origin, text));
+    co_return ToJson(Delivery{true});
+  }
+  const auto send = [&]() -> Task<Result<Json>> {
+    co_return ToJson(co_await Deliver(leg, event.to, text));
+  };
+  co_return co_await PerformEffect(leg.journal(), scope,
+                                   {std::string(SessionSend::kName), ToJson(event), false, send});
+}
+
+Task<Result<Json>> AbortTurn(kernel::Scope scope, TurnAbort event) {
+  Leg& leg = Leg::Of(scope);
+  const auto is_running = [&] {
+    return leg.run().is_running() && leg.state().run_open() && !leg.run().is_ending() &&
+           leg.TurnId() == event.turn_id;
+  };
+  BOOST_OUTCOME_CO_TRY(const Json found, co_await Remember(leg.journal(), scope, TurnAbort::kName,
+                                                           nullptr, is_running()));
+  if (found != true)
+    co_return Error{ErrorCode::kConflict,
+                    Concat("the turn \"", Abbreviate(event.turn_id, 140), "\" is not running")};
+  // A replay takes the cancellation from the log.
+  if (InRun(scope)) {
+    co_await leg.driver().Oversee(AbortFromWithin(leg, event.origin));
+    co_return Json::object();
+  }
+  const auto abort = [&]() -> Task<Result<Json>> {
+    if (is_running()) leg.run().Cancel({}, event.origin);
+    while (leg.run().is_running() && leg.TurnId() == event.turn_id)
+      co_await leg.run().AwaitChange();
+    co_return Json::object();
+  };
+  co_return co_await PerformEffect(leg.journal(), scope.Extended("/end"),
+                                   {std::string(TurnAbort::kName), nullptr, true, abort});
+}
+
+// A session's own follow from its records, and so need none.
+Task<Result<Json>> ReadMessages(kernel::Scope scope, SessionMessages event) {
+  Leg& leg = Leg::Of(scope);
+  if (event.agent_id.value_or(leg.info().id) == leg.info().id)
+    co_return LastMessages(leg.state().conversation.messages, event.last);
+  const auto load = [&]() -> Task<Result<Json>> {
+    const Result<SessionState> state = co_await LoadSession(leg.store(), *event.agent_id);
+    if (!state || !state.value().agent || state.value().agent->root_id != leg.root().info().id)
+      co_return Error{ErrorCode::kNotFound, Concat("the session has no subagent \"",
+                                                   Abbreviate(*event.agent_id, 140), "\"")};
+    co_return LastMessages(state.value().conversation.messages, event.last);
+  };
+  co_return co_await PerformEffect(
+      leg.journal(), scope, {std::string(SessionMessages::kName), ToJson(event), true, load});
+}
+
+}  // namespace modrail::engine

@@ -1,0 +1,130 @@
+#include "engine/src/loop/commands.hpp"
+
+#include "engine/src/loop/stations.hpp"
+#include "engine/src/session/gap.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+constexpr int kQueuedPromptsMax = 100;
+
+std::vector<CommandDefinition> CommandsOfEngine() {
+  return {{"clear", "Empty the conversation", {}, "builtin"},
+          {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"}};
+}
+
+CommandRun::Answer Rejection(std::string reason) {
+  CommandRun::Answer answer = CommandRun::Refuse(std::move(reason));
+  answer.is_rejected = true;
+  return answer;
+}
+
+Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& event) {
+  if (event.command == "clear") {
+    co_await ClearInGap(std::move(scope));
+  } else if (const auto skip = co_await CompactInGap(std::move(scope), "manual", event.args)) {
+    co_return CommandRun::Answer{"Nothing was compacted: " + *skip, {}, true, 1};
+  }
+  co_return CommandRun::Answer{.text = "", .is_text_display_only = true};
+}
+
+// A plugin's command may be named without the plugin, while that fits only one.
+std::string FullNameOf(const Leg& leg, const std::string& name) {
+  const auto& all = leg.wiring().prompt_commands;
+  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + name); };
+  if (KindOfCommand(leg, name) != CommandKind::kUnknown || std::ranges::count_if(all, fits) != 1)
+    return name;
+  return std::ranges::find_if(all, fits)->first;
+}
+
+Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRun& event) {
+  const Leg& leg = Leg::Of(scope);
+  const CommandKind kind = KindOfCommand(leg, FullNameOf(leg, event.command));
+  if (kind == CommandKind::kOfMod || leg.info().edition < 2) co_return UnservedCommand(event);
+  if (kind == CommandKind::kUnknown)
+    co_return Rejection(Concat("there is no command /", Abbreviate(event.command, 100),
+                               " that a mod can run; command.list has those"));
+  if (kind == CommandKind::kPrompt) {
+    const Result<void> queued = QueuePrompt(scope, event.origin.value_or(""), PromptFor(event));
+    co_return queued ? CommandRun::Answer() : Rejection(queued.error().message);
+  }
+  const Result<Gap> gap = co_await AwaitGap(scope, "run /" + event.command, IfTurnRuns::kWait);
+  if (!gap) co_return Rejection(gap.error().message);
+  co_return co_await ServeOwnCommand(scope, event);
+}
+
+}  // namespace
+
+CommandKind KindOfCommand(const Leg& leg, const std::string& name) {
+  if (leg.wiring().commands.contains(name)) return CommandKind::kOfMod;
+  // A model has written a subagent's prompts, and may reach no command by them.
+  if (leg.info().edition < 2 || leg.state().agent) return CommandKind::kUnknown;
+  if (leg.wiring().prompt_commands.contains(name)) return CommandKind::kPrompt;
+  return name == "clear" || name == "compact" ? CommandKind::kOfEngine : CommandKind::kUnknown;
+}
+
+std::vector<CommandDefinition> ListCommands(const Leg& leg) {
+  std::vector<CommandDefinition> all;
+  for (const auto& [name, command] : leg.wiring().commands) all.push_back(command);
+  for (const auto& [name, command] : leg.wiring().prompt_commands) {
+    if (KindOfCommand(leg, name) == CommandKind::kPrompt) all.push_back(command);
+  }
+  for (CommandDefinition& command : CommandsOfEngine()) {
+    if (KindOfCommand(leg, command.name) == CommandKind::kOfEngine)
+      all.push_back(std::move(command));
+  }
+  return all;
+}
+
+Task<CommandRun::Answer> RaiseCommand(kernel::Scope scope, CommandRun event) {
+  co_return (co_await kernel::Raise(std::move(scope), std::move(event), ServeCommandForMod)).answer;
+}
+
+Task<std::optional<CommandRun::Answer>> RaiseCommandOfRun(kernel::Scope scope, CommandRun& event) {
+  const CommandKind kind = KindOfCommand(Leg::Of(scope), event.command);
+  if (kind == CommandKind::kOfMod)
+    co_return (co_await kernel::Ask(scope, event, UnservedCommand(event))).answer;
+  if (kind == CommandKind::kOfEngine)
+    co_return (co_await kernel::Raise(scope, event, ServeOwnCommand)).answer;
+  const auto args = std::make_shared<std::optional<std::string>>();
+  const auto pass = [args](kernel::Scope, const CommandRun& passed) -> Task<CommandRun::Answer> {
+    *args = passed.args;
+    co_return CommandRun::Answer();
+  };
+  CommandRun::Answer answer = (co_await kernel::Raise(scope, event, pass)).answer;
+  if (!*args) co_return answer;
+  event.args = **args;
+  co_return std::nullopt;
+}
+
+CommandRun::Answer UnservedCommand(const CommandRun& event) {
+  return CommandRun::Refuse(Concat("No mod answered the command /", event.command, "."));
+}
+
+Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std::string text) {
+  Leg& leg = Leg::Of(scope);
+  const SessionState& state = leg.state();
+  // A resumed handler's prompt is counted already, and must not be refused for the limit.
+  if (state.effects.contains(scope.key())) return Ok();
+  BOOST_OUTCOME_TRY(CheckPrompt(text));
+  if (state.steering.size() >= kQueuedPromptsMax ||
+      (state.run_open() && state.run->progress.queued_prompts >= kQueuedPromptsMax))
+    return Error{ErrorCode::kTooLarge,
+                 Concat("mods may queue ", kQueuedPromptsMax, " prompts for one run at most")};
+  if (leg.info().edition >= 2 && state.unattended_prompts >= kQueuedPromptsMax) {
+    const std::string why = Concat("mods have sent ", kQueuedPromptsMax,
+                                   " prompts since the user last did, which is the limit");
+    leg.Warn(scope, Concat("a prompt of ", mod, " is refused: ", why));
+    return Error{ErrorCode::kTooLarge, why};
+  }
+  leg.journal().Write(PromptQueued{scope.key(), mod, std::move(text)});
+  leg.run().Announce();
+  return Ok();
+}
+
+std::string PromptFor(const CommandRun& event) {
+  return Concat("/", event.command, event.args.empty() ? "" : " ", event.args);
+}
+
+}  // namespace modrail::engine
