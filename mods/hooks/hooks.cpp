@@ -12,6 +12,7 @@
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/transcript.hpp"
 #include "mods/common/session_modes.hpp"
+#include "mods/common/claude/unhonoured.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/hooks/bridge.hpp"
 #include "platform/files.hpp"
@@ -283,6 +284,8 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     }
     for (const std::string& notice : verdict.notices)
       (void)co_await host.Log(co_await Capped(host, hook, notice), Severity::kWarning);
+    if (!verdict.unhonoured.empty())
+      co_await TellOfUnhonoured(host, Concat("the hook [", hook.Label(), "]"), verdict.unhonoured);
     if (execution.env) co_await KeepExports(host, hook, *execution.env);
     co_return verdict;
   }

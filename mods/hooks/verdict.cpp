@@ -6,6 +6,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/claude/mcp.hpp"
+#include "mods/common/claude/unhonoured.hpp"
 
 namespace modrail::mods::hooks {
 namespace {
@@ -146,7 +147,8 @@ class Reader {
   }
 
   Result<void> ReadObject() {
-    BOOST_OUTCOME_TRY(const Json json, ParseJson(out_));
+    BOOST_OUTCOME_TRY(Json json, ParseJson(out_));
+    NoteUnhonoured(json);
     BOOST_OUTCOME_TRY(const Output output, FromJson<Output>(json));
     if (output.specific && output.specific->event != name_) {
       return Error{ErrorCode::kInvalidArgument,
@@ -171,6 +173,13 @@ class Reader {
     if (!output.misplaced.is_null() && !verdict_.decision)
       Fail("put permissionDecision at the top, where it is ignored; put it in hookSpecificOutput");
     return Ok();
+  }
+
+  void NoteUnhonoured(Json& output) {
+    verdict_.unhonoured = TakeUnhonoured(output);
+    if (!output.contains("hookSpecificOutput")) return;
+    std::ranges::move(TakeUnhonoured(output["hookSpecificOutput"]),
+                      std::back_inserter(verdict_.unhonoured));
   }
 
   Result<void> ReadSpecific(const Specific& specific) {

@@ -25,8 +25,9 @@ struct BusAnswer {
 };
 
 struct Verdict : BusAnswer {
-  std::vector<std::string> notices;    // For the user.
-  std::optional<std::string> failure;  // The hook did not work, or some of its answer is lost.
+  std::vector<std::string> notices;     // For the user.
+  std::vector<std::string> unhonoured;  // The members of its answer that do nothing.
+  std::optional<std::string> failure;   // The hook did not work, or some of its answer is lost.
   OnFailure failure_course = OnFailure::kAllow;  // What comes of `failure`.
 
   // Takes in the verdict of a hook that comes later in the configuration.

@@ -1,4 +1,5 @@
 #include "mods/common/claude/hook_events.hpp"
+#include "mods/common/claude/unhonoured.hpp"
 #include "mods/remote/shapes.hpp"
 
 namespace modrail::mods::remote {
@@ -70,8 +71,8 @@ Json TakeClassicAnswer(const Passage& passage, Json answer) {
   if (event.name == "PermissionRequest" && answer.contains("decision"))
     answer.update(TakeApproval(Extract(answer, "decision")));
   if (event.name == "PreToolUse") TakeDecision(answer);
-  for (const char* drawn : {"sessionTitle", "suppressOriginalPrompt", "watchPaths", "reloadSkills"})
-    answer.erase(drawn);
+  TakeUnhonoured(answer);
+  answer.erase("suppressOriginalPrompt");  // A prompt that is blocked is never shown again.
   Json context = Extract(answer, "additionalContext");
   if (context.is_string()) context = Json::array({context});
   if (answer.contains("initialUserMessage"))

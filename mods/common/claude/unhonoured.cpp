@@ -1,0 +1,42 @@
+#include "mods/common/claude/unhonoured.hpp"
+
+#include "modrail/base/text.hpp"
+#include "mods/common/members.hpp"
+
+namespace modrail::mods {
+namespace {
+
+const std::map<std::string, const char*>& UnhonouredMembers() {
+  static const std::map<std::string, const char*> reasons{
+      {"sessionTitle", "a session has no title, and --session names it"},
+      {"watchPaths", "no file is watched, and FileChanged is never raised"},
+      {"terminalSequence", "no hook writes control codes to the terminal"},
+      {"retry", "the model reads why a call was refused, and decides by itself"},
+      {"reloadSkills", "skills are read at the start, and by /reload-plugins"}};
+  return reasons;
+}
+
+}  // namespace
+
+std::vector<std::string> TakeUnhonoured(Json& answer) {
+  std::vector<std::string> names;
+  if (!answer.is_object()) return names;
+  for (const auto& [name, reason] : UnhonouredMembers()) {
+    const Json value = Extract(answer, name.c_str());
+    if (!value.empty() && value != false && value != "") names.push_back(name);
+  }
+  return names;
+}
+
+Task<> TellOfUnhonoured(Host& host, std::string who, std::vector<std::string> names) {
+  if (host.session().edition < 2) co_return;
+  for (const std::string& name : names) {
+    const auto first = co_await host.SetState(Concat("told of ", name, " of ", who), true, 0);
+    if (!first || !first.value().is_set) continue;
+    (void)co_await host.Log(Concat(who, " answered with ", name,
+                                   ", which does nothing here: ", UnhonouredMembers().at(name)),
+                            Severity::kWarning);
+  }
+}
+
+}  // namespace modrail::mods
