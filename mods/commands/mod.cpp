@@ -77,6 +77,16 @@ Task<TurnStep::Answer> StepWithChosenModel(Host& host, const TurnStep& event, Ne
   co_return co_await next(step);
 }
 
+CommandDefinition DefinitionOf(const SlashCommand& command) {
+  CommandDefinition definition{.name = command.FullName(),
+                               .description = command.description,
+                               .source = command.plugin.empty() ? "user" : "plugin",
+                               .is_prompt = true};
+  if (!command.argument_hint.empty()) definition.argument_hint = command.argument_hint;
+  if (!command.plugin.empty()) definition.plugin = command.plugin;
+  return definition;
+}
+
 void RegisterCommands(const std::shared_ptr<const Setup>& setup, Registrar& on, const Json&) {
   const auto any = [&](auto holds) { return std::ranges::any_of(setup->commands, holds); };
   const auto catalogue = std::make_shared<Catalogue>(setup, on.session().edition);
@@ -86,6 +96,9 @@ void RegisterCommands(const std::shared_ptr<const Setup>& setup, Registrar& on, 
     on.Event<ToolCheck>(std::bind_front(&Commands::Check, all));
   if (on.session().edition < 2) return;
   RegisterSkills(on, setup, catalogue);
+  for (const SlashCommand* each : catalogue->all()) {
+    if (each->is_for_user) on.Command(DefinitionOf(*each));
+  }
   if (any([](const SlashCommand& each) { return !each.model.empty() || !each.effort.empty(); }))
     on.Event<TurnStep>(StepWithChosenModel);
 }

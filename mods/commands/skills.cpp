@@ -92,7 +92,9 @@ class Skills : public std::enable_shared_from_this<Skills> {
 
   Task<Briefing> AfterCompaction(Host& host, const SessionStart& event, Next<SessionStart> next) {
     Briefing answer = co_await next(event);
-    if (event.source == "compact") co_await Restore(host, answer.context);
+    if (event.source == "clear") co_await ChangeNotes(host, [](Notes& all) { all.loaded.clear(); });
+    if (event.source == "compact" || event.source == "clear")
+      co_await Restore(host, answer.context);
     co_return answer;
   }
 

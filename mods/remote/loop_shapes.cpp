@@ -1,16 +1,18 @@
+#include "mods/remote/session_values.hpp"
 #include "mods/remote/shapes.hpp"
 
 namespace modrail::mods::remote {
 namespace {
 
 Json OriginOf(const Json& fields) {
-  return fields.contains("origin") ? Json{{"kind", "plugin"}, {"name", fields["origin"]}}
-                                   : Json{{"kind", "sdk"}};
+  if (fields.contains("origin")) return {{"kind", "plugin"}, {"name", fields["origin"]}};
+  return {{"kind", fields.contains("is_typed") ? "composer" : "sdk"}};
 }
 
 Json With(const Passage& passage, const Json& more) {
   Json shown = InCamelCase(passage.fields());
   shown.update(more);
+  for (const char* own : {"isTyped", "goesOn"}) shown.erase(own);
   return shown;
 }
 
@@ -61,7 +63,7 @@ Shape SpawnShape() {
 
 Shapes LoopShapes() {
   const auto observed = [](const Passage&, Json) { return Json::object(); };
-  return {
+  Shapes shapes{
       {AgentSpawn::kName, SpawnShape()},
       {PromptSubmit::kName,
        {.show =
@@ -81,15 +83,17 @@ Shapes LoopShapes() {
       {SessionOpen::kName,
        {.show =
             [](const Passage& passage) {
-              return With(passage, {{"surface", nullptr}, {"isInteractive", false}});
+              const Json& surface = Member(passage.fields(), "surface");
+              return With(passage, {{"surface", surface}, {"isInteractive", !surface.is_null()}});
             },
-        .show_answer = [](const Passage& passage, const Json&) { return passage.fields(); },
+        .show_answer = [](const Passage& passage,
+                          const Json&) { return Json{{"cwd", passage.fields()["cwd"]}}; },
         .take_answer = observed}},
       {SessionClose::kName,
        {.show =
             [](const Passage& passage) {
               const std::string& id = passage.surroundings().session_id;
-              return With(passage, {{"sessionId", id}, {"resume", "modrail resume " + id}});
+              return With(passage, {{"sessionId", id}, {"resume", {{"id", id}}}});
             },
         .show_answer =
             [](const Passage& passage, const Json&) {
@@ -120,6 +124,8 @@ Shapes LoopShapes() {
             },
         .take_answer = [](const Passage&,
                           Json answer) { return Without(std::move(answer), {"usage", "by"}); }}}};
+  shapes.merge(SessionValueShapes());
+  return shapes;
 }
 
 void TakeModel(const Passage& passage, Json& changes, Json&) {

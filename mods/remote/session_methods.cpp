@@ -1,28 +1,163 @@
+#include <absl/strings/numbers.h>
+
+#include "modrail/base/digest.hpp"
+#include "modrail/base/text.hpp"
 #include "mods/remote/method.hpp"
+#include "mods/remote/session_values.hpp"
 
 namespace modrail::mods::remote {
 namespace {
 
-Json ShowSubmitted(const Json& asked, const Json&) { return {{"text", asked["text"]}}; }
-
-Json ShowQueuedCompaction(const Json&, const Json&) {
-  return {{"skip", "it is queued, and comes before the next step"}};
+template <Json (*Show)(const Json&)>
+Result<Json> ShowAlone(const Json&, const Result<Json>& value) {
+  if (!value) return value.error();
+  return Show(value.value());
 }
 
-Json ShowTurnCount(const Json&, const Json& gauges) { return gauges["runs"]; }
-
-Json ShowConversation(const Json& asked, const Json& messages) {
-  return ShowMessages(messages, Member(asked, "as") == "api");
-}
+Json ShowTurnCount(const Json& gauges) { return gauges["runs"]; }
+Json ShowFirst(const Json& list) { return list.empty() ? Json() : list[0]; }
+Json ShowCommandName(const Json& asked, const Json&) { return {{"command", asked["name"]}}; }
 
 void AdaptDirectory(Json& fields, const Surroundings& surroundings) {
   fields["cwd"] = (std::filesystem::path(surroundings.cwd) / fields.at("cwd").get<std::string>())
                       .lexically_normal();
 }
 
+void AdaptRecipient(Json& fields, const Surroundings&) {
+  const Json to = InSnakeCase(fields.at("to"));
+  if (to.is_object()) fields["to"] = to.contains("agent_id") ? to["agent_id"] : to.at("session_id");
+}
+
+Task<Result<Json>> SubmitPrompt(Host& host, const Surroundings& surroundings, Json asked) {
+  const Json text = asked.at("text");
+  BOOST_OUTCOME_CO_TRY(co_await host.Request(PromptQueue{.text = text}));
+  co_return Json{{"text", text}, {"origin", {{"kind", "plugin"}, {"name", surroundings.mod}}}};
+}
+
+Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
+  const std::string instructions = StringMember(asked, "instructions");
+  if (host.session().edition < 2) {
+    BOOST_OUTCOME_CO_TRY(co_await host.Request(CompactionQueue{.instructions = instructions}));
+    co_return Json{{"skip", "it is queued, and comes before the next step"}};
+  }
+  BOOST_OUTCOME_CO_TRY(const Compaction done,
+                       co_await host.Request(CompactionRun{.instructions = instructions}));
+  if (done.skip) co_return Json{{"skip", *done.skip}};
+  BOOST_OUTCOME_CO_TRY(const auto messages, co_await host.Request(SessionMessages()));
+  co_return Json{{"messages", ShowMessages(ToJson(messages))},
+                 {"tokensBefore", done.tokens_before},
+                 {"tokensAfter", done.tokens_after}};
+}
+
+// It lasts while the message keeps its place, which is until a compaction.
+std::string IdOfMessage(const Json& messages, std::size_t index) {
+  const auto content = FromJson<Message>(messages[index]).value().content;
+  return Concat(index, "-", ShortDigest({TextOf(content), DumpJson(ToJson(ToolUsesOf(content)))}));
+}
+
+// The index of the first message that is wanted; nothing if `after` names none.
+std::optional<std::size_t> StartOfRange(const Json& messages, const Json& asked) {
+  std::size_t first = 0;
+  if (const std::string& after = StringMember(asked, "after"); !after.empty()) {
+    if (!absl::SimpleAtoi(after.substr(0, after.find('-')), &first) || first >= messages.size() ||
+        IdOfMessage(messages, first) != after)
+      return std::nullopt;
+    ++first;
+  }
+  if (!Member(asked, "last").is_number()) return first;
+  const auto last =
+      std::clamp(asked["last"].get<double>(), 0.0, static_cast<double>(messages.size()));
+  return std::max(first, messages.size() - static_cast<std::size_t>(last));
+}
+
+Task<Result<Json>> ListMessages(Host& host, const Surroundings&, Json asked) {
+  asked = InSnakeCase(asked);
+  Json fields = Json::object();
+  if (Member(asked, "agent_id").is_string()) fields["agent_id"] = asked["agent_id"];
+  const Result<Json> all = co_await host.Request(SessionMessages::kName, std::move(fields));
+  if (!all && all.error().code == ErrorCode::kNotFound)
+    co_return Json{{"deny", all.error().message}};
+  if (!all) co_return all.error();
+  const Json& messages = all.value();
+  const auto first = StartOfRange(messages, asked);
+  if (!first) co_return Json{{"deny", "the conversation has no such message, or has it no more"}};
+  const bool as_api = Member(asked, "as") == "api";
+  Json shown = ShowMessages(
+      Json::array_t(messages.begin() + static_cast<std::ptrdiff_t>(*first), messages.end()),
+      as_api);
+  if (as_api || !(asked.contains("last") || asked.contains("after"))) co_return shown;
+  for (std::size_t i = 0; i < shown.size(); ++i)
+    shown[i]["uuid"] = IdOfMessage(messages, *first + i);
+  co_return shown;
+}
+
+std::string TextOfNote(const Json& message) {
+  const Json& content = message.at("content");
+  if (content.is_string()) return content;
+  std::string text;
+  for (const Json& block : content) {
+    if (Member(block, "type") != "text") throw std::invalid_argument("it takes only text blocks");
+    text += (text.empty() ? "" : "\n") + StringMember(block, "text");
+  }
+  return text;
+}
+
+// Gives the id of what was added.
+Task<Result<std::string>> AddText(Host& host, bool is_notice, std::string agent, std::string text) {
+  if (!is_notice && agent.empty()) co_return co_await host.Request(SessionNote{.text = text});
+  if (is_notice) {
+    BOOST_OUTCOME_CO_TRY(co_await host.Log(text));
+  } else {
+    BOOST_OUTCOME_CO_TRY(const Delivery sent,
+                         co_await host.Request(SessionSend{.to = agent, .text = text}));
+    if (!sent.is_delivered) co_return Error{ErrorCode::kRefused, sent.reason.value_or("")};
+  }
+  co_return co_await host.Request(RandomBytes());
+}
+
+Task<Result<Json>> AppendMessage(Host& host, const Surroundings& surroundings, Json asked) {
+  Json message = asked.at("message");
+  const std::string type = StringMember(message, "type");
+  if (type != "user" && type != "system")
+    throw std::invalid_argument(R"(a message's type is "user" or "system")");
+  std::string agent = StringMember(InSnakeCase(asked), "agent_id");
+  if (agent == surroundings.session_id) agent.clear();
+  const auto id = co_await AddText(host, type == "system", std::move(agent), TextOfNote(message));
+  if (!id && id.error().code == ErrorCode::kRefused) co_return Json{{"deny", id.error().message}};
+  if (!id) co_return id.error();
+  if (type == "user") message.update({{"role", "user"}, {"isMeta", true}});
+  co_return Json{{"message", std::move(message)}, {"uuid", id.value()}};
+}
+
+// A mod is never lent the provider's key.
+Task<Result<Json>> GiveNoCredential(Host&, const Surroundings&, Json) { co_return Json(); }
+
+Task<Result<Json>> GiveNoIdentity(Host&, const Surroundings&, Json) {
+  co_return Json{{"deny", "modrail signs in to no account"}};
+}
+
 Task<Result<Json>> RunCommand(Host& host, const Surroundings&, Json asked) {
-  co_return InCamelCase(
-      ToJson(co_await host.RunCommand(asked.at("command"), asked.value("args", ""))));
+  const CommandRun::Answer answer =
+      co_await host.RunCommand(asked.at("command"), StringMember(asked, "args"));
+  if (answer.is_rejected == true) co_return Error{ErrorCode::kRefused, answer.text.value_or("")};
+  co_return InCamelCase(ToJson(answer));
+}
+
+Task<Result<Json>> ListSubagents(Host& host, const Surroundings& surroundings, Json) {
+  BOOST_OUTCOME_CO_TRY(const auto agents, co_await host.ListAgents());
+  if (host.session().edition < 2) co_return InCamelCase(ToJson(agents));
+  co_return ShowAgents(ToJson(agents), surroundings.cwd);
+}
+
+Task<Result<Json>> RegisterAgent(Host& host, const Surroundings& surroundings, Json asked) {
+  Json fields = InSnakeCase(asked);
+  // They say how it looks or what it may go without, and restrict nothing.
+  for (const char* key : {"color", "omit_claude_md", "background"}) fields.erase(key);
+  if (host.session().edition >= 2 && !StringMember(fields, "name").empty())
+    fields["name"] = Concat(surroundings.mod, ":", StringMember(fields, "name"));
+  const Json shown{{"agent", Member(fields, "name")}};
+  BOOST_OUTCOME_CO_TRY(co_await host.Request(AgentRegister::kName, std::move(fields)));
+  co_return shown;
 }
 
 Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json asked) {
@@ -39,27 +174,47 @@ Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json a
                  {"usage", ToJson(ran.value().usage)}};
 }
 
+// With a prompt in the place of a tool, it is another name for agent.spawn.
+Task<Result<Json>> CallAsAgent(Host& host, const Surroundings& surroundings, Json asked) {
+  if (!asked.contains("tool")) co_return co_await RunAgent(host, surroundings, std::move(asked));
+  if (const std::string& agent = StringMember(asked, "agentId");
+      !agent.empty() && agent != surroundings.session_id)
+    co_return Json{{"deny", "a call is made only as the agent in whose session the hook runs"}};
+  co_return ShowOutcome(
+      ToJson(co_await host.CallTool(asked["tool"], asked.value("input", Json::object()))));
+}
+
 }  // namespace
 
 MethodTable SessionMethods() {
   return {
-      {"prompt.submit", {{}, {"as_user"}, nullptr, PromptQueue::kName, OnSuccess<ShowSubmitted>}},
-      {"session.compact",
-       {.adapt = [](Json& fields, const Surroundings&) { fields.emplace("instructions", ""); },
-        .event = CompactionQueue::kName,
-        .show = OnSuccess<ShowQueuedCompaction>}},
-      {"session.messages", {.ignored = {"as"}, .show = OnSuccess<ShowConversation>}},
+      {"prompt.submit", {.call = SubmitPrompt}},
+      {"session.compact", {.call = CompactNow}},
+      {"compaction.queue",
+       {.adapt = [](Json& fields, const Surroundings&) { fields.emplace("instructions", ""); }}},
+      {"session.messages", {.call = ListMessages}},
+      {"session.append", {.call = AppendMessage}},
+      {"session.send", {.adapt = AdaptRecipient}},
       {"session.usage", {{}, {"breakdown", "columns"}}},
-      {"session.turns", {.event = SessionUsage::kName, .show = OnSuccess<ShowTurnCount>}},
+      {"session.turns", {.event = SessionUsage::kName, .show = ShowAlone<ShowTurnCount>}},
+      {"session.surface", {.event = SessionSurfaces::kName, .show = ShowAlone<ShowFirst>}},
+      {"session.repo", {.show = ShowAlone<ShowRepository>}},
+      {"session.version", {.show = ShowAlone<ShowVersion>}},
+      {"session.authorize", {.call = GiveNoCredential}},
+      {"session.identity", {.call = GiveNoIdentity}},
       {"session.cd", {{"cwd"}, {}, AdaptDirectory}},
       {"session.record",
        {{"name", "data"},
         {},
         [](Json& fields, const Surroundings&) { fields.emplace("version", 1); }}},
-      {"command.register", {{}, {"immediate"}}},
+      {"command.register", {.ignored = {"immediate"}, .show = OnSuccess<ShowCommandName>}},
+      {"command.list", {.show = ShowAlone<ShowCommands>}},
       {"command.run", {.call = RunCommand}},
+      {"agent.list", {.call = ListSubagents}},
+      {"agent.limits", {.show = ShowAlone<ShowAgentBounds>}},
+      {"agent.register", {.call = RegisterAgent}},
       {"agent.spawn", {.call = RunAgent}},
-      {"agent.call", {.call = RunAgent}}};
+      {"agent.call", {.call = CallAsAgent}}};
 }
 
 }  // namespace modrail::mods::remote
