@@ -75,6 +75,14 @@ Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
   co_return WithLinkedMods(arguments, std::move(all));
 }
 
+Task<Result<Equipment>> Equip(const Arguments& arguments, mods::Configuration configuration,
+                              std::shared_ptr<EventStore> store, LiveView& view) {
+  BOOST_OUTCOME_CO_TRY(auto all, co_await ChooseMods(arguments, configuration, view));
+  const auto executor = co_await asio::this_coro::executor;
+  co_return Equipment{std::move(configuration), Runner(executor, {.store = std::move(store),
+                                                                  .builtin_mods = std::move(all)})};
+}
+
 // Gives the exit status if the command ends without opening the session, which would need a key
 // and would record this command's flags.
 Task<Result<std::optional<int>>> SettleUnopened(EventStore& store, const Arguments& arguments,
@@ -153,7 +161,7 @@ Task<Result<bool>> ChooseSession(EventStore& store, bool continues, Arguments& a
   co_return boost::outcome_v2::success(true);
 }
 
-// Outside the prompt loop, "/compact" is the one command that is the program's own.
+// Outside the prompt loop, "/compact" is a run of its own kind, whose result is the summary.
 Task<Result<RunResult>> StartRun(Conversation& conversation) {
   constexpr std::string_view kCompact = "/compact";
   const Arguments& arguments = conversation.arguments;
@@ -169,14 +177,18 @@ Task<Result<RunResult>> StartRun(Conversation& conversation) {
 Task<Result<int>> Converse(Conversation& conversation) {
   const Arguments& arguments = conversation.arguments;
   const std::string notice = co_await NoticeOfNewSession(*conversation.store, arguments);
+  const bool is_loop = IsPromptLoop(arguments);
+  SessionSettings settings = arguments.settings;
+  if (is_loop) settings.surface = "terminal";
   BOOST_OUTCOME_CO_TRY(co_await conversation.Open(
       {.id = arguments.session_id,
-       .settings = arguments.settings,
+       .settings = std::move(settings),
        .role = arguments.role,
        .forgets = arguments.forgets_limits ? Forgets::kLimits : Forgets::kNothing}));
   PrintDiagnostic(notice);
-  const bool is_loop = IsPromptLoop(arguments);
-  auto work = is_loop ? RunPromptLoop(conversation) : conversation.Work(StartRun(conversation));
+  auto work = is_loop                          ? RunPromptLoop(conversation)
+              : arguments.command == "compact" ? conversation.Work(StartRun(conversation))
+                                               : conversation.WorkToRest(StartRun(conversation));
   Result<int> status = co_await std::move(work);
   const Result<void> closed = co_await conversation.Close(is_loop ? "prompt_input_exit" : "other");
   co_await conversation.ShowResult();  // Only now, so that it follows the last record.
@@ -201,11 +213,14 @@ Task<Result<int>> RunCommand(std::shared_ptr<const bool> continues, Arguments ar
     if (settled) co_return *settled;
   }
   BOOST_OUTCOME_CO_TRY(const auto configuration, co_await Configure(*store, arguments));
-  BOOST_OUTCOME_CO_TRY(auto all_mods, co_await ChooseMods(arguments, configuration, view));
-  const auto executor = co_await asio::this_coro::executor;
-  const Runner runner(executor, {.store = store, .builtin_mods = std::move(all_mods)});
-  Interrupts interrupts(executor);
-  Conversation conversation{arguments, configuration, store, runner, view, interrupts};
+  BOOST_OUTCOME_CO_TRY(auto equipment, co_await Equip(arguments, configuration, store, view));
+  Interrupts interrupts(co_await asio::this_coro::executor);
+  const auto equip_again = [&](SessionSettings last) -> Task<Result<Equipment>> {
+    Arguments again = arguments;
+    BOOST_OUTCOME_CO_TRY(const auto fresh, ConfigureSession(again, last));
+    co_return co_await Equip(again, fresh, store, view);
+  };
+  Conversation conversation{arguments, store, std::move(equipment), equip_again, view, interrupts};
   co_return co_await Converse(conversation);
 }
 

@@ -13,7 +13,7 @@ int ExitStatusOf(const RunResult& result) {
 
 Task<Result<void>> Conversation::Open(SessionOptions options) {
   options.subscriber = view.subscriber();
-  auto opened = co_await interrupts.Guard(runner.Open(std::move(options)));
+  auto opened = co_await interrupts.Guard(equipment.runner.Open(std::move(options)));
   if (!opened) co_return Error{ErrorCode::kCancelled, "cancelled while opening"};
   if (!*opened) co_return opened->error();
   session.emplace(std::move(*opened).value());
@@ -29,7 +29,8 @@ Task<Result<void>> Conversation::Close(std::string reason) {
 
 // It waits in the inbox, which the engine does not mask.
 Task<Result<void>> Conversation::Steer(std::string text) {
-  return SteerRun(*store, session->id(), MaskSecrets(std::move(text), configuration.Secrets()));
+  return SteerRun(*store, session->id(),
+                  MaskSecrets(std::move(text), equipment.configuration.Secrets()));
 }
 
 Task<Result<RunResult>> Conversation::Resume(std::optional<std::string> steering) {
@@ -45,6 +46,19 @@ Task<Result<int>> Conversation::Work(Task<Result<RunResult>> run, std::string hi
   if (!result) co_return kExitInterrupted;
   BOOST_OUTCOME_CO_TRY(unshown, std::move(*result));
   co_return ExitStatusOf(*unshown);
+}
+
+Task<Result<int>> Conversation::WorkToRest(Task<Result<RunResult>> run) {
+  BOOST_OUTCOME_CO_TRY(int status, co_await Work(std::move(run)));
+  const SessionState& state = session->state();
+  while (unshown && (status == kExitDone || state.run->aborted_by) && !interrupts.must_exit() &&
+         QueuedPromptOf(state) != nullptr) {
+    // That format is one document.
+    if (arguments.output_format != OutputFormat::kJson) view.ShowResult(*unshown, {}, true);
+    unshown.reset();
+    BOOST_OUTCOME_CO_TRY(status, co_await Work(session->RunQueuedPrompt()));
+  }
+  co_return status;
 }
 
 Task<> Conversation::ShowResult() {

@@ -11,6 +11,12 @@ namespace modrail::cli {
 
 int ExitStatusOf(const RunResult& result);
 
+// The settings and the mods that sessions are opened with.
+struct Equipment {
+  mods::Configuration configuration;
+  Runner runner;
+};
+
 // A session that is driven from the command line. The prompt loop may close it and open another.
 // All that it refers to must outlive it.
 struct Conversation {
@@ -25,12 +31,15 @@ struct Conversation {
   // Sees a run of the session to its end under a status line with `hint`, and gives the exit status
   // for it. Its result waits in `unshown`.
   Task<Result<int>> Work(Task<Result<RunResult>> run, std::string hint = "Ctrl-C stops it");
+  // The same, and then it runs the prompts that mods have queued by its end.
+  Task<Result<int>> WorkToRest(Task<Result<RunResult>> run);
   Task<> ShowResult();
 
   const Arguments& arguments;  // With all that the session remembered.
-  const mods::Configuration& configuration;
   std::shared_ptr<EventStore> store;
-  const Runner& runner;
+  Equipment equipment;
+  // Reads the settings and the plugins again, for a session that has these settings.
+  std::function<Task<Result<Equipment>>(SessionSettings)> equip;
   LiveView& view;
   Interrupts& interrupts;
   std::optional<Session> session;

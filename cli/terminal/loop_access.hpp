@@ -4,6 +4,7 @@
 
 #include "cli/terminal/conversation.hpp"
 #include "cli/terminal/editor.hpp"
+#include "cli/terminal/mod_watch.hpp"
 
 namespace modrail::cli {
 
@@ -17,6 +18,7 @@ struct LoopAccess {
   bool is_leaving = false;
   // The session whose files last went back. The conversation may have gone on in a fork since.
   std::optional<std::string> rewound_id;
+  ModWatch watch;
 };
 
 }  // namespace modrail::cli

@@ -8,6 +8,7 @@
 #include "cli/terminal/completion.hpp"
 #include "cli/terminal/keyboard.hpp"
 #include "cli/terminal/past_sessions.hpp"
+#include "cli/terminal/reloading.hpp"
 #include "cli/terminal/slash_commands.hpp"
 #include "cli/terminal/style.hpp"
 #include "modrail/base/text.hpp"
@@ -37,6 +38,22 @@ bool WaitsForSomeoneElse(const RunResult& result) {
                             result.error->code) > 0;
 }
 
+// Cancels the others once one has ended, and waits for all.
+Task<> UntilFirstEnds(std::vector<Task<>> tasks) {
+  const auto executor = co_await asio::this_coro::executor;
+  std::vector<std::shared_ptr<Job>> jobs;
+  const auto cancel_all = [&jobs] {
+    for (const auto& job : std::vector(jobs)) {
+      if (!job->done()) job->Cancel();
+    }
+  };
+  for (Task<>& task : tasks) {
+    jobs.push_back(Job::Start(executor, std::move(task), cancel_all));
+    if (jobs.back()->done()) break;
+  }
+  co_await Job::Join(jobs);
+}
+
 class PromptLoop {
  public:
   PromptLoop(Conversation& conversation, const asio::any_io_executor& executor)
@@ -47,12 +64,11 @@ class PromptLoop {
         changed_(executor) {}
 
   Task<Result<int>> Run() {
+    access_.watch.Reset(conversation_.equipment.configuration.mod_files());
     co_await Greet();
     while (!access_.is_leaving && !conversation_.interrupts.must_exit()) {
-      std::optional<std::string> line = co_await NextLine();
-      if (!line) continue;
       const SessionOptions last{session().id(), session().state().settings};
-      if (const auto done = co_await Perform(std::move(*line)); !done) Report(done.error());
+      if (const auto done = co_await DoNextThing(); !done) Report(done.error());
       if (conversation_.unshown) co_return kExitSuspended;
       if (!conversation_.session && !conversation_.interrupts.must_exit()) {
         BOOST_OUTCOME_CO_TRY(co_await conversation_.Open(last));
@@ -97,15 +113,42 @@ class PromptLoop {
     return fits.has_value();
   }
 
-  Task<std::optional<std::string>> NextLine() {
+  // The person comes before the mods.
+  Task<Result<void>> DoNextThing() {
+    if (!access_.watch.Changed().empty()) co_return co_await ReloadSavedMods(access_);
+    std::optional<bool> is_prompted;
+    if (std::optional<std::string> line = co_await NextLine(is_prompted))
+      co_return co_await Perform(std::move(*line));
+    if (is_prompted != true || access_.is_leaving || conversation_.interrupts.must_exit())
+      co_return Ok();
+    co_return co_await Attend(session().RunQueuedPrompt(), /*steers=*/true);
+  }
+
+  // A mod's prompt, or a mod that is saved, ends the wait. What is being typed stays in the editor.
+  Task<std::optional<TypedLine>> ReadWhileIdle(std::optional<bool>& is_prompted) {
+    std::optional<TypedLine> typed;
+    std::vector<Task<>> waits;
+    waits.push_back(
+        StoreResult(keyboard_->ReadLine(editor_, RequestFor("> ", /*is_aside=*/false)), typed));
+    if (!is_stopped_) waits.push_back(StoreResult(session().AwaitQueuedPrompt(), is_prompted));
+    if (!access_.watch.empty()) waits.push_back(access_.watch.AwaitChange());
+
+    const auto wait = [&]() -> Task<bool> {
+      co_await UntilFirstEnds(std::move(waits));
+      co_return true;
+    };
+    co_await conversation_.interrupts.Guard(wait());
+    co_return typed;
+  }
+
+  Task<std::optional<std::string>> NextLine(std::optional<bool>& is_prompted) {
     if (!waiting_.empty()) {
       std::string line = std::move(waiting_.front());
       waiting_.pop_front();
       PrintDiagnostic(Concat(Styled(Style::kCyan, "> "), OneLine(line, 200), "\n"));
       co_return line;
     }
-    auto typed = co_await conversation_.interrupts.Guard(
-        keyboard_->ReadLine(editor_, RequestFor("> ", /*is_aside=*/false)));
+    std::optional<TypedLine> typed = co_await ReadWhileIdle(is_prompted);
     if (typed && typed->end == TypedLine::End::kEnter)
       co_return Accept(typed->text) ? std::optional(std::move(typed->text)) : std::nullopt;
     access_.is_leaving = typed && typed->end == TypedLine::End::kEndOfInput;
@@ -169,7 +212,9 @@ class PromptLoop {
     reading->Cancel();
     while (!reading->done()) co_await changed_.Wait();
     if (work->exception()) std::rethrow_exception(work->exception());
-    KeepWhatWasTyped(*status && status->value() != kExitInterrupted);
+    const std::optional<RunState>& last = session().state().run;
+    is_stopped_ = !*status || (status->value() == kExitInterrupted && !(last && last->aborted_by));
+    KeepWhatWasTyped(!is_stopped_);
     if (!*status) {
       // A session whose log could not be written must be opened again.
       (void)co_await conversation_.Close("other");
@@ -195,7 +240,10 @@ class PromptLoop {
     TellOfOpenRun();
     const SessionState& state = session().state();
     const auto inbox = co_await conversation_.store->ReadInbox(session().id(), state.inbox_id);
-    if (!state.steering.empty() || (inbox && !inbox.value().empty()))
+    const auto is_typed = [](const SteerQueued& each) { return !each.origin; };
+    if (const SteerQueued* queued = QueuedPromptOf(state); queued != nullptr && is_stopped_)
+      PrintAside(Concat("A prompt of ", *queued->origin, " waits, and goes with your next."));
+    if (std::ranges::any_of(state.steering, is_typed) || (inbox && !inbox.value().empty()))
       PrintAside("The model has not read your steering yet. It gets that with your next prompt.");
   }
 
@@ -207,6 +255,7 @@ class PromptLoop {
   Condition changed_;
   std::deque<std::string> steering_;  // Typed, and not yet in the session's inbox.
   std::deque<std::string> waiting_;   // For the run's end.
+  bool is_stopped_ = false;           // By the person, so no mod starts a turn until they go on.
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "cli/inner_command.hpp"
 #include "cli/project.hpp"
 #include "cli/terminal/completion.hpp"
+#include "cli/terminal/reloading.hpp"
 #include "cli/terminal/slash_rewind.hpp"
 #include "modrail/base/text.hpp"
 #include "platform/terminal.hpp"
@@ -40,11 +41,15 @@ Task<Result<void>> ShowHelp(LoopAccess& loop, std::string /*text*/) {
 
 Task<Result<void>> StartAfresh(LoopAccess& loop, std::string /*text*/) {
   Conversation& conversation = loop.conversation;
-  const std::string last_id = conversation.session->id();
-  const SessionSettings settings = conversation.session->state().settings;
-  BOOST_OUTCOME_CO_TRY(co_await conversation.Close("clear"));
-  BOOST_OUTCOME_CO_TRY(co_await conversation.Open({.settings = settings}));
-  PrintDiagnostic(Concat("This is a new session. Go back with: modrail resume ", last_id, "\n"));
+  if (conversation.session->state().run_open()) {
+    SessionOptions last{conversation.session->id(), conversation.session->state().settings};
+    BOOST_OUTCOME_CO_TRY(co_await conversation.Close("other"));
+    BOOST_OUTCOME_CO_TRY(co_await CancelRun(conversation.store, last.id));
+    BOOST_OUTCOME_CO_TRY(co_await conversation.Open(std::move(last)));
+  }
+  BOOST_OUTCOME_CO_TRY(co_await loop.attend(conversation.session->Run("/clear"), /*steers=*/false));
+  if (conversation.session && conversation.session->state().conversation.messages.empty())
+    PrintDiagnostic("To get it back: /rewind conversation\n");
   co_return Ok();
 }
 
@@ -125,7 +130,7 @@ struct OwnCommand {
 
 constexpr std::array kOwnCommands{
     OwnCommand{"help", "", "List the commands and the keys", ShowHelp},
-    OwnCommand{"clear", "", "Start a new session with the same settings", StartAfresh},
+    OwnCommand{"clear", "", "Empty the conversation", StartAfresh},
     OwnCommand{"compact", "[ADVICE]", "Replace the older messages by a summary", CompactNow, false},
     OwnCommand{"model", "[NAME]", "Show the model, or go on with another", ChooseModel},
     OwnCommand{"cost", "[FLAGS]", "Add up the session's tokens and cost", ShowCost},
@@ -134,13 +139,14 @@ constexpr std::array kOwnCommands{
                RewindInLoop},
     OwnCommand{"why", "[CALL]", "Tell the story of the last call, or the last refusal", ExplainWhy},
     OwnCommand{"retry", "", "Go on with a run that is unfinished", RetryRun},
+    OwnCommand{"reload-plugins", "", "Read the settings, plugins and mods again", ReloadPlugins},
     OwnCommand{"exit", "", "Leave, as Ctrl-D does", LeaveLoop, false}};
 
 // Those that the session runs as prompts. One that is refused is among them, and says why.
 std::vector<CommandDefinition> CommandsOfSession(const Conversation& conversation) {
   std::vector<CommandDefinition> commands = conversation.session->Commands();
   std::string last_file;
-  for (const mods::ActiveEntry& entry : conversation.configuration.Active()) {
+  for (const mods::ActiveEntry& entry : conversation.equipment.configuration.Active()) {
     if (entry.file == last_file && entry.kind == "takes")
       commands.back().argument_hint = entry.text;
     if (entry.file == last_file && entry.kind == "about") commands.back().description = entry.text;

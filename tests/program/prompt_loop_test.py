@@ -139,31 +139,44 @@ class Commands(InWindow):
         window.enter("one", "done")
         window.enter("/model script/other.json", f"The model is script/{self.scratch}")
         window.enter("two", "the other speaks")
-        window.enter("/clear", "modrail resume s")
+        window.enter("/clear", "To get it back")
         window.enter("three", "the other speaks")
         self.leave(window)
-        new = self.json("sessions")[0]["session_id"]
-        self.assertEqual((self.prompts(), self.prompts(new)), (["one", "two"], ["three"]))
-        settings = self.records("session.opened", new)[0]["settings"]
+        self.assertEqual(self.prompts(), ["one", "two", "/clear", "three"])
+        settings = self.records("session.opened")[-1]["settings"]
         self.assertEqual(settings["model"], f"script/{other}")
         self.assertEqual(settings["embedder"]["flags"]["permission_mode"], "bypassPermissions")
 
-    def test_a_saved_rule_outlasts_clear_and_one_for_the_session_does_not(self):
-        window = self.open(*self.script(bash("touch M"), bash("mkdir -p D")))
+    def test_a_saved_rule_outlasts_the_session_and_one_for_the_session_does_not(self):
+        flags = self.script(bash("touch M"), bash("mkdir -p D"))
+        window = self.open(*flags)
         window.expect_last(">")
         window.type("one\r")
         window.expect("Allow?")
         window.type("s\r")
         window.expect("Allow?", 2)
         window.enter("p")
-        window.enter("/clear", "new session")
+        self.leave(window)
+        window = self.open(*flags)
+        window.expect_last(">")
         window.type("two\r")
-        window.expect("Allow?", 3)
+        window.expect("Allow?")
         window.enter("n")
-        self.assertEqual((window.text.count("$ touch"), window.text.count("$ mkdir")), (1, 2))
+        self.assertEqual((window.text.count("$ touch"), window.text.count("$ mkdir")), (0, 1))
         self.leave(window)
         for each in self.json("sessions"):
             self.assert_replays(each["session_id"])
+
+    def test_clear_ends_an_unfinished_run_and_a_rewind_takes_it_back(self):
+        self.play(bash("touch M"), flags=["--on-ask", "suspend"], status=3)
+        window = self.open("--session", "s")
+        window.expect_last(">")
+        window.enter("/clear", "To get it back")
+        self.assertEqual(self.records("run.ended")[0]["status"], "cancelled")
+        window.type("/rewind conversation\r")
+        window.expect_last("> /clear")
+        fork = self.json("sessions")[0]["session_id"]
+        self.assertEqual(self.prompts(fork), ["go"])
 
     def test_a_failed_request_does_not_end_the_loop(self):
         refusal = Response({"error": {"message": "no such model"}}, status=404)
