@@ -162,7 +162,8 @@ class Instructor {
   // had comes again with the next file that it is for.
   Task<Briefing> AfterCompaction(Host& host, const SessionStart& event, Next<SessionStart> next) {
     Briefing answer = co_await next(event);
-    if (event.source == "compact") co_await StartOver(host, answer.context);
+    if (event.source == "compact" || event.source == "clear")
+      co_await StartOver(host, answer.context);
     co_return answer;
   }
 

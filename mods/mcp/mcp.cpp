@@ -116,6 +116,7 @@ class Connections {
   }
 
   Task<Observed> End(Host&, const SessionClose& event, Next<SessionClose> next) {
+    if (event.goes_on == true) co_return co_await next(event);
     const Observed answer = co_await next(event);
     std::vector<Task<>> tasks;
     tasks.reserve(own_.size());
@@ -246,6 +247,7 @@ Mod MakeMod(std::vector<Server> servers) {
             on.Event<ToolOffer>(std::bind_front(&Connections::Offer, all));
             if (std::ranges::any_of(servers, [](const Server& each) { return !each.url.empty(); }))
               on.Event<ToolOutput>(std::bind_front(MaskLogins, servers[0].logins_file));
+            on.ForgetStateAtClear(kToldKey);
             on.Event<SessionClose>(std::bind_front(&Connections::End, all));
           }};
 }

@@ -7,6 +7,7 @@ namespace {
 void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr<void>& owner,
                       OnFailure on_failure, Registrar& on, const Json&) {
   on.Keep(owner);
+  on.ForgetStateAtClear();
   on.Event<SessionOpen>(std::bind_front(&Proxy::Open, proxy));
   if (proxy->selections().empty())
     on.Declare({.description = "its register function", .flaw = "adds no handler"});

@@ -94,6 +94,7 @@ class Witness {
   }
 
   Task<Observed> Close(Host& host, const SessionClose& event, Next<SessionClose> next) const {
+    if (event.goes_on == true) co_return co_await next(event);
     const auto finish = [this]() -> Task<Result<Json>> {
       if (shared_->recorder) co_await shared_->recorder->Finish();
       co_return Json();

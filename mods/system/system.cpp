@@ -10,6 +10,7 @@
 #include "mods/common/options.hpp"
 #include "mods/common/session_processes.hpp"
 #include "mods/common/workplace.hpp"
+#include "mods/system/repository.hpp"
 #include "platform/files.hpp"
 #include "platform/http.hpp"
 
@@ -169,6 +170,9 @@ void Register(Registrar& on, const Json& given) {
                                                  SessionProcesses::Register(on).of_run));
   on.Serve<HttpFetch>(
       std::bind_front(Fetch, std::make_shared<HttpClient>(options.env.value_or(Variables()))));
+  on.Serve<SessionRepo>([servant](const SessionRepo&, const fs::path& cwd) {
+    return FindRepository(servant.workplace->DirectoryHere(cwd));
+  });
   on.Serve<EnvGet>(std::bind_front(GetVariable, options));
 }
 

@@ -81,6 +81,7 @@ class Tenancy {
   }
 
   Task<Observed> Close(Host& host, const SessionClose& event, Next<SessionClose> next) const {
+    if (event.goes_on == true) co_return co_await next(event);
     const Observed answer = co_await next(event);
     const bool is_run_over = (co_await host.GetState(kRunIsOpenKey)).value().value != true;
     const auto close = [&]() -> Task<Result<Json>> {

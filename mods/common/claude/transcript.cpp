@@ -172,6 +172,8 @@ void Transcript::Note(const Record& record) {
   at.time_ms = record.time_ms;
   if (const auto* descended = record.As<SessionDescended>()) at.cwd = descended->cwd;
   if (const auto* queued = record.As<SteerQueued>()) at.steering.push_back(queued->text);
+  if (const auto* queued = record.As<PromptQueued>(); queued != nullptr && queued->is_note != true)
+    at.steering.push_back(queued->text);
   if (const auto* opened = record.As<SessionOpened>(); opened != nullptr && at.cwd.empty())
     at.cwd = opened->settings.root;
   if (const auto* changed = record.As<DirectoryChanged>()) at.cwd = changed->cwd;
@@ -180,6 +182,8 @@ void Transcript::Note(const Record& record) {
     at.results[finished->key] = finished->result;
   if (record.As<BatchFinished>() != nullptr || record.As<RunEnded>() != nullptr) at.results.clear();
   if (const auto* started = record.As<RunStarted>()) {
+    const auto queued = std::ranges::find(at.steering, started->prompt);
+    if (started->origin && queued != at.steering.end()) at.steering.erase(queued);
     at.prompt = started->prompt;
     at.prompt_id = IdOf(record);
   }
