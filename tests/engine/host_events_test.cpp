@@ -125,6 +125,22 @@ TEST_F(HostEvents, ACommandsTextReachesTheModelLaterAndAnUnknownOneIsAPrompt) {
   EXPECT_THAT(UserText(), AllOf(HasSubstr("/usr/bin is what?"), HasSubstr("green now")));
 }
 
+TEST_F(HostEvents, AtTheEndOfATurnAModClearsTheConversationAndGoesOn) {
+  AddMod("m", [](Registrar& on) {
+    on.Event<TurnComplete>([](Host& host, const TurnComplete& e,
+                              Next<TurnComplete> next) -> Task<TurnComplete::Answer> {
+      if ((co_await host.SetState("once", true, 0)).value().is_set) {
+        co_await host.RunCommand("clear");
+        (co_await host.Request(PromptQueue{.text = "anew"})).value();
+      }
+      co_return co_await next(e);
+    });
+  });
+  EXPECT_EQ(Run().num_turns, 2);
+  EXPECT_EQ(requests.at(1).size(), 1);
+  EXPECT_EQ(TextOf(requests.at(1).at(0).content), "anew");
+}
+
 TEST_F(HostEvents, AStoreBelongsToOneModAndOnePrincipal) {
   const auto count = [this](Host& host) -> Task<> {
     const StateValue stored = (co_await host.Request(StoreGet{.key = "n"})).value();

@@ -278,7 +278,7 @@ TEST_F(Remote, AScriptCompactsSpawnsAndAnswersHostCalls) {
       const {status} = await $.agent.spawn({subagentType: 'judge', prompt: 'look'});
       const {text} = await $.model.complete({model: 'haiku', prompt: [{text: 'well?'}]});
       $.ui.log([failures, await $.env.get('FAKE'), status, await $.store.get('told'), text, (await $.http.fetch('http://example.invalid')).text, await $.ui.ask('?', ['x', 'y'])].join(' '));
-      await $.session.compact();
+      await $.compaction.queue();
       return next(e);
     });)",
       R"({"host": {"http.fetch": {"text": "page"}, "ui.ask": "y"}, "model": [{"tool_calls": [{"name": "Read"}]}, {"text": "aside"}, {"text": "bye"}],
