@@ -4,6 +4,7 @@ import base64
 import os
 import re
 
+from documents import notebook, pdf
 from harness import BIN, bash, call, until
 from window import Window
 
@@ -69,6 +70,17 @@ class Conformance:
         self.assertRegex(texts[5], r"(?s)^line0\n.*bytes left out.*line8999\n$")
         self.assertIn("Exit code 137", texts[6])
         self.assertIn(f"is gone. It is now {self.root}.", texts[8])
+
+    def test_documents(self):
+        self.seed("a.pdf", pdf("on paper"))
+        self.seed("n.ipynb", notebook())
+        texts = self.act(
+            call("Read", file_path="a.pdf"),
+            call("NotebookEdit", notebook_path="n.ipynb", cell_id="b", new_source="changed"),
+            call("Read", file_path="n.ipynb"),
+        )
+        self.assert_all(texts, "on paper", "Replaced the cell b", "[code cell b]\nchanged")
+        self.assertIn("changed", (self.left() / "n.ipynb").read_text())
 
     def test_files(self):
         self.seed("crlf.txt", b"\xef\xbb\xbfone\r\ntwo\r\n")

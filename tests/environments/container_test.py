@@ -4,7 +4,8 @@ import json
 
 from conformance import Conformance
 from copies import Copies
-from harness import Remote, bash, until
+from harness import Remote, bash, call, until
+from loopback import Loopback, Response
 from podman import Podman
 from reattaching import WAITING, CrashSweep, Reattaching, release
 
@@ -30,6 +31,17 @@ class Copy(Copies, InContainer):
         texts = self.sh("echo made >file; cd /bin", "pwd; echo *")
         self.assertEqual(texts[1], "/bin\nsh\n")
         self.assertEqual((self.left() / "file").read_text(), "made\n")
+
+    def test_webfetch_is_no_way_round_the_lack_of_a_network(self):
+        server = Loopback(lambda _: Response("reached"))
+        self.addCleanup(server.close)
+        fetch = call("WebFetch", url=server.url)
+        settings = {"permissions": {"allow": ["WebFetch(domain:127.0.0.1)"]}}
+        self.assert_all(
+            self.act(fetch, settings=settings), "denied: the environment has no network"
+        )
+        settings["environmentOptions"] = {"network": True}
+        self.assertEqual(self.act(fetch, settings=settings), ["reached"])
 
     def test_a_missing_image_keeps_the_run_from_starting(self):
         self.where = "container:localhost/absent"

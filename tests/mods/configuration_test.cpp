@@ -134,7 +134,7 @@ TEST_F(Settings, WhatCanNeverWorkIsNamedWithACureAndIsAnErrorIfItMightBeAGuard) 
        "write Bash"},
       {Hooks("PreToolUse", {"true"}, "Bash(git *)"), "error", "put the rule in \"if\""},
       {Hooks("PreToolUse", {"true"}, "*.py"), "error", "no valid regex"},
-      {Hooks("PreToolUse", {"true"}, "WebFetch"), "warning", "matches no tool here"},
+      {Hooks("PreToolUse", {"true"}, "CronCreate"), "warning", "matches no tool here"},
       {Hooks("PostToolUse", {"true"}, "mcp__db"), "warning", "write mcp__db__.*"},
       {Hooks("PreTooluse", {"true"}), "error hooks.PreTooluse", "write PreToolUse"},
       {Hooks("Stopp", {"true"}), "warning hooks.Stopp", "unknown event"},

@@ -32,3 +32,24 @@ test('waiting calls are shown exactly, answered, and followed until their runs e
   assert.equal(home.shell('cat a.txt').stdout, 'one\n<b>2</b>\n');
   await shows(page, 'h1', 'No call waits for approval');
 });
+
+test('a question is answered by choosing, or in words', async () => {
+  const home = new Home();
+  const options = [{label: 'Tea', description: 'Hot'}, {label: 'Milk'}];
+  const questions = [{question: 'Which drink?', options}, {question: 'What else?', multiSelect: true, options}];
+  home.write('ask.json', [{tool_calls: [{name: 'AskUserQuestion', input: {questions}}]}, {text: 'done'}]);
+  home.shell('modrail run go --session ask --model script/../ask.json');
+  const page = await open(await home.serve());
+  await page.getByRole('link', {name: /1 call waits/}).click();
+  const answer = page.getByRole('button', {name: 'Answer'});
+  await page.getByRole('radio', {name: /Milk/}).check();
+  await answer.click();
+  await shows(page, '.card', 'Each question needs an answer');
+  await page.getByRole('checkbox', {name: /Tea/}).check();
+  await page.getByRole('textbox', {name: /What else/}).fill('a bun');
+  await answer.click();
+  await shows(page, '.card', 'The run does not go on by itself');
+  home.shell('modrail resume ask');
+  const finished = JSON.parse(home.shell('modrail show ask --json').stdout).find((each) => each.type === 'tool.finished');
+  assert.deepEqual(finished.payload.result.structured.answers, {'Which drink?': 'Milk', 'What else?': 'Tea, a bun'});
+});

@@ -168,6 +168,20 @@ class OnSqlite(Site):
         api.reaches(tasks["b"])
         self.assertTrue((self.folder / "made").exists())
 
+    def test_a_question_is_answered(self):
+        questions = [{"question": "Which?", "options": [{"label": "A"}, {"label": "B"}]}]
+        asks = {"id": "c", "name": "AskUserQuestion", "input": {"questions": questions}}
+        self.script({"tool_calls": [asks]})
+        api = self.serve()
+        task = api.submit(session_id="s")
+        api.reaches(task, {"suspended"})
+        route, answer = "/v1/sessions/s/approvals/c", {"allow": True, "answers": {"Which?": "B"}}
+        self.assertRegex(api.refusal("POST", route, {"allow": True}), "^400")
+        api.ok("POST", route, answer)
+        self.assertEqual(api.reaches(task)["status"], "completed")
+        self.assertIn("The user answers: B", json.dumps(api.ok("GET", "/v1/sessions/s/records")))
+        self.assertEqual(api.refusal("POST", route, answer), "409 already_decided")
+
     def test_an_approval_that_is_overdue_is_denied_without_anyone_asking(self):
         self.script(bash("touch made"))
         api = self.serve("--approval-timeout", "0.3", mode="default")
