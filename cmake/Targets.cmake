@@ -40,6 +40,11 @@ function(modrail_reuse_headers target kind)
   if(kind STREQUAL small)
     target_compile_options(${target} PRIVATE ${MODRAIL_SMALL})
   endif()
+  # ccache preprocesses the headers, and so must find those of libraries that these do not link.
+  if(target MATCHES "^modrail_(platform|rules|environments|executor)$")
+    target_include_directories(${target} PRIVATE
+      $<TARGET_PROPERTY:modrail_headers_small,INCLUDE_DIRECTORIES>)
+  endif()
 endfunction()
 
 # Adds the library modrail::NAME, with its public headers, if it has any, in include/.
