@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "kernel/src/route.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::kernel {
@@ -101,24 +102,35 @@ NextCall::NextCall(Frame& frame, const Input& input, const NextOptions* options)
   auto& caller = static_cast<AroundFrame&>(frame);
   if (caller.ended_at_) throw std::logic_error("called next after the handler had ended");
   caller.StopClock();
-  absl::Cleanup restart_if_refused = [&] { caller.StartClock(); };
+  absl::Cleanup restart_if_refused = [&] {
+    caller.StartClock();
+    if (options != nullptr && options->outlet) options->outlet->Close();
+  };
   if (caller.TimeLeft() <= Duration::zero()) ThrowCancelled();
+  const Route* above = caller.scope().route();
+  auto route = options != nullptr ? Route::Beneath(above, caller.call().link, *options) : nullptr;
   if (caller.IsRewritten(input)) {
     caller.call().Note({.action = Action::kRewrote,
                         .before = caller.type().InputToJson(caller.input_.get()),
                         .after = caller.type().InputToJson(input.get())},
                        std::to_string(caller.attempts_ + 1));
   }
-  (void)options_;
   caller.beneath_.reset();
   // A first attempt adds nothing, so keys do not depend on which mods pass an event on.
   if (++caller.attempts_ > 1)
     beneath_ = std::make_shared<const Scope>(
         caller.scope().Extended(Concat("/", caller.label(), "~", caller.attempts_)));
+  if (route)
+    beneath_ = std::make_shared<const Scope>(
+        (beneath_ ? *beneath_ : caller.scope()).Along(std::move(route)));
+  if (above != nullptr) above->ForgetBeneath(caller.index());
   std::move(restart_if_refused).Cancel();
 }
 
-NextCall::~NextCall() { frame_.StartClock(); }
+NextCall::~NextCall() {
+  frame_.StartClock();
+  if (options_ != nullptr && options_->outlet) options_->outlet->Close();
+}
 
 std::any NextCall::Finish(std::any answer) const {
   auto& caller = static_cast<AroundFrame&>(frame_);

@@ -37,8 +37,8 @@ Result<void> Bus::Add(const std::shared_ptr<const Handler>& handler) {
     }
     std::shared_ptr<Chain>& chain = chains_[type.name];
     if (!chain) chain = std::make_shared<Chain>(type);
-    chain->links.push_back(
-        {handler, std::move(matcher).value(), LabelFor(*handler, *chain), &meters_[handler->mod]});
+    chain->links.push_back({handler, std::move(matcher).value(), LabelFor(*handler, *chain),
+                            &meters_[handler->mod], chain->links.size()});
     added = true;
   }
   if (!added) return Error{ErrorCode::kMiswired, std::move(problem)};

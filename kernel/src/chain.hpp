@@ -16,6 +16,7 @@ struct Link {
   CompiledMatcher matcher;
   std::string label;  // "EVENT:MOD#N", for the mod's Nth handler on this event. Part of keys.
   Meter* meter;
+  std::size_t index;  // In its chain.
 };
 
 // One event's handlers, outermost first.

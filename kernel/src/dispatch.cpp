@@ -1,6 +1,7 @@
 // Takes an event down its chain. What becomes of one handler's call is in handler_call.cpp.
 
 #include "kernel/src/around_frame.hpp"
+#include "kernel/src/route.hpp"
 
 namespace modrail::kernel {
 namespace {
@@ -22,13 +23,37 @@ std::shared_ptr<AroundFrame> StartFrame(const std::shared_ptr<Dispatch>& dispatc
   return frame;
 }
 
+bool Reaches(const Link& link, const Chain& chain, const Scope& scope, const void* input) {
+  return Concerns(link, scope, input) &&
+         (scope.route() == nullptr || scope.route()->Admits(link, *chain.type, input));
+}
+
+// Of the route, only the outlet holds for the bottom, and so for the events that it raises.
+Task<std::any> RunBottomOnRoute(const Dispatch& dispatch, const Scope& scope, const Input& input) {
+  const Route& route = *scope.route();
+  const auto rest = std::make_shared<Route>();
+  rest->outlet = route.outlet;
+  route.NoteBottom(*dispatch.chain, input.get());
+  Clock& clock = *scope.bus().options().clock;
+  const Duration start = clock.Elapsed();
+  std::any answer = co_await dispatch.bottom(scope.Along(rest->outlet ? rest : nullptr), input);
+  route.NoteEnd(dispatch.chain->links.size(), LinkOutcome::kReturned, *dispatch.chain->type, answer,
+                clock.Elapsed() - start);
+  co_return answer;
+}
+
+Task<std::any> RunBottom(const Dispatch& dispatch, const Scope& scope, const Input& input) {
+  if (scope.route() != nullptr) return RunBottomOnRoute(dispatch, scope, input);
+  return dispatch.bottom(scope, input);
+}
+
 // Puts the event to the handlers from `index` on, until one answers, and then to the bottom.
 Task<std::any> Descend(const std::shared_ptr<Dispatch>& dispatch, std::size_t index,
                        const Scope& scope, const Input& input) {
   Bus& bus = scope.bus();
   for (; index < dispatch->chain->links.size(); ++index) {
     const Link& link = dispatch->chain->links[index];
-    if (!Concerns(link, scope, input.get())) continue;
+    if (!Reaches(link, *dispatch->chain, scope, input.get())) continue;
     ++link.meter->calls;
     ++link.handler->calls;
     std::any answer;
@@ -61,7 +86,7 @@ Task<std::any> Descend(const std::shared_ptr<Dispatch>& dispatch, std::size_t in
     if (answer.has_value()) co_return answer;
   }
   try {
-    co_return co_await dispatch->bottom(scope, input);
+    co_return co_await RunBottom(*dispatch, scope, input);
   } catch (...) {
     dispatch->thrown_by_bottom.push_back(std::current_exception());
     throw;

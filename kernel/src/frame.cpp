@@ -1,5 +1,6 @@
 #include "modrail/kernel/frame.hpp"
 
+#include "kernel/src/route.hpp"
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/kernel/bus.hpp"
@@ -18,6 +19,16 @@ Scope::Scope(std::shared_ptr<Bus> bus, std::string key, int depth)
 
 std::string_view Scope::origin() const {
   return caller_ ? std::string_view(caller_->handler().mod) : kEngine;
+}
+
+Tier Scope::origin_tier() const { return caller_ ? caller_->handler().tier : Tier::kCore; }
+
+Outlet* Scope::outlet() const { return route_ ? route_->outlet.get() : nullptr; }
+
+Scope Scope::Along(std::shared_ptr<const Route> route) const {
+  Scope along = *this;
+  along.route_ = std::move(route);
+  return along;
 }
 
 bool Scope::HasCaller(const Handler& handler) const {
@@ -95,6 +106,7 @@ Scope Frame::Enter() {
   if (revoked_) ThrowCancelled();
   Scope entered = scope_.Extended(Concat("/", label_, ".", ++host_calls_));
   entered.caller_ = shared_from_this();
+  entered.route_.reset();
   ++entered.depth_;
   return entered;
 }

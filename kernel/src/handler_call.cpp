@@ -1,5 +1,6 @@
 #include "kernel/src/handler_call.hpp"
 
+#include "kernel/src/route.hpp"
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 
@@ -20,6 +21,13 @@ void KeepDifferences(Json& before, Json& after) {
   }
 }
 
+LinkOutcome OutcomeOfLink(const HandlerFailure& failure, FailureOutcome outcome) {
+  if (outcome == FailureOutcome::kCaught) return LinkOutcome::kCaught;
+  if (failure.timed_out) return LinkOutcome::kExpired;
+  if (outcome == FailureOutcome::kRefused) return LinkOutcome::kRejected;
+  return outcome == FailureOutcome::kKept ? LinkOutcome::kKept : LinkOutcome::kSkipped;
+}
+
 }  // namespace
 
 void HandlerCall::Note(TraceEntry entry, std::string_view key_suffix) const {
@@ -36,6 +44,9 @@ void HandlerCall::Note(TraceEntry entry, std::string_view key_suffix) const {
 }
 
 void HandlerCall::NoteAnswer(const std::any& answer, const std::any& beneath) const {
+  if (const Route* route = scope.route())
+    route->NoteEnd(link.index, catching ? LinkOutcome::kCaught : LinkOutcome::kReturned, type,
+                   answer, own_time);
   if (beneath.has_value() && type.same_answer(answer, beneath)) return;
   Note({.action = Action::kAnswered,
         .before = beneath.has_value() ? type.AnswerToJson(beneath) : Json(),
@@ -63,6 +74,8 @@ std::any HandlerCall::Fail(const HandlerFailure& failure, FailureOutcome outcome
   if (outcome == FailureOutcome::kRefused) {
     answer = type.refuse("mod \"" + link.handler->mod + "\" failed: " + failure.message);
   }
+  if (const Route* route = scope.route())
+    route->NoteEnd(link.index, OutcomeOfLink(failure, outcome), type, answer, own_time);
   Note({.action = failure.timed_out ? Action::kTimedOut : Action::kFailed,
         .after = outcome == FailureOutcome::kCaught && answer.has_value()
                      ? type.AnswerToJson(answer)
