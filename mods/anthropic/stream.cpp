@@ -51,7 +51,8 @@ std::optional<Block> Close(OpenBlock& open, bool at_limit) {
 
 class Decoder final : public ReplyDecoder {
  public:
-  explicit Decoder(TextSink on_text) : on_text_(std::move(on_text)) {}
+  Decoder(TextSink on_text, CallSink on_call)
+      : on_text_(std::move(on_text)), on_call_(std::move(on_call)) {}
 
   std::optional<ModelResponse> Take(const SseEvent& sse) override {
     const auto parsed = ParseJson(sse.data);
@@ -112,6 +113,8 @@ class Decoder final : public ReplyDecoder {
     TakeCount(event, "index", index);
     if (const Json& block = Member(event, "content_block"); block.is_object()) {
       OpenBlock& open = blocks_[index] = {block};
+      if (on_call_) on_call_({});
+      TellOfCall(open, {StringMember(block, "id"), StringMember(block, "name")});
       AddText(open, StringMember(block, "text"), false);
       AddText(open, StringMember(block, "thinking"), true);
     }
@@ -126,9 +129,17 @@ class Decoder final : public ReplyDecoder {
     const std::string& type = StringMember(delta, "type");
     if (type == "text_delta") AddText(open, StringMember(delta, "text"), false);
     if (type == "thinking_delta") AddText(open, StringMember(delta, "thinking"), true);
-    if (type == "input_json_delta") open.text += StringMember(delta, "partial_json");
+    if (const std::string& json = StringMember(delta, "partial_json");
+        type == "input_json_delta" && !json.empty()) {
+      open.text += json;
+      TellOfCall(open, {.input = json});
+    }
     if (type == "signature_delta") open.block["signature"] = Member(delta, "signature");
     if (type == "citations_delta") open.block["citations"].push_back(Member(delta, "citation"));
+  }
+
+  void TellOfCall(const OpenBlock& open, const CallDelta& delta) const {
+    if (on_call_ && StringMember(open.block, "type") == "tool_use") on_call_(delta);
   }
 
   void AddText(OpenBlock& open, const std::string& text, bool thinking) {
@@ -153,14 +164,15 @@ class Decoder final : public ReplyDecoder {
   }
 
   TextSink on_text_;
+  CallSink on_call_;
   Reply reply_;
   std::map<std::int64_t, OpenBlock> blocks_;
 };
 
 }  // namespace
 
-std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text) {
-  return std::make_unique<Decoder>(std::move(on_text));
+std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text, CallSink on_call) {
+  return std::make_unique<Decoder>(std::move(on_text), std::move(on_call));
 }
 
 }  // namespace modrail::mods::anthropic

@@ -21,6 +21,6 @@ Dialect DialectOf(const std::string& model);
 // Fails for an effort that the dialect has no budget for.
 Result<std::string> RequestBody(const ModelRequest& request, const WireTools& tools,
                                 const Dialect& dialect, const Json& patch = nullptr);
-std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text);
+std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text, CallSink on_call = nullptr);
 
 }  // namespace modrail::mods::anthropic

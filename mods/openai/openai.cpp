@@ -95,8 +95,8 @@ class Client final : public ModelClient {
                                       const TextSink& on_text) {
     HttpRequest sent = RequestTo(JoinUrl(*options_.base_url, "/responses"));
     sent.body = ResponsesBody(request, tools, DialectFor(request.model), options_.body);
-    co_return co_await Exchange(http(), std::move(sent), *MakeResponsesDecoder(on_text),
-                                "OPENAI_API_KEY");
+    co_return co_await Exchange(http(), std::move(sent),
+                                *MakeResponsesDecoder(on_text, request.on_call), "OPENAI_API_KEY");
   }
 
   Task<ModelResponse> SendForCompletion(const ModelRequest& request, const WireTools& tools,
@@ -104,8 +104,9 @@ class Client final : public ModelClient {
     HttpRequest sent = RequestTo(JoinUrl(*options_.base_url, "/chat/completions"));
     sent.body = RequestBody(request, tools, DialectFor(request.model), options_.body);
     std::string fingerprint;
-    ModelResponse response = co_await Exchange(
-        http(), std::move(sent), *MakeDecoder(on_text, &fingerprint), "OPENAI_API_KEY");
+    ModelResponse response =
+        co_await Exchange(http(), std::move(sent),
+                          *MakeDecoder(on_text, &fingerprint, request.on_call), "OPENAI_API_KEY");
     auto* reply = std::get_if<Reply>(&response);
     if (reply == nullptr) co_return response;
     const bool is_ollama = fingerprint == "fp_ollama";

@@ -62,7 +62,8 @@ Thinking ReasoningOf(const Json& item) {
 // of the encrypted reasoning. They go by their place, since some gateways keep changing the ids.
 class ResponsesDecoder final : public ReplyDecoder {
  public:
-  explicit ResponsesDecoder(TextSink on_text) : on_text_(std::move(on_text)) {}
+  ResponsesDecoder(TextSink on_text, CallSink on_call)
+      : on_text_(std::move(on_text)), on_call_(std::move(on_call)) {}
 
   std::optional<ModelResponse> Take(const SseEvent& sse) override {
     if (sse.data.starts_with("[DONE]")) return End();
@@ -86,7 +87,17 @@ class ResponsesDecoder final : public ReplyDecoder {
   std::optional<Usage> usage() const override { return reply_.usage; }
 
  private:
+  void TellOfCalls(const std::string& type, const Json& event) const {
+    const Json& item = Member(event, "item");
+    if (type == "response.output_item.added") on_call_({});
+    if (type == "response.output_item.added" && Member(item, "type") == "function_call")
+      on_call_({StringMember(item, "call_id"), StringMember(item, "name")});
+    if (type == "response.function_call_arguments.delta" && !StringMember(event, "delta").empty())
+      on_call_({.input = StringMember(event, "delta")});
+  }
+
   void TakeProgress(const std::string& type, const Json& event) {
+    if (on_call_) TellOfCalls(type, event);
     const std::string& delta = StringMember(event, "delta");
     if (type == "response.output_text.delta") on_text_({delta});
     if (type == "response.reasoning_summary_text.delta" || type == "response.reasoning_text.delta")
@@ -164,14 +175,15 @@ class ResponsesDecoder final : public ReplyDecoder {
   }
 
   TextSink on_text_;
+  CallSink on_call_;
   Reply reply_;
   std::map<std::int64_t, Json> items_;
 };
 
 }  // namespace
 
-std::unique_ptr<ReplyDecoder> MakeResponsesDecoder(TextSink on_text) {
-  return std::make_unique<ResponsesDecoder>(std::move(on_text));
+std::unique_ptr<ReplyDecoder> MakeResponsesDecoder(TextSink on_text, CallSink on_call) {
+  return std::make_unique<ResponsesDecoder>(std::move(on_text), std::move(on_call));
 }
 
 }  // namespace modrail::mods::openai

@@ -17,16 +17,21 @@ const Json& ArrayMember(const Json& value, std::string_view key) {
 // Puts tool calls together from deltas that may lack an index, an id or both, or repeat them.
 class CallAssembler {
  public:
-  void Take(const Json& delta) {
+  void Take(const Json& delta, const CallSink& on_call) {
     const Json& function = Member(delta, "function");
     const std::string& id = StringMember(delta, "id");
     const std::string& name = StringMember(function, "name");
     Call& call = Find(Member(delta, "index"), id, name);
     if (!id.empty()) call.use.id = id;
+    const bool is_new = call.use.name.empty() && !name.empty();
+    const std::size_t told = is_new ? 0 : call.arguments.size();
     if (!name.empty()) call.use.name = name;
     const Json& arguments = Member(function, "arguments");
     call.arguments +=
         arguments.is_structured() ? DumpJson(arguments) : StringMember(function, "arguments");
+    if (on_call && !call.use.name.empty() && (is_new || told < call.arguments.size()))
+      on_call({call.use.id, is_new ? std::string_view(name) : "",
+               std::string_view(call.arguments).substr(told)});
     if (const Json& extra = Member(delta, "extra_content"); extra.is_object()) {
       call.use.opaque["extra_content"].merge_patch(extra);
     }
@@ -115,8 +120,8 @@ std::optional<StopReason> StopOf(const std::string& finish_reason) {
 
 class Decoder final : public ReplyDecoder {
  public:
-  Decoder(TextSink on_text, std::string* fingerprint)
-      : on_text_(std::move(on_text)), fingerprint_(fingerprint) {}
+  Decoder(TextSink on_text, std::string* fingerprint, CallSink on_call)
+      : on_text_(std::move(on_text)), on_call_(std::move(on_call)), fingerprint_(fingerprint) {}
 
   std::optional<ModelResponse> Take(const SseEvent& sse) override {
     if (sse.data.starts_with("[DONE]")) return Complete();
@@ -167,7 +172,7 @@ class Decoder final : public ReplyDecoder {
         AddThinking(StringMember(inner, "text"));
     }
     refusal_ += StringMember(delta, "refusal");
-    for (const Json& call : ArrayMember(delta, "tool_calls")) calls_.Take(call);
+    for (const Json& call : ArrayMember(delta, "tool_calls")) calls_.Take(call, on_call_);
   }
 
   void AddText(const std::string& text) {
@@ -203,6 +208,7 @@ class Decoder final : public ReplyDecoder {
   }
 
   TextSink on_text_;
+  CallSink on_call_;
   std::string* fingerprint_;
   Reply reply_;
   std::string text_;
@@ -214,8 +220,9 @@ class Decoder final : public ReplyDecoder {
 
 }  // namespace
 
-std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text, std::string* fingerprint) {
-  return std::make_unique<Decoder>(std::move(on_text), fingerprint);
+std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text, std::string* fingerprint,
+                                          CallSink on_call) {
+  return std::make_unique<Decoder>(std::move(on_text), fingerprint, std::move(on_call));
 }
 
 }  // namespace modrail::mods::openai

@@ -27,6 +27,7 @@ struct Dialect {
 std::string RequestBody(const ModelRequest& request, const WireTools& tools, const Dialect& dialect,
                         const Json& patch = nullptr);
 // It sets `*fingerprint`, if that is given, to the name that the server gives its build.
-std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text, std::string* fingerprint = nullptr);
+std::unique_ptr<ReplyDecoder> MakeDecoder(TextSink on_text, std::string* fingerprint = nullptr,
+                                          CallSink on_call = nullptr);
 
 }  // namespace modrail::mods::openai
