@@ -135,6 +135,8 @@ Result<void> Configure(Transfer& transfer, const HttpRequest& request) {
     curl_easy_setopt(handle, CURLOPT_USERNAME, signing->key_id.c_str());
     curl_easy_setopt(handle, CURLOPT_PASSWORD, signing->secret.c_str());
   }
+  if (!request.socket_path.empty())
+    curl_easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, request.socket_path.c_str());
   if (request.method == "HEAD") curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, 30L);

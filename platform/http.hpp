@@ -43,6 +43,7 @@ struct HttpRequest {
   // If it is set, only addresses that it accepts are dialled, those of a proxy too. It is not asked
   // about a connection that the client has kept, and must not throw.
   std::function<bool(const IpAddress&)> may_connect;
+  std::string socket_path;  // Unless it is empty, the Unix socket that stands for the URL's host.
 };
 
 struct HttpResponse {

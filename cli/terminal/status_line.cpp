@@ -17,6 +17,8 @@
 namespace modrail::cli {
 namespace {
 
+constexpr std::string_view kStatusMark = "status: ";  // On the notices of ui.status.
+constexpr std::size_t kStatusBytesMax = 200;
 constexpr std::chrono::milliseconds kSpinnerStep{100};
 constexpr std::size_t kStepsBetweenPeeks = 3;
 constexpr std::size_t kTailLinesMax = 5;
@@ -77,6 +79,10 @@ void StatusLine::Note(const Record& record) {
   } else if (record.As<ToolFinished>() != nullptr) {
     activity_ = "Working";
     tail_.clear();
+  } else if (const auto* notice = record.As<NoticeLogged>();
+             notice != nullptr && notice->severity == Severity::kDebug &&
+             notice->text.starts_with(kStatusMark)) {
+    statuses_[notice->mod] = OneLine(notice->text.substr(kStatusMark.size()), kStatusBytesMax);
   }
 }
 
@@ -114,6 +120,10 @@ void StatusLine::Tick() {
     lines.push_back(Styled(Style::kDim, FirstRow("  │ " + line, columns)));
   lines.push_back(Concat(Styled(Style::kCyan, kSpinner.at(ticks_++ % kSpinner.size())), " ",
                          Styled(Style::kDim, FirstRow(Summary(), columns - 2))));
+  for (const auto& [mod, text] : statuses_) {
+    if (!text.empty())
+      lines.push_back(Styled(Style::kDim, FirstRow(Concat("  ", mod, ": ", text), columns)));
+  }
   screen_->SetStatus(std::move(lines));
   alarm_ = Clock::System()->After(executor_, kSpinnerStep, [this] { Tick(); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -45,6 +46,7 @@ class StatusLine : public std::enable_shared_from_this<StatusLine> {
   std::int64_t streamed_bytes_ = 0;  // Of replies that are not counted yet.
   std::shared_ptr<Job> peeking_;
   std::vector<std::string> tail_;
+  std::map<std::string, std::string> statuses_;  // By mod.
 };
 
 }  // namespace modrail::cli

@@ -19,6 +19,20 @@ constexpr ModelClient::Limits kLimits{.images = {.base64_bytes_max = 5 * 1024 * 
                                                  .crowded_side_pixels_max = 2000},
                                       .tools_max = std::numeric_limits<std::size_t>::max()};
 
+struct Family {
+  const char* alias;
+  const char* current;
+  const char* variable;  // It names another.
+};
+constexpr std::array<Family, 6> kFamilies{{
+    {"haiku", "claude-haiku-5-5", "ANTHROPIC_DEFAULT_HAIKU_MODEL"},
+    {"sonnet", "claude-sonnet-5-6", "ANTHROPIC_DEFAULT_SONNET_MODEL"},
+    {"opusplan", "claude-sonnet-5-6", "ANTHROPIC_DEFAULT_SONNET_MODEL"},
+    {"opus", "claude-opus-5-6", "ANTHROPIC_DEFAULT_OPUS_MODEL"},
+    {"best", "claude-opus-5-6", "ANTHROPIC_DEFAULT_OPUS_MODEL"},
+    {"fable", "claude-fable-5-2", "ANTHROPIC_DEFAULT_FABLE_MODEL"},
+}};
+
 struct Options {
   std::optional<std::string> base_url;
   std::optional<std::string> api_key;
@@ -80,6 +94,18 @@ class Client final : public ModelClient {
     return secrets;
   }
 
+  // A server that was given no model of Claude's has those that the variables name, and no others.
+  Variables Aliases(const std::string& model) const override {
+    Variables aliases;
+    const bool has_claude = model.empty() || model.starts_with("claude-");
+    for (const Family& family : kFamilies) {
+      if (has_claude) aliases[family.alias] = family.current;
+      if (const auto chosen = Variable(family.variable)) aliases[family.alias] = *chosen;
+    }
+    if (model.empty()) aliases["default"] = aliases["opus"];
+    return aliases;
+  }
+
   Variables Headers() const {
     Variables headers = custom_headers_.value();
     headers.emplace("anthropic-version", "2023-06-01");
@@ -109,7 +135,7 @@ class Client final : public ModelClient {
         JoinUrl(options_.base_url.value_or("https://api.anthropic.com"), "/v1/messages"),
         {headers.begin(), headers.end()},
         std::move(body).value()};
-    co_return co_await Exchange(http(), std::move(sent), *MakeDecoder(on_text),
+    co_return co_await Exchange(http(), std::move(sent), *MakeDecoder(on_text, request.on_call),
                                 options_.auth_token ? "ANTHROPIC_AUTH_TOKEN" : "ANTHROPIC_API_KEY");
   }
 

@@ -66,7 +66,7 @@ Mod LoadMod(ModFile file) {
       return OpenSharedObject(path, forbidden);
     });
   };
-  return {.name = file.name, .options = file.options, .load = load};
+  return {.name = file.name, .options = file.options, .load = load, .tier = file.tier};
 }
 
 }  // namespace modrail::mods

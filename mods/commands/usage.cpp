@@ -7,6 +7,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/commands/expansion.hpp"
 #include "mods/commands/mentions.hpp"
+#include "mods/common/model_aliases.hpp"
 #include "platform/files.hpp"
 
 namespace modrail::mods::commands {
@@ -63,7 +64,9 @@ Task<> Begin(Host& host, const SlashCommand& command) {
 // A bare name means nothing to another provider.
 std::string ModelFor(const Host& host, const SlashCommand& command) {
   if (command.model.empty() || command.model.find('/') != std::string::npos) return command.model;
-  return host.model().starts_with("anthropic/") ? "anthropic/" + command.model : "";
+  const std::string meant = host.ModelFor(command.model);
+  if (IsModelAlias(command.model)) return meant == host.model() ? "" : meant;
+  return host.model().starts_with("anthropic/") ? meant : "";
 }
 
 void NoteUse(Notes& notes, const SlashCommand& command, const std::string& text) {

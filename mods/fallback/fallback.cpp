@@ -1,6 +1,7 @@
 #include "mods/fallback/fallback.hpp"
 
 #include "modrail/base/text.hpp"
+#include "mods/common/model_aliases.hpp"
 #include "mods/common/providers/retry.hpp"
 
 namespace modrail::mods::fallback {
@@ -11,8 +12,10 @@ bool IsUnavailable(const TurnStep::Answer& answer) {
                           answer.error->code == ErrorCode::kModelNotFound);
 }
 
-std::vector<std::string> ModelsAfter(const std::string& first, std::vector<std::string> models) {
+std::vector<std::string> ModelsAfter(const Host& host, const std::string& first,
+                                     std::vector<std::string> models) {
   for (std::string& model : models) {
+    if (IsModelAlias(model.substr(model.find('/') + 1))) model = host.ModelFor(model);
     if (model.find('/') == std::string::npos) model.insert(0, first, 0, first.find('/') + 1);
   }
   std::erase(models, first);
@@ -21,7 +24,7 @@ std::vector<std::string> ModelsAfter(const std::string& first, std::vector<std::
 
 Task<TurnStep::Answer> StepOrFallBack(const std::vector<std::string>& all, Host& host,
                                       const TurnStep& given, Next<TurnStep> next) {
-  const std::vector<std::string> models = ModelsAfter(given.model, all);
+  const std::vector<std::string> models = ModelsAfter(host, given.model, all);
   const auto spares = host.session().Shared<SpareModels>();
   std::string& last_resort = spares->last_by_session[host.session().id];
   last_resort = models.empty() ? given.model : models.back();

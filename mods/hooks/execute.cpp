@@ -10,6 +10,8 @@
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "mods/common/credentials.hpp"
+#include "mods/common/model_aliases.hpp"
+#include "mods/common/set_variables.hpp"
 #include "mods/common/workplace.hpp"
 #include "platform/process.hpp"
 
@@ -162,6 +164,7 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
       hook.arguments.value_or(std::vector<std::string>{"bash", "--norc", "-c", hook.command}),
       StartDirectory(host, *setup_), hook.environment};
   command.environment.insert(setup_->environment.begin(), setup_->environment.end());
+  ApplySetVariables(host, command);
   command.environment["CLAUDECODE"] = "1";
   command.environment["MODRAIL_HOOK"] = "1";
   if (!host.session().is_recorded) command.environment["MODRAIL_BACKTEST"] = "1";
@@ -247,8 +250,9 @@ Task<Execution> Executor::AskModel(Host& host, const Hook& hook, const Json& pay
   const std::string event = DumpJson(WithoutNames(payload));
   std::string prompt = absl::StrReplaceAll(hook.prompt, {{"\\$", "$"}, {"$ARGUMENTS", event}});
   if (hook.prompt.find("$ARGUMENTS") == std::string::npos) prompt += "\n\n" + event;
-  // An alias such as "haiku" means nothing here, unless a role has that name.
   std::string model = setup_->roles.contains("hook") ? "hook" : "";
+  if (IsModelAlias(hook.model) && host.ModelFor(hook.model) != host.model())
+    model = host.ModelFor(hook.model);
   if (hook.model.find('/') != std::string::npos || setup_->roles.contains(hook.model))
     model = hook.model;
   if (hook.model.starts_with("claude-") && host.model().starts_with("anthropic/"))

@@ -14,7 +14,8 @@ struct Method {
   std::string_view event;  // Unless it has the method's name.
   // What it gives, where that is more than its event's value.
   Result<Json> (*show)(const Json& asked, const Result<Json>& value);
-  // Serves it from its first argument, in the place of all the above.
+  // Serves it in the place of all the above: from its first argument or, if it has `parameters`,
+  // from the fields that those give.
   Task<Result<Json>> (*call)(Host&, const Surroundings&, Json first);
 };
 using MethodTable = std::map<std::string_view, Method>;
@@ -23,6 +24,8 @@ using MethodTable = std::map<std::string_view, Method>;
 MethodTable SessionMethods();
 // Those that ask a model outside the conversation.
 MethodTable ModelMethods();
+// Those on files, programs, requests and variables.
+MethodTable SystemMethods();
 
 // A Method::show that passes a failure on.
 template <Json (*Show)(const Json& asked, const Json& value)>

@@ -111,11 +111,18 @@ Json WithoutNulls(Json object) {
 }  // namespace
 
 std::string Surroundings::ModelFor(const std::string& name) const {
-  if (name.find('/') != std::string::npos) return name;
-  if (const auto role = role_models->find(name); role != role_models->end()) return role->second;
+  const auto role = role_models->find(name);
+  const std::string& meant = role == role_models->end() ? name : role->second;
+  if (host != nullptr) return host->ModelFor(meant);
+  if (meant.find('/') != std::string::npos) return meant;
   return std::ranges::none_of(name, absl::ascii_isdigit)
              ? model
              : model.substr(0, model.find('/') + 1) + name;
+}
+
+std::string Surroundings::NameOfModel(const std::string& whole) const {
+  const bool is_claudes = model.starts_with("anthropic/") && whole.starts_with("anthropic/claude-");
+  return host != nullptr && is_claudes ? whole.substr(whole.find('/') + 1) : whole;
 }
 
 Passage::Passage(JsonEvent event, Surroundings surroundings)

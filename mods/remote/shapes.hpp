@@ -19,8 +19,13 @@ struct Surroundings {
   std::string model;
   const std::map<std::string, std::string>* role_models = nullptr;
 
-  // "PROVIDER/NAME" for what a script calls a model. An alias that is no role means the session's.
+  // Null in a replay of the first edition, whose scripts knew models in another way.
+  const Host* host = nullptr;
+
+  // "PROVIDER/NAME" for what a script calls a model.
   std::string ModelFor(const std::string& name) const;
+  // What a script calls "PROVIDER/NAME". In a session at Anthropic, Claude's have their own names.
+  std::string NameOfModel(const std::string& whole) const;
 };
 
 // One event on its way through one handler of a script.

@@ -3,6 +3,7 @@
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/run/opening.hpp"
 #include "engine/src/session/gap.hpp"
+#include "engine/src/session/model_names.hpp"
 #include "engine/src/session/suspension.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -36,6 +37,9 @@ ModelRole ChooseModel(const Leg& leg, const AgentDefinition& definition,
   ModelRole chosen{.effort = definition.effort, .prompt = definition.prompt};
   if (choice == "inherit") chosen.model = parent.model;
   if (choice.find('/') != std::string::npos) chosen.model = choice;
+  if (const auto meant = FindClaudesModel(parent, choice);
+      meant && !leg.wiring().Role(choice).model)
+    chosen.model = meant;
   for (const ModelRole& role : {leg.wiring().Role(choice), leg.wiring().Role("subagent")}) {
     if (!chosen.model) chosen.model = role.model;
     if (!chosen.effort) chosen.effort = role.effort;

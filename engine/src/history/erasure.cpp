@@ -7,6 +7,7 @@
 
 #include "engine/src/history/kinship.hpp"
 #include "engine/src/history/redaction.hpp"
+#include "engine/src/history/streamed_copies.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/engine/history.hpp"
@@ -199,16 +200,27 @@ struct Redactor {
         });
   }
 
+  void NoteErased(const std::string& id, const Record& record, Json& json) {
+    Json& payload = json["payload"];
+    if (payload.is_object()) payload["erased_ms"] = now_ms;
+    rewritten[id].push_back(
+        {record.seq, record.time_ms, json["type"], json["version"], DumpJson(payload)});
+    receipt.changed.push_back({id, record.seq});
+  }
+
   void Visit(const std::string& id, const Record& record) {
     Json json = RecordToJson(record);
     Json& payload = json["payload"];
     const bool is_blanked = RecordPlace{id, record.seq} == blanked && engine::Blank(payload);
-    if ((scope.contains(id) && needles.EraseFromRecord(payload)) || is_blanked) {
-      if (payload.is_object()) payload["erased_ms"] = now_ms;
-      rewritten[id].push_back(
-          {record.seq, record.time_ms, json["type"], json["version"], DumpJson(payload)});
-      receipt.changed.push_back({id, record.seq});
+    const bool is_erased = (scope.contains(id) && needles.EraseFromRecord(payload)) || is_blanked;
+    const auto has_needle = [&](std::string_view text) {
+      return scope.contains(id) && needles.AreIn(text);
+    };
+    for (const Record& copy : streamed[id].Take(record, is_erased, has_needle)) {
+      Json blank = RecordToJson(copy);
+      if (engine::Blank(blank["payload"])) NoteErased(id, copy, blank);
     }
+    if (is_erased) NoteErased(id, record, json);
     bool is_left = false;
     engine::ForEachText(payload, [&](const std::string& text, TextKind) {
       is_left = is_left || telltales.AreIn(text);
@@ -219,6 +231,7 @@ struct Redactor {
   std::int64_t now_ms = 0;
   ErasureReceipt receipt{"redact"};
   std::map<std::string, std::vector<StoredRecord>> rewritten;
+  std::map<std::string, engine::StreamedCopies> streamed;  // By session.
 };
 
 }  // namespace

@@ -37,6 +37,27 @@ std::string SummaryInput(std::span<const Message> messages, int attempt) {
   return WithoutMiddle(transcript, transcript.size() >> attempt);
 }
 
+std::int64_t CountSettledMessages(std::span<const Message> messages) {
+  std::ptrdiff_t answers = 0;
+  for (std::int64_t i = std::ssize(messages); i-- > 0;) {
+    const std::vector<Block>& content = messages[i].content;
+    if (messages[i].role == Role::kAssistant)
+      return std::ssize(ToolUsesOf(content)) > answers ? i : std::ssize(messages);
+    answers += std::ranges::count_if(
+        content, [](const Block& block) { return std::holds_alternative<ToolReply>(block); });
+  }
+  return std::ssize(messages);
+}
+
+std::vector<Message> ForkedMessages(std::span<const Message> messages,
+                                    const ModelRequested& requested) {
+  const auto count = std::clamp<std::int64_t>(requested.forks.value_or(0), 0, std::ssize(messages));
+  std::vector<Message> forked(messages.begin(), messages.begin() + count);
+  if (forked.empty() || forked.back().role != Role::kUser) forked.push_back({Role::kUser});
+  forked.back().content.emplace_back(Text{requested.prompt.value_or("")});
+  return forked;
+}
+
 std::string AsideDigest(const ModelRequested& requested, const std::string& prompt) {
   return ShortDigest(
       {requested.model, requested.effort.value_or(""), requested.system.value_or(""), prompt});

@@ -40,6 +40,12 @@ class StepView {
 // The digest of a request outside the conversation.
 std::string AsideDigest(const ModelRequested& requested, const std::string& prompt);
 
+// How many of `messages` can be sent: all but a last reply whose calls are not all answered.
+std::int64_t CountSettledMessages(std::span<const Message> messages);
+// What a request that `forks` the conversation shows the model.
+std::vector<Message> ForkedMessages(std::span<const Message> messages,
+                                    const ModelRequested& requested);
+
 // What the model is asked to sum up. Each attempt after the first has half the text of the one
 // before.
 inline constexpr int kSummaryAttemptsMax = 10;

@@ -21,6 +21,14 @@ RebuiltRequest Rebuilt(const SessionState& state, const ModelRequested& requeste
     request.exact = view.Digest(requested.model, requested.effort) == requested.digest;
     return request;
   }
+  if (requested.forks) {
+    request.system = state.configuration.system;
+    request.tools = engine::StepView(state, {}).tools();
+    request.messages = engine::ForkedMessages(messages, requested);
+    request.prefix_changed_at = state.conversation.prefix_changed_at;
+    request.exact = true;
+    return request;
+  }
   request.system = requested.system.value_or("");
   std::string prompt = requested.prompt.value_or("");
   request.exact = true;

@@ -4,10 +4,12 @@
 
 #include "engine/src/agents/agents.hpp"
 #include "engine/src/host/host_events.hpp"
+#include "engine/src/host/variables.hpp"
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/leg.hpp"
+#include "engine/src/session/model_names.hpp"
 #include "engine/src/tools/dry_run.hpp"
 #include "engine/src/tools/pipeline.hpp"
 #include "modrail/base/text.hpp"
@@ -92,6 +94,16 @@ ProviderAbilities Host::abilities() const {
 std::filesystem::path Host::cwd() const { return StateOf(frame_->scope()).cwd; }
 
 std::string_view Host::origin() const { return frame_->scope().origin(); }
+
+Tier Host::origin_tier() const { return frame_->scope().origin_tier(); }
+
+std::string Host::ModelFor(const std::string& name) const {
+  return engine::ModelNamed(WiringOf(frame_->scope()), StateOf(frame_->scope()).settings, name);
+}
+
+std::map<std::string, std::optional<std::string>> Host::variables() const {
+  return engine::VariablesSetIn(JournalOf(frame_->scope()));
+}
 
 const std::vector<std::string>& Host::secrets() const {
   return JournalOf(frame_->scope()).secrets();
@@ -179,7 +191,7 @@ Task<Result<Reply>> Host::Complete(std::string prompt, std::string system,
   const ModelRole role = wiring.Role(model);
   const bool named = !model.empty() && !wiring.roles.contains(model);
   return Request(
-      ModelComplete{.model = named ? model : role.model.value_or(this->model()),
+      ModelComplete{.model = named ? ModelFor(model) : role.model.value_or(this->model()),
                     .effort = role.effort,
                     .system = system.empty() ? role.prompt.value_or("") : std::move(system),
                     .prompt = std::move(prompt)});

@@ -7,6 +7,7 @@
 #include "engine/src/agents/agents.hpp"
 #include "engine/src/host/conversation.hpp"
 #include "engine/src/host/mod_values.hpp"
+#include "engine/src/host/variables.hpp"
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/journal/names.hpp"
 #include "engine/src/loop/commands.hpp"
@@ -52,7 +53,21 @@ Served Serve(const Scope& scope, const E& event) {
   return CallService(scope, E::kName, &event, ToJson(event), safe);
 }
 
-Served Serve(const Scope& scope, const EnvGet& event) { return GetVariable(scope, event); }
+// The variables that mods have set follow from the records, and are no part of the request.
+template <class E>
+Served StartProgram(Scope scope, E event) {
+  Json request = ToJson(event);
+  AddVariablesTo(event, JournalOf(scope));
+  co_return co_await CallService(scope, E::kName, &event, std::move(request),
+                                 event.IsSafeToRepeat());
+}
+
+Served Serve(const Scope& scope, const ProcessRun& event) { return StartProgram(scope, event); }
+Served Serve(const Scope& scope, const ProcessSpawn& event) { return StartProgram(scope, event); }
+Served Serve(const Scope& scope, const EnvSet& event) { return SetVariable(scope, event); }
+Served Serve(const Scope& scope, const EnvGet& event) {
+  return GetSetOrInheritedVariable(scope, event);
+}
 Served Serve(const Scope& scope, const HttpFetch& event) { return Fetch(scope, event); }
 
 Served Serve(const Scope& scope, const UiAsk& event) {
@@ -223,7 +238,21 @@ Served Serve(const Scope& scope, const UiStatus& event) {
       scope, NoticeLogged{scope.key(), event.origin, Severity::kDebug, "status: " + event.text});
 }
 
+Result<void> CheckTimeout(std::optional<std::int64_t> timeout_ms) {
+  if (timeout_ms.value_or(1) > 0 && timeout_ms <= std::numeric_limits<std::int32_t>::max())
+    return Ok();
+  return Error{ErrorCode::kInvalidArgument, "a timeout must be above 0, and within 24 days"};
+}
+
+Served Serve(Scope scope, const ModelFork& event) {
+  BOOST_OUTCOME_CO_TRY(CheckTimeout(event.timeout_ms));
+  const auto answer = co_await RequestFork(std::move(scope), event);
+  if (answer.error) co_return Error{answer.error->code, answer.error->message};
+  co_return ToJson(*answer.reply);
+}
+
 Served Serve(Scope scope, const ModelComplete& event) {
+  BOOST_OUTCOME_CO_TRY(CheckTimeout(event.timeout_ms));
   const auto answer = co_await RequestAside(std::move(scope),
                                             {.model = event.model,
                                              .effort = event.effort,
@@ -232,7 +261,7 @@ Served Serve(Scope scope, const ModelComplete& event) {
                                              .prompt = event.prompt,
                                              .max_tokens = event.max_tokens,
                                              .web_search = event.web_search},
-                                            event.prompt);
+                                            event.prompt, event.timeout_ms);
   if (answer.error) co_return Error{answer.error->code, answer.error->message};
   co_return ToJson(*answer.reply);
 }

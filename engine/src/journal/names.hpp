@@ -8,6 +8,9 @@
 
 namespace modrail::engine {
 
+// The kind of effect whose value is what a handler has read of a reply's stream.
+inline constexpr std::string_view kPiecesEffect = "step.pieces";
+
 // Whether `name` is 1 to `length_max` letters, digits and characters of `punctuation`.
 inline bool IsName(std::string_view name, std::string_view punctuation, std::size_t length_max) {
   return !name.empty() && name.size() <= length_max && std::ranges::all_of(name, [&](char c) {

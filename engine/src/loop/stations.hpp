@@ -18,7 +18,10 @@ Task<PromptSubmit::Answer> AskPromptHooks(kernel::Scope scope, const PromptSubmi
 
 // One request outside the conversation, without tools. It fills in the key and the digest.
 Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
-                                    std::string prompt);
+                                    std::string prompt,
+                                    std::optional<std::int64_t> timeout_ms = {});
+// The bottom of model.fork.
+Task<TurnStep::Answer> RequestFork(kernel::Scope scope, ModelFork fork);
 
 // Answers each call of the last reply that has no answer yet, then raises PostToolBatch.
 Task<> RunBatch(Leg& leg);

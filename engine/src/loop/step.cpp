@@ -4,6 +4,7 @@
 #include "engine/src/journal/names.hpp"
 #include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/endings.hpp"
+#include "engine/src/loop/piece_feeder.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "modrail/base/text.hpp"
@@ -34,28 +35,6 @@ void MendCalls(const SessionState& state, Reply& reply) {
   }
 }
 
-// A reply's text on its way to the subscriber.
-class MaskedStream {
- public:
-  explicit MaskedStream(Leg& leg) : leg_(leg) {}
-
-  void Take(const TextDelta& delta) {
-    if (delta.thinking != thinking_) Flush();
-    thinking_ = delta.thinking;
-    Show(masker_.Take(delta.text, leg_.journal().secrets()));
-  }
-  void Flush() { Show(masker_.Finish()); }
-
- private:
-  void Show(const std::string& text) {
-    if (!text.empty()) leg_.StreamText({text, thinking_});
-  }
-
-  Leg& leg_;
-  StreamMasker masker_;
-  bool thinking_ = false;
-};
-
 // Ids and names are not masked in records, and a call runs as it is recorded.
 void KeepSecretsOutOfCalls(const Journal& journal, Reply& reply) {
   for (Block& block : reply.content) {
@@ -67,8 +46,15 @@ void KeepSecretsOutOfCalls(const Journal& journal, Reply& reply) {
   }
 }
 
+// Who hears of a reply while it arrives, and how long it may take.
+struct Delivery {
+  bool streams = false;
+  Outlet* outlet = nullptr;
+  std::optional<std::int64_t> timeout_ms;
+};
+
 // `request.model` is still "PROVIDER/NAME".
-Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
+Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, Delivery delivery) {
   const auto provider = leg.wiring().FindProvider(request.model);
   if (!provider) co_return ModelError{ErrorCode::kModelNotFound, provider.error().message};
   if (request.web_search && !provider.value()->abilities.searches_web)
@@ -77,10 +63,12 @@ Task<ModelResponse> CallProvider(Leg& leg, ModelRequest request, bool streams) {
   request.model.erase(0, request.model.find('/') + 1);
   request.replies = leg.state().replies;
   request.session_id = leg.info().id;
-  MaskedStream stream(leg);
+  PieceFeeder stream(leg, delivery.outlet);
   const TextSink sink = [&](const TextDelta& delta) {
-    if (streams) stream.Take(delta);
+    if (delivery.streams) stream.Take(delta);
   };
+  if (delivery.outlet != nullptr)
+    request.on_call = [&](const CallDelta& delta) { stream.Take(delta); };
   std::exception_ptr exception;
   try {
     ModelResponse response = co_await provider.value()->request(request, sink);
@@ -103,17 +91,25 @@ std::optional<double> CostOf(const Wiring& wiring, const std::string& model,
   return price->CostOf(*usage);
 }
 
-Task<> PerformRequest(Leg& leg, std::string key, ModelRequest request, bool streams) {
+Task<ModelResponse> CallProviderInTime(Leg& leg, ModelRequest request, Delivery delivery) {
+  auto response = co_await leg.clock().Within(std::chrono::milliseconds(*delivery.timeout_ms),
+                                              CallProvider(leg, std::move(request), delivery));
+  if (response) co_return std::move(*response);
+  co_return ModelError{ErrorCode::kTimeout,
+                       Concat("no reply came within ", *delivery.timeout_ms, " ms")};
+}
+
+Task<> PerformRequest(Leg& leg, std::string key, ModelRequest request, Delivery delivery) {
   const std::string model = request.model;
-  ModelResponse response =
-      co_await leg.work().Supervise(CallProvider(leg, std::move(request), streams));
+  const auto call = delivery.timeout_ms ? CallProviderInTime : CallProvider;
+  ModelResponse response = co_await leg.work().Supervise(call(leg, std::move(request), delivery));
   if (auto* reply = std::get_if<Reply>(&response)) {
     // In this order, since an id with a mask in it is not valid, and needs another.
     KeepSecretsOutOfCalls(leg.journal(), *reply);
     MendCalls(leg.state(), *reply);
     ModelReplied replied{std::move(key), std::move(*reply)};
     replied.cost_usd = CostOf(leg.wiring(), model, replied.reply.usage);
-    if (streams && replied.reply.stop == StopReason::kRefusal) replied.withdraws = true;
+    if (delivery.streams && replied.reply.stop == StopReason::kRefusal) replied.withdraws = true;
     leg.journal().Write(std::move(replied));
   } else {
     ModelFailed failed{std::move(key), std::get<ModelError>(std::move(response))};
@@ -123,13 +119,13 @@ Task<> PerformRequest(Leg& leg, std::string key, ModelRequest request, bool stre
 }
 
 // One request as an effect of the journal.
-Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest request) {
+Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest request,
+                               Delivery delivery) {
   Journal& journal = leg.journal();
   const std::string key = requested.key;
   if (journal.Consult(key, requested.digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
-    const bool streams = !requested.requested_by;
     const Result<void> performed = co_await journal.Perform(
-        key, std::move(requested), PerformRequest(leg, key, std::move(request), streams));
+        key, std::move(requested), PerformRequest(leg, key, std::move(request), delivery));
     if (!performed) co_return TurnStep::Refuse(performed.error().message);
   }
   if (const auto* reply = journal.Recorded<Reply>(key)) co_return TurnStep::Answer{*reply};
@@ -154,7 +150,8 @@ Task<TurnStep::Answer> RequestReply(kernel::Scope scope, const TurnStep& step) {
                               .messages = view.conversation().messages,
                               .prefix_changed_at = view.conversation().prefix_changed_at,
                               .effort = step.effort,
-                              .max_output_tokens = state.settings.max_output_tokens});
+                              .max_output_tokens = state.settings.max_output_tokens},
+                             {.streams = true, .outlet = scope.outlet()});
 }
 
 // Refers to the recorded reply, unless a mod changed it or gave its own.
@@ -174,7 +171,7 @@ StepFinished FinishWith(const SessionState& state, Reply reply) {
 }  // namespace
 
 Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
-                                    std::string prompt) {
+                                    std::string prompt, std::optional<std::int64_t> timeout_ms) {
   const std::vector<ToolDefinition> no_tools;
   const std::string system = requested.system.value_or("");
   requested.key = scope.key();
@@ -187,7 +184,39 @@ Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requeste
                              .effort = requested.effort,
                              .max_output_tokens = requested.max_tokens,
                              .web_search = requested.web_search};
-  co_return co_await Request(Leg::Of(scope), std::move(requested), request);
+  co_return co_await Request(Leg::Of(scope), std::move(requested), request,
+                             {.timeout_ms = timeout_ms});
+}
+
+Task<TurnStep::Answer> RequestFork(kernel::Scope scope, ModelFork fork) {
+  const SessionState& state = StateOf(scope);
+  const std::int64_t count = CountSettledMessages(state.conversation.messages);
+  if (state.replies == 0 || count == 0)
+    co_return TurnStep::Answer{{},
+                               ModelError{ErrorCode::kNotFound, "there is nothing to fork yet"}};
+  ModelRequested requested{
+      .key = scope.key(),
+      .model = state.settings.model,
+      .effort = fork.effort ? fork.effort : state.settings.effort,
+      .requested_by = fork.origin,
+      .prompt = fork.prompt,
+      .max_tokens = fork.max_tokens ? fork.max_tokens : state.settings.max_output_tokens,
+      .forks = count};
+  requested.digest = AsideDigest(requested, JournalOf(scope).Masked(fork.prompt));
+  // These are copies, since the session goes on meanwhile. It offers the tools for the cache's
+  // sake.
+  const std::string system = state.configuration.system;
+  const std::vector<ToolDefinition> tools = StepView(state, {}).tools();
+  const std::vector<Message> messages = ForkedMessages(state.conversation.messages, requested);
+  const ModelRequest request{.model = requested.model,
+                             .system = system,
+                             .tools = tools,
+                             .messages = messages,
+                             .prefix_changed_at = state.conversation.prefix_changed_at,
+                             .effort = requested.effort,
+                             .max_output_tokens = requested.max_tokens};
+  co_return co_await Request(Leg::Of(scope), std::move(requested), request,
+                             {.timeout_ms = fork.timeout_ms});
 }
 
 Task<std::optional<ModelError>> AskModel(Leg& leg) {

@@ -124,6 +124,9 @@ void Tape::Describe(SessionInfo& info) const {
 void Tape::Classify() {
   std::vector<Key> skipped_handlers;
   for (const Record& record : records_) {
+    if (const auto* started = record.As<EffectStarted>();
+        started != nullptr && started->kind == ProcessSpawn::kName)
+      spawners_.insert(started->key.substr(0, started->key.rfind('.') + 1));
     const auto* failed = record.As<HandlerFailed>();
     has_timeouts_ = has_timeouts_ || (failed != nullptr && failed->timed_out);
     if (failed != nullptr && failed->timed_out && failed->outcome() != FailureOutcome::kKept &&
@@ -227,7 +230,11 @@ void Tape::Write(Record record, const std::string&) {
 void Tape::CheckNothingIsMissingBefore(std::size_t index) {
   for (std::size_t i = cursor_; i < index; ++i) {
     if (is_played_[i] || kinds_[i] == Kind::kInput) continue;
-    if (KeyOf(records_[i]).kind() == Key::Kind::kTimer) return;
+    const Key key = KeyOf(records_[i]);
+    const auto is_its_own = [key](const std::string& start) {
+      return key.text().starts_with(start);
+    };
+    if (key.kind() == Key::Kind::kTimer || std::ranges::any_of(spawners_, is_its_own)) return;
     // What a mod runs in the background may outlast the station.
     if (std::ranges::count(waiters_, KeyOf(records_[i]).text(), &Waiter::key) == 0)
       Diverge(&records_[i], nullptr);

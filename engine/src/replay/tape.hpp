@@ -88,6 +88,8 @@ class Tape final : public Driver {
   std::vector<Record> records_;
   std::vector<Kind> kinds_;
   std::vector<bool> is_played_;
+  // How the keys begin of the handlers that spawned programs, whose work goes on in the background.
+  std::set<std::string> spawners_;
   std::map<std::string, std::deque<std::size_t>> unplayed_;  // By identity.
   std::deque<Cut> cuts_;                                     // The last begins at the end.
   std::size_t cursor_ = 0;                                   // The first that is not played.

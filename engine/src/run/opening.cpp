@@ -8,6 +8,7 @@
 #include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/model_names.hpp"
 #include "engine/src/session/services.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -147,6 +148,7 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   BOOST_OUTCOME_CO_TRY(co_await RegisterMods(leg, opened));
   BOOST_OUTCOME_CO_TRY(const ModelRole role, ChooseRole(leg, options));
   BOOST_OUTCOME_CO_TRY(opened.settings, ResolveSettings(options, role, last));
+  ResolveSessionModel(leg.wiring(), last.model, opened.settings);
   if (!opened.settings.external) {
     BOOST_OUTCOME_CO_TRY(co_await leg.wiring().CheckModel(opened.settings.model));
   }
@@ -230,6 +232,7 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   const absl::Cleanup end_opening = [own = leg.shared_from_this()] { own->run().EndOpening(); };
   leg.journal().Write(opened);
   leg.TakeFingerprint();
+  ResolveRoles(leg.wiring(), state.settings);
   const kernel::Scope scope = leg.Station(Key::OfOpening(state.openings));
   co_await kernel::Ask(scope, SessionOpen{state.cwd, state.settings.surface});
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());

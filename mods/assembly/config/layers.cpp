@@ -4,6 +4,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/loaded.hpp"
+#include "mods/common/model_aliases.hpp"
 #include "platform/files.hpp"
 
 namespace modrail::mods::config {
@@ -151,7 +152,8 @@ void ReadOwnKeys(Loaded& loaded) {
       loaded.Distrust(source.layer, source.file, "environment variables");
     }
     if (source.is_claudes) continue;
-    if (const auto model = top["model"].String(); model && model->find('/') != std::string::npos) {
+    if (const auto model = top["model"].String();
+        model && (model->find('/') != std::string::npos || IsModelAlias(*model))) {
       loaded.model = model;
     } else if (model) {
       top["model"].Warn("is ignored; name a model as PROVIDER/NAME");

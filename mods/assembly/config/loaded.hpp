@@ -50,6 +50,7 @@ struct Plugin {
   fs::path data;
   Variables options;
   Json option_values;  // The same, in their own types.
+  std::string id;      // "NAME@MARKETPLACE".
 
   // CLAUDE_PLUGIN_ROOT and the like, as its processes get them.
   Variables Exported() const;
@@ -163,6 +164,8 @@ void ReadInstructionSettings(Loaded& loaded);  // After the environment.
 void ReadMemoryAndPlans(Loaded& loaded);
 // Adds the modules that one of a plugin's hooks files names.
 void ReadModules(Loaded& loaded, const Plugin& plugin, const Node& modules);
+// Gives the mods of managed plugins their tiers, and puts all in order.
+void SeatModsInTiers(Loaded& loaded);
 void ReadModFiles(Loaded& loaded);  // Last.
 
 // For the mod `workspace`: where each session's tools act.

@@ -67,6 +67,7 @@ void ReadModFiles(Loaded& loaded) {
     }
   }
   loaded.mod_files.insert(loaded.mod_files.begin(), named.begin(), named.end());
+  SeatModsInTiers(loaded);
   ReadModOptions(loaded);
   for (ModFile& file : loaded.mod_files) {
     file.fail_closed = loaded.flags.fail_closed;

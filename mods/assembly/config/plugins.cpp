@@ -71,6 +71,7 @@ void AddPlugin(Loaded& loaded, const fs::path& root, std::string id, Source entr
   if (std::ranges::any_of(loaded.plugins, same)) return;
   if (id.empty()) id = plugin.name + "@inline";
   plugin.data = loaded.places.claude / "plugins/data" / WithOnlyWordCharacters(id, '-');
+  plugin.id = id;
   plugin.option_values = OptionsOf(loaded, plugin, id);
   for (const auto& [key, value] : plugin.option_values.items())
     plugin.options[key] = value.is_string() ? value.get<std::string>() : value.dump();

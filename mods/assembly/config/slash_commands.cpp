@@ -6,6 +6,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/markdown.hpp"
+#include "mods/common/model_aliases.hpp"
 #include "mods/permissions/permissions.hpp"
 #include "platform/files.hpp"
 
@@ -113,7 +114,7 @@ void ReadModelOfCommand(Loaded& loaded, const Markdown& markdown, SlashCommand& 
   } else if (name.find('/') != std::string::npos) {
     command.model = name;
     loaded.Distrust(markdown.layer, markdown.file, "a choice of provider");
-  } else if (name.starts_with("claude-")) {
+  } else if (name.starts_with("claude-") || IsModelAlias(name)) {
     command.model = name;
   } else if (!name.empty() && name != "inherit") {
     WarnOfCommand(loaded, markdown,

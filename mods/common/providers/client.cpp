@@ -27,7 +27,7 @@ void ModelClient::Register(Registrar& on, const std::string& name,
   for (std::string& secret : client->Secrets()) on.Secret(std::move(secret));
   on.Provider({name, std::bind_front(&ModelClient::Request, client),
                [client](const std::string&) -> Task<Result<void>> { co_return client->Check(); },
-               client->Abilities()});
+               client->Abilities(), std::bind_front(&ModelClient::Aliases, client)});
   RegisterRetries(on, name, retries);
 }
 

@@ -40,6 +40,8 @@ class ModelClient {
   virtual ProviderAbilities Abilities() const = 0;
   // Whatever it knows of that must stay out of the log, whether it sends it or not.
   virtual std::vector<std::string> Secrets() const = 0;
+  // As Provider::aliases.
+  virtual Variables Aliases(const std::string& /*model*/) const { return {}; }
   virtual Task<ModelResponse> Send(const ModelRequest& request, const WireTools& tools,
                                    const TextSink& on_text) = 0;
   // Notes what `refusal` tells of the parameters that this model takes. Says whether the request

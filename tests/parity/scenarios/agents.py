@@ -159,7 +159,6 @@ SCENARIOS = [
     agent(
         "an agent's model",
         "model: claude-other",
-        differs={"`model` of a hook, an agent or a command": {"subagent is": None}},
     ),
     agent(
         "an agent's turns",

@@ -271,7 +271,6 @@ SCENARIOS = [
         {**JUDGE, "model": "haiku"},
         judge=[CONSENT],
         environment={"ANTHROPIC_DEFAULT_HAIKU_MODEL": "claude-other"},
-        differs={"`model` of a hook, an agent or a command": {"judge is": None}},
     ),
     guarded(
         "what a prompt hook is told",

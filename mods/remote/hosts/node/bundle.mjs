@@ -1,34 +1,19 @@
 // Loads a module as Claude Code would: TypeScript, JSX, its imports and the globals that it expects.
 
 import {spawnSync} from 'node:child_process';
-import {webcrypto} from 'node:crypto';
 import {mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync} from 'node:fs';
 import {createRequire} from 'node:module';
 import {tmpdir} from 'node:os';
 import {dirname, join} from 'node:path';
 import {fileURLToPath, pathToFileURL} from 'node:url';
 
+import {addGlobals} from './globals.mjs';
 import {Sources} from './sources.mjs';
 
 const HELPERS = fileURLToPath(new URL('claude-code.mjs', import.meta.url));
 const INSTANCES_MAX = 5000;
 // Node never frees a module that it has imported.
 const IMPORTED_INSTANCES_MAX = 200;
-
-function addGlobals() {
-  const drawsNothing = () => null;
-  Object.assign(globalThis, {h: drawsNothing, Fragment: drawsNothing});
-  if (!('crypto' in globalThis)) Object.assign(globalThis, {crypto: webcrypto});
-  if ('fromBase64' in Uint8Array) return;
-  Object.assign(Uint8Array, {
-    fromBase64: (/** @type {string} */ text) => new Uint8Array(Buffer.from(text, 'base64')),
-  });
-  Object.defineProperty(Uint8Array.prototype, 'toBase64', {
-    value() {
-      return Buffer.from(this).toString('base64');
-    },
-  });
-}
 
 /** @type {<T>(work: (folder: string) => T) => Promise<Awaited<T>>} */
 async function inScratchFolder(work) {

@@ -50,7 +50,20 @@ declare module 'claude-code' {
   export interface Next<N extends keyof Events> {
     (e: Input<N>): N extends 'turn.step' ? Stream : Promise<Answer<N>>;
     readonly event: string;
-    readonly origin: {plugin: string; tier: 'core' | 'user'};
+    /** For a mod that managed settings bring. */
+    to(e: Input<N>, tier: Tier): N extends 'turn.step' ? Stream : Promise<Answer<N>>;
+    /** The mods beneath the latest `next`, the nearest first, and then the engine. */
+    readonly trace: readonly {
+      index: number;
+      plugin: string;
+      tier: Tier;
+      outcome: 'returned' | 'skipped' | 'kept' | 'expired' | 'caught' | 'rejected';
+      reason?: string;
+      ms: number;
+      received?: Input<N>;
+      returned?: Answer<N>;
+    }[];
+    readonly origin: {plugin: string; tier: Tier};
     readonly budget: {ms: number; remainingMs: number};
     readonly signal: AbortSignal;
     /** In a catch, why the hook failed. */
@@ -58,6 +71,19 @@ declare module 'claude-code' {
     readonly called: boolean;
     is(pattern: string, e?: unknown): boolean;
   }
+
+  export type Tier = 'prepend' | 'user' | 'append' | 'builtin' | 'core';
+  export type Completion =
+    | {isAnswered: true; text: string; usage: Usage}
+    | {
+        isAnswered: false;
+        reason: 'api-error' | 'empty-reply' | 'aborted' | 'nothing-to-fork';
+        status?: number | null;
+        error?: string;
+        message?: string;
+        usage?: Usage;
+      };
+  type Exit = {code: number | null; signal: string | null};
 
   export interface Usage {
     input_tokens: number;
@@ -89,13 +115,13 @@ declare module 'claude-code' {
     | {kind: 'text' | 'thinking'; index: number; text: string}
     | {kind: 'tool'; index: number; id: string; name: string}
     | {kind: 'input'; index: number; json: string}
-    | {kind: 'stop'; stopReason: string; usage: Usage | null}
+    | {kind: 'stop'; stopReason: string; usage: (Usage & {model: string}) | null}
     | {kind: 'engine'; ref: unknown};
   export interface Step {
     answer: string;
     toolUses?: {name: string; input: Fields}[];
     stopReason?: string | null;
-    usage?: Usage | null;
+    usage?: (Usage & {model?: string}) | null;
     error?: {code: string; message: string};
   }
   type Stream = AsyncGenerator<Chunk, Step> & PromiseLike<Step> & {result: Promise<Step>};
@@ -267,6 +293,9 @@ declare module 'claude-code' {
     | 'clock.after'
     | 'random.bytes'
     | 'env.get'
+    | 'env.set'
+    | 'model.fork'
+    | `process.${'spawn' | 'read' | 'stop'}`
     | 'ui.log'
     | 'ui.status'
     | 'ui.toast'
@@ -373,10 +402,15 @@ declare module 'claude-code' {
         system?: string;
         maxTokens?: number;
         effort?: string;
-      }): Promise<
-        | {isAnswered: true; text: string; usage: Usage}
-        | {isAnswered: false; reason: string; error?: string; usage: Usage}
-      >;
+        timeoutMs?: number;
+      }): Promise<Completion>;
+      /** One reply to the conversation and the prompt, which does not join it. */
+      fork(request: {prompt: string; effort?: string; timeoutMs?: number}): Promise<Completion>;
+      classify(
+        text: string,
+        labels: readonly string[],
+        options?: {model?: string},
+      ): Promise<string | undefined>;
     };
     session: {
       id(): Promise<string>;
@@ -419,6 +453,15 @@ declare module 'claude-code' {
       }): Promise<{dir: string; name: string; content: string}[]>;
     };
     process: {
+      /** It starts with the loop, and is killed if that is left. */
+      spawn(request: {
+        argv: readonly string[];
+        cwd?: string;
+        env?: Texts;
+        input?: string;
+      }): AsyncGenerator<{stream: 'stdout' | 'stderr'; text: string}, Exit> & {
+        result: Promise<Exit>;
+      };
       run(
         argv: readonly string[],
         options?: Where & {
@@ -439,7 +482,7 @@ declare module 'claude-code' {
     http: {
       fetch(
         url: string,
-        options?: {method?: string; headers?: Texts; body?: string},
+        options?: {method?: string; headers?: Texts; body?: string; socketPath?: string},
       ): Promise<{status: number; ok: boolean; headers: Texts; text: string}>;
     };
     clock: {
@@ -452,7 +495,10 @@ declare module 'claude-code' {
     shell: {parse(command: string): Promise<ShellLine>};
     /** In hexadecimal. */
     random: {bytes(count: number): Promise<string>};
-    env: {get(name: string): Promise<string | undefined>};
+    env: {
+      get(name: string): Promise<string | undefined>;
+      set(name: string, value: string | undefined): Promise<void>;
+    };
     ui: {
       log(text: string, options?: {to?: 'transcript' | 'debug'}): void;
       status(text: string | undefined): void;

@@ -6,7 +6,7 @@ takes its options as keywords in snake case. It starts when it is called, and ca
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol, TypedDict, overload
 
 Event = dict[str, Any]
@@ -30,8 +30,16 @@ class Next(Protocol):
     origin: Mapping[str, str]
     error: Mapping[str, str] | None  # In a catch, the `kind` and `message` of the failure.
     budget_ms: int
+    trace: Sequence[Answer]  # The mods beneath the latest call, and then the engine.
 
     def __call__(self, e: Event) -> Awaitable[Answer]: ...
+    def to(self, e: Event, tier: str) -> Awaitable[Answer]: ...
+
+
+class StepNext(Protocol):
+    """The `next` of a generator on turn.step, which gives the reply's chunks as they arrive."""
+
+    def __call__(self, e: Event) -> AsyncIterator[Answer]: ...
 
 
 class Plugin(Protocol):
@@ -91,7 +99,14 @@ class Model(Protocol):
         system: str = ...,
         max_tokens: int = ...,
         effort: str = ...,
+        timeout_ms: int = ...,
     ) -> Awaitable[Answer]: ...
+    def fork(
+        self, *, prompt: str, effort: str = ..., timeout_ms: int = ...
+    ) -> Awaitable[Answer]: ...
+    def classify(
+        self, text: str, labels: Sequence[str], /, *, model: str = ...
+    ) -> Awaitable[str | None]: ...
 
 
 class Session(Protocol):
@@ -144,7 +159,25 @@ class Files(Protocol):
     ) -> Awaitable[Sequence[Answer]]: ...
 
 
+class Program(Protocol):
+    """It starts with the loop over it, which gives each piece's `stream` and `text`."""
+
+    result: Answer | None  # Its `code` and `signal`, once it has ended.
+
+    def __aiter__(self) -> AsyncIterator[Answer]: ...
+    def stop(self) -> Awaitable[None]: ...
+
+
 class Process(Protocol):
+    def spawn(
+        self,
+        argv: Sequence[str],
+        /,
+        *,
+        cwd: str = ...,
+        env: Mapping[str, str] = ...,
+        input: str = ...,
+    ) -> Program: ...
     def run(
         self,
         argv: Sequence[str],
@@ -161,7 +194,14 @@ class Process(Protocol):
 
 class Http(Protocol):
     def fetch(
-        self, url: str, /, *, method: str = ..., headers: Mapping[str, str] = ..., body: str = ...
+        self,
+        url: str,
+        /,
+        *,
+        method: str = ...,
+        headers: Mapping[str, str] = ...,
+        body: str = ...,
+        socket_path: str = ...,
     ) -> Awaitable[Answer]: ...
 
 
@@ -209,6 +249,7 @@ class Random(Protocol):
 
 class Env(Protocol):
     def get(self, name: str, /) -> Awaitable[str | None]: ...
+    def set(self, name: str, value: str | None, /) -> Awaitable[None]: ...
 
 
 class Ui(Protocol):
@@ -240,7 +281,10 @@ class Host(Protocol):
     ui: Ui
 
 
-Hook = Callable[[Host, Event, Next], Awaitable[Answer]]
+Hook = (
+    Callable[[Host, Event, Next], Awaitable[Answer]]
+    | Callable[[Host, Event, StepNext], AsyncIterator[Answer]]
+)
 Catch = Callable[[Host, Event, Next], Awaitable[Answer | None]]
 
 
