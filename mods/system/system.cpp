@@ -11,6 +11,7 @@
 #include "mods/common/session_processes.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/system/repository.hpp"
+#include "mods/system/spawned.hpp"
 #include "platform/files.hpp"
 #include "platform/http.hpp"
 
@@ -84,6 +85,39 @@ Task<Result<ProcessResult>> RunThere(const Servant& servant, Command command,
       {RandomToken()});
 }
 
+// `env` is the settings'.
+template <class E>
+Command CommandOf(const E& event, const Variables& env, const fs::path& cwd) {
+  Command command{event.argv,
+                  cwd / event.cwd.value_or(""),
+                  event.env.value_or(Variables()),
+                  {event.unset.begin(), event.unset.end()}};
+  for (const auto& variable : env) {
+    if (!command.not_inherited.contains(variable.first)) command.environment.insert(variable);
+  }
+  return command;
+}
+
+void ServeSpawning(Registrar& on, const Servant& servant, const Variables& env,
+                   std::shared_ptr<Leftovers> leftovers) {
+  const auto programs = std::make_shared<SpawnedPrograms>(std::move(leftovers));
+  on.Keep(std::shared_ptr<void>(nullptr, [programs](void*) { programs->Close(); }));
+  on.Serve<ProcessSpawn>(
+      [programs, servant, env](const ProcessSpawn& spawn,
+                               const fs::path& cwd) -> Task<Result<std::string>> {
+        if (spawn.argv.empty()) co_return Error{ErrorCode::kInvalidArgument, "argv is empty"};
+        co_return co_await programs->Start(
+            CommandOf(spawn, env, servant.workplace->DirectoryHere(cwd)), spawn.input);
+      });
+  on.Serve<ProcessRead>(
+      [programs](const ProcessRead& read, const fs::path&) { return programs->Read(read.id); });
+  on.Serve<ProcessStop>(
+      [programs](const ProcessStop& stop, const fs::path&) -> Task<Result<Observed>> {
+        programs->Stop(stop.id);
+        co_return Observed();
+      });
+}
+
 Task<Result<ProcessOutput>> Run(const Servant& servant, const Variables& env,
                                 const std::shared_ptr<Leftovers>& leftovers, const ProcessRun& run,
                                 const fs::path& agents_cwd) {
@@ -94,8 +128,7 @@ Task<Result<ProcessOutput>> Run(const Servant& servant, const Variables& env,
   if (timeout_ms < 1 || timeout_ms > kTimeoutMaxMs)
     co_return Error{ErrorCode::kInvalidArgument,
                     Concat("a timeout is from 1 to ", kTimeoutMaxMs, " ms")};
-  Command command{run.argv, cwd / run.cwd.value_or(""), run.env.value_or(Variables())};
-  command.environment.insert(env.begin(), env.end());
+  Command command = CommandOf(run, env, cwd);
   const ProcessOptions options{.timeout = std::chrono::milliseconds(timeout_ms),
                                .output_bytes_max = kValueBytesMax,
                                .input = run.input,
@@ -112,12 +145,13 @@ Task<Result<ProcessOutput>> Run(const Servant& servant, const Variables& env,
 }
 
 Task<Result<Fetched>> Fetch(const std::shared_ptr<HttpClient>& client, const HttpFetch& fetch,
-                            const fs::path&) {
+                            const fs::path& cwd) {
   HttpRequest request{.url = fetch.url,
                       .body = fetch.body.value_or(""),
                       .method = absl::AsciiStrToUpper(fetch.method.value_or("GET")),
                       .response_bytes_max = kValueBytesMax,
                       .safe_to_repeat = fetch.IsSafeToRepeat()};
+  if (fetch.socket_path) request.socket_path = cwd / *fetch.socket_path;
   if (request.method.empty() || !std::ranges::all_of(request.method, absl::ascii_isupper))
     co_return Error{ErrorCode::kInvalidArgument, "a method is one word, such as POST"};
   for (const auto& header : fetch.headers.value_or(Variables()))
@@ -166,10 +200,11 @@ void Register(Registrar& on, const Json& given) {
   const Servant servant{
       Workplace::Of(session), session.id, {session.log_files.begin(), session.log_files.end()}};
   ServeFiles<FsRead, FsWrite, FsExists, FsStat, FsList, FsAncestors>(on, servant);
-  ServeInStandIn<ProcessRun>(on, std::bind_front(Run, servant, options.env.value_or(Variables()),
-                                                 SessionProcesses::Register(on).of_run));
-  on.Serve<HttpFetch>(
-      std::bind_front(Fetch, std::make_shared<HttpClient>(options.env.value_or(Variables()))));
+  const Variables env = options.env.value_or(Variables());
+  const SessionProcesses processes = SessionProcesses::Register(on);
+  ServeInStandIn<ProcessRun>(on, std::bind_front(Run, servant, env, processes.of_run));
+  ServeSpawning(on, servant, env, processes.of_session);
+  on.Serve<HttpFetch>(std::bind_front(Fetch, std::make_shared<HttpClient>(env)));
   on.Serve<SessionRepo>([servant](const SessionRepo&, const fs::path& cwd) {
     return FindRepository(servant.workplace->DirectoryHere(cwd));
   });

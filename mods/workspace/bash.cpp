@@ -7,6 +7,7 @@
 #include "modrail/mods/running_commands.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
+#include "mods/common/set_variables.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -178,9 +179,11 @@ class Shell {
     WithholdCredentials(host,
                         options_.env.is_object() ? options_.env.get<Variables>() : Variables(),
                         options_.client_keys.value_or(Variables()), command);
+    ApplySetVariables(host, command);
     environments::Launch launch =
         workplace_->LaunchOf(session_id_, std::move(command), host.secrets());
     for (const std::string& name : options_.pass_env.value_or(std::vector<std::string>())) {
+      if (host.variables().contains(name)) continue;
       if (const char* inherited = std::getenv(name.c_str())) launch.variables[name] = inherited;
       if (options_.env.contains(name)) launch.variables[name] = options_.env[name];
     }
