@@ -160,7 +160,7 @@ Shape CompactShape() {
 }
 
 // The reply is whole by now, so each block is one chunk, or two for a call.
-Json ChunksOf(const Reply& reply) {
+Json ChunksOf(const Reply& reply, const Json& usage) {
   Json chunks = Json::array();
   for (std::size_t index = 0; index < reply.content.size(); ++index) {
     const Block& block = reply.content[index];
@@ -177,8 +177,7 @@ Json ChunksOf(const Reply& reply) {
       chunks.push_back({{"kind", "engine"}, {"index", index}, {"ref", ToJson(block)}});
     }
   }
-  chunks.push_back(
-      {{"kind", "stop"}, {"stopReason", ToJson(reply.stop)}, {"usage", ToJson(reply.usage)}});
+  chunks.push_back({{"kind", "stop"}, {"stopReason", ToJson(reply.stop)}, {"usage", usage}});
   return chunks;
 }
 
@@ -195,10 +194,14 @@ Json ShowStep(const Passage& passage, const Json& answer) {
     return shown;
   }
   const Reply reply = FromJson<Reply>(answer["reply"]).value();
+  Json usage = ToJson(reply.usage);
+  if (const std::string& asked = StringMember(passage.fields(), "model");
+      reply.usage && passage.surroundings().host != nullptr)
+    usage["model"] = reply.model.value_or(asked.substr(asked.find('/') + 1));
   shown.update({{"answer", TextOf(reply.content)},
                 {"stopReason", ToJson(reply.stop)},
-                {"usage", ToJson(reply.usage)},
-                {"chunks", ChunksOf(reply)}});
+                {"usage", usage},
+                {"chunks", ChunksOf(reply, usage)}});
   for (const ToolUse& use : ToolUsesOf(reply.content))
     shown["toolUses"].push_back({{"name", use.name}, {"input", use.input}});
   return shown;
@@ -243,6 +246,12 @@ void FinishBlock(Block& block, const Json& originals) {
   }
 }
 
+Json ShowStepEvent(const Passage& passage) {
+  Json shown = InCamelCase(passage.fields());
+  shown["model"] = passage.surroundings().NameOfModel(shown["model"]);
+  return shown;
+}
+
 Json TakeStep(const Passage& passage, Json answer) {
   const Json& last = passage.beneath().empty() ? Member(answer, "") : passage.beneath().back();
   const Json shown = last.is_null() ? Json() : ShowStep(passage, last);
@@ -274,7 +283,11 @@ Json TakeStep(const Passage& passage, Json answer) {
 Shapes MessageShapes() {
   return {{SessionAppend::kName, AppendShape()},
           {SessionCompact::kName, CompactShape()},
-          {TurnStep::kName, {.take = TakeModel, .show_answer = ShowStep, .take_answer = TakeStep}}};
+          {TurnStep::kName,
+           {.show = ShowStepEvent,
+            .take = TakeModel,
+            .show_answer = ShowStep,
+            .take_answer = TakeStep}}};
 }
 
 Json ShowMessages(const Json& messages, bool as_api) {

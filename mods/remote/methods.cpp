@@ -1,5 +1,7 @@
 #include "mods/remote/methods.hpp"
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 #include "modrail/mods/shell.hpp"
 #include "mods/remote/method.hpp"
@@ -29,10 +31,6 @@ void AdaptQuestion(Json& fields, const Surroundings&) {
   fields.erase("header");
   for (Json& option : fields["options"])
     option = option.is_object() ? Member(option, "label") : option;
-}
-
-Json ShowFileRead(const Json& asked, const Json& content) {
-  return Member(asked, "as") == "bytes" ? Json{{"base64", content}} : content;
 }
 
 Task<Result<Json>> CallTool(Host& host, const Surroundings&, Json call) {
@@ -88,20 +86,6 @@ MethodTable OtherMethods() {
         .show = [](const Json&, const Result<Json>& entry) { return entry; }}},
       {"store.set", {{"key", "value"}}},
       {"store.delete", {{"key"}}},
-      {"fs.read",
-       {.parameters = {"path"},
-        .adapt =
-            [](Json& fields, const Surroundings&) {
-              if (Extract(fields, "as") == "bytes") fields["base64"] = true;
-            },
-        .show = OnSuccess<ShowFileRead>}},
-      {"fs.write", {{"path", "text"}}},
-      {"fs.exists", {{"path"}}},
-      {"fs.list", {{"path"}}},
-      {"fs.stat", {{"path"}, {"resolve"}}},
-      {"process.run",
-       {{"argv"}, {}, [](Json& fields, const Surroundings&) { Rename(fields, "stdin", "input"); }}},
-      {"http.fetch", {{"url"}}},
       {"clock.sleep",
        {{"duration_ms"},
         {},
@@ -109,7 +93,7 @@ MethodTable OtherMethods() {
           fields["duration_ms"] = WholeMilliseconds(fields.at("duration_ms"));
         }}},
       {"random.bytes", {{"count"}}},
-      {"env.get", {{"name"}}},
+
       {"ui.log",
        {{"text"},
         {},
@@ -127,6 +111,7 @@ const MethodTable& AllMethods() {
     MethodTable all = OtherMethods();
     all.merge(SessionMethods());
     all.merge(ModelMethods());
+    all.merge(SystemMethods());
     return all;
   }();
   return methods;
@@ -138,10 +123,20 @@ const Method& MethodCalled(const std::string& name) {
   return found == AllMethods().end() ? plain : found->second;
 }
 
+bool IsServed(std::string_view method) {
+  const auto is_its_event = [method](const EventDescription& event) {
+    return event.of_the_host && event.name == method;
+  };
+  return AllMethods().contains(method) || method == "clock.every" ||
+         std::ranges::any_of(DescribeEvents(), is_its_event);
+}
+
 Json FieldsOf(const Method& method, const Json& arguments) {
   Json fields = Json::object();
   for (std::size_t i = 0; i < arguments.size() && i <= method.parameters.size(); ++i) {
     if (arguments[i].is_null()) continue;
+    if (i == method.parameters.size() && !arguments[i].is_object())
+      throw std::invalid_argument(Concat("its argument ", i + 1, " must be an object"));
     fields.update(i < method.parameters.size() ? Json{{method.parameters[i], arguments[i]}}
                                                : InSnakeCase(arguments[i]));
   }
@@ -158,7 +153,11 @@ Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const
   if (Member(fields, "timeout_ms").is_number())
     fields["timeout_ms"] = WholeMilliseconds(fields["timeout_ms"]);
   if (method.adapt != nullptr) method.adapt(fields, surroundings);
-  const Result<Json> value = co_await host.Request(event, std::move(fields));
+  Result<Json> value = co_await host.Request(event, std::move(fields));
+  // Mods tell a missing file by this word.
+  if (!value && value.error().code == ErrorCode::kNotFound && name.starts_with("fs.") &&
+      host.session().edition >= 2)
+    value.error().message += " (ENOENT)";
   if (method.show != nullptr) co_return method.show(asked, value);
   if (!value) co_return value.error();
   co_return ShowValue(event, value.value());
@@ -167,16 +166,42 @@ Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const
 }  // namespace
 
 Support SupportOf(std::string_view method) {
-  const auto is_its_event = [method](const EventDescription& event) {
-    return event.of_the_host && event.name == method;
-  };
-  if (AllMethods().contains(method) || std::ranges::any_of(DescribeEvents(), is_its_event) ||
-      method == "clock.every")
-    return Support::kServed;
+  if (IsServed(method)) return Support::kServed;
+  return ValueWithoutScreen(method) ? Support::kNeedsScreen : Support::kMissing;
+}
+
+std::optional<Json> ValueWithoutScreen(std::string_view method) {
+  static const Json values = Json::parse(R"({
+    "audio.play": null, "telemetry.log": null, "telemetry.mark": null,
+    "prompt.read": {"text": "", "cursor": 0},
+    "prompt.fill": {"isFilled": false, "refusal": "no_composer", "text": "", "cursor": 0},
+    "prompt.paint": {"isPainted": false, "text": "", "cursor": 0},
+    "prompt.suggest": {"isShown": false},
+    "theme.set": {"isDrawn": false}, "theme.clear": {"isDrawn": false},
+    "ui.panes": [], "ui.close": null, "ui.selection": null, "ui.notice": null, "ui.invalidate": null,
+    "ui.open": {"isPlaced": false, "reason": "no-surface"},
+    "ui.place": {"isPlaced": false, "reason": "no-surface"},
+    "ui.copy": {"isCopied": false, "reason": "no-surface"},
+    "ui.notify": {"isSent": false, "reason": "no-surface"}, "ui.cancelNotify": {"isSent": false},
+    "ui.focus": {"deny": "no-surface"}, "ui.scroll": {"deny": "no-surface"},
+    "ui.blit": {"deny": "no-surface"}, "ui.view": {"deny": "no-surface"}})");
   const std::string_view noun = method.substr(0, method.find('.'));
-  return noun == "ui" || noun == "audio" || noun == "theme" || noun == "telemetry"
-             ? Support::kNeedsScreen
-             : Support::kMissing;
+  const auto found = values.find(std::string(method));
+  if (found == values.end() && noun != "ui" && noun != "audio" && noun != "theme" &&
+      noun != "telemetry")
+    return std::nullopt;
+  if (IsServed(method)) return std::nullopt;
+  return std::make_optional<Json>(found == values.end() ? Json::object() : *found);
+}
+
+std::string InPlainWords(std::string message) {
+  static const std::array<std::pair<RE2, const char*>, 3> rewordings{
+      {{R"(\[json\.exception\S* type must be (\w+), but is (\w+))",
+        R"(a value must be a \1, and is \2)"},
+       {R"(\[json\.exception\S* key '(.*)' not found)", R"("\1" is missing)"},
+       {R"(\[json\.exception.*)", "a value is missing, or of the wrong type"}}};
+  for (const auto& [pattern, words] : rewordings) RE2::Replace(&message, pattern, words);
+  return message;
 }
 
 std::int64_t WholeMilliseconds(const Json& number) {
@@ -187,15 +212,19 @@ std::int64_t WholeMilliseconds(const Json& number) {
 Task<Result<Json>> CallMethod(Host host, Surroundings surroundings, std::string method,
                               Json arguments) {
   const Json first = arguments.is_array() && !arguments.empty() ? arguments[0] : Json::object();
+  if (!IsServed(method))
+    co_return Error{ErrorCode::kInvalidArgument,
+                    Concat("the host has no method \"", Abbreviate(method, 100), "\"")};
   try {
-    if (const auto call = MethodCalled(method).call)
-      co_return co_await call(host, surroundings, first);
+    if (const Method& row = MethodCalled(method); row.call != nullptr)
+      co_return co_await row.call(host, surroundings,
+                                  row.parameters.empty() ? first : FieldsOf(row, arguments));
     co_return co_await CallEvent(host, surroundings, method, arguments);
   } catch (const std::invalid_argument& error) {
     co_return Error{ErrorCode::kInvalidArgument, Concat(method, ": ", error.what())};
   } catch (const Json::exception& error) {
     co_return Error{ErrorCode::kInvalidArgument,
-                    Concat(method, " was given wrong arguments: ", error.what())};
+                    Concat(method, " was given wrong arguments: ", InPlainWords(error.what()))};
   }
 }
 

@@ -18,6 +18,12 @@ enum class Support {
 };
 Support SupportOf(std::string_view method);
 
+// What a method that needs a screen gives, and nothing for any other.
+std::optional<Json> ValueWithoutScreen(std::string_view method);
+
+// `message`, with what the JSON library has said in it put into words for a mod's author.
+std::string InPlainWords(std::string message);
+
 // Scripts count in fractions too.
 std::int64_t WholeMilliseconds(const Json& number);
 

@@ -2,12 +2,16 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <ranges>
+
 #include <boost/asio/post.hpp>
 
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/session_modes.hpp"
+#include "mods/remote/chunk_feed.hpp"
 #include "mods/remote/methods.hpp"
+#include "mods/remote/shown_trace.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -51,6 +55,22 @@ Result<OnFailure> OnFailureOf(const Json& registration) {
                Concat(R"(onFailure must be "ask", "block" or "allow", not )", DumpJson(word))};
 }
 
+// The first edition told scripts of no other tiers than these two.
+Tier TierOfOrigin(const Host& host) {
+  return host.session().edition >= 2 || host.origin_tier() == Tier::kCore ? host.origin_tier()
+                                                                          : Tier::kUser;
+}
+
+NextOptions OptionsOfNext(const Json& params) {
+  NextOptions options;
+  if (Member(params, "trace") == true) options.trace = std::make_shared<std::vector<TracedLink>>();
+  if (!params.contains("to")) return options;
+  const auto tier = FromJson<Tier>(params["to"]);
+  if (!tier) throw std::invalid_argument("the tiers to jump to are user, append, builtin and core");
+  options.to = tier.value();
+  return options;
+}
+
 bool AllDone(const std::vector<std::shared_ptr<Job>>& jobs) {
   return std::ranges::all_of(jobs, &Job::done);
 }
@@ -71,6 +91,7 @@ struct Proxy::Visit {
   std::optional<Next<JsonEvent>> next;
   std::optional<Passage> passage;
   Memory* memory = nullptr;
+  std::map<Json, ChunkFeed> feeds;  // By the process's name for each.
 
   std::shared_ptr<RpcPeer> connection;
   std::int64_t frame = 0;
@@ -174,6 +195,7 @@ void Proxy::Close() {
         !registration_.is_null());
   session_host_.reset();
   visits_.clear();
+  programs_.clear();
   timers_.clear();
   if (std::error_code ignored; transcript_.file().parent_path().filename() == "backtests")
     std::filesystem::remove(transcript_.file(), ignored);
@@ -185,8 +207,13 @@ Task<Observed> Proxy::Open(Host& host, const SessionOpen& event, Next<SessionOpe
 }
 
 Surroundings Proxy::SurroundingsOf(const Host& host) const {
-  return {file_.name, session_.id,  session_.agent ? std::optional(session_.id) : std::nullopt,
-          host.cwd(), host.model(), &file_.role_models};
+  return {file_.name,
+          session_.id,
+          session_.agent ? std::optional(session_.id) : std::nullopt,
+          host.cwd(),
+          host.model(),
+          &file_.role_models,
+          session_.edition >= 2 ? &host : nullptr};
 }
 
 Task<Json> Proxy::ClassicFields(Host& host) {
@@ -213,16 +240,16 @@ Task<> Proxy::UpdateTranscript(Host& host) {
 Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
                          Next<JsonEvent> next) {
   const auto visit = std::make_shared<Visit>(executor_, host);
-  Passage& passage = visit->passage.emplace(event, SurroundingsOf(host));
+  Passage& passage = visit->passage.emplace(event, SurroundingsOf(*visit->host));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
     passage.AddToShown(co_await ClassicFields(host));
   if (!selections_[index].Selects(host, event, passage.shown())) co_return co_await next(event);
-  const bool of_engine = host.origin() == "engine";
   Json params{{"handler", index},
               {"event", event.name},
               {"e", passage.shown()},
-              {"origin", {{"plugin", host.origin()}, {"tier", of_engine ? "core" : "user"}}},
+              {"origin", {{"plugin", host.origin()}, {"tier", ToJson(TierOfOrigin(host))}}},
               {"budgetMs", session_.handler_budget.count()}};
+  if (session_.edition < 2) params["isPlain"] = true;
   if (const auto& failure = next.failure())
     params["error"] = {{"kind", failure->timed_out ? "timeout" : "throw"},
                        {"message", failure->message}};
@@ -237,7 +264,18 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   // A host that is lent leaves it to the engine to finish `return next(e)`.
   if (const Json& onward = Member(answer, "$next"); loan_ && onward.is_object())
     co_return co_await next(onward.contains("e") ? passage.Onward(onward["e"]) : event);
-  co_return passage.TakeAnswer(answer);
+  co_return TakeAnswer(*visit, answer);
+}
+
+Json Proxy::TakeAnswer(Visit& visit, Json answer) const {
+  try {
+    for (const auto& [name, feed] : std::views::reverse(visit.feeds))
+      answer = feed.Settle(std::move(answer));
+    return visit.passage->TakeAnswer(answer);
+  } catch (const std::exception& error) {
+    if (session_.edition < 2) throw;
+    throw std::invalid_argument(InPlainWords(error.what()));
+  }
 }
 
 Task<> Proxy::EnsureRunning() {
@@ -358,17 +396,37 @@ void Proxy::Dismiss(const SharedVisit& visit) {
   if (closed_) return;
   finished_.push_back(visit->frame);
   if (finished_.size() <= kFinishedFramesMax) return;
-  visits_.erase(finished_.front());
+  const std::int64_t oldest = finished_.front();
   finished_.pop_front();
+  const auto is_read_there = [oldest](const auto& each) { return each.second->frame == oldest; };
+  if (std::ranges::none_of(programs_, is_read_there)) visits_.erase(oldest);
+}
+
+// Gives the response to a message that needs no frame, or no waiting.
+std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
+  const std::string& method = StringMember(message, "method");
+  const Json& params = Member(message, "params");
+  if (method == "yield") {
+    const Json& frame = Member(params, "frame");
+    const auto found = frame.is_number_integer() ? visits_.find(frame) : visits_.end();
+    const auto piece = PieceOf(Member(params, "chunk"));
+    if (piece && found != visits_.end() && found->second->next) found->second->host->Relay(*piece);
+    return ResponseOf(Json());
+  }
+  if (method != "next" && method != "call" && method != "read")
+    return Json{
+        {"error",
+         {{"code", kNoSuchMethod}, {"message", "the methods are next, call, read and yield"}}}};
+  const auto value = ValueWithoutScreen(StringMember(params, "method"));
+  if (!value) return std::nullopt;
+  return ResponseOf(session_.edition < 2 ? Json::object() : *value);
 }
 
 void Proxy::Listen(Json message) {
   const Json id = Member(message, "id");
+  if (auto response = AnswerAtOnce(message))
+    return SendResponse(*connection_, id, std::move(*response));
   const bool is_next = message["method"] == "next";
-  if (!is_next && message["method"] != "call")
-    return SendResponse(
-        *connection_, id,
-        {{"error", {{"code", kNoSuchMethod}, {"message", "the methods are next and call"}}}});
   const Json& frame = Member(message["params"], "frame");
   const auto found = frame.is_number_integer() ? visits_.find(frame) : visits_.end();
   if (found == visits_.end())
@@ -408,7 +466,7 @@ Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Resu
     const std::exception_ptr exception = std::current_exception();
     response = ResponseOf(
         Error{IsCancellation(exception) ? ErrorCode::kCancelled : ErrorCode::kInvalidArgument,
-              ExceptionMessage(exception)});
+              InPlainWords(ExceptionMessage(exception))});
   }
   if (Memory* memory = visit->memory) {
     memory->responses.resize(std::max(memory->responses.size(), ordinal + 1));
@@ -419,27 +477,73 @@ Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Resu
 
 Task<Result<Json>> Proxy::Serve(SharedVisit visit, Json message) {
   Json& params = message["params"];
-  if (message["method"] == "call") {
-    const std::string method = StringMember(params, "method");
-    if (method == "clock.after" || method == "clock.every")
-      co_return SetTimer(*visit, method == "clock.every", params["args"]);
-    if (method.starts_with("fs.") || method == "process.run")
-      co_await UpdateTranscript(*visit->host);
-    if (method != "clock.cancel")
-      co_return co_await CallMethod(*visit->host, SurroundingsOf(*visit->host), method,
-                                    std::move(params["args"]));
+  if (message["method"] == "call") return ServeCall(std::move(visit), std::move(params));
+  return (message["method"] == "next" ? ServeNext : ServeRead)(std::move(visit), std::move(params));
+}
+
+Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
+  const std::string method = StringMember(params, "method");
+  if (method == "clock.after" || method == "clock.every")
+    co_return SetTimer(*visit, method == "clock.every", params["args"]);
+  if (method == "clock.cancel") {
     if (const auto timer = timers_.extract(params["args"].at(0))) timer.mapped().cancel();
     co_return Json();
   }
+  if (method.starts_with("fs.") || method == "process.run" || method == "process.spawn")
+    co_await UpdateTranscript(*visit->host);
+  const Json arguments = method.starts_with("process.") ? params["args"] : Json();
+  BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, SurroundingsOf(*visit->host),
+                                                       method, std::move(params["args"])));
+  NoteProgram(visit, method, arguments, value);
+  co_return value;
+}
+
+void Proxy::NoteProgram(const SharedVisit& visit, const std::string& method, const Json& arguments,
+                        const Json& value) {
+  if (method == "process.spawn" && !closed_) programs_[value] = visit;
+  if (method != "process.stop" && (method != "process.read" || !value.contains("result"))) return;
+  const auto ended = programs_.extract(arguments.at(0));
+  // Its handler may go on with what it has read, as one that has just ended may.
+  if (ended && !ended.mapped()->cancellation) {
+    std::erase(finished_, ended.mapped()->frame);
+    finished_.push_back(ended.mapped()->frame);
+  }
+}
+
+Task<Result<Json>> Proxy::ServeNext(SharedVisit visit, Json params) {
   if (!visit->next) co_return Error{ErrorCode::kRefused, "called next after the handler had ended"};
+  Passage& passage = *visit->passage;
   try {
-    Passage& passage = *visit->passage;
-    co_return passage.ShowAnswer(co_await (*visit->next)(
-        params.contains("e") ? passage.Onward(params["e"]) : passage.event()));
+    const JsonEvent event = params.contains("e") ? passage.Onward(params["e"]) : passage.event();
+    NextOptions options = OptionsOfNext(params);
+    ChunkFeed* feed = nullptr;
+    if (params.contains("stream") && event.name == TurnStep::kName) {
+      options.outlet = visit->host->OpenStream();
+      feed = &visit->feeds.try_emplace(params["stream"], options.outlet).first->second;
+    }
+    if (!options.to && !options.trace && !options.outlet)
+      co_return passage.ShowAnswer(co_await (*visit->next)(event));
+    Task<> pinning = options.trace ? PinTimes(*visit->host, options.trace) : Task<>();
+    Json answer = passage.ShowAnswer(co_await (*visit->next)(event, options));
+    if (feed != nullptr) feed->End(answer);
+    if (!options.trace) co_return answer;
+    co_await std::move(pinning);
+    co_return Json{{"answer", std::move(answer)}, {"trace", ShowTrace(passage, *options.trace)}};
+  } catch (const Json::exception& error) {
+    throw std::invalid_argument(Concat("gave next an event of the wrong shape: ", error.what()));
   } catch (...) {
     visit->thrown_by_next = std::current_exception();
     throw;
   }
+}
+
+Task<Result<Json>> Proxy::ServeRead(SharedVisit visit, Json params) {
+  const auto found = visit->feeds.find(params["stream"]);
+  if (found == visit->feeds.end()) co_return Json::array();
+  ChunkFeed& feed = found->second;
+  if (Member(params, "rest") == true) co_return feed.Rest();
+  BOOST_OUTCOME_CO_TRY(const auto pieces, co_await visit->host->ReadStream(feed.outlet()));
+  co_return feed.Take(pieces);
 }
 
 Result<Json> Proxy::SetTimer(Visit& visit, bool repeats, const Json& arguments) {

@@ -59,8 +59,15 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   Task<Json> Conduct(SharedVisit visit, const char* method, Json params);
   static Task<> AwaitEnd(Visit& visit);
   void Dismiss(const SharedVisit& visit);
+  Json TakeAnswer(Visit& visit, Json answer) const;
 
   void Listen(Json message);
+  std::optional<Json> AnswerAtOnce(const Json& message);
+  void NoteProgram(const SharedVisit& visit, const std::string& method, const Json& arguments,
+                   const Json& value);
+  Task<Result<Json>> ServeCall(SharedVisit visit, Json params);
+  static Task<Result<Json>> ServeNext(SharedVisit visit, Json params);
+  static Task<Result<Json>> ServeRead(SharedVisit visit, Json params);
   Task<Result<Json>> Serve(SharedVisit visit, Json message);
   static Task<> Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Result<Json>> work);
   Result<Json> SetTimer(Visit& visit, bool repeats, const Json& arguments);
@@ -90,6 +97,8 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   std::int64_t frames_ = 0;
   std::map<std::int64_t, SharedVisit> visits_;
   std::deque<std::int64_t> finished_;  // Those that are kept for work that a handler left running.
+  // By id, the spawned programs that are still read, and the frames that must be kept for that.
+  std::map<Json, SharedVisit> programs_;
   std::deque<Memory> memories_;
   std::map<Json, Timer> timers_;  // By the process's name for each.
 };

@@ -2,10 +2,13 @@
 
 import {AsyncLocalStorage} from 'node:async_hooks';
 
+import {elements} from './globals.mjs';
 import {request} from './peer.mjs';
+import {programStream, stepStream} from './streams.mjs';
 
 const NOTICES = new Set(['ui.log', 'ui.status', 'ui.toast']);
-const DRAWS = /^(ui\.(?!ask$)|audio\.|theme\.|telemetry\.)/;
+// These are synchronous too, and take any arguments.
+const UNAWAITED = new Set(['ui.notice', 'ui.invalidate']);
 
 /** @type {AsyncLocalStorage<Frame>} */
 export const running = new AsyncLocalStorage();
@@ -39,21 +42,24 @@ function warn(error) {
   if (error.code !== 'refused' && error.code !== 'cancelled') console.error(error.message);
 }
 
-/**
- * The `next` of turn.step, which can be iterated for its chunks or awaited for its result.
- * @param {Promise<any>} result
- */
-function streamOf(result) {
-  result.catch(() => {});
-  const stream = (async function* () {
-    yield* (await result).chunks;
-    return await result;
-  })();
-  return Object.assign(stream, {result, then: result.then.bind(result)});
-}
+/** What `$.model.complete` gives when its signal aborts it. */
+const aborted = () => ({
+  isAnswered: false,
+  reason: 'aborted',
+  usage: {
+    input_tokens: 0,
+    output_tokens: 0,
+    cache_read_input_tokens: 0,
+    cache_creation_input_tokens: 0,
+  },
+});
 
 export class Frame {
   ended = false;
+  // Whether its hook takes a step's chunks as they arrive, and whether it looks at `next.trace`.
+  streams = false;
+  traces = false;
+  #nexts = 0;
   /** @type {AbortController | undefined} */
   #controller;
   #waits = 0;
@@ -103,8 +109,12 @@ export class Frame {
     const frame = current && (this.ended || current.ofTimer) ? current : this;
     const signal = args.at(-1)?.signal;
     const cancellable = signal instanceof AbortSignal;
-    const answer = frame.ask('call', {method, args: cancellable ? args.slice(0, 1) : args});
-    return cancellable ? untilAborted(answer, signal) : answer;
+    if (!cancellable) return frame.ask('call', {method, args});
+    const answer = signal.aborted
+      ? Promise.reject(signal.reason)
+      : untilAborted(frame.ask('call', {method, args: args.slice(0, 1)}), signal);
+    if (!method.startsWith('model.')) return answer;
+    return answer.catch((error) => (signal.aborted ? aborted() : Promise.reject(error)));
   }
 
   /**
@@ -131,7 +141,9 @@ export class Frame {
       this.#call(method, [args[0]?.toString(), args[1]]).catch(warn);
       return Promise.resolve();
     }
-    if (DRAWS.test(method)) return Promise.resolve({});
+    if (UNAWAITED.has(method)) return this.#call(method, args).catch(warn);
+    if (method === 'ui.resolve') return elements;
+    if (method === 'process.spawn') return programStream(this.#call.bind(this), args[0]);
     if (method === 'clock.after' || method === 'clock.every') {
       return this.#setTimer(method, args[0], args[1]);
     }
@@ -161,18 +173,35 @@ export class Frame {
 
   /** @param {{event: string, e: object, origin: object, budgetMs: number, error?: object}} params */
   next({event, e: original, origin, budgetMs, error}) {
-    /** @param {object} e */
-    const next = (e) => {
-      const answer =
-        e === undefined
-          ? Promise.reject(new TypeError('next needs the event: next(e)'))
-          : this.ask('next', e === original ? {} : {e});
-      return event === 'turn.step' ? streamOf(answer) : answer;
+    /** @type {readonly unknown[]} */
+    let trace = [];
+    /** @type {(params: object, count: number) => Promise<any>} */
+    const askTraced = async (params, count) => {
+      const traced = await this.ask('next', {...params, trace: true});
+      if (count === this.#nexts) trace = frozen(traced.trace);
+      return traced.answer;
     };
+    /** @type {(e: object, more?: object) => Promise<any>} */
+    const ask = (e, more) => {
+      if (e === undefined) return Promise.reject(new TypeError('next needs the event: next(e)'));
+      const params = e === original ? {...more} : {...more, e};
+      return this.traces ? askTraced(params, this.#nexts) : this.ask('next', params);
+    };
+    /** @type {(e: object, more?: object) => unknown} */
+    const goOn = (e, more) => {
+      const stream = ++this.#nexts;
+      if (event !== 'turn.step') return ask(e, more);
+      if (!this.streams) return stepStream(ask(e, more));
+      const read = (/** @type {object} */ how) => this.ask('read', {stream, ...how});
+      return stepStream(ask(e, {...more, stream}), read);
+    };
+    const next = (/** @type {object} */ e) => goOn(e);
+    const to = (/** @type {object} */ e, /** @type {string} */ tier) => goOn(e, {to: `${tier}`});
     const is = (/** @type {string} */ pattern) => covers(pattern, event);
-    Object.assign(next, {event, origin, is, error, called: false, trace: []});
+    Object.assign(next, {event, origin, is, to, error, called: false});
     return Object.defineProperties(next, {
       signal: {get: () => this.controller.signal},
+      trace: {get: () => trace},
       budget: {get: () => ({ms: budgetMs, remainingMs: Math.max(budgetMs - this.ownTimeMs, 0)})},
     });
   }

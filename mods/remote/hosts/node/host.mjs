@@ -5,14 +5,18 @@ import {basename} from 'node:path';
 import {Bundle} from './bundle.mjs';
 import {frozen, running, timers} from './frame.mjs';
 import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
-import {forgetRequests, serve} from './peer.mjs';
+import {forgetRequests, notify, serve} from './peer.mjs';
 import {Reuse} from './reuse.mjs';
 
 // By naming it, or by starting a program that is given the event.
 const MAY_READ_TRANSCRIPT = /transcript|child_process|\brequire\((?!")|\bimport\(/i;
 
+// Both are recorded, so a mod gets them only if its text may use them. `yield*` alone needs neither.
+const MAY_ITERATE = /\bfor await\b|\basyncIterator\b|\.next\(|\bfromAsync\b/;
+const MAY_READ_TRACE = /\bnext\w*\??\.trace\b/;
+
 /** @typedef {(host: unknown, e: unknown, next: unknown) => any} Hook */
-/** @typedef {{event: string, matcher: unknown, hook: Hook, recover?: Hook, mayPass?: boolean}} Handler */
+/** @typedef {{event: string, matcher: unknown, hook: Hook, recover?: Hook, mayPass?: boolean, traces?: boolean}} Handler */
 
 const newOpening = (name = '', root = '', passes = false) => ({
   plugin: Object.freeze({name, root}),
@@ -24,7 +28,7 @@ const newOpening = (name = '', root = '', passes = false) => ({
 let opening = newOpening();
 /** @type {Map<number, OpeningFrame>} */
 const frames = new Map();
-/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean} | undefined} */
+/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean} | undefined} */
 let loaded;
 
 /** @type {(matcher: unknown) => unknown} */
@@ -67,11 +71,15 @@ function describe(error) {
 /**
  * Only the chunks of a generator decide what is recorded.
  * @param {any} returned
+ * @param {OpeningFrame} frame
  */
-async function answerOf(returned) {
+async function answerOf(returned, frame) {
   if (!returned?.[Symbol.asyncIterator] || returned.then) return returned;
   const chunks = [];
-  for await (const chunk of returned) chunks.push(chunk);
+  for await (const chunk of returned) {
+    chunks.push(chunk);
+    if (frame.streams && frames.get(frame.id) === frame) notify('yield', {frame: frame.id, chunk});
+  }
   return chunks.length > 0 ? {chunks} : undefined;
 }
 
@@ -97,7 +105,13 @@ async function load(file, loan) {
   const bundle = new Bundle(file);
   await bundle.build(process.argv[2]);
   const reuse = loan && new Reuse(bundle.text, loan);
-  return {bundle, reuse, readsTranscript: MAY_READ_TRANSCRIPT.test(bundle.text)};
+  return {
+    bundle,
+    reuse,
+    readsTranscript: MAY_READ_TRANSCRIPT.test(bundle.text),
+    iterates: MAY_ITERATE.test(bundle.text),
+    traces: MAY_READ_TRACE.test(bundle.text),
+  };
 }
 
 /** @param {{name: string, root: string, file: string, options: object, loan?: import('./reuse.mjs').Loan}} params */
@@ -131,16 +145,36 @@ function release() {
   return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
 }
 
-/** @param {{frame: number, handler: number} & Parameters<OpeningFrame['next']>[0]} params */
+/**
+ * Whether the hook's own text takes the trace from `next`, under whatever name.
+ * @param {Function} hook
+ */
+function namesTrace(hook) {
+  const [, name] = /^[^(]*\([^,]+, (?:[\w$]+|\{[^}]*\}), (\w+)\)/.exec(`${hook}`) ?? [];
+  const taken = new RegExp(`\\b${name}\\??\\.trace\\b|\\btrace\\b[^}]*\\} = ${name}\\b`);
+  return name !== undefined && taken.test(`${hook}`);
+}
+
+/** @param {{frame: number, handler: number, isPlain?: boolean} & Parameters<OpeningFrame['next']>[0]} params */
 function handle(params) {
   const frame = new OpeningFrame(params.frame, false, opening);
   const handler = opening.handlers[params.handler];
   const chosen = (params.error && handler.recover) || handler.hook;
+  if (loaded && !params.isPlain) {
+    frame.traces = loaded.traces || (handler.traces ??= namesTrace(handler.hook));
+    frame.streams =
+      params.event === 'turn.step' &&
+      loaded.iterates &&
+      chosen.constructor.name === 'AsyncGeneratorFunction';
+  }
   if (opening.passes && !params.error && params.event !== 'turn.step') {
     frame.mayPass = handler.mayPass ??= keepsNoAnswer(handler.hook);
   }
   return within(frame, () =>
-    answerOf(frame.take(chosen(frame.host(opening.plugin), frozen(params.e), frame.next(params)))),
+    answerOf(
+      frame.take(chosen(frame.host(opening.plugin), frozen(params.e), frame.next(params))),
+      frame,
+    ),
   );
 }
 

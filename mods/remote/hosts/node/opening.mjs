@@ -42,7 +42,9 @@ export class OpeningFrame extends Frame {
     // The frame's number may be another session's by now.
     if (this.#opening.isOver) return new Promise(() => {});
     this.#opening.held?.send();
-    if (!this.mayPass || method !== 'next' || 'e' in params) return super.ask(method, params);
+    if (!this.mayPass || method !== 'next' || Object.keys(params).length > 0) {
+      return super.ask(method, params);
+    }
     return this.#hold(() => super.ask(method, params));
   }
 

@@ -36,6 +36,9 @@ export function request(method, params) {
   });
 }
 
+/** @type {(method: string, params: object) => void} */
+export const notify = (method, params) => send({method, params});
+
 // What waits for them then waits for good.
 export function forgetRequests() {
   waiting.clear();

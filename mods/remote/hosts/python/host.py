@@ -12,7 +12,8 @@ import re
 import sys
 import traceback
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -20,6 +21,7 @@ from typing import Any
 from modrail import HostError
 from modrail_passing import only_returns, passed_on
 from modrail_reuse import Loop, Reuse
+from modrail_streams import Program, Step
 
 READ_BYTES_MAX = 64 * 1024
 SETTLING_TURNS = 8  # Of the loop, so that a ping is answered after all that was ready to run.
@@ -50,6 +52,12 @@ def described(error: BaseException) -> str:
 
 async def result_of(returned: Any) -> Any:
     return await returned if inspect.isawaitable(returned) else returned
+
+
+async def take_trace(traced: asyncio.Future[Any], members_of_next: dict[str, Any]) -> Any:
+    response = await traced
+    members_of_next["trace"] = response["trace"]
+    return response["answer"]
 
 
 class Peer:
@@ -136,7 +144,7 @@ class Mod:
         self._registered = False
         self._frames: dict[int, Frame] = {}
         self._timers: dict[int, Function] = {}
-        self._timer_ids = itertools.count(1)
+        self._names = itertools.count(1)  # Of timers and streams.
 
     async def initialize(self, params: Mapping[str, Any]) -> object:
         self._plugin = SimpleNamespace(name=params["name"], root=params["root"])
@@ -169,6 +177,22 @@ class Mod:
         handler = self._handlers[params["handler"]]
         function = handler.recover if handler.recover and "error" in params else handler.hook
 
+        traces = self._reuse.sources.may_read_trace and "isPlain" not in params
+        streams = params["event"] == "turn.step" and inspect.isasyncgenfunction(function)
+
+        def ask(e: object, **more: object) -> object:
+            if streams:
+                more["stream"] = next(self._names)
+            if traces:
+                more["trace"] = True
+            answer = self._request("next", frame=frame.number, e=e, **more)
+            if traces:
+                answer = asyncio.ensure_future(take_trace(answer, vars(go_on)))
+            if not streams:
+                return answer
+            read = partial(self._request, "read", frame=frame.number, stream=more["stream"])
+            return Step(answer, read)
+
         def go_on(e: object) -> object:
             if self._passes and "error" not in params:
                 caller = sys._getframe(1)
@@ -176,13 +200,15 @@ class Mod:
                     caller.f_code, caller.f_lasti
                 ):
                     return passed_on(e)
-            return self._request("next", frame=frame.number, e=e)
+            return ask(e)
 
         vars(go_on).update(
             event=params["event"],
             origin=params["origin"],
             error=params.get("error"),
             budget_ms=params["budgetMs"],
+            trace=[],
+            to=lambda e, tier: ask(e, to=tier),
         )
         return await self._within(frame, lambda: function(self._host(frame), params["e"], go_on))
 
@@ -202,9 +228,20 @@ class Mod:
         self._frames[frame.number] = frame
         try:
             frame.work = work()
+            if inspect.isasyncgen(frame.work):
+                return await self._relay(frame, frame.work)
             return await result_of(frame.work)
         finally:
             del self._frames[frame.number]
+
+    async def _relay(self, frame: Frame, generator: AsyncIterator[object]) -> object:
+        """Only the chunks of a generator decide what is recorded."""
+        chunks = []
+        async for chunk in generator:
+            chunks.append(chunk)
+            if not self._is_over:
+                self._peer.send(method="yield", params={"frame": frame.number, "chunk": chunk})
+        return {"chunks": chunks} if chunks else None
 
     def _request(self, method: str, /, **params: object) -> asyncio.Future[Any]:
         if self._is_over:  # The frame's number may be another session's by now.
@@ -240,12 +277,16 @@ class Mod:
             named = {
                 re.sub("_(.)", lambda found: found[1].upper(), key): named[key] for key in named
             }
-        return self._request(
-            "call", frame=frame.acting(), method=method, args=given + ([named] if named else [])
-        )
+
+        def call(name: str, *arguments: object) -> asyncio.Future[Any]:
+            return self._request("call", frame=frame.acting(), method=name, args=arguments)
+
+        if method == "process.spawn":
+            return Program(call, {"argv": given[0], **named} if given else named)
+        return call(method, *given, *([named] if named else []))
 
     def _set_timer(self, frame: Frame, method: str, delay_ms: float, callback: Function) -> object:
-        number = next(self._timer_ids)
+        number = next(self._names)
 
         def fire() -> object:
             if method == "clock.after":

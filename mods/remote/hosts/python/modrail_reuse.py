@@ -24,6 +24,7 @@ GROWTH_KIB_MAX = 256 * 1024
 HOST_FOLDER = os.path.dirname(__file__) + os.sep
 STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 INSTALLED = re.compile("/(site|dist)-packages/")
+MAY_READ_TRACE = re.compile(rb"\.trace\b")
 # By naming it, by starting a program that is given the event, or in a file that is yet to be seen.
 MAY_READ_TRANSCRIPT = re.compile(
     rb"transcript|subprocess|popen|system|import_module|^[ \t]+(from \S+ )?import |[:;] *import ",
@@ -47,6 +48,7 @@ class Sources:
     def __init__(self) -> None:
         self.follows_edits = True
         self.may_read_transcript = False
+        self.may_read_trace = False
         self.has_machine_code = False
         self.loaded: list[str] = []
         self._code: dict[str, tuple[bytes, CodeType]] = {}
@@ -85,6 +87,7 @@ class Sources:
             if not known or known[0] != text:
                 known = self._code[path] = (text, compile(text, path, "exec", dont_inherit=True))
                 self.may_read_transcript |= bool(MAY_READ_TRANSCRIPT.search(text))
+                self.may_read_trace |= bool(MAY_READ_TRACE.search(text))
         return known[1]
 
 

@@ -1,0 +1,47 @@
+// What a mod iterates over: the chunks of a step, and the output of a program.
+
+/** @typedef {(method: string, params: any) => Promise<any>} Ask */
+
+/**
+ * The `next` of turn.step, which can be iterated for its chunks or awaited for its result.
+ * @param {Promise<any>} result
+ * @param {(params: object) => Promise<any[]>} [read] Without it, they come once the reply is whole.
+ */
+export function stepStream(result, read) {
+  result.catch(() => {});
+  const stream = (async function* () {
+    for (let chunks; read && (chunks = await read({})).length > 0;) yield* chunks;
+    const whole = await result;
+    yield* read ? await read({rest: true}) : whole.chunks;
+    return whole;
+  })();
+  return Object.assign(stream, {result, then: result.then.bind(result)});
+}
+
+/**
+ * The program starts when its output is first asked for, and is killed if the loop is left.
+ * @param {Ask} call
+ * @param {object} request
+ */
+export function programStream(call, request) {
+  /** @type {any} */
+  let end;
+  const result = new Promise((resolve, reject) => (end = {resolve, reject}));
+  result.catch(() => {});
+  const stream = (async function* () {
+    let id, news;
+    try {
+      id = await call('process.spawn', [request]);
+      while (!news?.result) yield* (news = await call('process.read', [id])).pieces;
+      end.resolve(news.result);
+      return news.result;
+    } catch (error) {
+      end.reject(error);
+      throw error;
+    } finally {
+      end.reject(new Error('the stream was closed before the program ended'));
+      if (id && !news?.result) await call('process.stop', [id]).catch(() => {});
+    }
+  })();
+  return Object.assign(stream, {result});
+}

@@ -1,0 +1,76 @@
+#include <csignal>
+#include <cstring>
+
+#include "modrail/base/async.hpp"
+#include "modrail/base/text.hpp"
+#include "mods/remote/method.hpp"
+
+namespace modrail::mods::remote {
+namespace {
+
+Json ShowFileRead(const Json& asked, const Json& content) {
+  return Member(asked, "as") == "bytes" ? Json{{"base64", content}} : content;
+}
+
+void AdaptFileRead(Json& fields, const Surroundings&) {
+  if (Extract(fields, "as") == "bytes") fields["base64"] = true;
+}
+
+// No file is made of several parts here, since imports are not followed.
+Json ShowAncestors(const Json&, const Json& files) {
+  Json shown = files;
+  for (Json& file : shown) {
+    const auto path = std::filesystem::path(StringMember(file, "dir")) / StringMember(file, "name");
+    file["parts"].push_back({{"path", path}, {"content", file["content"]}});
+  }
+  return shown;
+}
+
+void AdaptRun(Json& fields, const Surroundings&) { Rename(fields, "stdin", "input"); }
+
+// The handle that `auth` takes comes from a login at Anthropic, which no session here has.
+void AdaptFetch(Json& fields, const Surroundings&) {
+  if (!Extract(fields, "auth").is_null())
+    throw std::invalid_argument("modrail lends no credentials; send your own in the headers");
+}
+
+Json ShowExit(int status) {
+  constexpr int kFirstOfSignals = 128;
+  const char* signal = status > kFirstOfSignals ? sigabbrev_np(status - kFirstOfSignals) : nullptr;
+  if (signal == nullptr) return {{"code", status}, {"signal", nullptr}};
+  return {{"code", nullptr}, {"signal", Concat("SIG", signal)}};
+}
+
+Task<Result<Json>> ReadProgram(Host& host, const Surroundings&, Json id) {
+  auto reading = host.Request(ProcessRead{.id = id});
+  Json shown{{"pieces", Json::array()}};
+  try {
+    BOOST_OUTCOME_CO_TRY(const ProcessNews news, co_await std::move(reading));
+    shown["pieces"] = ToJson(news.pieces);
+    if (news.exit_code) shown["result"] = ShowExit(*news.exit_code);
+  } catch (...) {
+    // A run that is cancelled ends all host calls, but the program lasts as long as the session.
+    if (!IsCancellation(std::current_exception())) throw;
+  }
+  co_return shown;
+}
+
+}  // namespace
+
+MethodTable SystemMethods() {
+  return {{"fs.read",
+           {.parameters = {"path"}, .adapt = AdaptFileRead, .show = OnSuccess<ShowFileRead>}},
+          {"fs.write", {{"path", "text"}}},
+          {"fs.exists", {{"path"}}},
+          {"fs.list", {{"path"}}},
+          {"fs.stat", {{"path"}, {"resolve"}}},
+          {"fs.ancestors", {.show = OnSuccess<ShowAncestors>}},
+          {"process.run", {{"argv"}, {}, AdaptRun}},
+          {"process.read", {.call = ReadProgram}},
+          {"process.stop", {{"id"}}},
+          {"http.fetch", {{"url"}, {}, AdaptFetch}},
+          {"env.get", {{"name"}}},
+          {"env.set", {{"name", "value"}}}};
+}
+
+}  // namespace modrail::mods::remote
