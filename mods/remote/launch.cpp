@@ -81,6 +81,25 @@ Result<std::string> FindProgram(const char* name, const char* variable, const ch
                                             ", or name it in ", variable)};
 }
 
+// The one that is installed with modrail goes before PATH's, which is often too old.
+Result<std::string> FindEsbuild() {
+  std::error_code ignored;
+  const fs::path own =
+      fs::read_symlink("/proc/self/exe", ignored).parent_path() / "modrail-esbuild";
+  return FindProgram(access(own.c_str(), X_OK) == 0 ? own.c_str() : "esbuild", "MODRAIL_ESBUILD",
+                     "install it (npm install -g esbuild)");
+}
+
+Result<std::vector<std::string>> ArgumentsForNode(const char* script, const fs::path& cache) {
+  BOOST_OUTCOME_TRY(const std::string node,
+                    FindProgram("node", "MODRAIL_NODE", "install Node.js 18 or later"));
+  BOOST_OUTCOME_TRY(const std::string esbuild, FindEsbuild());
+  BOOST_OUTCOME_TRY(const fs::path hosts, UnpackHosts(cache));
+  return std::vector<std::string>{
+      "/bin/sh", "-c", kMoveStreams, "sh", node, "--enable-source-maps", hosts / "node" / script,
+      esbuild};
+}
+
 Result<std::vector<std::string>> ArgumentsFor(const ModFile& file) {
   const std::string ending = file.path.extension();
   if (ending == ".py") {
@@ -89,17 +108,8 @@ Result<std::vector<std::string>> ArgumentsFor(const ModFile& file) {
     BOOST_OUTCOME_TRY(const fs::path hosts, UnpackHosts(file.cache));
     return std::vector<std::string>{python, "-B", hosts / "python/host.py"};
   }
-  if (std::ranges::count(kNodeEndings, ending) != 0) {
-    BOOST_OUTCOME_TRY(const std::string node,
-                      FindProgram("node", "MODRAIL_NODE", "install Node.js 18 or later"));
-    BOOST_OUTCOME_TRY(const std::string esbuild,
-                      FindProgram("esbuild", "MODRAIL_ESBUILD",
-                                  "install it (apt install esbuild, or npm install -g esbuild)"));
-    BOOST_OUTCOME_TRY(const fs::path hosts, UnpackHosts(file.cache));
-    return std::vector<std::string>{
-        "/bin/sh", "-c", kMoveStreams, "sh", node, "--enable-source-maps", hosts / "node/host.mjs",
-        esbuild};
-  }
+  if (std::ranges::count(kNodeEndings, ending) != 0)
+    return ArgumentsForNode("host.mjs", file.cache);
   if (access(file.path.c_str(), X_OK) == 0) return std::vector<std::string>{file.path};
   return Error{ErrorCode::kInvalidArgument,
                Concat(file.path.string(), " is no .so, .ts, .js or .py file, and no program",
@@ -111,6 +121,10 @@ Result<std::vector<std::string>> ArgumentsFor(const ModFile& file) {
 Result<Command> CommandFor(const ModFile& file, const SessionInfo& session) {
   BOOST_OUTCOME_TRY(std::vector<std::string> arguments, ArgumentsFor(file));
   return Command{std::move(arguments), DirectoryFor(file, session), file.environment};
+}
+
+Result<std::vector<std::string>> ArgumentsForTests(const fs::path& cache) {
+  return ArgumentsForNode("test-host.mjs", cache);
 }
 
 fs::path DirectoryFor(const ModFile& file, const SessionInfo& session) {

@@ -10,6 +10,9 @@ namespace modrail::mods::remote {
 Result<Command> CommandFor(const ModFile& file, const SessionInfo& session);
 std::filesystem::path DirectoryFor(const ModFile& file, const SessionInfo& session);
 
+// The same for the process that runs a file of a mod's tests.
+Result<std::vector<std::string>> ArgumentsForTests(const std::filesystem::path& cache);
+
 // Whether it runs in one of modrail's own hosts, and is no program that speaks for itself.
 bool IsScript(const ModFile& file);
 

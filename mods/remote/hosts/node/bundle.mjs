@@ -11,6 +11,8 @@ import {addGlobals} from './globals.mjs';
 import {Sources} from './sources.mjs';
 
 const HELPERS = fileURLToPath(new URL('claude-code.mjs', import.meta.url));
+const KIT = fileURLToPath(new URL('claude-code-testing.mjs', import.meta.url));
+const ESBUILD_WANTED = '0.25';
 const INSTANCES_MAX = 5000;
 // Node never frees a module that it has imported.
 const IMPORTED_INSTANCES_MAX = 200;
@@ -53,6 +55,16 @@ function compile(esbuild, file, more) {
   return built.status === 0 ? '' : `it does not compile:\n${built.error ?? built.stderr}`.trim();
 }
 
+/**
+ * An old compiler complains of new syntax as of a mistake.
+ * @param {string} esbuild
+ */
+function noteOnAge(esbuild) {
+  const version = `${spawnSync(esbuild, ['--version']).stdout ?? ''}`.trim();
+  if (!version || version.localeCompare(ESBUILD_WANTED, 'en', {numeric: true}) >= 0) return '';
+  return `\nThat was esbuild ${version}. Newer TypeScript needs ${ESBUILD_WANTED} or later, on PATH or in MODRAIL_ESBUILD.`;
+}
+
 /** A mod and its imports, compiled once. Each instance of it has variables of its own. */
 export class Bundle {
   text = '';
@@ -63,9 +75,11 @@ export class Bundle {
   #evaluate;
   #require;
   #file;
+  #aliases;
 
   /** @param {string} file */
-  constructor(file) {
+  constructor(file, {isTest = false} = {}) {
+    this.#aliases = isTest ? [`--alias:claude-code/testing=${KIT}`] : [];
     this.#file = file;
     this.#require = createRequire(file);
   }
@@ -76,14 +90,20 @@ export class Bundle {
     return inScratchFolder((folder) => {
       const startedMs = Date.now();
       const [output, report] = [join(folder, 'mod.cjs'), join(folder, 'report.json')];
-      const places = [`--outfile=${output}`, `--metafile=${report}`];
+      const places = [`--outfile=${output}`, `--metafile=${report}`, ...this.#aliases];
       // As a function, which costs next to nothing to call again.
-      let complaint = compile(esbuild, this.#file, [
-        ...places,
+      const asFunction = [
         '--format=cjs',
         `--banner:js=module.exports = (module, exports, require, __filename, __dirname) => {'use strict';`,
         '--footer:js=};',
-      ]);
+      ];
+      let complaint = compile(esbuild, this.#file, [...places, ...asFunction]);
+      // Claude Code reads no tsconfig.json, so a published one may ask for what is not there.
+      if (/[jt]sconfig|jsx-(dev-)?runtime/.test(complaint)) {
+        writeFileSync(join(folder, 'tsconfig.json'), '{}');
+        places.push(`--tsconfig=${join(folder, 'tsconfig.json')}`);
+        complaint = compile(esbuild, this.#file, [...places, ...asFunction]);
+      }
       const isFunction = !complaint;
       if (/top-level await/i.test(complaint)) {
         const url = JSON.stringify(pathToFileURL(this.#file));
@@ -93,7 +113,7 @@ export class Bundle {
           `--banner:js=const require = (await import("node:module")).createRequire(${url});`,
         ]);
       }
-      if (complaint) throw complaint;
+      if (complaint) throw complaint + noteOnAge(esbuild);
       this.text = readFileSync(output, 'utf8');
       if (isFunction) this.#evaluate = this.#require(output);
       delete this.#require.cache[realpathSync(output)];
