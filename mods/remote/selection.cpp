@@ -14,15 +14,15 @@ using Test = std::function<bool(const Json&)>;
 // Claude Code adds events often, so any new name under one of its nouns is given the benefit of the
 // doubt, unless it looks like a slip.
 Result<void> CheckIsClaudes(const std::string& pattern) {
-  static const RE2 nouns(
-      R"((classic|tool|prompt|turn|session|agent|command|model|skill|plugin|engine|config|settings|ui|fs|process|http|mcp|store|state|clock|env|audio|theme|wasm|telemetry|attribution)\.[\w.*]+)");
+  static const RE2 with_noun(R"((\w+)\.[\w.*]+)");
   static const RE2 close_but_real(
-      R"(classic\.Setup|env\.set|agent\.(offer|call)|session\.(send|turns|repo))");
+      R"(classic\.Setup|env\.set|agent\.(offer|call)|session\.(send|turns|repo|stop|state|load|attach|detach))");
   std::vector<std::string_view> names;
   for (const EventDescription& event : DescribeEvents()) names.push_back(event.name);
   auto meant = RE2::FullMatch(pattern, close_but_real) ? std::nullopt : NearMiss(pattern, names);
   if (std::ranges::count(names, "classic." + pattern) != 0) meant = "classic." + pattern;
-  if (!meant && RE2::FullMatch(pattern, nouns)) return Ok();
+  if (std::string noun; !meant && RE2::FullMatch(pattern, with_noun, &noun) && IsNounOfHost(noun))
+    return Ok();
   return Error{ErrorCode::kMiswired, Concat("unknown event \"", Abbreviate(pattern, 100), "\"",
                                             meant ? "; write " + *meant : "")};
 }
@@ -108,7 +108,23 @@ bool HasNoCalls(std::string_view pattern) {
   return is_raised;
 }
 
+bool IsRaisedHere(const std::string& pattern) {
+  return std::ranges::any_of(
+      DescribeEvents(), [&](const EventDescription& event) { return Covers(pattern, event.name); });
+}
+
 }  // namespace
+
+bool IsNeverRaised(const std::string& pattern) {
+  return !IsRaisedHere(pattern) && CheckIsClaudes(pattern);
+}
+
+bool IsNounOfHost(std::string_view noun) {
+  static const RE2 nouns(
+      "classic|tool|prompt|turn|session|agent|command|model|skill|plugin|engine|config|settings|ui|"
+      "fs|process|http|mcp|store|state|clock|env|audio|theme|wasm|telemetry|attribution|vcs");
+  return RE2::FullMatch(std::string(noun), nouns);
+}
 
 Result<void> Selection::ReadMatcher(const std::string& event, const std::filesystem::path& root) {
   const auto bad = [&](std::string_view problem) {
@@ -141,8 +157,7 @@ Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::p
   selection.catches_ = Member(handler, "catches") == true;
   selection.note_ = {given + (selection.matcher_.empty() ? "" : " " + DumpJson(selection.matcher_)),
                      SlipIn(given, selection.matcher_)};
-  const bool raised = std::ranges::any_of(
-      DescribeEvents(), [&](const EventDescription& event) { return Covers(named, event.name); });
+  const bool raised = IsRaisedHere(named);
   if (!raised) {
     BOOST_OUTCOME_TRY(CheckIsClaudes(named));
   }
@@ -152,7 +167,7 @@ Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::p
   } else if (raised) {
     selection.pattern_ = named;
   } else {
-    selection.note_.warning = "is never raised by modrail, so this hook never runs";
+    selection.note_.warning = kNeverRaised;
   }
   return selection;
 }

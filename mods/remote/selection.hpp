@@ -5,6 +5,14 @@
 
 namespace modrail::mods::remote {
 
+inline constexpr std::string_view kNeverRaised =
+    "is never raised by modrail, so this hook never runs";
+
+// Whether a hook may have this pattern, though none of its events is raised here.
+bool IsNeverRaised(const std::string& pattern);
+// Whether events or calls begin with it, here or in Claude Code.
+bool IsNounOfHost(std::string_view noun);
+
 // Which events one of a process's handlers wants. They are tested here, so that the others cost no
 // round trip.
 class Selection {
