@@ -57,12 +57,19 @@ RegisterFunction Counting(RegisterFunction function, Findings& findings) {
   };
 }
 
+// The configuration has that warning already, with its line, unless the event's name is computed.
+bool WasFoundInText(const mods::HandlerNote& note, const Findings& findings) {
+  const std::string message =
+      Concat(note.text.substr(0, note.text.find(' ')), " ", note.warning.value_or(""));
+  return std::ranges::count(findings.problems, message, &mods::Problem::message) != 0;
+}
+
 Task<> TryModFile(mods::ModFile file, Findings& findings) {
   const std::string path = file.path;
   file.on_handler = [&](const mods::HandlerNote& note) {
     ++findings.handlers;
     findings.active.push_back({"handler", note.text, path});
-    if (note.warning)
+    if (note.warning && !WasFoundInText(note, findings))
       findings.problems.push_back({path, note.text, mods::Problem::Level::kWarning, *note.warning});
   };
   Mod mod = mods::LoadMod(std::move(file));
@@ -81,6 +88,7 @@ Task<Findings> Examine(const Arguments& arguments, const mods::Configuration& co
                        bool trusted) {
   Findings findings{configuration.Active(), configuration.problems()};
   findings.handlers = std::ranges::count(findings.active, "hook", &mods::ActiveEntry::kind);
+  configuration.Examine(findings.active, findings.problems);
   mods::McpServers(configuration).CheckLogins(findings.active, findings.problems);
   for (Mod mod : arguments.linked_mods) {
     findings.active.push_back({"mod", mod.name, "this program"});

@@ -1,5 +1,8 @@
 #include "mods/assembly/config/hook_checks.hpp"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
@@ -25,7 +28,21 @@ void ReportOtherEvent(const std::string& name, const Node& groups) {
              meant ? "write " + *meant : "see docs/hooks-and-rules.md for the fifteen names"));
 }
 
-void CheckToolMatcher(const Loaded& loaded, const NameMatcher& matcher, const Node& node) {
+bool LacksTool(const std::string& name) {
+  return !name.empty() && absl::ascii_isupper(name[0]) && !name.ends_with('*') && name != "Task" &&
+         std::ranges::count(BuiltinTools(), name) == 0;
+}
+
+void NoteLackingTools(Loaded& loaded, const std::vector<std::string>& names,
+                      const std::string& file, const std::string& place) {
+  for (const std::string& name : names) {
+    if (LacksTool(name))
+      loaded.switched_off.push_back(
+          {"unused", Concat(place, ": the tool ", name, ", which modrail lacks"), file});
+  }
+}
+
+void CheckToolMatcher(Loaded& loaded, const NameMatcher& matcher, const Node& node) {
   static const RE2 rule_form(R"((\w+)[(:].*)");
   const std::string& text = matcher.text();
   std::string tool;
@@ -52,10 +69,10 @@ void CheckToolMatcher(const Loaded& loaded, const NameMatcher& matcher, const No
   // A server's tools are known only once it runs.
   may_match = may_match || (!loaded.servers.empty() &&
                             (matcher.names().empty() || text.find("mcp__") != std::string::npos));
-  if (!may_match)
-    node.Warn(
-        "matches no tool here, so its hooks never run; the tools are Bash, Read, Write, Edit, "
-        "Glob, Grep and those of MCP servers");
+  if (may_match) return NoteLackingTools(loaded, matcher.names(), node.file(), node.path());
+  node.Warn(Concat("\"", text, "\" matches no tool here, so its hooks never run; the tools are ",
+                   absl::StrJoin(BuiltinTools(), ", ", absl::StreamFormatter()),
+                   " and those of MCP servers"));
 }
 
 }  // namespace modrail::mods::config

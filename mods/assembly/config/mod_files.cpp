@@ -1,7 +1,7 @@
 // The mods that flags and plugins name.
 
 #include "modrail/base/text.hpp"
-#include "mods/assembly/config/loaded.hpp"
+#include "mods/assembly/config/mod_checks.hpp"
 
 namespace modrail::mods::config {
 namespace {
@@ -14,6 +14,15 @@ std::optional<std::string> WhyNoModFile(const fs::path& path) {
   if (fs::is_regular_file(path, ignored)) return std::nullopt;
   return fs::is_directory(path, ignored) ? "is a folder; name the mod's file, or use --plugin-dir"
                                          : "does not exist";
+}
+
+// One that is declared and has no value is an empty text, as in Claude Code.
+Json OptionsForModule(const Plugin& plugin) {
+  Json options = plugin.option_values;
+  const Json& declared = Member(plugin.manifest, "userConfig");
+  if (!declared.is_object()) return options;
+  for (const auto& [key, entry] : declared.items()) options.emplace(key, "");
+  return options;
 }
 
 void ReadModOptions(Loaded& loaded) {
@@ -51,7 +60,7 @@ void ReadModules(Loaded& loaded, const Plugin& plugin, const Node& modules) {
         {.path = path,
          .name = ++count == 1 ? plugin.name : Concat(plugin.name, "-", count),
          .root = plugin.root,
-         .options = plugin.option_values,
+         .options = OptionsForModule(plugin),
          .environment = plugin.Exported()});
   }
 }
@@ -70,6 +79,7 @@ void ReadModFiles(Loaded& loaded) {
   SeatModsInTiers(loaded);
   ReadModOptions(loaded);
   for (ModFile& file : loaded.mod_files) {
+    if (loaded.flags.outer_agent.is_null()) CheckUses(loaded, file);
     file.fail_closed = loaded.flags.fail_closed;
     file.cache = loaded.places.cache;
     file.environment.insert(loaded.env.begin(), loaded.env.end());

@@ -39,20 +39,53 @@ Json OptionsOf(Loaded& loaded, const Plugin& plugin, const std::string& id) {
   return options;
 }
 
-void ReportMissingParts(Loaded& loaded, const Plugin& plugin) {
+void ReportDeclarations(const Plugin& plugin, const Node& declarations) {
   static const RE2 known(
       R"(\$schema|_.*|name|displayName|version|description|author|homepage|repository|license|)"
       "keywords|category|tags|metadata|source|strict|defaultEnabled|userConfig|commands|agents|"
-      "skills|hooks|mcpServers|lspServers");
-  for (const Node& declarations : DeclarationsOf(loaded, plugin)) {
-    for (const auto& [key, value] : declarations.Members()) {
-      if (!RE2::FullMatch(key, known)) value.Warn("has no effect in modrail");
-    }
+      "skills|hooks|mcpServers|lspServers|dependencies|types");
+  for (const auto& [key, value] : declarations.Members()) {
+    if (!RE2::FullMatch(key, known)) value.Warn("has no effect in modrail");
   }
-  for (const char* name : {"output-styles", "workflows", "monitors", "themes", "settings.json"}) {
-    if (std::error_code ignored; fs::exists(plugin.root / name, ignored))
+  for (const auto& [key, entry] : declarations["userConfig"].Members()) {
+    if (Member(entry.json(), "required") == true && !plugin.option_values.contains(key))
+      entry.Warn(Concat("is required; set it in the settings, under pluginConfigs.", plugin.name,
+                        ".options"));
+  }
+}
+
+// The others may well be read by the plugin's own scripts and skills, so they are only listed.
+void ReportFiles(Loaded& loaded, const Plugin& plugin) {
+  static const RE2 lacking("output-styles|workflows|monitors|themes|settings\\.json");
+  static const RE2 read_or_plain(
+      R"(commands|agents|skills|hooks|bin|SKILL\.md|\.(mcp|lsp)\.json|\.claude-plugin|\.git.*|)"
+      "(README|LICEN[CS]E|NOTICE|CHANGELOG).*");
+  std::error_code ignored;
+  std::set<std::string> names;
+  for (fs::directory_iterator each(plugin.root, ignored), end; each != end; each.increment(ignored))
+    names.insert(each->path().filename());
+  const std::string declared = DumpJson(plugin.manifest) + DumpJson(plugin.entry.json);
+  for (const std::string& name : names) {
+    if (RE2::FullMatch(name, lacking)) {
       loaded.problems.push_back({plugin.root / name, "", Problem::Level::kWarning,
                                  "is a part of plugins that modrail lacks"});
+    } else if (!RE2::FullMatch(name, read_or_plain) &&
+               declared.find("\"./" + name) == std::string::npos) {
+      loaded.switched_off.push_back({"unread", name, plugin.root});
+    }
+  }
+}
+
+// Each is a name, perhaps with its marketplace, or an object that has one.
+void ReportMissingDependencies(Loaded& loaded, const Plugin& plugin) {
+  for (const Node& declarations : DeclarationsOf(loaded, plugin)) {
+    for (const Node& entry : declarations["dependencies"].Elements()) {
+      const std::string id =
+          (entry.json().is_object() ? entry["name"] : entry).String().value_or("");
+      if (std::ranges::count(loaded.plugins, id.substr(0, id.find('@')), &Plugin::name) == 0)
+        entry.Warn(
+            Concat("the plugin \"", id, "\" is not loaded; enable it, or pass --plugin-dir"));
+    }
   }
 }
 
@@ -75,7 +108,9 @@ void AddPlugin(Loaded& loaded, const fs::path& root, std::string id, Source entr
   plugin.option_values = OptionsOf(loaded, plugin, id);
   for (const auto& [key, value] : plugin.option_values.items())
     plugin.options[key] = value.is_string() ? value.get<std::string>() : value.dump();
-  ReportMissingParts(loaded, plugin);
+  for (const Node& declarations : DeclarationsOf(loaded, plugin))
+    ReportDeclarations(plugin, declarations);
+  ReportFiles(loaded, plugin);
   loaded.plugins.push_back(std::move(plugin));
 }
 
@@ -180,6 +215,7 @@ void ReadPlugins(Loaded& loaded) {
   if (!claude.empty()) AddFromSkills(loaded, claude / "skills", Layer::kUser, enabled);
   if (loaded.root / ".claude" != claude)
     AddFromSkills(loaded, loaded.root / ".claude/skills", Layer::kProject, enabled);
+  for (const Plugin& plugin : loaded.plugins) ReportMissingDependencies(loaded, plugin);
 }
 
 }  // namespace modrail::mods::config

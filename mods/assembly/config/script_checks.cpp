@@ -17,13 +17,6 @@ constexpr std::size_t kScriptBytesMax = 1024 * 1024;  // A larger file is taken 
 using Words = std::vector<std::string>;
 using Flaw = std::optional<std::string>;
 
-bool IsOnPath(const Loaded& loaded, const std::string& program) {
-  const Words folders = absl::StrSplit(loaded.Variable("PATH"), ':');
-  return std::ranges::any_of(folders, [&](const std::string& folder) {
-    return access((loaded.root / folder / program).c_str(), X_OK) == 0;
-  });
-}
-
 bool IsShellName(const std::string& program) {
   static const RE2 shell_name("(.*/)?(ba|da|z|k)?sh");
   return RE2::FullMatch(program, shell_name);
@@ -116,15 +109,11 @@ Flaw FlawOfCommand(const Loaded& loaded, const hooks::Hook& hook, const Words& w
   static const RE2 interpreter(
       R"((ba|da|z|k)?sh|python[\d.]*|node|bun|deno|tsx|ruby|perl|uvx?|npx)");
   static const RE2 script_name(R"([^-].*\.((ba)?sh|py|[mc]?[jt]s|rb|pl))");
-  static const RE2 builtin(
-      R"([:.[]|\[\[|alias|builtin|cd|command|declare|echo|eval|exec|exit|export|false|hash|kill|let|)"
-      "local|mapfile|printf|pwd|read|return|set|shift|shopt|source|test|time|trap|true|type|ulimit|"
-      "umask|unset|wait");
   const std::string& program = words[0];
   const bool sources = !hook.arguments && (program == "." || program == "source");
   if (program.find('/') != std::string::npos) {
     if (Flaw flaw = FlawOfScript(loaded, hook, program, "")) return flaw;
-  } else if ((hook.arguments || !RE2::FullMatch(program, builtin)) && !IsOnPath(loaded, program)) {
+  } else if ((hook.arguments || !IsShellBuiltin(program)) && !IsOnPath(loaded, program)) {
     return Concat("the program ", program, " is not on PATH; install it, or give its path");
   }
   if (!sources && !RE2::FullMatch(fs::path(program).filename().string(), interpreter))
@@ -138,6 +127,25 @@ Flaw FlawOfCommand(const Loaded& loaded, const hooks::Hook& hook, const Words& w
 }
 
 }  // namespace
+
+bool IsOnPath(const Loaded& loaded, const std::string& program) {
+  const Words folders = absl::StrSplit(loaded.Variable("PATH"), ':');
+  return std::ranges::any_of(folders, [&](const std::string& folder) {
+    return access((loaded.root / folder / program).c_str(), X_OK) == 0;
+  });
+}
+
+bool IsShellBuiltin(const std::string& program) {
+  static const RE2 builtin(
+      R"([:.[]|\[\[|alias|builtin|cd|command|declare|echo|eval|exec|exit|export|false|hash|kill|let|)"
+      "local|mapfile|printf|pwd|read|return|set|shift|shopt|source|test|time|trap|true|type|ulimit|"
+      "umask|unset|wait|break|continue|disown|getopts|jobs|popd|pushd|readarray|readonly|typeset");
+  return RE2::FullMatch(program, builtin);
+}
+
+Flaw FlawOfArguments(const Loaded& loaded, const Words& arguments) {
+  return FlawOfCommand(loaded, {.arguments = arguments}, arguments);
+}
 
 void CheckScript(const Loaded& loaded, const hooks::Hook& hook, const Node& node) {
   static const RE2 single_quoted(R"(^[^']*('[^']*'[^']*)*'\$\{CLAUDE_\w+\}/)");

@@ -239,6 +239,22 @@ void PreloadSkills(Loaded& loaded, AgentFile& agent) {
   }
 }
 
+bool HasSkillsFolder(const fs::path& folder) {
+  return std::ranges::any_of(std::array{".claude", ".agents", ".modrail"}, [&](const char* own) {
+    std::error_code ignored;
+    return fs::is_directory(folder / own / "skills", ignored);
+  });
+}
+
+// As much of it as is needed to read a skill.
+Loaded ScratchOf(const Loaded& loaded) {
+  return {.root = loaded.root,
+          .places = loaded.places,
+          .settings = loaded.settings,
+          .limits = loaded.limits,
+          .policy = loaded.policy};
+}
+
 // Nobody was asked to trust these, since they are found only while the session runs.
 std::vector<SlashCommand> NestedSkills(Loaded scratch, const fs::path& folder) {
   std::vector<SlashCommand> skills;
@@ -277,23 +293,22 @@ void ReadCommands(Loaded& loaded) {
 }
 
 Mod CommandsMod(const Loaded& loaded) {
-  Loaded scratch{.root = loaded.root,
-                 .places = loaded.places,
-                 .settings = loaded.settings,
-                 .limits = loaded.limits,
-                 .policy = loaded.policy};
-  const auto skills_in =
-      [scratch = std::make_shared<const Loaded>(std::move(scratch))](const fs::path& folder) {
-        const auto has = [&](const char* own) {
-          std::error_code ignored;
-          return fs::is_directory(folder / own / "skills", ignored);
-        };
-        if (!has(".claude") && !has(".agents") && !has(".modrail"))
-          return std::vector<SlashCommand>();
-        return NestedSkills(*scratch, folder);
-      };
+  const auto skills_in = [scratch = std::make_shared<const Loaded>(ScratchOf(loaded))](
+                             const fs::path& folder) {
+    return HasSkillsFolder(folder) ? NestedSkills(*scratch, folder) : std::vector<SlashCommand>();
+  };
   return commands::MakeMod({loaded.commands, ListingBudget(loaded),
                             std::bind_front(permissions::PolicyInForce, loaded.policy), skills_in});
+}
+
+void ListSkillsIn(const Loaded& loaded, const fs::path& folder, std::vector<ActiveEntry>& active) {
+  if (!HasSkillsFolder(folder)) return;
+  for (const SlashCommand& skill : NestedSkills(ScratchOf(loaded), folder)) {
+    active.push_back(
+        skill.refusal ? ActiveEntry{"off", Concat(skill.name, ": ", *skill.refusal), skill.file}
+                      : ActiveEntry{"skill", skill.name + ", once a file in its folder is touched",
+                                    skill.file});
+  }
 }
 
 void ListCommands(const Loaded& loaded, std::vector<ActiveEntry>& active) {

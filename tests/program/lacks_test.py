@@ -1,0 +1,199 @@
+"""`check` names what a mod or a plugin uses, and modrail or the machine lacks."""
+
+import random
+from pathlib import Path
+
+from project import ROOT, Project
+
+REGISTER = """\
+import {draw, Painter} from './lib/draw.js';
+// $.ui.inComment()
+const text = "$.ui.inText()", pattern = /['"]\\$.ui.inRegex()/;
+async function later<T>(count: T, host) {
+  await host.wasm.compile(`${await host.made.up()} $.ui.inTemplate()`);
+}
+const unrelated = (host) => host.name.trim();
+export function register(hook) {
+  hook('ui.render', () => <p>it's</p>);
+  hook('session.start', async (api, e, onward) => {
+    const {audio, ui: {open}} = api;
+    const alias = api;
+    await api?.fs.read('a');
+    await alias.fs
+      .chmod('a');
+    audio.play({});
+    open({});
+    await later(1, api);
+    new Painter(api);
+    return onward(e);
+  });
+  hook('tool.call', {tool: 'Teleport'}, draw);
+  hook('tool.call', {tool: ['Edit', 'MultiEdit']}, ($) => $.tool.call({tool: 'Beam'}));
+}
+"""
+DRAW = """\
+export const draw = (d) => {
+  d.ui.blit();
+  d['ui'].blit();
+};
+export class Painter {
+  constructor(given) { this.given = given; }
+  paint() { this.given.theme.pick(); }
+}
+"""
+PYTHON = """\
+from helpers.more import tidy
+import sounds as noise
+'''host.ui.in_text()'''
+
+def register(on, options):
+    @on("tool.call", {"tool": "Teleport"})
+    async def guard(h, e, onward):  # h.ui.in_comment()
+        files = h.fs
+        await files.chmod(f"{await h.made.up()} {{h.ui.in_text()}}")
+        await tidy("a", api=h)
+        await noise.ring(h)
+        await h.tool.call(tool="Beam")
+
+    on("ui.render", lambda x, *_: x.ui.open())
+
+def unrelated(h):
+    return h.name.strip()
+"""
+
+
+class Lacks(Project):
+    def warnings(self, *flags):
+        self.report = self.json("check", *flags)
+        return sorted(
+            f"{Path(each['file']).name} {each.get('path', '')}: {each['message']}"
+            for each in self.report["problems"]
+        )
+
+    def assert_warns(self, flags, *starts):
+        got = self.warnings(*flags)
+        self.assertEqual(len(got), len(starts), got)
+        for warning, start in zip(got, sorted(starts), strict=True):
+            self.assertTrue(warning.startswith(start), (warning, start))
+
+    def listed(self, kind):
+        return [each["text"] for each in self.report["active"] if each["kind"] == kind]
+
+    def test_typescript_is_followed_through_names_and_files(self):
+        self.write("m.tsx", REGISTER)
+        self.write("lib/draw.ts", "\ufeff" + DRAW.replace("\n", "\r\n"))
+        self.assert_warns(
+            ["--mod", "m.tsx"],
+            "draw.ts line 2, 3: $.ui.blit does nothing without a screen",
+            "draw.ts line 7: $.theme.pick does nothing",
+            "m.tsx line 5: $.made.up is a call that modrail lacks",
+            "m.tsx line 5: $.wasm.compile is a call that modrail lacks",
+            "m.tsx line 9: ui.render is never raised",
+            "m.tsx line 14: $.fs.chmod is a call",
+            "m.tsx line 16: $.audio.play does nothing",
+            "m.tsx line 17: $.ui.open does nothing",
+            "m.tsx line 22: names the tool Teleport",
+            "m.tsx line 23: names the tool Beam",
+        )
+        self.assertEqual(
+            self.listed("unused"), ["line 23: the tool MultiEdit, which modrail lacks"]
+        )
+
+    def test_so_is_python(self):
+        self.write("m.py", PYTHON)
+        self.write("helpers/more.py", "async def tidy(path, api):\n    await api.wasm.compile()\n")
+        self.write("sounds.py", "async def ring(where):\n    await where.audio.play()\n")
+        self.assert_warns(
+            ["--mod", "m.py"],
+            "m.py line 6: names the tool Teleport",
+            "m.py line 9: $.fs.chmod is a call",
+            "m.py line 9: $.made.up is a call",
+            "m.py line 12: names the tool Beam",
+            "m.py line 14: $.ui.open does nothing",
+            "m.py line 14: ui.render is never raised",
+            "more.py line 2: $.wasm.compile is a call",
+            "sounds.py line 2: $.audio.play does nothing",
+        )
+
+    def test_a_run_says_it_once(self):
+        hook = "async ($, e, next) => { $.ui.blit(); return next(e); }"
+        self.write("m.ts", f"export const register = (on) => on('*', {hook});")
+        said = self.play(flags=["--mod", "m.ts"]).stderr
+        self.assertEqual(said.count("m.ts: line 1: $.ui.blit does nothing"), 1, said)
+
+    def test_the_examples_use_nothing_that_is_lacking(self):
+        examples = [each for end in ("ts", "py") for each in ROOT.glob(f"examples/mods/*.{end}")]
+        self.assertEqual(self.warnings(*[f"--mod={each}" for each in examples]), [])
+
+    def test_a_mangled_source_is_survived(self):
+        chance = random.Random(1)
+        for name, source in (("m.tsx", REGISTER + DRAW), ("m.py", PYTHON)):
+            flags = []
+            for count in range(60):
+                pieces = [
+                    source[(at := chance.randrange(len(source))) : at + 40] for _ in range(30)
+                ]
+                flags += ["--mod", self.write(f"{count}{name}", "".join(pieces))]
+            self.write(".mcp.json", {"mcpServers": {"keeps mods from loading": {"command": "a"}}})
+            self.assertTrue(any("$." in each for each in self.warnings(*flags)))
+
+    def test_the_parts_of_a_plugin(self):
+        manifest = {
+            "name": "p",
+            "channels": [],
+            "dependencies": ["q", {"name": "absent"}],
+            "userConfig": {"key": {"required": True}},
+        }
+        self.write("p/.claude-plugin/plugin.json", manifest)
+        self.write("q/README.md", "")
+        for name in ("workflows/a.js", "monitors/monitors.json", "settings.json", "extras/a"):
+            self.write(f"p/{name}", "{}")
+        self.assert_warns(
+            ["--plugin-dir", "p", "--plugin-dir", "q"],
+            "monitors : is a part of plugins that modrail lacks",
+            "plugin.json channels: has no effect",
+            'plugin.json dependencies[1]: the plugin "absent" is not loaded',
+            "plugin.json userConfig.key: is required",
+            "settings.json : is a part",
+            "workflows : is a part",
+        )
+        self.assertEqual(self.listed("unread"), ["extras"])
+
+    def test_what_a_plugin_needs_of_the_machine(self):
+        script = """#!/bin/sh
+            own() { :; }
+            own; command -v optional-one && optional-one
+            absent-in-script "$CHAT_TOKEN" "${OTHER_TOKEN:-}" "$HOME"
+        """
+        self.write("p/run.sh", script, 0o755)
+        self.write("p/fetch.py", "import urllib.request")
+        line = '"$CLAUDE_PLUGIN_ROOT/run.sh" | absent-in-line "$ROOM"'
+        commands = [line, 'python3 "${CLAUDE_PLUGIN_ROOT}/fetch.py"', "absent-alone"]
+        stop = [{"hooks": [{"type": "command", "command": each} for each in commands]}]
+        self.write("p/hooks/hooks.json", {"hooks": {"Stop": stop}})
+        self.write("p/commands/c.md", "See !`absent-in-command $1`")
+        servers = {"a": {"command": "absent-server"}, "b": {"url": "http://127.0.0.1:9/mcp"}}
+        self.write("p/.mcp.json", servers)
+        self.assert_warns(
+            ["--plugin-dir", "p"],
+            ".mcp.json plugin_p_a: the program absent-server is not on PATH",
+            "c.md : the program absent-in-command",
+            "hooks.json hooks.Stop: the program absent-in-line",
+            "hooks.json hooks.Stop: the program absent-in-script",
+            "hooks.json hooks.Stop: the variable CHAT_TOKEN is not set",
+            "hooks.json hooks.Stop: the variable ROOM is not set",
+            "hooks.json hooks.Stop[0].hooks[2].command: the program absent-alone",
+        )
+        self.assertEqual(
+            self.listed("needs"),
+            ["perhaps the network, for fetch.py", "to reach 127.0.0.1:9, for plugin_p_b"],
+        )
+
+    def test_subfolders_are_listed(self):
+        self.write("web/app/CLAUDE.md", "Be brief.")
+        self.write("web/.claude/skills/ship/SKILL.md", "Ship it.")
+        self.write("web/node_modules/a/CLAUDE.md", "Not ours.")
+        self.assertEqual(self.warnings(), [])
+        files = {each["kind"]: each["file"] for each in self.report["active"]}
+        self.assertEqual(files["instructions"], str(self.folder / "web/app/CLAUDE.md"))
+        self.assertEqual(self.listed("skill"), ["ship, once a file in its folder is touched"])
