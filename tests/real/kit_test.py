@@ -1,4 +1,4 @@
-"""Claude Code gives the tests of the kit the verdicts that modrail does. scripts/test-real runs this."""
+"""Claude Code judges the tests of the kit as modrail does. scripts/test-real runs this."""
 
 import os
 import re
