@@ -17,6 +17,9 @@ if(MODRAIL_WITH_POSTGRES)
 endif()
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates, poppler-utils")
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "nodejs (>= 18), openssh-client, podman | docker.io, python3 (>= 3.10)")
+if(NOT MODRAIL_ESBUILD_FOR_MODS)
+  string(PREPEND CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "esbuild, ")
+endif()
 set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
   "The modrail program runs an agent, and explains, replays and backtests its runs.\nMods in TypeScript need nodejs, and those in Python python3.")
 

@@ -529,3 +529,52 @@ declare module 'claude-code' {
     change: (value: T) => T | Promise<T>,
   ): Promise<T>;
 }
+
+/** For a mod's own tests, which `modrail mod test` runs. Its events have Claude Code's fields. */
+declare module 'claude-code/testing' {
+  /* eslint-disable @typescript-eslint/no-explicit-any */
+  type Stub = (host: any, e: any, next: any) => unknown;
+  type Tier = 'prepend' | 'user' | 'append' | 'builtin';
+  type Checks<Result> = Record<`to${string}`, (...expected: any[]) => Result>;
+  type Negatable<Result> = Checks<Result> & {not: Checks<Result>};
+
+  /** Adds a stub beneath the mod. */
+  export type Stubs = (event: string, ...rest: [Stub] | [matcher: object, Stub]) => void;
+  /** Raises events on the mod, as `$.tool.call(e)`. */
+  export type Engine = Record<string, Record<string, (e: object) => any>>;
+  export type TestBody = ($: Engine, on: Stubs) => unknown;
+  export interface TestOptions {
+    timeoutMs?: number;
+    options?: Record<string, unknown>;
+    plugins?: {name: string; tier?: Tier; register: import('claude-code').Register}[];
+  }
+  export interface MockClock {
+    now(): number;
+    advance(ms: number): Promise<void>;
+    set(timeMs: number): Promise<void>;
+    settle(): Promise<void>;
+    sleep(ms: number): Promise<void>;
+  }
+
+  export function test(name: string, ...rest: [TestBody] | [TestOptions, TestBody]): void;
+  export function describe(name: string, body: () => void): void;
+  export function tier(name: Tier): void;
+  export const expect: {
+    (
+      received: unknown,
+      message?: string,
+    ): Negatable<void> & Record<'resolves' | 'rejects', Negatable<Promise<void>>>;
+    any(type: unknown): unknown;
+    anything(): unknown;
+    stringContaining(text: string): unknown;
+    stringMatching(pattern: string | RegExp): unknown;
+    objectContaining(shape: object): unknown;
+    arrayContaining(items: unknown[]): unknown;
+  };
+  export const mock: {
+    clock(on: Stubs, options?: {now?: number}): MockClock;
+    store(on: Stubs, entries?: Record<string, unknown>): void;
+    env(on: Stubs, variables: Record<string, string>): void;
+    session(on: Stubs): {appended(): Record<string, any>[]};
+  };
+}
