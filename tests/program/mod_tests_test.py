@@ -58,6 +58,12 @@ class ModTests(Project):
         self.assertIn("no implementation", self.modrail("mod", "test", status=1).stdout)
         self.modrail("mod", "test", "--mod", "hello.ts")
 
+    def test_the_systems_own_esbuild_will_do(self):
+        self.environment["MODRAIL_ESBUILD"] = "esbuild"
+        self.write("a.ts", GREETS)
+        self.write("a.test.ts", f"import {{atom}} from 'claude-code'; atom({{}}, 1); {GREETING}")
+        self.assertEqual(self.json("mod", "test")["passed"], 1)
+
     def test_a_broken_file_fails_and_the_others_run(self):
         self.write("a.test.ts", IMPORT + "test('a', () => {")
         self.write("b.test.ts", IMPORT + "expect(1).toBe(1);")

@@ -1,7 +1,15 @@
 // Loads a module as Claude Code would: TypeScript, JSX, its imports and the globals that it expects.
 
 import {spawnSync} from 'node:child_process';
-import {mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync} from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import {createRequire} from 'node:module';
 import {tmpdir} from 'node:os';
 import {dirname, join} from 'node:path';
@@ -65,6 +73,18 @@ function noteOnAge(esbuild) {
   return `\nThat was esbuild ${version}. Newer TypeScript needs ${ESBUILD_WANTED} or later, on PATH or in MODRAIL_ESBUILD.`;
 }
 
+/**
+ * Makes a folder that has both modules, since esbuild 0.17 takes any of two aliases that fit.
+ * @param {string} scratch
+ */
+function packageWithKit(scratch) {
+  const folder = join(scratch, 'claude-code');
+  mkdirSync(folder);
+  symlinkSync(HELPERS, join(folder, 'index.js'));
+  symlinkSync(KIT, join(folder, 'testing.js'));
+  return folder;
+}
+
 /** A mod and its imports, compiled once. Each instance of it has variables of its own. */
 export class Bundle {
   text = '';
@@ -75,11 +95,11 @@ export class Bundle {
   #evaluate;
   #require;
   #file;
-  #aliases;
+  #isTest;
 
   /** @param {string} file */
   constructor(file, {isTest = false} = {}) {
-    this.#aliases = isTest ? [`--alias:claude-code/testing=${KIT}`] : [];
+    this.#isTest = isTest;
     this.#file = file;
     this.#require = createRequire(file);
   }
@@ -90,7 +110,8 @@ export class Bundle {
     return inScratchFolder((folder) => {
       const startedMs = Date.now();
       const [output, report] = [join(folder, 'mod.cjs'), join(folder, 'report.json')];
-      const places = [`--outfile=${output}`, `--metafile=${report}`, ...this.#aliases];
+      const places = [`--outfile=${output}`, `--metafile=${report}`];
+      if (this.#isTest) places.push(`--alias:claude-code=${packageWithKit(folder)}`);
       // As a function, which costs next to nothing to call again.
       const asFunction = [
         '--format=cjs',
