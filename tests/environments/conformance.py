@@ -76,10 +76,13 @@ class Conformance:
         self.seed("n.ipynb", notebook())
         texts = self.act(
             call("Read", file_path="a.pdf"),
+            call("Read", file_path="n.ipynb"),
             call("NotebookEdit", notebook_path="n.ipynb", cell_id="b", new_source="changed"),
             call("Read", file_path="n.ipynb"),
         )
-        self.assert_all(texts, "on paper", "Replaced the cell b", "[code cell b]\nchanged")
+        self.assert_all(
+            texts, "on paper", "print(1)", "Replaced the cell b", "[code cell b]\nchanged"
+        )
         self.assertIn("changed", (self.left() / "n.ipynb").read_text())
 
     def test_files(self):

@@ -82,7 +82,8 @@ class Responses(WithProvider):
         others = [openai_reply({"text": "a"}), anthropic_reply({"text": "b"})]
         self.serve(stream(*items), stream(said("ok")), *others, stream(said("ok")))
         self.environment |= {"ANTHROPIC_BASE_URL": self.server.url, "ANTHROPIC_API_KEY": "made-up"}
-        self.ask()
+        # Chat Completions has no search, and a change of the tools would void the reasoning.
+        self.ask("--disallowedTools", "WebSearch")
         self.choose()
         for self.model in ("openai/mock", "anthropic/mock"):
             self.ask()
