@@ -291,7 +291,9 @@ class Judgement {
           return !each.own || PermitsAccess(each);
         }))
       return false;
-    if (UsesTheWeb(call_.tool) && policy_.judges_reads) return false;
+    if (UsesTheWeb(call_.tool) && policy_.judges_reads &&
+        !policy_.replaced_tools.contains(call_.tool))
+      return false;
     if (!footprint_.is_shell) return call_.read_only || !footprint_.accesses.empty();
     for (std::size_t i = 0; i < footprint_.text->script.commands.size(); ++i) {
       if (!PermitsCommand(i)) return false;

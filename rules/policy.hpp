@@ -87,6 +87,8 @@ struct Policy {
   // False in the replay of a session from before rules knew the other spellings of flags.
   bool reads_flags = true;
   std::optional<Containment> containment;
+  std::set<std::string>
+      replaced_tools;  // Built-in ones, whose names mods have taken for their own.
 
   bool asks_only_by_rule() const { return mode == Mode::kBypassPermissions || rules_alone; }
   // Whether some file within the working directories may not be read unasked.

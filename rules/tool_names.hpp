@@ -6,11 +6,19 @@
 #include <string>
 #include <string_view>
 
+#include "modrail/base/json.hpp"
+
 namespace modrail::rules {
 
 inline constexpr const char* kQuestionTool = "AskUserQuestion";
 inline constexpr const char* kEnterPlanTool = "EnterPlanMode";
 inline constexpr const char* kExitPlanTool = "ExitPlanMode";
+
+// By its input too, since a mod's own tool may have taken the name.
+inline bool IsQuestionCall(std::string_view tool, const Json& input) {
+  const Json& questions = Member(input, "questions");
+  return tool == kQuestionTool && questions.is_array() && !questions.empty();
+}
 
 // Whether asking is what the tool is for, so that no rule, mode or "always" can spare the question.
 inline bool AsksThePerson(std::string_view tool) {

@@ -16,7 +16,7 @@ constexpr std::size_t kAnswerBytesMax = 100'000;
 Error BadAnswer(std::string why) { return {ErrorCode::kInvalidArgument, std::move(why)}; }
 
 Result<Json> InputWithAnswers(const ApprovalRequested& request, const Answers& answers) {
-  if (request.tool != rules::kQuestionTool)
+  if (!rules::IsQuestionCall(request.tool, request.input))
     return BadAnswer(
         Concat("the call ", request.tool_use_id, " is no question, and takes no answers"));
   const Json& questions = Member(request.input, "questions");
@@ -79,7 +79,7 @@ Task<Result<ApprovalReceipt>> AnswerCall(EventStore& store, std::string session_
   BOOST_OUTCOME_CO_TRY(const auto waiting,
                        co_await FindWaitingCall(store, session_id, tool_use_id));
   if (waiting && answer.allow &&
-      (waiting->request.tool == rules::kQuestionTool || !answers.empty())) {
+      (rules::IsQuestionCall(waiting->request.tool, waiting->request.input) || !answers.empty())) {
     BOOST_OUTCOME_CO_TRY(Json input, InputWithAnswers(waiting->request, answers));
     answer.updated_input = std::move(input);
     answer.request = answer.request.value_or(waiting->seq);

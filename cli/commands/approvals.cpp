@@ -39,7 +39,8 @@ Task<Result<Answers>> TypedAnswers(EventStore& store, const Arguments& arguments
   Answers answers;
   BOOST_OUTCOME_CO_TRY(const auto waiting,
                        co_await FindWaitingCall(store, arguments.session_id, arguments.call_id));
-  const bool is_question = waiting && waiting->request.tool == rules::kQuestionTool;
+  const bool is_question =
+      waiting && rules::IsQuestionCall(waiting->request.tool, waiting->request.input);
   if (!waiting || (!is_question && arguments.answers.empty())) co_return answers;
   const std::string call = Concat(arguments.session_id, " ", arguments.call_id);
   if (!is_question)

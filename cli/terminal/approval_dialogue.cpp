@@ -129,8 +129,11 @@ class Dialogue {
 
 Task<mods::ApprovalChoice> AskForApproval(const mods::ApprovalQuestion& question,
                                           std::vector<std::string>& saved) {
-  if (question.request.tool == rules::kQuestionTool) co_return co_await AskQuestions(question);
-  if (question.request.tool == rules::kExitPlanTool) co_return co_await AskAboutPlan(question);
+  // A mod's own tool of either name is asked about as any other.
+  if (!question.may_be_always && question.request.tool == rules::kQuestionTool)
+    co_return co_await AskQuestions(question);
+  if (!question.may_be_always && question.request.tool == rules::kExitPlanTool)
+    co_return co_await AskAboutPlan(question);
   const Dialogue dialogue(question, saved);
   for (std::string text = dialogue.Opening();;) {
     const std::optional<std::string> line = co_await AskOnTerminal(text);

@@ -57,9 +57,10 @@ Task<std::optional<std::string>> AskOneQuestion(const std::string& asker, const 
 }  // namespace
 
 std::string QuestionsOrPlanInWords(const std::string& tool, const Json& input) {
-  if (tool == rules::kExitPlanTool) return IndentedBy("    | ", StringMember(input, "plan"));
+  if (tool == rules::kExitPlanTool && Member(input, "plan").is_string())
+    return IndentedBy("    | ", StringMember(input, "plan"));
   std::string text;
-  if (tool != rules::kQuestionTool) return text;
+  if (!rules::IsQuestionCall(tool, input)) return text;
   for (const Json& question : Member(input, "questions")) text += OneQuestionInWords(question);
   return text;
 }

@@ -18,8 +18,7 @@ struct SessionModes {
   }
 
   std::map<std::string, std::string> by_session;
-  bool is_attended = false;     // Whether a person can be asked without suspending the run.
-  bool has_plan_tools = false;  // Whether EnterPlanMode and ExitPlanMode are modrail's own.
+  bool is_attended = false;  // Whether a person can be asked without suspending the run.
 };
 
 }  // namespace modrail::mods

@@ -7,6 +7,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "mods/common/session_modes.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/permissions/question.hpp"
 #include "rules/tool_names.hpp"
@@ -19,7 +20,7 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
   std::string subject =
       request.tool == "Bash" ? StringMember(request.input, "command") : PathOfCall(request.input);
   static const RE2 authority("://([^/?#]*)");
-  if (request.tool == "WebFetch" && host.session().edition >= 2)
+  if (request.tool == "WebFetch" && IsStandardTool(host.session(), request.tool))
     RE2::PartialMatch(StringMember(request.input, "url"), authority, &subject);
   // A yes to a contained command is none to more.
   for (const char* key : {rules::kLeaveSandboxKey, rules::kMoreHostsKey}) {
@@ -91,7 +92,7 @@ class Guard {
   Task<ToolOutcome> FollowPlanTool(Host& host, const ToolRun& run, Next<ToolRun> next) {
     ToolOutcome outcome = co_await next(run);
     const bool enters = run.tool == rules::kEnterPlanTool;
-    if (outcome.ok() && host.session().Shared<SessionModes>()->has_plan_tools &&
+    if (outcome.ok() && IsStandardTool(host.session(), run.tool) &&
         enters != (policy_.mode == rules::Mode::kPlan))
       co_await Update(host, std::vector(1, UpdateOfMode(enters ? rules::Mode::kPlan
                                                                : policy_.mode_after_plan)));
@@ -129,6 +130,7 @@ class Guard {
     if (!policy_.judges_reads) policy_.KeepToFirstEdition();
     if (host.session().edition < 2) policy_.session_id = host.session().id;
     policy_.log_files = host.session().log_files;
+    policy_.replaced_tools = ReplacedTools(host.session());
     updates_ = (co_await host.GetState(kUpdatesKey)).value().value;
     looks_twice_ = looks_by_effect_ && Member(given, "looks_twice") == true;
     DropRulesSavedSince(Member(given, "saved"));
@@ -176,7 +178,7 @@ class Guard {
                                           Next<PermissionRequest> next) {
     PermissionRequest::Answer answer = co_await next(request);
     // A hook that allows everything has answered no question, and read no plan.
-    const bool is_for_person = rules::AsksThePerson(request.tool) && host.session().edition >= 2;
+    const bool is_for_person = IsForPerson(host, request);
     if (answer.allow == true && (NeedsPerson(request) || (is_for_person && !answer.updated_input)))
       answer = {.halt = answer.halt};
     if (answer.allow == true) co_await Update(host, answer.updated_permissions);
@@ -269,7 +271,7 @@ class Guard {
 
   Task<PermissionRequest::Answer> AskPerson(Host& host, const PermissionRequest& request) {
     const std::string always = AlwaysKey(host, request);
-    if ((co_await host.GetState(always)).value().value == true && MayBeSpared(request))
+    if ((co_await host.GetState(always)).value().value == true && MayBeSpared(host, request))
       co_return PermissionRequest::Allow();
     if (policy_.denies_asks || policy_.mode == rules::Mode::kDontAsk) {
       co_return PermissionRequest::Deny(

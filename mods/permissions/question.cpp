@@ -2,6 +2,7 @@
 
 #include "mods/common/claude/mcp.hpp"
 #include "mods/common/names.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
 #include "rules/footprint.hpp"
 #include "rules/tool_names.hpp"
@@ -16,7 +17,7 @@ struct UpdatesOfPerson {
 bool IsAllowedWith(rules::Policy policy, Host& host, const PermissionRequest& request,
                    const std::vector<std::string>& more) {
   // A rule answers only what the rules have asked.
-  if (request.asked_by != kPermissionsMod || !MayBeSpared(request)) return false;
+  if (request.asked_by != kPermissionsMod || !MayBeSpared(host, request)) return false;
   // UpdateOfPerson would make another rule of it than the one that is shown and saved.
   const auto is_unclosed = [](const std::string& rule) {
     return rule.find('(') != std::string::npos && !rule.ends_with(')');
@@ -70,8 +71,12 @@ bool NeedsPerson(const PermissionRequest& request) {
   return request.reason.find(kNeedsPerson) != std::string::npos;
 }
 
-bool MayBeSpared(const PermissionRequest& request) {
-  return !NeedsPerson(request) && !rules::AsksThePerson(request.tool);
+bool IsForPerson(const Host& host, const PermissionRequest& request) {
+  return rules::AsksThePerson(request.tool) && IsStandardTool(host.session(), request.tool);
+}
+
+bool MayBeSpared(const Host& host, const PermissionRequest& request) {
+  return !NeedsPerson(request) && !IsForPerson(host, request);
 }
 
 Json UpdateOfPerson(const std::vector<std::string>& rules) {
@@ -104,7 +109,7 @@ Task<ApprovalChoice> PutQuestion(const ApprovalDialogue::Ask& approver, Host& ho
                                   .secrets = host.secrets(),
                                   .file = std::move(file),
                                   .links = std::move(links),
-                                  .may_be_always = MayBeSpared(request),
+                                  .may_be_always = MayBeSpared(host, request),
                                   .is_allowed_with = [&](const std::vector<std::string>& rules) {
                                     return IsAllowedWith(policy, host, request, rules);
                                   }};

@@ -11,8 +11,10 @@ namespace modrail::mods::permissions {
 // Whether neither a hook's yes nor an earlier "always" will do.
 bool NeedsPerson(const PermissionRequest& request);
 
+// Whether it is the model's own question, or its plan.
+bool IsForPerson(const Host& host, const PermissionRequest& request);
 // Whether an "always" or a rule may answer such questions from now on.
-bool MayBeSpared(const PermissionRequest& request);
+bool MayBeSpared(const Host& host, const PermissionRequest& request);
 
 // The entry of `updatedPermissions` that adds a person's allow rules.
 Json UpdateOfPerson(const std::vector<std::string>& rules);

@@ -2,6 +2,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/session_modes.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "rules/tool_names.hpp"
 
 namespace modrail::mods::plan_mode {
@@ -86,15 +87,16 @@ class Planner {
 
 void RegisterPlanner(Setup setup, Registrar& on, const Json&) {
   if (on.session().edition < 2 || on.session().agent) return;
-  on.session().Shared<SessionModes>()->has_plan_tools = true;
   const auto planner = std::make_shared<Planner>(setup);
-  on.Tool({.name = kEnterPlanTool,
+  AddStandardTool(
+      on, {.name = kEnterPlanTool,
            .description = "Keeps you to reading until the user approves a plan. For large changes "
                           "whose approach is open.",
            .input_schema = {{"type", "object"}, {"properties", Json::object()}},
            .read_only = true,
            .run = std::bind_front(&Planner::Enter, planner)});
-  on.Tool({.name = kExitPlanTool,
+  AddStandardTool(
+      on, {.name = kExitPlanTool,
            .description =
                "Shows the user your whole plan, in Markdown. If they approve it, plan mode ends.",
            .input_schema = {{"type", "object"},
@@ -103,10 +105,12 @@ void RegisterPlanner(Setup setup, Registrar& on, const Json&) {
            .read_only = true,
            .run = std::bind_front(&Planner::Exit, planner)});
   on.Event<ToolOffer>({{"tool", {kEnterPlanTool, kExitPlanTool}}},
-                      std::bind_front(&Planner::Offer, planner));
+                      IfStandard<ToolOffer>(std::bind_front(&Planner::Offer, planner)));
   on.Event<PromptSubmit>(std::bind_front(&Planner::Remind, planner));
-  on.Event<PreToolUse>({{"tool", kExitPlanTool}}, std::bind_front(&Planner::Note, planner));
-  on.Event<ToolCheck>({{"tool", kExitPlanTool}}, std::bind_front(&Planner::Check, planner));
+  on.Event<PreToolUse>({{"tool", kExitPlanTool}},
+                       IfStandard<PreToolUse>(std::bind_front(&Planner::Note, planner)));
+  on.Event<ToolCheck>({{"tool", kExitPlanTool}},
+                      IfStandard<ToolCheck>(std::bind_front(&Planner::Check, planner)));
 }
 
 }  // namespace

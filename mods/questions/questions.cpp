@@ -6,6 +6,8 @@
 
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/session_modes.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "rules/tool_names.hpp"
 
 namespace modrail::mods::questions {
@@ -103,22 +105,26 @@ bool IsMeantToAsk(const Host& host) {
   });
 }
 
+Task<ToolOffer::Answer> OfferQuestions(Answerer answerer, Host& host, const ToolOffer& offer,
+                                       Next<ToolOffer> next) {
+  const bool may_ask =
+      answerer == Answerer::kAnyone ||
+      (answerer == Answerer::kAtTerminal && host.session().Shared<SessionModes>()->is_attended);
+  if (!may_ask || !IsMeantToAsk(host)) co_return ToolOffer::Answer{false};
+  co_return co_await next(offer);
+}
+
 }  // namespace
 
-Mod MakeMod(bool may_answer) {
-  return {"questions", [may_answer](Registrar& on, const Json&) {
+Mod MakeMod(Answerer answerer) {
+  return {"questions", [answerer](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
             const Matcher own{{"tool", kQuestionTool}};
-            on.Tool(QuestionTool());
-            on.Event<ToolCall>(own, DropOwnAnswers);
-            on.Event<ToolCheck>(own, AskUnlessAnswered);
+            AddStandardTool(on, QuestionTool());
+            on.Event<ToolCall>(own, IfStandard<ToolCall>(DropOwnAnswers));
+            on.Event<ToolCheck>(own, IfStandard<ToolCheck>(AskUnlessAnswered));
             on.Event<ToolOffer>(own,
-                                [may_answer](Host& host, const ToolOffer& offer,
-                                             Next<ToolOffer> next) -> Task<ToolOffer::Answer> {
-                                  if (!may_answer || !IsMeantToAsk(host))
-                                    co_return ToolOffer::Answer{false};
-                                  co_return co_await next(offer);
-                                });
+                                IfStandard<ToolOffer>(std::bind_front(OfferQuestions, answerer)));
           }};
 }
 

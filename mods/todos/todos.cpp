@@ -3,6 +3,7 @@
 #include "modrail/base/async.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "mods/todos/list.hpp"
 
 namespace modrail::mods::todos {
@@ -129,7 +130,7 @@ Mod MakeMod(std::optional<bool> by_item) {
             for (auto [tool, work] : ToolsWithWork()) {
               if (by_item && *by_item == (tool.name == "TodoWrite")) continue;
               tool.run = std::bind_front(WorkOnList, turns, work);
-              on.Tool(std::move(tool));
+              AddStandardTool(on, std::move(tool));
             }
             on.Event<SessionStart>({{"source", {"compact", "clear"}}}, RecallList);
           }};

@@ -1,15 +1,18 @@
 #include "mods/web/web.hpp"
 
 #include "modrail/base/text.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "mods/web/bounds.hpp"
 #include "mods/web/tools.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::web {
 namespace {
 
 class WebGuard {
  public:
-  explicit WebGuard(std::shared_ptr<const Setup> setup) : setup_(std::move(setup)) {}
+  WebGuard(std::shared_ptr<const Setup> setup, const SessionInfo& session)
+      : setup_(std::move(setup)), session_(session) {}
 
   // An effect, since a replay may be set up for another server. A script never searches.
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
@@ -24,11 +27,13 @@ class WebGuard {
 
   std::optional<ToolOffer::Answer> Offer(const ToolOffer& offer) const {
     const bool is_useless = setup_->is_cut_off || (offer.tool == "WebSearch" && !can_search_);
-    return is_useless ? std::optional(ToolOffer::Answer{false}) : std::nullopt;
+    return is_useless && IsStandardTool(session_, offer.tool)
+               ? std::optional(ToolOffer::Answer{false})
+               : std::nullopt;
   }
 
   std::optional<std::string> Veto(const ToolCheck& call) const {
-    if (call.tool != "WebFetch" && call.tool != "WebSearch") return std::nullopt;
+    if (!rules::UsesTheWeb(call.tool) || !IsStandardTool(session_, call.tool)) return std::nullopt;
     if (setup_->is_cut_off)
       return R"(the environment has no network. The user can give it one with "environmentOptions": {"network": true})";
     if (call.tool == "WebSearch")
@@ -56,6 +61,7 @@ class WebGuard {
 
  private:
   std::shared_ptr<const Setup> setup_;
+  const SessionInfo& session_;
   bool can_search_ = false;
 };
 
@@ -65,14 +71,15 @@ Mod MakeMod(Setup setup) {
   return {"web",
           [setup = std::make_shared<const Setup>(std::move(setup))](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
-            const auto guard = std::make_shared<WebGuard>(setup);
-            on.Tool(FetchTool(setup));
-            on.Tool(SearchTool());
+            const auto guard = std::make_shared<WebGuard>(setup, on.session());
+            AddStandardTool(on, FetchTool(setup));
+            AddStandardTool(on, SearchTool());
             on.Veto(std::bind_front(&WebGuard::Veto, guard));
             on.Event<SessionOpen>(std::bind_front(&WebGuard::Open, guard));
             on.Event<ToolOffer>({{"tool", {"WebFetch", "WebSearch"}}},
                                 std::bind_front(&WebGuard::Offer, guard));
-            on.Event<ToolCheck>({{"tool", "WebFetch"}}, std::bind_front(&WebGuard::Check, guard));
+            on.Event<ToolCheck>({{"tool", "WebFetch"}},
+                                IfStandard<ToolCheck>(std::bind_front(&WebGuard::Check, guard)));
           }};
 }
 

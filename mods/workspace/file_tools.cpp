@@ -5,6 +5,7 @@
 
 #include "environments/files/file_call.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "mods/workspace/pdf_pages.hpp"
 #include "mods/workspace/seen_files.hpp"
 #include "mods/workspace/tools.hpp"
@@ -251,7 +252,11 @@ void RegisterFileTools(Registrar& on, std::function<Task<rules::Policy>(Host&)> 
     tool.normalize = std::bind_front(&FileTools::Normalize, tools, tool.name);
     tool.run = std::bind_front(&FileTools::Run, tools, tool.name);
     tool.reattaches = attempts->reattaches();
-    on.Tool(std::move(tool));
+    if (make == NotebookEditTool) {
+      AddStandardTool(on, std::move(tool));
+    } else {
+      on.Tool(std::move(tool));
+    }
   }
 }
 

@@ -99,8 +99,10 @@ class Questions(Debugged):
         self.assert_answered()
 
     def test_it_is_not_offered_where_nobody_can_answer(self):
-        self.play(session="waits")
-        self.assertIn("AskUserQuestion", self.offered("waits"))
+        runs = {"usual": [], "bypass": BYPASS, "waits": [*BYPASS, "--on-ask", "suspend"]}
+        for session, flags in runs.items():
+            self.play(flags=flags, session=session)
+            self.assertEqual("AskUserQuestion" in self.offered(session), session != "bypass")
         self.play(ASK, flags=["--on-ask", "deny"])
         self.assertNotIn("AskUserQuestion", self.offered())
         self.assertIn("nobody to ask", self.records("call.denied")[0]["reason"])

@@ -35,6 +35,13 @@ std::optional<bool> KeepsTasksByItem(const Loaded& loaded) {
              : std::nullopt;
 }
 
+// Whoever bypasses permissions without a terminal expects the run not to wait, unless they say so.
+questions::Answerer AnswererOf(const Loaded& loaded) {
+  const bool never_waits =
+      loaded.policy.mode == rules::Mode::kBypassPermissions && loaded.flags.on_ask != "suspend";
+  return never_waits ? questions::Answerer::kAtTerminal : questions::Answerer::kAnyone;
+}
+
 }  // namespace
 
 std::vector<Mod> ToolMods(const Loaded& loaded) {
@@ -47,7 +54,8 @@ std::vector<Mod> ToolMods(const Loaded& loaded) {
                         .sandbox_proxy = ProxyOfSandbox(loaded.sandbox),
                         .is_cut_off = HasNoNetwork(loaded),
                         .has_reader = loaded.roles.contains("fetch")}),
-          todos::MakeMod(KeepsTasksByItem(loaded)), questions::MakeMod(may_ask),
+          todos::MakeMod(KeepsTasksByItem(loaded)),
+          questions::MakeMod(may_ask ? AnswererOf(loaded) : questions::Answerer::kNobody),
           plan_mode::MakeMod({may_ask, policy.mode == rules::Mode::kPlan})};
 }
 
