@@ -129,6 +129,11 @@ Task<Result<Json>> AppendMessage(Host& host, const Surroundings& surroundings, J
   co_return Json{{"message", std::move(message)}, {"uuid", id.value()}};
 }
 
+// The proxy adds the transcript's path.
+Task<Result<Json>> DescribeSession(Host&, const Surroundings&, Json) {
+  co_return Json{{"platform", "linux"}, {"isHosted", false}, {"isScreenReader", false}};
+}
+
 // A mod is never lent the provider's key.
 Task<Result<Json>> GiveNoCredential(Host&, const Surroundings&, Json) { co_return Json(); }
 
@@ -171,6 +176,7 @@ Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json a
                  {"agentId", ran.value().session_id},
                  {"status", ToJson(ran.value().status)},
                  {"text", ran.value().result},
+                 {"durationMs", ran.value().duration_ms},
                  {"usage", ToJson(ran.value().usage)}};
 }
 
@@ -200,6 +206,7 @@ MethodTable SessionMethods() {
       {"session.surface", {.event = SessionSurfaces::kName, .show = ShowAlone<ShowFirst>}},
       {"session.repo", {.show = ShowAlone<ShowRepository>}},
       {"session.version", {.show = ShowAlone<ShowVersion>}},
+      {"session.info", {.call = DescribeSession}},
       {"session.authorize", {.call = GiveNoCredential}},
       {"session.identity", {.call = GiveNoIdentity}},
       {"session.cd", {{"cwd"}, {}, AdaptDirectory}},

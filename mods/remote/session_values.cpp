@@ -137,6 +137,37 @@ Json ShowVersion(const Json& version) {
   return {{"version", Concat(kInterfaceVersion, "+modrail.", own)}, {"base", kInterfaceVersion}};
 }
 
+Json ShowAgentsEnd(const Json& spawned) {
+  const bool is_aborted = spawned["status"] == "cancelled";
+  const char* reason = is_aborted ? "aborted" : "error";
+  Json shown{{"agentId", spawned["agentId"]},
+             {"turnId", StringMember(spawned, "agentId") + ":1"},
+             {"answer", spawned["text"]},
+             {"durationMs", spawned["durationMs"]},
+             {"isAborted", is_aborted},
+             {"reason", spawned["status"] == "completed" ? "answer" : reason},
+             {"usage", spawned["usage"]}};
+  shown["usage"]["model"] = spawned["model"];
+  return shown;
+}
+
+Task<Json> OriginOfRow(Host& host, Json fields) {
+  const std::string& door = StringMember(fields, "door");
+  const std::string model = host.model().substr(host.model().find('/') + 1);
+  if (door == "response") co_return Json{{"origin", {{"kind", "model"}, {"model", model}}}};
+  if (door == "note") co_return Json{{"origin", {{"kind", "plugin"}, {"name", host.origin()}}}};
+  if (door != "tool-result") co_return Json::object();
+  Json origin{{"kind", "tool"}};
+  // A backtest has no conversation to look into.
+  if (host.session().mode == SessionMode::kBacktest) co_return Json{{"origin", origin}};
+  const auto last = co_await host.Request(SessionMessages{.last = 1});
+  if (!last || last.value().empty()) co_return Json{{"origin", origin}};
+  for (const ToolUse& use : ToolUsesOf(last.value()[0].content)) {
+    if (use.id == StringMember(fields["content"][0], "tool_use_id")) origin["tool"] = use.name;
+  }
+  co_return Json{{"origin", origin}};
+}
+
 Shapes SessionValueShapes() {
   return {{AgentList::kName, ValueShape<ShowAgentsThere, TakeAgents>()},
           {AgentLimits::kName, ValueShape<Anywhere<ShowAgentBounds>, TakeAgentBounds>()},

@@ -12,6 +12,11 @@ Json ShowCommands(const Json& commands);
 Json ShowRepository(const Json& repository);
 Json ShowVersion(const Json& version);
 
+// The turn.complete of a subagent, from what agent.spawn gave.
+Json ShowAgentsEnd(const Json& spawned);
+// The member `origin` of a session.append with these fields, or none if the usual one holds.
+Task<Json> OriginOfRow(Host& host, Json fields);
+
 // For the hooks on those events.
 Shapes SessionValueShapes();
 
