@@ -85,7 +85,7 @@ std::string ShownQuestion(const ApprovalRequested& request) {
 std::string ApprovalInWords(const PendingApproval& approval) {
   const ApprovalRequested& request = approval.request;
   const std::string call = Concat(approval.session_id, " ", request.tool_use_id);
-  const std::string yes = request.tool == rules::kQuestionTool
+  const std::string yes = rules::IsQuestionCall(request.tool, request.input)
                               ? Concat("answer ", call, " ANSWER...")
                               : "approve " + call;
   const std::string agent =

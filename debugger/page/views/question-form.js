@@ -6,6 +6,12 @@ import {spelledOut} from '../widgets/exact.js';
 
 let groups = 0;
 
+/**
+ * By its input too, since a mod's own tool may have taken the name.
+ * @param {Fields} call
+ */
+export const isQuestion = ({tool, input}) => tool === 'AskUserQuestion' && Array.isArray(input?.questions) && input.questions.every((/** @type {Fields} */ each) => Array.isArray(each?.options));
+
 /** @param {Fields} asked */
 function questionFields({question, header, options, multiSelect}) {
   const name = `question-${++groups}`;

@@ -7,7 +7,7 @@ import {codeBlock} from '../widgets/code.js';
 import {diffOfTexts} from '../widgets/diff.js';
 import {commandView, hunksView, pathInWords, spelledOut} from '../widgets/exact.js';
 import {count, moment} from '../words.js';
-import {questionForm} from './question-form.js';
+import {isQuestion, questionForm} from './question-form.js';
 
 /**
  * @typedef {import('../dom.js').Fields} Fields
@@ -88,7 +88,7 @@ export class WaitingCall {
     const reason = set(document.createElement('input'), {type: 'text', placeholder: 'Reason for a denial', ariaLabel: 'The reason for a denial'});
     const deny = () => this.#answer({allow: false, reason: reason.value.trim() || undefined});
     reason.onkeydown = (event) => void (event.key === 'Enter' && !event.isComposing && deny());
-    const form = call.tool === 'AskUserQuestion' ? questionForm(call.input.questions) : undefined;
+    const form = isQuestion(call) ? questionForm(call.input.questions) : undefined;
     const approve = () => {
       const answers = form?.answers();
       if (form && !answers) fill(this.#verdict, h('p.problem', 'Each question needs an answer.'));
@@ -112,7 +112,7 @@ export class WaitingCall {
 
   /** Reads where it would run, and what it would make of its file now. */
   async preview() {
-    if (this.#state !== 'waiting' || this.call.tool === 'AskUserQuestion') return;
+    if (this.#state !== 'waiting' || isQuestion(this.call)) return;
     // If it waits no longer, the next listing says so.
     const gone = (/** @type {unknown} */ error) => (error instanceof ApiError && error.status === 404 ? undefined : Promise.reject(error));
     const preview = await get(`approvals/${encodeURIComponent(this.call.session_id)}/${this.call.request}`, {}, this.#signal).catch(gone);
