@@ -140,6 +140,11 @@ void TakeMessages(const Passage& passage, Json& holder) {
   for (Json& message : holder["messages"]) message = TakeMessage(passage, message);
 }
 
+std::int64_t RoughTokens(const Json& messages) {
+  constexpr std::int64_t kBytesPerToken = 4;
+  return std::ssize(DumpJson(messages)) / kBytesPerToken;
+}
+
 Shape CompactShape() {
   return {[](const Passage& passage) {
             Json shown = passage.fields();
@@ -148,12 +153,14 @@ Shape CompactShape() {
           },
           [](const Passage& passage, Json& changes, Json&) { TakeMessages(passage, changes); },
           [](const Passage& passage, const Json& answer) {
-            return answer.contains("skip")
-                       ? answer
-                       : Json{{"messages", WithHandles(Member(answer, "messages"),
-                                                       passage.beneath().size() + 1)}};
+            if (answer.contains("skip")) return answer;
+            const Json& messages = Member(answer, "messages");
+            return Json{{"messages", WithHandles(messages, passage.beneath().size() + 1)},
+                        {"tokensBefore", RoughTokens(Member(passage.fields(), "messages"))},
+                        {"tokensAfter", RoughTokens(messages)}};
           },
           [](const Passage& passage, Json answer) {
+            for (const char* told : {"tokensBefore", "tokensAfter", "usage"}) answer.erase(told);
             TakeMessages(passage, answer);
             return answer;
           }};

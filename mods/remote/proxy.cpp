@@ -8,9 +8,11 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
+#include "mods/common/claude/unhonoured.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/remote/chunk_feed.hpp"
 #include "mods/remote/methods.hpp"
+#include "mods/remote/session_values.hpp"
 #include "mods/remote/shown_trace.hpp"
 
 namespace modrail::mods::remote {
@@ -21,6 +23,8 @@ constexpr std::chrono::seconds kStartLimit{30};
 constexpr std::chrono::seconds kPingLimit{1};
 constexpr std::size_t kFinishedFramesMax = 64;
 constexpr std::size_t kOpenRequestsMax = 1024;  // Of one frame.
+// Long enough for a script to note the id of the subagent that it has started.
+constexpr std::chrono::milliseconds kAgentsEndDelay{50};
 constexpr int kRefusedCall = -32000;
 constexpr int kNoSuchMethod = -32601;
 
@@ -90,6 +94,7 @@ struct Proxy::Visit {
   std::optional<Host> host;  // Empty if it is answered from memory.
   std::optional<Next<JsonEvent>> next;
   std::optional<Passage> passage;
+  std::optional<Json> beneath;  // What `next` gives, if it is an announcement.
   Memory* memory = nullptr;
   std::map<Json, ChunkFeed> feeds;  // By the process's name for each.
 
@@ -243,6 +248,8 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   Passage& passage = visit->passage.emplace(event, SurroundingsOf(*visit->host));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
     passage.AddToShown(co_await ClassicFields(host));
+  if (event.name == SessionAppend::kName && session_.edition >= 2)
+    passage.AddToShown(co_await OriginOfRow(host, event.fields));
   if (!selections_[index].Selects(host, event, passage.shown())) co_return co_await next(event);
   Json params{{"handler", index},
               {"event", event.name},
@@ -257,6 +264,8 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   visit->next = next;
   if (event.name == SessionOpen::kName) visit->memory = &memories_.emplace_back(Memory{params});
   const Json answer = co_await Conduct(visit, "handle", std::move(params));
+  if (event.name.starts_with("classic.") && session_.edition >= 2)
+    co_await HeedAnswer(host, answer);
   // A catch that gives nothing lets the event go on, but never a secret through.
   if (answer.is_null() && next.failure() && passage.beneath().empty() &&
       event.name != ToolOutput::kName)
@@ -275,6 +284,56 @@ Json Proxy::TakeAnswer(Visit& visit, Json answer) const {
   } catch (const std::exception& error) {
     if (session_.edition < 2) throw;
     throw std::invalid_argument(InPlainWords(error.what()));
+  }
+}
+
+Task<> Proxy::HeedAnswer(Host& host, Json answer) {
+  if (const Json paths = answer.is_object() ? Extract(answer, "watchPaths") : Json();
+      !paths.is_null()) {
+    if (!watch_) {
+      watch_.emplace();
+      // A firing lasts until a change, or until a cancelled run takes it along.
+      host.Every({}, std::bind_front(&Proxy::WatchFiles, shared_from_this()));
+    }
+    watch_->Set(paths, host.cwd());
+  }
+  co_await TellOfUnhonoured(host, "a hook", TakeUnhonoured(answer));
+}
+
+Task<> Proxy::WatchFiles(Host& host) {
+  Json changes = co_await watch_->AwaitChanges(host);
+  for (Json& e : changes) {
+    e.update(co_await ClassicFields(host));
+    e.update({{"hook_event_name", "FileChanged"}, {"cwd", host.cwd()}});
+    co_await Announce("classic.FileChanged", std::move(e), Json::object(), host);
+  }
+}
+
+// The subagent's own events went to a copy of the mod that has none of this one's variables.
+void Proxy::AnnounceAgentsEnd(Host& host, const Json& spawned) {
+  const auto listens = [](const Selection& each) { return each.pattern() == TurnComplete::kName; };
+  if (session_.edition < 2 || !spawned.contains("agentId") ||
+      std::ranges::none_of(selections_, listens))
+    return;
+  host.After(kAgentsEndDelay,
+             std::bind_front(&Proxy::Announce, shared_from_this(), std::string(TurnComplete::kName),
+                             ShowAgentsEnd(spawned), Json{{"text", spawned["text"]}}));
+}
+
+Task<> Proxy::Announce(std::string event, Json e, Json beneath, Host& host) {
+  for (std::size_t index = 0; index < selections_.size(); ++index) {
+    if (Member(registration_["handlers"][index], "event") != event ||
+        !selections_[index].Selects(host, {event, e}, e))
+      continue;
+    co_await EnsureRunning();
+    const auto visit = std::make_shared<Visit>(executor_, host);
+    visit->beneath = std::make_optional<Json>(beneath);
+    const Json params{{"handler", index},
+                      {"event", event},
+                      {"e", e},
+                      {"origin", {{"plugin", "engine"}, {"tier", "core"}}},
+                      {"budgetMs", session_.handler_budget.count()}};
+    co_await HeedAnswer(host, co_await Conduct(visit, "handle", params));
   }
 }
 
@@ -392,8 +451,8 @@ void Proxy::Dismiss(const SharedVisit& visit) {
   for (const auto& job : std::vector(visit->nexts)) job->Cancel();
   visit->next.reset();
   visit->cancellation.reset();
-  visit->memory = nullptr;
-  if (closed_) return;
+  // The `$` of session.start often serves a loop that lasts as long as the session.
+  if (std::exchange(visit->memory, nullptr) != nullptr || closed_) return;
   finished_.push_back(visit->frame);
   if (finished_.size() <= kFinishedFramesMax) return;
   const std::int64_t oldest = finished_.front();
@@ -495,6 +554,9 @@ Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
   BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, SurroundingsOf(*visit->host),
                                                        method, std::move(params["args"])));
   NoteProgram(visit, method, arguments, value);
+  if (method == "agent.spawn") AnnounceAgentsEnd(*visit->host, value);
+  if (method == "session.info")
+    value["transcriptPath"] = (co_await ClassicFields(*visit->host))["transcript_path"];
   co_return value;
 }
 
@@ -511,6 +573,9 @@ void Proxy::NoteProgram(const SharedVisit& visit, const std::string& method, con
 }
 
 Task<Result<Json>> Proxy::ServeNext(SharedVisit visit, Json params) {
+  if (visit->beneath)
+    co_return params.contains("trace") ? Json{{"answer", *visit->beneath}, {"trace", Json::array()}}
+                                       : *visit->beneath;
   if (!visit->next) co_return Error{ErrorCode::kRefused, "called next after the handler had ended"};
   Passage& passage = *visit->passage;
   try {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "mods/common/claude/transcript.hpp"
+#include "mods/remote/file_watch.hpp"
 #include "mods/remote/launch.hpp"
 #include "mods/remote/lender.hpp"
 #include "mods/remote/selection.hpp"
@@ -50,6 +51,13 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   Surroundings SurroundingsOf(const Host& host) const;
   Task<> UpdateTranscript(Host& host);
   Task<Json> ClassicFields(Host& host);
+
+  // Does what in a classic answer is not for the bus.
+  Task<> HeedAnswer(Host& host, Json answer);
+  Task<> WatchFiles(Host& host);
+  void AnnounceAgentsEnd(Host& host, const Json& spawned);
+  // Tells this mod alone of something that is no event on this bus. Its `next` gives `beneath`.
+  Task<> Announce(std::string event, Json e, Json beneath, Host& host);
 
   Task<> EnsureRunning();
   Task<> Restart();
@@ -100,6 +108,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // By id, the spawned programs that are still read, and the frames that must be kept for that.
   std::map<Json, SharedVisit> programs_;
   std::deque<Memory> memories_;
+  std::optional<FileWatch> watch_;
   std::map<Json, Timer> timers_;  // By the process's name for each.
 };
 

@@ -166,7 +166,7 @@ Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::p
     selection.excluded_ = named;
   } else if (raised) {
     selection.pattern_ = named;
-  } else {
+  } else if (named != "classic.FileChanged") {  // The proxy tells of that itself.
     selection.note_.warning = kNeverRaised;
   }
   return selection;

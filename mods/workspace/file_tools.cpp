@@ -247,6 +247,7 @@ void RegisterFileTools(Registrar& on, std::function<Task<rules::Policy>(Host&)> 
   std::vector makers{is_first_edition ? FirstReadTool : ReadTool, WriteTool, EditTool, GlobTool,
                      GrepTool};
   if (!is_first_edition) makers.push_back(NotebookEditTool);
+  on.ForgetStateAtClear("seen:");  // The model no longer knows what it has read.
   for (const auto make : makers) {
     Tool tool = make();
     tool.normalize = std::bind_front(&FileTools::Normalize, tools, tool.name);

@@ -6,6 +6,7 @@ import {elements} from './globals.mjs';
 import {request} from './peer.mjs';
 import {programStream, stepStream} from './streams.mjs';
 
+const MAY_BE_NULL = /^session\.(repo|surface|authorize)$/;
 const NOTICES = new Set(['ui.log', 'ui.status', 'ui.toast']);
 // These are synchronous too, and take any arguments.
 const UNAWAITED = new Set(['ui.notice', 'ui.invalidate']);
@@ -109,6 +110,7 @@ export class Frame {
     const frame = current && (this.ended || current.ofTimer) ? current : this;
     const signal = args.at(-1)?.signal;
     const cancellable = signal instanceof AbortSignal;
+    if (MAY_BE_NULL.test(method)) return frame.ask('call', {method, args}).then((v) => v ?? null);
     if (!cancellable) return frame.ask('call', {method, args});
     const answer = signal.aborted
       ? Promise.reject(signal.reason)

@@ -99,6 +99,7 @@ declare module 'claude-code' {
     cost?: {usd: number};
   }
   export interface Message {
+    uuid?: string;
     role: 'user' | 'assistant';
     text: string;
     toolUses: {
@@ -146,7 +147,7 @@ declare module 'claude-code' {
     exitCode?: number;
   }
   type Output = {text: string; result?: Loose; isError?: boolean};
-  type Origin = {kind: 'sdk' | 'plugin'; name?: string};
+  type Origin = {kind: 'sdk' | 'composer' | 'plugin'; name?: string};
   type Halt = {preventContinuation?: true; stopReason?: string; additionalContext?: string[]};
   type Feedback = Halt & {block?: string};
   type Classic<Own = unknown> = Own & {
@@ -183,8 +184,8 @@ declare module 'claude-code' {
     'prompt.compose': [{cwd: string}, {sections?: string[]}];
     'command.run': [{command: string; args: string; origin: Origin}, CommandAnswer];
     'context.check': [{model: string; tokens: number; imageBytes: number}, {compact?: boolean}];
-    'session.start': [{cwd: string}, {cwd?: string}];
-    'session.end': [{reason: string; sessionId: string; resume: string}, {sessionId?: string}];
+    'session.start': [{cwd: string; surface: string | null; isInteractive: boolean}, {cwd?: string}];
+    'session.end': [{reason: string; sessionId: string; resume: {id: string}}, {sessionId?: string}];
     'session.compact': [
       {trigger: string; instructions: string; messages: Message[]},
       {messages?: Message[]; skip?: string},
@@ -245,8 +246,17 @@ declare module 'claude-code' {
     ];
     'classic.SubagentStop': [Classic<Stopping & {agent_id: string; agent_type: string}>, Feedback];
     'classic.SessionStart': [
-      Classic<{source: string; model: string}>,
-      {additionalContext?: string[]},
+      Classic<{
+        source: string;
+        model: string;
+        context_tokens?: number;
+        seconds_since_last_response?: number;
+      }>,
+      {additionalContext?: string[]; watchPaths?: string[]},
+    ];
+    'classic.FileChanged': [
+      Classic<{file_path: string; event: 'add' | 'change' | 'unlink'}>,
+      {watchPaths?: string[]},
     ];
     'classic.SessionEnd': [Classic<{reason: string}>, Fields];
     'classic.PreCompact': [
@@ -265,6 +275,14 @@ declare module 'claude-code' {
     | 'command.register'
     | 'prompt.queue'
     | 'compaction.queue'
+    | 'compaction.run'
+    | 'agent.limits'
+    | 'turn.abort'
+    | 'session.note'
+    | 'session.send'
+    | 'session.surfaces'
+    | 'session.version'
+    | 'session.repo'
     | 'model.complete'
     | 'session.id'
     | 'session.cwd'
@@ -369,18 +387,24 @@ declare module 'claude-code' {
           type: string;
           status: string;
           model: string;
-          description?: string;
-          parentId?: string;
+          description: string;
+          startTime: number;
+          tokenCount: number;
+          spawnedBy?: string;
         }[]
       >;
+      limits(): Promise<{concurrent: number; depth: number; isBackgroundEnabled: boolean}>;
+      call(call: {tool: string; input: Fields}): Promise<Outcome>;
       register(agent: {
         name: string;
         description: string;
         prompt?: string;
         model?: string;
         tools?: string[];
+        disallowedTools?: string[];
+        effort?: string;
         maxTurns?: number;
-      }): Promise<void>;
+      }): Promise<{agent: string}>;
       /** Resolves once the subagent has ended. */
       spawn(request: {
         prompt: string;
@@ -389,9 +413,17 @@ declare module 'claude-code' {
         model?: string;
       }): Promise<{agentId?: string; status?: string; text?: string; usage?: Usage; deny?: string}>;
     };
+    turn: {abort(turn: {turnId: string}): Promise<void>};
+    compaction: {queue(options?: {instructions?: string}): Promise<void>};
     command: {
-      list(): Promise<{name: string; description: string; argumentHint?: string}[]>;
-      register(command: {name: string; description: string; argumentHint?: string}): Promise<void>;
+      list(): Promise<
+        {name: string; description: string; argumentHint?: string; source: string; plugin?: string}[]
+      >;
+      register(command: {
+        name: string;
+        description: string;
+        argumentHint?: string;
+      }): Promise<{command: string}>;
       run(call: {command: string; args?: string}): Promise<CommandAnswer>;
     };
     prompt: {submit(prompt: {text: string}): Promise<{text: string}>};
@@ -420,7 +452,30 @@ declare module 'claude-code' {
       turns(): Promise<number>;
       usage(): Promise<Gauges>;
       messages(options?: {last?: number}): Promise<Message[]>;
-      compact(options?: {instructions?: string}): Promise<{skip: string}>;
+      messages(options: {
+        agentId?: string;
+        last?: number;
+        after?: string;
+      }): Promise<Message[] | {deny: string}>;
+      /** It is rejected during a turn. */
+      compact(options?: {instructions?: string}): Promise<{
+        messages?: Message[];
+        tokensBefore?: number;
+        tokensAfter?: number;
+        skip?: string;
+      }>;
+      append(row: {
+        message: {type: 'user' | 'system'; content: {type: 'text'; text: string}[]};
+        agentId?: string;
+      }): Promise<{uuid?: string; deny?: string}>;
+      send(message: {
+        to: string | {agentId: string} | {sessionId: string};
+        text: string;
+      }): Promise<{isDelivered: boolean; reason?: string}>;
+      surfaces(): Promise<string[]>;
+      repo(): Promise<{root: string; remote: string | null; name: string | null} | null>;
+      version(): Promise<{version: string; base: string}>;
+      info(): Promise<{transcriptPath: string; platform: string}>;
       cd(directory: string): Promise<void>;
       record(name: string, data: unknown, options?: {version?: number}): Promise<void>;
     };
