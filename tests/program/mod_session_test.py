@@ -106,6 +106,23 @@ class Prompts(WithAModel):
         self.finish(window)
         self.assertEqual(self.prompts(), ["go", "one more thing"])
 
+    def test_a_watched_file_tells_the_mod(self):
+        self.mod(
+            "on('classic.SessionStart', () => ({watchPaths: ['inbox']}));",
+            """on('classic.FileChanged', async ($, e, next) => {
+              await $.prompt.submit({text: `${e.event} ${e.file_path.split('/').pop()}`});
+              return next(e);
+            });""",
+        )
+        window = self.loop()
+        inbox = self.write(self.scratch / "draft", "one").rename(self.folder / "inbox")
+        window.expect("reply 1")
+        window.expect_last(">")
+        inbox.unlink()
+        window.expect("reply 2")
+        self.finish(window)
+        self.assertEqual(self.prompts(), ["add inbox", "unlink inbox"])
+
     def test_prompting_without_end_is_stopped(self):
         self.mod(
             "on('session.start', async ($, e, next) => {",
@@ -337,6 +354,33 @@ class TheConversation(WithAModel):
         self.assertEqual(self.notes("read")[0][-1]["text"], "reply 2")
         self.assertIn("deny", self.notes("none")[0])
         self.assertFalse(self.notes("sent")[0]["isDelivered"])
+        self.assert_replays()
+
+    def test_the_mod_that_started_a_subagent_hears_of_its_end(self):
+        self.mod(
+            "const waiting = new Map();",
+            "on('turn.complete', ($, e, next) => (waiting.get(e.agentId)?.(e.answer), next(e)));",
+            """on('turn.start', async ($, e, next) => {
+              if (e.agentId) return next(e);
+              const {agentId} = await $.agent.spawn({prompt: 'look'});
+              await note($, 'answer', new Promise((resolve) => waiting.set(agentId, resolve)));
+              return next(e);
+            });""",
+        )
+        self.run_once()
+        self.assertEqual(self.notes("answer"), ["reply 1"])
+        self.assert_replays()
+
+    def test_the_transcript_is_found_without_a_classic_event(self):
+        read = "$.fs.read((await $.session.info()).transcriptPath)"
+        self.mod(after_first_turn(f"await note($, 'text', {read});"))
+        self.run_once()
+        self.assertIn("reply 1", self.notes("text")[0])
+        self.assert_replays()
+
+    def test_a_script_is_told_of_an_answer_that_does_nothing(self):
+        self.mod("on('classic.UserPromptSubmit', () => ({sessionTitle: 'A title'}));")
+        self.assertIn("answered with sessionTitle, which does nothing", self.run_once().stderr)
         self.assert_replays()
 
     def test_a_message_steers_a_subagent_at_work(self):

@@ -34,7 +34,10 @@ def with_mod(name, *handlers, files=None, **more):
 
 
 def at_first(event, code):
-    return f"on('{event}', async ($, e, next) => {{ if (++count === 1) {{ {code} }} return next(e); }});"
+    return f"""on('{event}', async ($, e, next) => {{
+      if (++count === 1) {{ {code} }}
+      return next(e);
+    }});"""
 
 
 def after_turn(code):
@@ -77,7 +80,8 @@ SCENARIOS = [
     ),
     with_mod(
         "it answers in the place of a markdown command",
-        "on('command.run', async ($, e) => (await note($, 'ran', [e.command, e.args]), {text: 'x'}));",
+        "on('command.run', async ($, e) => {",
+        "  await note($, 'ran', [e.command, e.args]); return {text: 'x'}; });",
         files=COMMANDS,
         prompts=["/greet Ann"],
     ),
@@ -103,7 +107,8 @@ SCENARIOS = [
     ),
     with_mod(
         "compact is done on return",
-        "on('session.compact', ($, e) => ({messages: [{role: 'user', text: e.trigger, toolUses: []}]}));",
+        "on('session.compact', ($, e) =>",
+        "  ({messages: [{role: 'user', text: e.trigger, toolUses: []}]}));",
         after_turn(
             """await $.command.run({command: 'compact'});
             const texts = (await $.session.messages()).map((each) => each.text);
@@ -124,7 +129,8 @@ SCENARIOS = [
         at_first(
             "turn.start",
             """for (const type of ['user', 'system'])
-              await $.session.append({message: {type, content: [{type: 'text', text: marked(type)}]}});""",
+              await $.session.append({
+                message: {type, content: [{type: 'text', text: marked(type)}]}});""",
         ),
         replies=bash("echo hello"),
     ),
@@ -149,7 +155,7 @@ SCENARIOS = [
             """await note($, 'surfaces', [await $.session.surfaces(), await $.session.surface()]);
             await note($, 'agents', $.agent.list());
             await note($, 'type', $.agent.register({name: 'judge', description: 'J', prompt: 'P'}));
-            await note($, 'credential', [await $.session.authorize()]);
+            await note($, 'credential', (await $.session.authorize()) === null);
             await note($, 'version', /^\\d+\\.\\d+\\.\\d+$/.test((await $.session.version()).base));
             const {root, remote} = await $.session.repo();
             await note($, 'repository', [root, remote]);
@@ -159,6 +165,14 @@ SCENARIOS = [
             await note($, 'messages', [last.text, await $.session.messages({after: last.uuid})]);"""
         ),
         prepare="git init -q; git remote add origin https://example.invalid/team/shop.git",
+    ),
+    with_mod(
+        "a row says where it comes from",
+        """on('session.append', {door: ['tool-result', 'response']}, async ($, e, next) => {
+          await note($, e.door, [e.origin.kind, e.origin.tool]);
+          return next(e);
+        });""",
+        replies=bash("echo hello"),
     ),
     with_mod(
         "a resume tells of the context",
