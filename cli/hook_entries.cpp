@@ -27,7 +27,7 @@ OrderedJson GroupOfHook(const std::string& event, const std::string& command) {
 }
 
 Result<JsonText> ReadSettingsText(const std::filesystem::path& file) {
-  BOOST_OUTCOME_TRY(JsonText text, JsonText::Read(file));
+  BOOST_OUTCOME_TRY(JsonText text, ReadSettingsToEdit(file));
   const Json hooks = text.value().value("hooks", Json::object());
   if (!hooks.is_object()) return Error{ErrorCode::kInvalidArgument, "hooks must be an object"};
   for (const EventDescription& event : DescribeEvents()) {

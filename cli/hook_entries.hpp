@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/json_text.hpp"
+#include "cli/settings_text.hpp"
 
 namespace modrail::cli {
 

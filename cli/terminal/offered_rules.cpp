@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "cli/json_text.hpp"
+#include "cli/settings_text.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/configuration.hpp"
 #include "platform/files.hpp"
@@ -108,7 +108,7 @@ std::filesystem::path LocalSettingsOf(const std::filesystem::path& project) {
 Result<void> SaveRules(const std::filesystem::path& project,
                        const std::vector<std::string>& rules) {
   const std::filesystem::path file = LocalSettingsOf(project);
-  BOOST_OUTCOME_TRY(JsonText text, JsonText::Read(file));
+  BOOST_OUTCOME_TRY(JsonText text, ReadSettingsToEdit(file));
   const std::string as_read = text.text();
   for (const std::string& rule : rules) {
     BOOST_OUTCOME_TRY(AddAllowRule(text, rule));

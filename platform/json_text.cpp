@@ -1,12 +1,11 @@
-#include "cli/json_text.hpp"
+#include "platform/json_text.hpp"
 
 #include <absl/strings/str_replace.h>
 
 #include "modrail/base/text.hpp"
-#include "modrail/mods/configuration.hpp"
 #include "platform/files.hpp"
 
-namespace modrail::cli {
+namespace modrail {
 namespace {
 
 constexpr const char* kJsonSpace = " \t\r\n";
@@ -23,7 +22,6 @@ Result<JsonText> JsonText::Parse(std::string text) {
 
 Result<JsonText> JsonText::Read(const std::filesystem::path& file) {
   if (std::error_code error; !std::filesystem::exists(file, error) && !error) return Parse("");
-  BOOST_OUTCOME_TRY(mods::ReadSettingsFile(file));
   BOOST_OUTCOME_TRY(std::string bytes, ReadFile(file, JsonLimits().bytes_max, {}));
   return Parse(std::move(bytes));
 }
@@ -108,6 +106,27 @@ void JsonText::Append(const Path& container, const std::string& key,
   }
 }
 
+Result<void> JsonText::Set(const std::vector<std::string>& keys, const Json& value) {
+  Path path;
+  Json present = this->value();
+  auto key = keys.begin();
+  for (; key != keys.end() && present.contains(*key); ++key) {
+    present = Json(present[*key]);
+    path.emplace_back(*key);
+  }
+  if (key == keys.end()) {
+    const Item item = Find(path);
+    text_.replace(item.value, item.end - item.value, DumpJson(value));
+    return Ok();
+  }
+  if (!present.is_object())
+    return Error{ErrorCode::kInvalidArgument, Concat("\"", key[-1], "\" is no object")};
+  nlohmann::ordered_json added = value;
+  for (auto inner = keys.end() - 1; inner != key; --inner) added = {{*inner, std::move(added)}};
+  Append(path, *key, added);
+  return Ok();
+}
+
 void JsonText::Remove(Path path) {
   const Path::value_type step = path.back();
   path.pop_back();
@@ -123,4 +142,4 @@ void JsonText::Remove(Path path) {
   }
 }
 
-}  // namespace modrail::cli
+}  // namespace modrail

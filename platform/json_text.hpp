@@ -8,7 +8,7 @@
 
 #include "modrail/base/json.hpp"
 
-namespace modrail::cli {
+namespace modrail {
 
 // A JSON file of someone else's. An edit keeps every byte that it need not change, and writes what
 // it adds with the file's own indentation and line ends.
@@ -19,7 +19,7 @@ class JsonText {
 
   // Fails unless `text` is one object in strict JSON. A blank one counts as empty.
   static Result<JsonText> Parse(std::string text);
-  // The same for a file of settings. One that is missing counts as empty.
+  // The same for a file. One that is missing counts as empty.
   static Result<JsonText> Read(const std::filesystem::path& file);
   // Fails if the file no longer holds `as_read`: Claude Code writes to these files too.
   Result<void> Save(const std::filesystem::path& file, const std::string& as_read) const;
@@ -30,6 +30,9 @@ class JsonText {
   // Adds `value` at the end of a list, or under `key` at the end of an object.
   void Append(const Path& container, const std::string& key, const nlohmann::ordered_json& value);
   void Remove(Path path);
+  // Sets the member that `keys` lead to, and adds the objects on the way that are missing. It
+  // fails, and changes nothing, if one of those is no object.
+  Result<void> Set(const std::vector<std::string>& keys, const Json& value);
 
  private:
   // A member or an element. `begin` is at its key, if it has one.
@@ -50,4 +53,4 @@ class JsonText {
   std::string text_;
 };
 
-}  // namespace modrail::cli
+}  // namespace modrail
