@@ -212,7 +212,7 @@ class Timeline::Teller {
   }
 
   void Tell(const HandlerActed& acted) {
-    if (acted.event == PromptCompose::kName)
+    if (acted.event == PromptCompose::kName || acted.event == PromptAssemble::kName)
       return Add("mod", acted.mod + " wrote to the system prompt");
     const std::string change = acted.after.empty() ? "" : ": " + DumpJson(acted.after);
     Add("mod", Concat(acted.mod, " ", acted.action, " ", acted.event,

@@ -3,6 +3,7 @@
 #include "engine/src/host/host_events.hpp"
 #include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/attachments.hpp"
 #include "engine/src/tools/dry_run.hpp"
 #include "modrail/base/text.hpp"
 
@@ -40,6 +41,8 @@ Task<std::any> OutsideBottom(const kernel::EventType* type, kernel::Scope scope,
     co_return SessionAppend::Answer{as(SessionAppend()).content};
   if (type->name == ToolRun::kName) co_return ToolOutcome{ToolResult()};
   if (type->name == CommandRun::kName) co_return UnservedCommand(as(CommandRun()));
+  if (auto wording = WordingAtBottom(type->name, input.get()); wording.has_value())
+    co_return wording;
   if (HasBottom(type->name)) co_return co_await ServeHostEvent(type, nullptr, scope, input);
   const auto empty = type->AnswerFromJson(Json::object());
   if (empty && type->flaw(empty.value()).empty()) co_return empty.value();

@@ -11,9 +11,11 @@
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/journal/names.hpp"
 #include "engine/src/loop/commands.hpp"
+#include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
+#include "engine/src/tools/pipeline.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/table.hpp"
 #include "modrail/version.hpp"
@@ -264,6 +266,39 @@ Served Serve(Scope scope, const ModelComplete& event) {
                                             event.prompt, event.timeout_ms);
   if (answer.error) co_return Error{answer.error->code, answer.error->message};
   co_return ToJson(*answer.reply);
+}
+
+Served Serve(const Scope& scope, const SettingsRead& event) { return ReadSettings(scope, event); }
+Served Serve(const Scope& scope, const PromptRender& event) { return RenderPrompt(scope, event); }
+
+// The write itself changes `previous`, so that is no part of what a resume or a replay compares.
+Served Serve(const Scope& scope, const ConfigSet& event) {
+  return CallService(scope, ConfigSet::kName, &event,
+                     {{"origin", event.origin}, {"key", event.key}, {"value", event.value}},
+                     ConfigSet::IsSafeToRepeat());
+}
+
+// It is counted in the state, so it holds across a resume.
+Served Serve(Scope scope, const UiInvalidate& event) {
+  for (const std::string_view asked : {PromptAssemble::kName, PromptSectionText::kName,
+                                       PromptCompose::kName, ToolDescribe::kName}) {
+    if (event.event != asked) continue;
+    BOOST_OUTCOME_CO_TRY(co_await SetState(
+        scope,
+        {.origin = std::string(kernel::kEngine), .key = InvalidationKey(asked), .value = true}));
+  }
+  co_return Json::object();
+}
+
+Served Serve(Scope scope, const McpCall& event) {
+  if (!event.runs)
+    co_return Error{ErrorCode::kNotFound,
+                    Concat("no connected MCP server \"", Abbreviate(event.server, 100),
+                           "\" has a tool \"", Abbreviate(event.tool, 100), "\"")};
+  const ToolOutcome outcome = co_await RunExtensionCall(
+      std::move(scope), *event.runs, event.args.is_null() ? Json::object() : event.args);
+  if (outcome.deny) co_return Error{ErrorCode::kRefused, *outcome.deny};
+  co_return ToJson(outcome.result.value_or(ToolResult()));
 }
 
 struct HostBottom {

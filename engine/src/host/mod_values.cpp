@@ -33,6 +33,7 @@ Task<Result<Json>> AsJson(Task<Result<T>> task) {
 }  // namespace
 
 Task<Result<Json>> GetState(const kernel::Scope& scope, const StateGet& event) {
+  WiringOf(scope).prompt.NoteRead(scope.key(), event);
   StateValue stored = ValueOf(StateOf(scope), event.mod, event.key);
   const StateValue whole{JournalOf(scope).Unmasked(std::move(stored.value), stored.secrets),
                          stored.version};

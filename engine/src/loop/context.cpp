@@ -1,8 +1,10 @@
 // The stations that keep the conversation within bounds.
 #include <algorithm>
 
+#include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/endings.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/attachments.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "modrail/base/text.hpp"
 
@@ -144,14 +146,18 @@ Task<Shortened> Shorten(kernel::Scope scope, std::string trigger, std::string in
 Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source) {
   const SessionState& state = StateOf(scope);
   if (state.agent) co_return std::vector<std::string>();
-  co_return (co_await kernel::Ask(scope, SessionStart{std::move(source), state.settings.model}))
-      .answer.context;
+  Briefing briefing =
+      (co_await kernel::Ask(scope, SessionStart{std::move(source), state.settings.model})).answer;
+  co_await Attach(scope, briefing.context);
+  co_return briefing.context;
 }
 
 Task<std::vector<std::string>> BriefAfterCompaction(kernel::Scope scope, std::string trigger,
                                                     std::string summary) {
   co_await kernel::Ask(scope, PostCompact{std::move(trigger), std::move(summary)});
-  co_return co_await BriefAnew(scope, "compact");
+  std::vector<std::string> context = co_await BriefAnew(scope, "compact");
+  co_await AddContextBlocks(scope, context);
+  co_return context;
 }
 
 std::string SummaryIn(const SessionState& state) {

@@ -3,9 +3,11 @@
 #include <re2/re2.h>
 
 #include "engine/src/loop/commands.hpp"
+#include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/endings.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/attachments.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
 #include "engine/src/session/suspension.hpp"
@@ -116,10 +118,13 @@ Task<> SubmitPrompt(Leg& leg) {
   if (const auto& agent = leg.state().agent) {
     accepted->context =
         (co_await kernel::Ask(scope, SubagentStart{leg.info().id, agent->type})).answer.context;
+    co_await Attach(scope, accepted->context);
   } else {
     accepted = co_await AdmitPrompt(scope);
   }
   if (!accepted) co_return;
+  if (leg.state().conversation.messages.empty())
+    co_await AddContextBlocks(scope, accepted->context);
   if (leg.HasHandlers(TurnStart::kName)) {
     co_await kernel::Ask(scope,
                          TurnStart{leg.TurnId(), accepted->text.value_or(leg.state().run->prompt)});

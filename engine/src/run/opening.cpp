@@ -8,6 +8,7 @@
 #include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/attachments.hpp"
 #include "engine/src/session/model_names.hpp"
 #include "engine/src/session/services.hpp"
 #include "modrail/base/digest.hpp"
@@ -238,6 +239,7 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());
   Briefing briefing;
   if (!state.agent) briefing = (co_await kernel::Ask(scope, StartOf(leg))).answer;
+  co_await Attach(scope, briefing.context);
   co_await Configure(leg, scope, opened.mods);
   leg.journal().Write(SessionStarted{std::move(briefing.context)});
 }

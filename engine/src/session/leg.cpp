@@ -83,6 +83,7 @@ void Leg::OnTrace(const kernel::Scope& scope, const kernel::TraceEntry& entry) {
   std::optional<std::string> call;
   if (!scope.subject().empty()) call = scope.subject();
   const std::string event(entry.event);
+  if (HasHandlers(PromptAttachment::kName)) wiring_.prompt.NoteAuthors(entry);
   if (entry.failed()) {
     doubts_.Note(scope, entry);
     journal_->WriteOnce(entry.key, HandlerFailed{entry.key, event, entry.mod, entry.message,

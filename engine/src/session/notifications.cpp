@@ -1,5 +1,6 @@
 #include "engine/src/session/notifications.hpp"
 
+#include "engine/src/session/attachments.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -57,6 +58,7 @@ Task<> AppendText(kernel::Scope scope, std::string door, std::string& text) {
 }
 
 Task<> AppendContext(kernel::Scope scope, std::vector<std::string>& context) {
+  co_await Attach(scope, context);
   for (std::size_t i = 0; i < context.size(); ++i)
     co_await AppendText(scope.Extended(Concat("/context", i)), "hook-context", context[i]);
 }

@@ -60,6 +60,16 @@ void MaskCredentialsOfResponse(Journal& journal, Json& response) {
   }
 }
 
+// `masked` is `value` with all its secrets masked.
+void TakeMasksOfShortSecrets(Json& value, const Json& masked,
+                             std::span<const std::string> secrets) {
+  if (value.is_string() && value != masked && Json(MaskSecrets(value, secrets)) != masked)
+    value = masked;
+  if (!value.is_structured()) return;
+  auto other = masked.begin();
+  for (Json& each : value) TakeMasksOfShortSecrets(each, *other++, secrets);
+}
+
 // Masking a name would keep the model from the files and things that bear it. And what the settings
 // hold is in the log already.
 bool IsHarmless(const EnvGet& event, const Json& value, const SessionSettings& settings) {
@@ -109,6 +119,21 @@ Task<Result<Json>> GetVariable(kernel::Scope scope, EnvGet event) {
   if (Member(value, "is_public") != true && Member(recorded, "masked") != false)
     leg.journal().AddSecret(StringMember(value, "text"));
   co_return value;
+}
+
+// The mod gets a secret that can be masked in the log. One that is too short for that is left out.
+Task<Result<Json>> ReadSettings(kernel::Scope scope, SettingsRead event) {
+  Leg& leg = Leg::Of(scope);
+  const auto perform = [&]() -> Task<Result<Json>> {
+    BOOST_OUTCOME_CO_TRY(Json settings, co_await RunService(leg, SettingsRead::kName, &event));
+    for (std::string& secret : FindSecrets(settings, Evidence::kRandomLooks))
+      leg.journal().AddSecret(std::move(secret));
+    Json masked = settings;
+    if (MaskSecretsOf(masked)) TakeMasksOfShortSecrets(settings, masked, leg.journal().secrets());
+    co_return settings;
+  };
+  co_return co_await PerformEffect(
+      JournalOf(scope), scope, {std::string(SettingsRead::kName), ToJson(event), true, perform});
 }
 
 Task<Result<Json>> Fetch(kernel::Scope scope, HttpFetch event) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/src/session/input_schema.hpp"
+#include "engine/src/session/prompt_notes.hpp"
 #include "modrail/engine/registrar.hpp"
 
 namespace modrail::engine {
@@ -44,6 +45,7 @@ struct Wiring {
   WindowFunction window;
   std::vector<std::shared_ptr<void>> kept;
   bool tools_changed = true;  // Since the model was last told of them.
+  PromptNotes prompt;
 
   Result<void> AddTool(const std::string& mod, Tool tool);
   Result<void> AddCommand(const std::string& mod, CommandDefinition command);

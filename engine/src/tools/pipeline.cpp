@@ -258,7 +258,7 @@ Task<ToolOutcome> RunPipeline(Scope scope, SharedCall call) {
     const ToolResult* last = LastResult(leg, FindCall(leg, call->use.id));
     outcome = last != nullptr ? ToolOutcome{*last} : OutcomeUnknown();
   }
-  if (!call->requested_by && WatchesAppends(leg))
+  if (!call->requested_by && (WatchesAppends(leg) || leg.HasHandlers(PromptAttachment::kName)))
     co_await AppendOutcome(scope, call->use.id, outcome);
   if (!outcome.deny) {
     WriteAnswer(leg, *call, outcome);
