@@ -64,6 +64,7 @@ Result<ToolResult> FindByName(const FileCall& call, const rules::Screen& screen)
       std::move(text), {{"filenames", names},
                         {"numFiles", names.size()},
                         {"truncated", truncated},
+                        {"totalMatches", found.size()},
                         {"durationMs", Milliseconds(std::chrono::steady_clock::now() - start)}});
 }
 

@@ -7,6 +7,8 @@ namespace modrail::mods {
 namespace agents {
 namespace {
 
+using Types = std::vector<AgentDefinition>;
+
 constexpr const char* kDefaultType = "general-purpose";
 constexpr const char* kAgentDescription =
     "Hands a task to a subagent, which works on it with tools of its own and a fresh context, and "
@@ -24,12 +26,23 @@ ToolResult ResultFrom(const RunResult& run, const Json& input) {
       run.result.empty() ? "(The subagent finished and said nothing.)" : run.result;
   return ToolResult::Success(text, {{"status", "completed"},
                                     {"agentId", run.session_id},
+                                    {"agentType", StringMember(input, "subagent_type")},
                                     {"content", {{{"type", "text"}, {"text", text}}}},
                                     {"prompt", input["prompt"]},
                                     {"totalToolUseCount", run.num_tool_calls},
                                     {"totalDurationMs", run.duration_ms},
                                     {"totalTokens", run.usage.total()},
                                     {"usage", ToJson(run.usage)}});
+}
+
+// A mod that refuses the question does not offer the type.
+Task<bool> IsOffered(Host& host, const AgentDefinition& type) {
+  if (host.session().edition < 2) co_return true;
+  const Result<bool> answer =
+      co_await host.Request(AgentOffer{.agent = type.name,
+                                       .description = type.description,
+                                       .source = type.source.value_or("plugin")});
+  co_return answer&& answer.value();
 }
 
 Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
@@ -41,6 +54,11 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   if (request.model.value_or("").find('/') != std::string::npos)
     co_return ToolResult::Failure(
         "No subagent was started: \"model\" may only name one of the user's roles");
+  const std::vector<AgentDefinition> types = host.AgentTypes();
+  const auto type = std::ranges::find(types, request.type, &AgentDefinition::name);
+  if (type != types.end() && !co_await IsOffered(host, *type))
+    co_return ToolResult::Failure(
+        Concat("No subagent was started: the type ", type->name, " is not offered"));
   const Result<RunResult> run = co_await host.RunAgent(std::move(request));
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   co_return ResultFrom(run.value(), input);
@@ -48,9 +66,8 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
 
 Tool AgentTool(const std::vector<AgentDefinition>& types) {
   std::string description = kAgentDescription;
-  for (const AgentDefinition& type : types) {
-    if (!type.description.empty()) description += Concat("\n- ", type.name, ": ", type.description);
-  }
+  for (const AgentDefinition& type : types)
+    description += Concat("\n- ", type.name, ": ", type.description);
   return {
       .name = "Agent",
       .description = std::move(description),
@@ -71,9 +88,17 @@ Tool AgentTool(const std::vector<AgentDefinition>& types) {
       .delegates = true};
 }
 
-// Only at the opening have all mods registered their types.
-Task<Observed> Offer(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
-  host.SetTools({AgentTool(host.AgentTypes())}).value();
+// Only at the opening have all mods registered their types, and they may change their minds later.
+// `listed` has those that the model was last told of.
+template <class E>
+Task<typename E::Answer> Offer(const std::shared_ptr<std::optional<Types>>& listed, Host& host,
+                               const E& event, Next<E> next) {
+  Types offered;
+  for (const Types types = host.AgentTypes(); const AgentDefinition& type : types) {
+    if (!type.description.empty() && co_await IsOffered(host, type)) offered.push_back(type);
+  }
+  if (offered != *listed) host.SetTools({AgentTool(offered)}).value();
+  *listed = std::move(offered);
   co_return co_await next(event);
 }
 
@@ -83,9 +108,13 @@ Task<Observed> Offer(Host& host, const SessionOpen& event, Next<SessionOpen> nex
 Mod Agents(std::vector<AgentDefinition> definitions) {
   return {"agents", [definitions = std::move(definitions)](Registrar& on, const Json&) {
             for (const AgentDefinition& definition : definitions) on.Agent(definition);
-            on.Agent(
-                {agents::kDefaultType, "Searches, reads and changes things, with all your tools."});
-            on.Event<SessionOpen>(agents::Offer);
+            on.Agent({.name = agents::kDefaultType,
+                      .description = "Searches, reads and changes things, with all your tools.",
+                      .source = "built-in"});
+            const auto listed = std::make_shared<std::optional<agents::Types>>();
+            on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));
+            if (on.session().edition >= 2)
+              on.Event<PromptSubmit>(std::bind_front(agents::Offer<PromptSubmit>, listed));
           }};
 }
 

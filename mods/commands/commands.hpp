@@ -39,6 +39,9 @@ struct SlashCommand {
   std::string effort;
   std::string agent;  // The type of subagent that it runs in, if it forks.
 
+  std::string source;  // These two are for `skill.prompt`.
+  Json front_matter = Json::object();
+
   std::string FullName() const { return plugin.empty() ? name : plugin + ":" + name; }
   bool is_skill() const { return !folder.empty(); }
 };

@@ -58,10 +58,10 @@ Task<Result<FileInfo>> FindMentioned(Host& host, std::string& path) {
   co_return co_await host.Request(look);
 }
 
-Task<std::string> NoteOnMention(Host& host, std::string path, bool is_folder) {
+Task<std::string> NoteOnMention(Host& host, std::string mention, std::string path, bool is_folder) {
   const Json input = is_folder ? Json{{"pattern", "*"}, {"path", path}} : Json{{"file_path", path}};
   const ToolOutcome outcome = co_await host.CallTool(is_folder ? "Glob" : "Read", input);
-  const std::string start = Concat("The user named @", path);
+  const std::string start = Concat("The user named @", mention);
   if (!outcome.ok())
     co_return Concat(start, ", which could not be read: ", outcome.deny.value_or(outcome.text()));
   if (std::ranges::any_of(outcome.result->content,
@@ -69,6 +69,20 @@ Task<std::string> NoteOnMention(Host& host, std::string path, bool is_folder) {
     co_return start + ", which is an image. Use Read to see it.";
   co_return Concat(start, is_folder ? ", a folder with these files:\n" : ". Read gave:\n",
                    outcome.text());
+}
+
+// Mods may have another file read, or none, and may add notes.
+Task<std::vector<std::string>> NotesOnFile(Host& host, std::string mention) {
+  const std::string path =
+      mention.starts_with("~/") ? mention : (host.cwd() / mention).lexically_normal().string();
+  auto file = co_await host.Request(PromptMention{.mention = mention, .path = path});
+  if (!file) co_return std::vector<std::string>();
+  std::vector<std::string> notes = std::move(file.value().context);
+  if (const auto& chosen = file.value().path) {
+    std::string note = co_await NoteOnMention(host, mention, *chosen, false);
+    notes.insert(notes.begin(), std::move(note));
+  }
+  co_return notes;
 }
 
 }  // namespace
@@ -87,12 +101,15 @@ Task<std::vector<std::string>> AttachMentions(Host& host, std::string text) {
   for (std::string& path : paths) {
     const Result<FileInfo> found = co_await FindMentioned(host, path);
     if (!found || found.value().kind == FileKind::kOther || !attached.insert(path).second) continue;
-    if (bytes < kAttachedBytesMax) {
-      notes.push_back(co_await NoteOnMention(host, path, found.value().kind == FileKind::kDir));
-      bytes += notes.back().size();
-    } else {
+    const std::size_t before = notes.size();
+    if (bytes >= kAttachedBytesMax) {
       notes.push_back(Concat("The user named @", path, ", for which there was no room here."));
+    } else if (found.value().kind == FileKind::kDir) {
+      notes.push_back(co_await NoteOnMention(host, path, path, true));
+    } else {
+      std::ranges::move(co_await NotesOnFile(host, path), std::back_inserter(notes));
     }
+    for (const std::string& note : std::span(notes).subspan(before)) bytes += note.size();
   }
   co_return notes;
 }

@@ -99,6 +99,18 @@ Task<Result<Use>> Fork(Host& host, const SlashCommand& command, Expansion expans
       "", true};
 }
 
+// As the other mods would have the model read it.
+Task<Result<Expansion>> Reworded(Host& host, const SlashCommand& command, Expansion expansion) {
+  SkillPrompt prompt{.skill = command.FullName(),
+                     .text = std::move(expansion.text),
+                     .path = command.file,
+                     .source = command.source,
+                     .frontmatter = command.front_matter};
+  if (!command.plugin.empty()) prompt.plugin_name = command.plugin;
+  BOOST_OUTCOME_CO_TRY(expansion.text, co_await host.Request(std::move(prompt)));
+  co_return expansion;
+}
+
 Task<> Withdraw(Host& host, const SlashCommand& command) {
   co_await ChangeStored<Texts>(host, kGrantsKey, [&](Texts& entries) {
     for (const std::string& entry : EntriesForRun(command)) {
@@ -153,9 +165,11 @@ Task<Result<Use>> UseCommand(Host& host, const SlashCommand& command, std::strin
                     Concat("/", command.FullName(), " is refused: ", *command.refusal)};
   co_await Begin(host, command);
   Result<Expansion> expanded = co_await Expanded(host, command, std::move(arguments));
+  const bool is_first_edition = host.session().edition < 2;
+  if (expanded && !is_first_edition)
+    expanded = co_await Reworded(host, command, std::move(expanded).value());
   if (expanded && expanded.value().text.empty())
     expanded = Error{ErrorCode::kInvalidArgument, command.file + " is empty"};
-  const bool is_first_edition = host.session().edition < 2;
   if (!expanded) {
     if (!is_first_edition) co_await Withdraw(host, command);
     co_return expanded.error();

@@ -1,4 +1,6 @@
 // The mod: the first files join the system prompt, and later ones follow the calls that reach them.
+#include <absl/strings/str_join.h>
+
 #include <map>
 #include <set>
 
@@ -38,7 +40,8 @@ class Gathering {
       : host_(host), setup_(setup), told_(std::move(told)) {}
 
   // A rule with `paths` is only noted, unless `is_due`.
-  Task<> Take(std::vector<Place> places, bool is_due = false) {
+  Task<> Take(std::vector<Place> places, bool is_due = false,
+              std::optional<std::string> importer = {}) {
     const auto all = co_await Find(host_, setup_, std::move(places));
     if (!all) co_return co_await Warn("some files", all.error());
     for (const Found& found : all.value()) {
@@ -52,8 +55,9 @@ class Gathering {
         Defer({found.place, document.value().paths});
         seen_.erase(found.real);
       } else {
-        Add(found.place, document.value().body);
-        co_await Take(PlacesOfImports(found.place, document.value().imports));
+        Add(found.place, document.value().body, importer);
+        co_await Take(PlacesOfImports(found.place, document.value().imports), false,
+                      found.place.path);
       }
     }
   }
@@ -80,6 +84,7 @@ class Gathering {
 
   Told& told() { return told_; }
   const std::vector<std::string>& texts() const { return texts_; }
+  const std::vector<InstructionFile>& files() const { return files_; }
 
  private:
   Task<> Warn(std::string what, Error error) {
@@ -110,7 +115,8 @@ class Gathering {
     told_.waiting.push_back(std::move(rule));
   }
 
-  void Add(const Place& place, const std::string& body) {
+  void Add(const Place& place, const std::string& body,
+           const std::optional<std::string>& importer) {
     const std::string digest = ShortDigest({body});
     if (body.empty() || std::ranges::count(told_.in_system_prompt, digest) != 0 ||
         std::ranges::count(told_.in_conversation, digest) != 0)
@@ -119,15 +125,20 @@ class Gathering {
     bytes_ += body.size();
     const fs::path root = place.is_there ? Workplace::Of(host_.session())->RootFor(host_.session())
                                          : host_.session().root;
-    const std::string name =
-        place.is_projects() ? fs::path(place.path).lexically_proximate(root).string() : place.path;
-    texts_.push_back(Concat("The ", place.owner, "'s instructions, from ", name, ":\n\n", body));
+    const bool is_local = place.is_projects() && place.path.ends_with(".local.md");
+    files_.push_back({place.path,
+                      place.owner == "administrator" ? "managed"
+                      : is_local                     ? "local"
+                                                     : place.owner,
+                      body, importer});
+    texts_.push_back(RenderInstructions({files_.back()}, root));
   }
 
   Host& host_;
   const Setup& setup_;
   Told told_;
   std::vector<std::string> texts_;
+  std::vector<InstructionFile> files_;
   std::set<std::string> seen_;
   std::size_t bytes_ = 0;
   bool has_projects_ = false;
@@ -137,14 +148,17 @@ class Instructor {
  public:
   explicit Instructor(std::shared_ptr<const Setup> setup) : setup_(std::move(setup)) {}
 
-  Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
-                                      Next<PromptCompose> next) {
-    PromptCompose::Answer answer = co_await next(event);
+  Task<PromptParts> Assemble(Host& host, const PromptAssemble& event, Next<PromptAssemble> next) {
+    PromptParts parts = co_await next(event);
     Gathering gathering(host, *setup_, {});
     co_await gathering.TakeFirstFiles();
     std::swap(gathering.told().in_system_prompt, gathering.told().in_conversation);
-    co_await Finish(host, gathering, answer.sections);
-    co_return answer;
+    std::vector<std::string> texts;
+    co_await Finish(host, gathering, texts);
+    if (!texts.empty())
+      parts.sections.push_back({std::string(kInstructionsName), absl::StrJoin(texts, "\n\n")});
+    parts.instruction_files = gathering.files();
+    co_return parts;
   }
 
   Task<Feedback> AfterBatch(Host& host, const PostToolBatch& batch, Next<PostToolBatch> next) {
@@ -216,7 +230,7 @@ Mod MakeMod(Setup setup) {
       [setup = std::make_shared<const Setup>(std::move(setup))](Registrar& on, const Json&) {
         if (on.session().edition < 2) return;
         const auto instructor = std::make_shared<Instructor>(setup);
-        on.Event<PromptCompose>(std::bind_front(&Instructor::Compose, instructor));
+        on.Event<PromptAssemble>(std::bind_front(&Instructor::Assemble, instructor));
         on.Event<PostToolBatch>(std::bind_front(&Instructor::AfterBatch, instructor));
         if (on.session().agent) {
           on.Event<PostCompact>(std::bind_front(&Instructor::AfterAgentsCompaction, instructor));

@@ -53,13 +53,19 @@ std::vector<Folder> ForeignFolders(const std::vector<MemoryLayer>& layers,
   return folders;
 }
 
-Task<PromptCompose::Answer> AddGuide(const Folders& folders, Host&, const PromptCompose& event,
-                                     Next<PromptCompose> next) {
-  PromptCompose::Answer answer = co_await next(event);
-  std::string& guide = answer.sections.emplace_back(kGuide);
+// The first edition added it to PromptCompose.
+template <class E>
+Task<typename E::Answer> AddGuide(const Folders& folders, Host&, const E& event, Next<E> next) {
+  typename E::Answer answer = co_await next(event);
+  std::string guide(kGuide);
   for (const Folder& folder : *folders)
     guide += Concat("\n- ", folder.layer().name, ": ", folder.path().string(),
                     folder.layer().read_only ? " (read-only)" : "");
+  if constexpr (std::is_same_v<E, PromptCompose>) {
+    answer.sections.push_back(std::move(guide));
+  } else {
+    answer.sections.push_back({"memory", std::move(guide)});
+  }
   co_return answer;
 }
 
@@ -119,7 +125,11 @@ void Register(Registrar& on, const Json& given) {
         co_await capturer->Open(host, opts_out);
         co_return co_await next(event);
       });
-  on.Event<PromptCompose>(std::bind_front(AddGuide, folders));
+  if (on.session().edition < 2) {
+    on.Event<PromptCompose>(std::bind_front(AddGuide<PromptCompose>, folders));
+  } else {
+    on.Event<PromptAssemble>(std::bind_front(AddGuide<PromptAssemble>, folders));
+  }
   on.Event<SessionStart>(std::bind_front(AddIndex, folders));
   on.Event<PreToolUse>({{"tool", {"Write", "Edit", "memory_opt_out"}}},
                        std::bind_front(&Capturer::Permit, capturer));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/common/prompt_parts.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -46,12 +47,10 @@ class Tenancy {
     co_return co_await next(event);
   }
 
-  Task<PromptCompose::Answer> Compose(Host&, const PromptCompose& event,
-                                      Next<PromptCompose> next) const {
-    PromptCompose::Answer answer = co_await next(event);
+  Task<> Describe(Host&, const std::string&, PromptParts& parts) const {
     if (std::string text = InWords(workplace_->layout); !text.empty())
-      answer.sections.push_back(std::move(text));
-    co_return answer;
+      parts.sections.push_back({"environment", std::move(text)});
+    co_return;
   }
 
   // The system prompt stays as it was first composed.
@@ -120,7 +119,7 @@ class Tenancy {
 void RegisterTenancy(Registrar& on) {
   const auto tenancy = std::make_shared<Tenancy>(on.session());
   on.Event<SessionOpen>(std::bind_front(&Tenancy::Open, tenancy));
-  on.Event<PromptCompose>(std::bind_front(&Tenancy::Compose, tenancy));
+  OnAssembly(on, std::bind_front(&Tenancy::Describe, tenancy));
   if (on.session().agent) return;
   on.Event<SessionStart>({{"source", "resume"}}, std::bind_front(&Tenancy::TellOfChange, tenancy));
   on.Keep(std::shared_ptr<void>(nullptr, [tenancy](void*) { tenancy->Leave(); }));
