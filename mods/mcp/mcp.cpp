@@ -1,10 +1,13 @@
 #include "mods/mcp/mcp.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <set>
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "mods/common/prompt_parts.hpp"
 #include "mods/mcp/elicitation.hpp"
 #include "mods/mcp/logins.hpp"
 #include "mods/mcp/pool.hpp"
@@ -61,7 +64,7 @@ Tool ToolOf(std::string name, const std::shared_ptr<Connection>& connection, con
 class Connections {
  public:
   Connections(const SessionInfo& session, const std::vector<Server>& servers)
-      : lists_(servers.size()), seen_(servers.size()) {
+      : lists_(servers.size()), failures_(servers.size()), seen_(servers.size()) {
     for (const Server& server : servers) {
       const auto [connection, is_new] = session.Shared<Pool>()->Join(server);
       connections_.push_back(connection);
@@ -70,8 +73,7 @@ class Connections {
   }
 
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
-    for (const auto& connection : own_) connection->client().Prepare(host);
-    co_await Refresh(host, SessionOpen::kName);
+    co_await EnsureOpen(host);
     co_return co_await next(event);
   }
 
@@ -85,14 +87,38 @@ class Connections {
     return search_->Withholds(offer.tool) ? std::optional(ToolOffer::Answer{false}) : std::nullopt;
   }
 
-  Task<PromptCompose::Answer> Compose(Host& host, const PromptCompose& event,
-                                      Next<PromptCompose> next) const {
-    PromptCompose::Answer answer = co_await next(event);
-    co_await Tell(host, Json::array(), answer.sections);
-    co_return answer;
+  Task<> Assemble(Host& host, const std::string&, PromptParts& parts) const {
+    std::vector<std::string> texts;
+    co_await Tell(host, Json::array(), texts);
+    if (host.session().edition >= 2 && !texts.empty()) texts = {absl::StrJoin(texts, "\n\n")};
+    for (std::string& text : texts) parts.sections.push_back({"mcp_instructions", std::move(text)});
   }
 
-  // The system prompt is composed once, and a server may have come up or changed since.
+  // It goes by what the server last listed, which is recorded.
+  Task<McpConnect::Answer> Connect(Host& host, const McpConnect& event, Next<McpConnect> next) {
+    co_await EnsureOpen(host);
+    const std::string name = WholeName(event.origin, event.server);
+    const std::optional<std::size_t> index = IndexOf(name);
+    if (!index) co_return co_await next(event);
+    const std::optional<Error>& failure = failures_[*index];
+    if (!failure) co_return McpConnect::Answer{McpStatus{true, name}};
+    co_return McpConnect::Answer{
+        McpStatus{.reason = failure->code == ErrorCode::kAuthenticationFailed ? "auth" : "failed",
+                  .message = failure->message}};
+  }
+
+  Task<McpCall::Answer> NameCall(Host& host, const McpCall& event, Next<McpCall> next) {
+    co_await EnsureOpen(host);
+    McpCall call = event;
+    call.runs.reset();
+    if (const auto index = IndexOf(WholeName(event.origin, event.server))) {
+      if (const auto found = names_.find({*index, event.tool}); found != names_.end())
+        call.runs = found->second;
+    }
+    co_return co_await next(call);
+  }
+
+  // The system prompt is assembled once, and a server may have come up or changed since.
   Task<PromptSubmit::Answer> Submit(Host& host, const PromptSubmit& event,
                                     Next<PromptSubmit> next) {
     co_await Refresh(host, PromptSubmit::kName);
@@ -126,6 +152,32 @@ class Connections {
   }
 
  private:
+  // A mod above may ask for a server before it lets the session's opening come down here.
+  Task<> EnsureOpen(Host& host) {
+    const auto turn = co_await opening_.Lock();
+    if (is_open_) co_return;
+    for (const auto& connection : own_) connection->client().Prepare(host);
+    co_await Refresh(host, SessionOpen::kName);
+    is_open_ = true;
+  }
+
+  // The server that is called `name`, or whose tools spell it so.
+  std::optional<std::size_t> IndexOf(const std::string& name) const {
+    std::optional<std::size_t> alike;
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      const std::string& own = connections_[i]->server().name;
+      if (own == name) return i;
+      if (rules::ToolName(own, "") == rules::ToolName(name, "")) alike = i;
+    }
+    return alike;
+  }
+
+  // A key of `mod`'s own plugin goes before another server's name.
+  std::string WholeName(const std::string& mod, const std::string& name) const {
+    std::string of_plugin = Concat("plugin:", mod, ":", name);
+    return IndexOf(of_plugin) ? of_plugin : name;
+  }
+
   Task<Result<Json>> FindChanges(std::string_view event) const {
     Json changed = Json::array();
     for (std::size_t i = 0; i < connections_.size(); ++i) {
@@ -168,6 +220,7 @@ class Connections {
   void Take(Host& host, std::string_view event, std::size_t index, const Result<Json>& listed) {
     const Server& server = connections_[index]->server();
     if (listed) lists_[index] = Listing::From(listed.value());
+    failures_[index] = listed ? std::nullopt : std::optional(listed.error());
     const std::string lack = listed ? lists_[index].lack : "tools: " + listed.error().message;
     if (lack.empty()) return;
     host.ReportFailure(
@@ -193,6 +246,7 @@ class Connections {
   void NameTools(Host& host, std::string_view event) {
     tools_.clear();
     candidates_.clear();
+    names_.clear();
     std::set<std::string> names;
     need_a_person_.clear();
     for (std::size_t i = 0; i < connections_.size(); ++i) {
@@ -213,6 +267,7 @@ class Connections {
           name = rules::WithDigest(name, Concat(server, "/", StringMember(tool, "name")),
                                    fits ? rules::kFittedNameLengthMax : name.size() + 9);
         if (!names.insert(name).second) continue;
+        names_[{i, StringMember(tool, "name")}] = name;
         if (!fits && Member(Member(tool, "_meta"), "anthropic/requiresUserInteraction") == true)
           need_a_person_.insert(name);
         const bool stays = fits || Member(Member(tool, "_meta"), "anthropic/alwaysLoad") == true;
@@ -226,11 +281,16 @@ class Connections {
   std::vector<std::shared_ptr<Connection>> connections_;
   std::vector<std::shared_ptr<Connection>> own_;  // The others are those of an agent above.
   std::vector<Listing> lists_;
+  std::vector<std::optional<Error>> failures_;  // Of the last attempt to list.
   std::vector<std::int64_t> seen_;  // The version of each connection that was last listed.
   std::vector<Tool> tools_;
   std::vector<ToolSearch::Candidate> candidates_;
   std::shared_ptr<ToolSearch> search_ = std::make_shared<ToolSearch>();
   std::set<std::string> need_a_person_;
+  // The tools' names in the session, by their server's index and their own names.
+  std::map<std::pair<std::size_t, std::string>, std::string> names_;
+  Mutex opening_;
+  bool is_open_ = false;
 };
 
 }  // namespace
@@ -241,7 +301,7 @@ Mod MakeMod(std::vector<Server> servers) {
             const auto all = std::make_shared<Connections>(on.session(), servers);
             on.Event<SessionOpen>(std::bind_front(&Connections::Open, all));
             on.Event<PromptSubmit>(std::bind_front(&Connections::Submit, all));
-            on.Event<PromptCompose>(std::bind_front(&Connections::Compose, all));
+            OnAssembly(on, std::bind_front(&Connections::Assemble, all));
             on.Event<ToolCheck>(std::bind_front(&Connections::Check, all));
             on.Event<PostToolBatch>(std::bind_front(&Connections::AfterBatch, all));
             on.Event<ToolOffer>(std::bind_front(&Connections::Offer, all));
@@ -249,6 +309,8 @@ Mod MakeMod(std::vector<Server> servers) {
               on.Event<ToolOutput>(std::bind_front(MaskLogins, servers[0].logins_file));
             on.ForgetStateAtClear(kToldKey);
             on.Event<SessionClose>(std::bind_front(&Connections::End, all));
+            on.Event<McpConnect>(std::bind_front(&Connections::Connect, all));
+            on.Event<McpCall>(std::bind_front(&Connections::NameCall, all));
           }};
 }
 

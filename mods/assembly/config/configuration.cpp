@@ -89,7 +89,10 @@ Mod Models(const Loaded& loaded) {
 std::vector<AgentDefinition> AgentDefinitions(const Loaded& loaded) {
   std::vector<AgentDefinition> definitions;
   definitions.reserve(loaded.agents.size());
-  for (const auto& [name, agent] : loaded.agents) definitions.push_back(agent.definition);
+  for (const auto& [name, agent] : loaded.agents) {
+    definitions.push_back(agent.definition);
+    if (agent.plugin == nullptr) definitions.back().source = SourceNameOf(agent.layer);
+  }
   return definitions;
 }
 
@@ -149,6 +152,8 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   std::vector<Mod> mods = LoadMods(loaded);
   if (loaded.has_memory) mods.push_back(Memory(loaded.memory));
   if (loaded.has_plans) mods.push_back(Plans());
+  if (loaded.output_style != output_style::Setup())
+    mods.push_back(output_style::MakeMod(loaded.output_style));
   if (loaded.has_snapshots)
     mods.push_back(snapshot_taking::MakeMod(
         {SiteFinder(loaded), loaded.places.state, loaded.bucket, HookedPlaces(loaded)}));
@@ -186,6 +191,7 @@ Variables ClientKeys(const Loaded& loaded) {
 std::vector<Mod> ServingMods(const Loaded& loaded, workspace::Setup setup) {
   return {workspace::MakeMod(WorkspaceOptions(loaded), std::move(setup)),
           System({{"env", loaded.env}}),
+          SettingsMod(loaded),
           Models(loaded),
           Anthropic(ClientOptions(loaded, "anthropic",
                                   {{"api_key", "ANTHROPIC_API_KEY"},
@@ -270,6 +276,7 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   if (runs_the_agent) config::ReadCommands(*loaded);
   config::ReadHooks(*loaded);
   if (runs_the_agent) config::ReadMemoryAndPlans(*loaded);
+  if (runs_the_agent) config::ReadOutputStyles(*loaded);
   config::ReadModFiles(*loaded);
   for (mcp::Server& server : loaded->servers) server.client_keys = config::ClientKeys(*loaded);
   loaded->policy.configuration_paths = config::ConfigurationPaths(*loaded);
@@ -337,6 +344,7 @@ std::vector<ActiveEntry> Configuration::Active() const {
   config::ListCommands(*loaded_, active);
   config::ListInstructions(*loaded_, active);
   for (const auto& [name, agent] : loaded_->agents) active.push_back({"agent", name, agent.file});
+  std::ranges::copy(loaded_->output_style_entries, std::back_inserter(active));
   std::ranges::copy(loaded_->switched_off, std::back_inserter(active));
   return active;
 }

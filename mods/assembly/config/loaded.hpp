@@ -16,6 +16,7 @@
 #include "mods/instructions/instructions.hpp"
 #include "mods/lsp/lsp.hpp"
 #include "mods/mcp/mcp.hpp"
+#include "mods/output_style/output_style.hpp"
 #include "mods/workspace/workspace.hpp"
 #include "rules/policy.hpp"
 #include "snapshots/site.hpp"
@@ -109,6 +110,9 @@ struct Loaded {
   std::vector<commands::SlashCommand> commands;
   std::vector<SkillHooks> skill_hooks;
   instructions::Setup instructions;
+  output_style::Setup output_style;
+  std::vector<std::string> output_style_names;
+  std::vector<ActiveEntry> output_style_entries;
   std::map<std::string, AgentFile> agents;
   std::vector<ModFile> mod_files;
   std::vector<environments::Kind> kinds;
@@ -162,6 +166,7 @@ void ReadHooks(Loaded& loaded);                // After servers, agents and comm
 void ReadCommands(Loaded& loaded);             // With the skills. After the agents.
 void ReadInstructionSettings(Loaded& loaded);  // After the environment.
 void ReadMemoryAndPlans(Loaded& loaded);
+void ReadOutputStyles(Loaded& loaded);
 // Adds the modules that one of a plugin's hooks files names.
 void ReadModules(Loaded& loaded, const Plugin& plugin, const Node& modules);
 // Gives the mods of managed plugins their tiers, and puts all in order.
@@ -177,6 +182,7 @@ std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& load
 // The files that guards come from, with the scripts that their commands name.
 std::vector<fs::path> GuardFiles(const Loaded& loaded);
 
+Mod SettingsMod(const Loaded& loaded);
 Mod CommandsMod(const Loaded& loaded);
 // The commands, the skills and the files of instructions, for `check`. It blocks.
 void ListCommands(const Loaded& loaded, std::vector<ActiveEntry>& active);

@@ -55,7 +55,8 @@ class MarkdownFinder {
 std::vector<fs::path> PlacesInPlugin(const Plugin& plugin, const std::string& kind) {
   std::vector<fs::path> places{plugin.root / kind};
   for (const Json* declarations : {&plugin.manifest, &plugin.entry.json}) {
-    for (const Json& named : Member(*declarations, kind)) {
+    for (const Json& named :
+         Member(*declarations, kind == "output-styles" ? "outputStyles" : kind)) {
       if (named.is_string()) places.push_back(plugin.root / named.get<std::string>());
     }
   }

@@ -43,7 +43,7 @@ void ReportDeclarations(const Plugin& plugin, const Node& declarations) {
   static const RE2 known(
       R"(\$schema|_.*|name|displayName|version|description|author|homepage|repository|license|)"
       "keywords|category|tags|metadata|source|strict|defaultEnabled|userConfig|commands|agents|"
-      "skills|hooks|mcpServers|lspServers|dependencies|types");
+      "skills|hooks|mcpServers|lspServers|outputStyles|dependencies|types");
   for (const auto& [key, value] : declarations.Members()) {
     if (!RE2::FullMatch(key, known)) value.Warn("has no effect in modrail");
   }
@@ -56,10 +56,10 @@ void ReportDeclarations(const Plugin& plugin, const Node& declarations) {
 
 // The others may well be read by the plugin's own scripts and skills, so they are only listed.
 void ReportFiles(Loaded& loaded, const Plugin& plugin) {
-  static const RE2 lacking("output-styles|workflows|monitors|themes|settings\\.json");
+  static const RE2 lacking("workflows|monitors|themes|settings\\.json");
   static const RE2 read_or_plain(
       R"(commands|agents|skills|hooks|bin|SKILL\.md|\.(mcp|lsp)\.json|\.claude-plugin|\.git.*|)"
-      "(README|LICEN[CS]E|NOTICE|CHANGELOG).*");
+      "output-styles|(README|LICEN[CS]E|NOTICE|CHANGELOG).*");
   std::error_code ignored;
   std::set<std::string> names;
   for (fs::directory_iterator each(plugin.root, ignored), end; each != end; each.increment(ignored))

@@ -192,7 +192,9 @@ SlashCommand ReadCommand(Loaded& loaded, const Markdown& markdown, bool is_skill
       .runs_shell = loaded.limits.commands_run_shell || markdown.layer == Layer::kManaged,
       .folder = is_skill ? markdown.file.parent_path() : "",
       .alias = is_skill ? markdown.Text("name") : ""};
+  command.source = markdown.plugin != nullptr ? "plugin" : SourceNameOf(markdown.layer);
   for (const auto& [key, value] : markdown.entries) {
+    if (value) command.front_matter[key] = value.value();
     if (std::ranges::count(kCommandKeys, key) == 0) ReportUnreadKey(loaded, markdown, key);
   }
   if (auto names = markdown.List("arguments")) command.argument_names = std::move(names).value();

@@ -2,6 +2,7 @@
 
 // A configuration file, and a place within one that problems can be reported at.
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -17,6 +18,12 @@ namespace fs = std::filesystem;
 
 // From the lowest rank to the highest.
 enum class Layer { kUser, kProject, kFlag, kManaged };
+
+// As mods know it, such as "projectSettings".
+inline const char* SourceNameOf(Layer layer) {
+  return std::array{"userSettings", "projectSettings", "flagSettings", "policySettings"}.at(
+      static_cast<std::size_t>(layer));
+}
 
 struct Source {
   std::string file;

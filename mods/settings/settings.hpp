@@ -1,0 +1,40 @@
+#pragma once
+
+// The mod that shows the settings to other mods, and lets them change the few that are harmless.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "modrail/mod.hpp"
+
+namespace modrail::mods::settings {
+
+struct File {
+  std::string source;  // As in SettingsRead.
+  std::filesystem::path path;
+  Json json;
+};
+
+struct Row {
+  ConfigRow shown;
+  std::string lock;               // Why no mod may change it, if so.
+  std::vector<std::string> mods;  // If there are any, only these may.
+  std::optional<double> min;
+  std::optional<double> max;
+  // Where a new value goes.
+  std::string source;
+  std::filesystem::path file;
+  std::vector<std::string> keys;
+};
+
+struct Setup {
+  std::vector<File> files;  // From the lowest rank to the highest.
+  std::vector<Row> rows;
+};
+
+// Serves `settings.read`, `config.list` and `config.set`.
+Mod MakeMod(Setup setup);
+
+}  // namespace modrail::mods::settings
