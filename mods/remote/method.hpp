@@ -26,6 +26,8 @@ MethodTable SessionMethods();
 MethodTable ModelMethods();
 // Those on files, programs, requests and variables.
 MethodTable SystemMethods();
+// Those on the system prompt, the settings and the MCP servers.
+MethodTable PromptMethods();
 
 // A Method::show that passes a failure on.
 template <Json (*Show)(const Json& asked, const Json& value)>

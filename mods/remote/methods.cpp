@@ -112,6 +112,7 @@ const MethodTable& AllMethods() {
     all.merge(SessionMethods());
     all.merge(ModelMethods());
     all.merge(SystemMethods());
+    all.merge(PromptMethods());
     return all;
   }();
   return methods;

@@ -45,12 +45,7 @@ Json TakeValue(std::string_view event, const Json& value) {
 }
 
 Shape HostShape() {
-  return {.show =
-              [](const Passage& passage) {
-                Json shown = InCamelCase(passage.fields());
-                shown.erase("origin");
-                return shown;
-              },
+  return {.show = ShowHostEvent,
           .show_answer =
               [](const Passage& passage, const Json& answer) {
                 return answer.contains("deny")
@@ -71,6 +66,8 @@ const Shape& ShapeOf(std::string_view event) {
     all.merge(ToolShapes());
     all.merge(ClassicShapes());
     all.merge(MessageShapes());
+    all.merge(PromptShapes());
+    all.merge(SettingsShapes());
     for (const EventDescription& each : DescribeEvents())
       all.emplace(each.name, each.of_the_host ? HostShape() : Shape());
     return all;
@@ -185,6 +182,12 @@ Json InSnakeCase(const Json& json) {
       name += absl::ascii_isupper(c) ? std::string{'_', absl::ascii_tolower(c)} : std::string{c};
     return name;
   });
+}
+
+Json ShowHostEvent(const Passage& passage) {
+  Json shown = InCamelCase(passage.fields());
+  shown.erase("origin");
+  return shown;
 }
 
 Json ShowCompletion(const Result<Json>& reply) {

@@ -72,6 +72,8 @@ using Shapes = std::map<std::string_view, Shape>;
 Shapes ClassicShapes();
 Shapes LoopShapes();
 Shapes MessageShapes();
+Shapes PromptShapes();
+Shapes SettingsShapes();
 Shapes ToolShapes();
 
 // These two rename an object's own keys, and those of the objects in an array.
@@ -86,6 +88,11 @@ Json ShowOutcome(const Json& outcome);
 ToolResult ResultFrom(const Json& result);
 Json ShowCompletion(const Result<Json>& reply);
 Json ShowGauges(const Json& gauges);
+Json ShowRows(const Json& rows);
+Json ShowMcpResult(const Json& result);
+Json ShowProvider(const std::string& plugin);
+// Its fields, without the origin.
+Json ShowHostEvent(const Passage& passage);
 Json ShowMessages(const Json& messages, bool as_api = false);
 
 // A host event's value, for a script.

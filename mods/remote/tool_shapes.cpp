@@ -2,8 +2,11 @@
 
 #include <set>
 
+#include "modrail/mods/shell.hpp"
 #include "mods/common/claude/mcp.hpp"
 #include "mods/remote/shapes.hpp"
+#include "rules/programs.hpp"
+#include "rules/rule.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -40,9 +43,28 @@ void EditResult(ToolResult& result, const Json& shown, const Json& edited) {
   result.is_error = Member(edited, "isError") == true;
 }
 
+bool OnlyLooks(const ShellCommand& command) {
+  std::vector<shell::Word> words{{command.program}};
+  for (const std::string& argument : command.args) words.push_back({argument});
+  return rules::IsReadOnly(words) &&
+         std::ranges::none_of(command.redirects, &ShellRedirect::writes);
+}
+
+// Of the call as it reached this handler.
+bool IsReadOnlyCall(const Json& fields) {
+  const std::string& tool = StringMember(fields, "tool");
+  if (tool == "Agent") return true;  // Each call of the subagent speaks for itself.
+  if (tool != "Bash")
+    return !rules::ReadPathKey(tool).empty() && rules::WrittenPathKey(tool).empty();
+  const ShellLine line = ParseShell(StringMember(Member(fields, "input"), "command"));
+  return line.is_known && std::ranges::all_of(line.commands, OnlyLooks);
+}
+
 Json ShowOutcomeWithRef(const Passage& passage, const Json& outcome) {
   Json shown = ShowOutcome(outcome);
-  if (outcome.contains("result")) shown["ref"] = passage.beneath().size();
+  if (!outcome.contains("result")) return shown;
+  shown["ref"] = passage.beneath().size();
+  if (IsReadOnlyCall(passage.fields())) shown["isReadOnly"] = true;
   return shown;
 }
 

@@ -164,6 +164,35 @@ declare module 'claude-code' {
     | {behavior: 'allow'; updatedInput?: Fields; updatedPermissions?: Fields[]}
     | {behavior: 'deny'; message?: string; interrupt?: boolean};
 
+  type Provider = {plugin: string; tier: string};
+  /** A section of the system prompt. A mod's own has the id `MOD:NAME`. */
+  export type Section = {id: string; text: string; scope: 'shared' | 'session'};
+  export interface Composing {
+    cwd: string;
+    model: string;
+    promptModel: string;
+    surfaces: string[];
+    tools: string[];
+    traits: string[];
+    outputStyle: {name: string; isKeepingCodingInstructions: boolean} | null;
+  }
+  export interface ContextBlocks {
+    blocks: {name: string; text: string}[];
+    instructionFiles?: {path: string; kind: string; content: string; parent?: string}[];
+  }
+  export type ConfigValue = string | number | boolean;
+  type RowWords = {label: string; description?: string; isHidden: boolean};
+  export interface ConfigRow {
+    key: string;
+    label: string;
+    description?: string;
+    kind: 'boolean' | 'choice' | 'text' | 'number';
+    value: ConfigValue;
+    options?: string[];
+    provider: Provider;
+    isLocked: boolean;
+  }
+
   /** Each event's input and answer. */
   export interface Events
     extends
@@ -181,7 +210,35 @@ declare module 'claude-code' {
       {text: string; context?: string[]; origin: Origin; command?: {name: string; args: string}},
       {text?: string; context?: string[]; drop?: string},
     ];
-    'prompt.compose': [{cwd: string}, {sections?: string[]}];
+    'tool.describe': [
+      {tool: string; description: string; provider: Provider},
+      {description: string},
+    ];
+    'agent.offer': [
+      {agent: string; description: string; source: string; provider: Provider},
+      {isOffered: boolean},
+    ];
+    'prompt.assemble': [{cwd: string}, Fields];
+    'prompt.section': [{name: string; text: string | null}, {text: string | null}];
+    'prompt.compose': [Composing, {sections: Section[]}];
+    'prompt.context': [ContextBlocks, ContextBlocks];
+    'prompt.attachment': [
+      {type: string; text: string; origin: {kind: string; event?: string}},
+      {text: string | null},
+    ];
+    'prompt.mention': [
+      {mention: string; path: string},
+      {type?: 'file' | null; context?: string[]; deny?: string},
+    ];
+    'skill.prompt': [
+      {skill: string; text: string; path: string; source: string; frontmatter: Fields},
+      {text: string},
+    ];
+    'config.describe': [RowWords & {key: string; provider: Provider}, RowWords];
+    'config.set': [
+      {key: string; value: ConfigValue; previous?: ConfigValue; provider: Provider; origin: Origin},
+      {value?: ConfigValue; deny?: string},
+    ];
     'command.run': [{command: string; args: string; origin: Origin}, CommandAnswer];
     'context.check': [{model: string; tokens: number; imageBytes: number}, {compact?: boolean}];
     'session.start': [{cwd: string; surface: string | null; isInteractive: boolean}, {cwd?: string}];
@@ -269,6 +326,12 @@ declare module 'claude-code' {
   type HostEvent =
     | 'tool.list'
     | 'tool.register'
+    | 'prompt.render'
+    | 'ui.invalidate'
+    | 'settings.read'
+    | 'config.list'
+    | 'mcp.connect'
+    | 'mcp.call'
     | 'agent.list'
     | 'agent.register'
     | 'command.list'
@@ -426,7 +489,27 @@ declare module 'claude-code' {
       }): Promise<{command: string}>;
       run(call: {command: string; args?: string}): Promise<CommandAnswer>;
     };
-    prompt: {submit(prompt: {text: string}): Promise<{text: string}>};
+    settings: {
+      read(options?: {source?: 'user' | 'project' | 'local' | 'flag' | 'policy'}): Promise<Fields>;
+    };
+    config: {
+      list(): Promise<ConfigRow[]>;
+      set(change: {key: string; value: ConfigValue}): Promise<{value?: ConfigValue; deny?: string}>;
+    };
+    mcp: {
+      connect(
+        server: string,
+      ): Promise<{isConnected: boolean; server?: string; reason?: string; message?: string}>;
+      call(
+        server: string,
+        tool: string,
+        args?: Fields,
+      ): Promise<{content: Fields[]; structuredContent?: Loose; isError: boolean}>;
+    };
+    prompt: {
+      compose(facts?: Partial<Composing>): Promise<{sections: Section[]}>;
+      submit(prompt: {text: string}): Promise<{text: string}>;
+    };
     model: {
       complete(request: {
         prompt: string;
@@ -555,6 +638,8 @@ declare module 'claude-code' {
       set(name: string, value: string | undefined): Promise<void>;
     };
     ui: {
+      /** Has `prompt.compose`, `prompt.section` or `tool.describe` asked again. */
+      invalidate(event: string): void;
       log(text: string, options?: {to?: 'transcript' | 'debug'}): void;
       status(text: string | undefined): void;
       toast(text: string): void;
