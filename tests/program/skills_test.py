@@ -163,7 +163,7 @@ class Skills(WithProvider):
         self.assertNotIn("<role c>", heard)
 
     def test_check_names_what_is_in_force_and_what_modrail_lacks(self):
-        self.write("kit/.claude-plugin/plugin.json", {"name": "kit", "outputStyles": "./styles"})
+        self.write("kit/.claude-plugin/plugin.json", {"name": "kit", "themes": "./themes"})
         self.write("kit/workflows/a.js", "")
         self.write("kit/skills/do/SKILL.md", text(shell="powershell", version=1))
         self.write("kit/commands/go.md", text(allowed_tools="Task, Skill, Teleport(x), Read"))
@@ -172,7 +172,7 @@ class Skills(WithProvider):
         active = [(each["kind"], each["text"]) for each in found["active"]]
         self.assertLessEqual({("skill", "/kit:do"), ("unused", "the key version")}, set(active))
         self.assertEqual(len(found["problems"]), 6, found["problems"])
-        for word in ("outputStyles", "workflows", "shell", "Teleport", "Levitate", "initialPrompt"):
+        for word in ("themes", "workflows", "shell", "Teleport", "Levitate", "initialPrompt"):
             self.assertIn(word, json.dumps(found["problems"]))
 
 

@@ -208,7 +208,6 @@ SCENARIOS = [
         differs={
             "Fields of `tool_response`": {
                 "PostToolUse: tool_response.countIsComplete": None,
-                "PostToolUse: tool_response.totalMatches": None,
             }
         },
     ),
