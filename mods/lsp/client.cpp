@@ -5,6 +5,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <set>
 
 #include "environments/piped_peer.hpp"
 #include "modrail/base/text.hpp"
@@ -15,13 +16,16 @@ namespace {
 constexpr std::size_t kOpenFilesMax = 32;
 constexpr int kNoSuchMethod = -32601;
 constexpr int kContentModified = -32801;
+constexpr int kFileCreated = 1;
+constexpr int kFileDeleted = 3;
 
 constexpr const char* kClientCapabilities = R"({
   "general": {"positionEncodings": ["utf-16"]},
-  "workspace": {"configuration": true},
+  "workspace": {"configuration": true, "diagnostics": {"refreshSupport": true}},
   "textDocument": {
     "synchronization": {"didSave": true},
     "publishDiagnostics": {"versionSupport": true},
+    "diagnostic": {"dynamicRegistration": true},
     "hover": {"contentFormat": ["markdown", "plaintext"]},
     "documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
     "definition": {}, "implementation": {}, "references": {}, "callHierarchy": {}}})";
@@ -41,7 +45,22 @@ Json SectionOf(const Json& settings, const std::string& section) {
   return *found;
 }
 
+bool RegistersPulling(const Json& params) {
+  return std::ranges::any_of(Member(params, "registrations"), [](const Json& each) {
+    return StringMember(each, "method") == "textDocument/diagnostic";
+  });
+}
+
 }  // namespace
+
+Json LanguageClient::OpenFile::diagnostics() const {
+  Json all = pulled.is_array() ? pulled : Json::array();
+  const std::set<Json> known(all.begin(), all.end());
+  for (const Json& each : pushed) {
+    if (!known.contains(each)) all.push_back(each);
+  }
+  return all;
+}
 
 Task<Result<Document>> ReadDocument(const SessionInfo& session, std::string path) {
   const auto workplace = Workplace::Of(session);
@@ -87,6 +106,7 @@ Result<void> LanguageClient::Start(std::shared_ptr<environments::Environment> en
   BOOST_OUTCOME_TRY(peer_, environments::StartPeerIn(executor_, std::move(environment),
                                                      std::move(launch), std::move(protocol)));
   capabilities_.reset();
+  is_pulled_ = false;
   files_.clear();
   folders_ = Json::array({{{"uri", UriOf(folder)}, {"name", folder.filename()}}});
   start_alarm_ = Clock::System()->After(executor_, server_.start_timeout, [this] {
@@ -101,6 +121,15 @@ Result<void> LanguageClient::Start(std::shared_ptr<environments::Environment> en
   peer_->Request({{"method", "initialize"}, {"params", std::move(params)}},
                  std::bind_front(&LanguageClient::TakeGreeting, this));
   return Ok();
+}
+
+Task<> LanguageClient::Dismiss() {
+  constexpr std::chrono::seconds kPatience{1};
+  if (!is_running() || !capabilities_) co_return;
+  peer_->Request({{"method", "shutdown"}}, [this](const Result<Json>& response) {
+    if (response) peer_->Send({{"method", "exit"}});
+  });
+  co_await WaitUntil(kPatience, [] { return false; });
 }
 
 void LanguageClient::Stop() {
@@ -118,6 +147,7 @@ void LanguageClient::TakeGreeting(const Result<Json>& response) {
   if (const Json& error = Member(response.value(), "error"); !error.is_null())
     return peer_->End("refused to start: " + StringMember(error, "message"));
   capabilities_.emplace(Member(Member(response.value(), "result"), "capabilities"));
+  is_pulled_ = Member(*capabilities_, "diagnosticProvider").is_object();
   Notify("initialized", Json::object());
   if (!server_.settings.is_null())
     Notify("workspace/didChangeConfiguration", {{"settings", server_.settings}});
@@ -132,9 +162,17 @@ void LanguageClient::Listen(RpcPeer& peer, const Json& message) {
     Json answer = AnswerTo(method, params);
     answer["id"] = message["id"];
     peer.Send(std::move(answer));
+    const bool begins = method == "client/registerCapability" && RegistersPulling(params);
+    if (begins) is_pulled_ = true;
+    if (begins || method == "workspace/diagnostic/refresh") PullAllBut({});
   } else if (method == "textDocument/publishDiagnostics") {
-    TakeDiagnostics(PathOfUri(StringMember(params, "uri")).value_or(""), Member(params, "version"),
-                    Member(params, "diagnostics"));
+    const Json& version = Member(params, "version");
+    const Json& diagnostics = Member(params, "diagnostics");
+    tells_versions_ = tells_versions_ || version.is_number();
+    // That is how it takes leave of a closed file, which may be open again by now.
+    if (tells_versions_ && !version.is_number() && diagnostics.empty()) return;
+    TakeDiagnostics(PathOfUri(StringMember(params, "uri")).value_or(""), version, diagnostics,
+                    &OpenFile::pushed);
   }
 }
 
@@ -153,12 +191,12 @@ Json LanguageClient::AnswerTo(const std::string& method, const Json& params) con
 }
 
 void LanguageClient::TakeDiagnostics(const std::string& path, const Json& version,
-                                     const Json& diagnostics) {
+                                     const Json& diagnostics, Json OpenFile::* kind) {
   const auto file = files_.find(path);
   if (file == files_.end() || !diagnostics.is_array() ||
       (version.is_number() && version < file->second.version))
     return;
-  file->second.diagnostics = diagnostics;
+  file->second.*kind = diagnostics;
   file->second.is_judged = true;
   is_silent_ = false;
   starts_ = 1;
@@ -187,14 +225,30 @@ void LanguageClient::SendText(const std::string& path, bool is_open) {
   if (const Json& save = Member(Member(*capabilities_, "textDocumentSync"), "save");
       save == true || save.is_object())
     Notify("textDocument/didSave", {{"textDocument", named}});
-  if (!server_.gives_diagnostics || !Member(*capabilities_, "diagnosticProvider").is_object())
-    return;
-  peer_->Request({{"method", "textDocument/diagnostic"}, {"params", {{"textDocument", named}}}},
-                 [this, path, version = file.version](const Result<Json>& response) {
+  has_news_ = true;
+  Pull(path);
+}
+
+// An answer is a verdict. What a server volunteers about a new file may be a first, empty guess.
+void LanguageClient::Pull(const std::string& path) {
+  if (!server_.gives_diagnostics || !is_pulled_ || !files_.contains(path)) return;
+  ++pulls_;
+  peer_->Request({{"method", "textDocument/diagnostic"},
+                  {"params", {{"textDocument", {{"uri", UriOf(path)}}}}}},
+                 [this, path, version = files_.at(path).version](const Result<Json>& response) {
+                   --pulls_;
+                   changed_.NotifyAll();
                    if (response)
                      TakeDiagnostics(path, version,
-                                     Member(Member(response.value(), "result"), "items"));
+                                     Member(Member(response.value(), "result"), "items"),
+                                     &OpenFile::pulled);
                  });
+}
+
+void LanguageClient::PullAllBut(const std::vector<std::string>& paths) {
+  for (const auto& [path, file] : files_) {
+    if (std::ranges::count(paths, path) == 0) Pull(path);
+  }
 }
 
 void LanguageClient::Close(const std::string& path) {
@@ -203,7 +257,9 @@ void LanguageClient::Close(const std::string& path) {
 }
 
 void LanguageClient::Show(const std::string& path, Document document, bool was_written) {
-  constexpr int kCreated = 1;
+  // Otherwise clangd first judges it by the headers as they were.
+  if (files_.contains(path) && files_.at(path).is_outdated && tells_versions_ && !is_pulled_)
+    Close(path);
   const bool is_open = files_.contains(path);
   if (!is_open && files_.size() >= kOpenFilesMax) {
     const auto use = [](const auto& each) { return each.second.used; };
@@ -215,9 +271,28 @@ void LanguageClient::Show(const std::string& path, Document document, bool was_w
   file = {std::move(document), counter_, counter_};
   if (was_written && !is_open) {
     Notify("workspace/didChangeWatchedFiles",
-           {{"changes", Json::array({{{"uri", UriOf(path)}, {"type", kCreated}}})}});
+           {{"changes", Json::array({{{"uri", UriOf(path)}, {"type", kFileCreated}}})}});
   }
   SendText(path, is_open);
+}
+
+void LanguageClient::Outdate(const std::string& path) {
+  if (files_.contains(path)) files_.at(path).is_outdated = true;
+}
+
+// A scan does not tell a new file from a changed one, and servers take the first for both.
+void LanguageClient::NoteChanges(const std::vector<FileChange>& changes) {
+  Json told = Json::array();
+  bool has_source = false;
+  for (const FileChange& each : changes) {
+    if (files_.contains(each.path) && !each.is_gone) continue;
+    told.push_back(
+        {{"uri", UriOf(each.path)}, {"type", each.is_gone ? kFileDeleted : kFileCreated}});
+    has_source = has_source || LanguageOf(server_, each.path);
+  }
+  if (told.empty() || !is_running()) return;
+  Notify("workspace/didChangeWatchedFiles", {{"changes", std::move(told)}});
+  for (auto& [path, file] : files_) file.is_outdated = file.is_outdated || has_source;
 }
 
 Task<> LanguageClient::Refresh(const SessionInfo& session, std::vector<std::string> except) {
@@ -231,6 +306,7 @@ Task<> LanguageClient::Refresh(const SessionInfo& session, std::vector<std::stri
       Close(path);
     } else if (files_.contains(path) && files_.at(path).document.text() != read.value().text()) {
       Show(path, std::move(read).value(), /*was_written=*/false);
+      for (const std::string& each : except) Outdate(each);
     }
   }
 }
@@ -275,9 +351,13 @@ Task<> LanguageClient::AwaitDiagnostics(std::vector<std::string> paths) {
       return !files_.contains(path) || files_.at(path).is_judged;
     });
   };
+  // A change may have broken the files that use it.
+  if (std::exchange(has_news_, false)) PullAllBut(paths);
   // Some say nothing of a file that is as sound as it was, and must not slow down every edit.
   co_await WaitUntil(server_.diagnostics_timeout / (is_silent_ ? 10 : 1), are_judged);
   if (!are_judged()) is_silent_ = true;
+  if (!is_silent_ && pulls_ > 0)
+    co_await WaitUntil(server_.diagnostics_timeout / 5, [this] { return pulls_ == 0; });
 }
 
 }  // namespace modrail::mods::lsp

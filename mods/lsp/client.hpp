@@ -7,6 +7,7 @@
 #include "mods/common/workplace.hpp"
 #include "mods/lsp/lsp.hpp"
 #include "mods/lsp/positions.hpp"
+#include "mods/lsp/watch.hpp"
 #include "platform/rpc_peer.hpp"
 
 namespace modrail::mods::lsp {
@@ -22,8 +23,13 @@ class LanguageClient {
     Document document;
     std::int64_t version = 0;
     std::int64_t used = 0;   // The higher, the later.
-    bool is_judged = false;  // Whether `diagnostics` are those of this version.
-    Json diagnostics;
+    bool is_judged = false;  // Whether the diagnostics are those of this version.
+    // A server may volunteer some, and give others when it is asked.
+    Json pushed;
+    Json pulled;
+    bool is_outdated = false;  // Whether a file that it may include has changed unnoticed.
+
+    Json diagnostics() const;
   };
 
   LanguageClient(const asio::any_io_executor& executor, Server server)
@@ -35,6 +41,8 @@ class LanguageClient {
   // Starts it unless it runs, and does not wait. `launch` starts in the project.
   Result<void> Start(std::shared_ptr<environments::Environment> environment,
                      environments::Launch launch);
+  // Asks it to exit, so that it removes its temporary files, and waits a moment for that.
+  Task<> Dismiss();
   void Stop();
   bool is_running() const { return peer_ && !peer_->ended(); }
   // Why it does not run.
@@ -45,6 +53,11 @@ class LanguageClient {
   void Show(const std::string& path, Document document, bool was_written);
   // The same for all other files that it has open, which a command may have changed.
   Task<> Refresh(const SessionInfo& session, std::vector<std::string> except);
+
+  // Tells it of changes to files that it does not have open.
+  void NoteChanges(const std::vector<FileChange>& changes);
+  // Says that what the file includes may have changed with it.
+  void Outdate(const std::string& path);
 
   // Gives the result. A server that is too slow to start or to answer is ended.
   Task<Result<Json>> Ask(std::string method, Json params);
@@ -58,7 +71,10 @@ class LanguageClient {
   void TakeGreeting(const Result<Json>& response);
   void Listen(RpcPeer& peer, const Json& message);
   Json AnswerTo(const std::string& method, const Json& params) const;
-  void TakeDiagnostics(const std::string& path, const Json& version, const Json& diagnostics);
+  void TakeDiagnostics(const std::string& path, const Json& version, const Json& diagnostics,
+                       Json OpenFile::* kind);
+  void Pull(const std::string& path);
+  void PullAllBut(const std::vector<std::string>& paths);
   void Notify(const char* method, Json params);
   void SendText(const std::string& path, bool is_open);
   void Close(const std::string& path);
@@ -75,6 +91,10 @@ class LanguageClient {
   std::int64_t counter_ = 0;
   int starts_ = 0;          // Since it last did any work.
   bool is_silent_ = false;  // Whether it has said nothing since a wait ran out.
+  bool is_pulled_ = false;  // Whether it gives diagnostics when it is asked.
+  int pulls_ = 0;           // That it has yet to answer.
+  bool tells_versions_ = false;
+  bool has_news_ = false;  // Whether a file has changed since all were last pulled.
 };
 
 // The language of `path`, if it is one of the server's.

@@ -22,7 +22,7 @@ std::vector<std::string> DiagnosticNews::Take(const std::string& path,
   std::multiset<std::string> before = std::exchange(told_[path], {});
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
-  for (const Json& each : file.diagnostics) {
+  for (const Json& each : file.diagnostics()) {
     const std::int64_t severity = CountIn(each, "severity");
     if (severity > kWarningSeverity) continue;
     const bool warns = severity == kWarningSeverity;

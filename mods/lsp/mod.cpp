@@ -14,6 +14,7 @@ namespace {
 struct SharedLanguageServers {
   std::string owner;  // The session whose close ends them.
   std::map<std::string, std::unique_ptr<LanguageClient>> clients;
+  ProjectWatch watch;
   std::set<std::string> troubles;  // Those that the user has been told of.
 };
 
@@ -38,6 +39,9 @@ class LanguageTools {
   Task<Feedback> AfterBatch(Host& host, const PostToolBatch& batch, Next<PostToolBatch> next) {
     Feedback feedback = co_await next(batch);
     const std::vector<std::string> written = WrittenBy(batch, host.cwd());
+    if (std::ranges::any_of(batch.tool_calls,
+                            std::bind_front(&LanguageTools::MayChangeUnseen, this)))
+      shared_->watch.Doubt();
     has_written_ = has_written_ || !written.empty();
     if (!has_written_) co_return feedback;
     const rules::Policy policy = co_await setup_->policy_of(host);
@@ -51,7 +55,38 @@ class LanguageTools {
     co_return feedback;
   }
 
+  Task<PromptSubmit::Answer> Submit(Host&, const PromptSubmit& event,
+                                    Next<PromptSubmit> next) const {
+    shared_->watch.Doubt();
+    co_return co_await next(event);
+  }
+
+  Task<Observed> End(Host&, const SessionClose& event, Next<SessionClose> next) const {
+    std::vector<Task<>> dismissals;
+    for (const auto& [name, client] : shared_->clients) {
+      if (event.goes_on != true) dismissals.push_back(client->Dismiss());
+    }
+    if (!dismissals.empty()) co_await WhenAll(std::move(dismissals));
+    co_return co_await next(event);
+  }
+
  private:
+  bool MayChangeUnseen(const PostToolBatch::Call& call) const {
+    if (call.tool != "Write" && call.tool != "Edit")
+      return call.tool != "Read" && call.tool != "Glob" && call.tool != "Grep" &&
+             call.tool != "LSP";
+    const Server* server = ServerFor(StringMember(call.input, "file_path"));
+    return server == nullptr || !server->gives_diagnostics;
+  }
+
+  Task<> TellOfChanges(const Host& host, const std::vector<std::string>& written) const {
+    std::vector<FileChange> changes =
+        co_await shared_->watch.Look(*workplace_->environment, workplace_->RootFor(host.session()));
+    std::erase_if(changes, [&](const FileChange& each) {
+      return std::ranges::count(written, each.path) != 0;
+    });
+    for (const auto& [name, client] : shared_->clients) client->NoteChanges(changes);
+  }
   std::string FullPath(const std::string& path, const std::filesystem::path& cwd) const {
     const std::string& home = workplace_->layout.home;
     const bool from_home = !home.empty() && path.starts_with("~/");
@@ -104,6 +139,7 @@ class LanguageTools {
     BOOST_OUTCOME_CO_TRY(Document document, co_await ReadDocument(host.session(), path));
     BOOST_OUTCOME_CO_TRY(LanguageClient * client, co_await Started(host, *server));
     touched_.insert(path);
+    co_await TellOfChanges(host, {});
     co_return co_await AnswerQuery(host, *client, policy, input, std::move(document));
   }
 
@@ -114,8 +150,10 @@ class LanguageTools {
     const Result<LanguageClient*> started = co_await Started(host, server);
     if (!started) co_return Note(started.error(), troubles);
     LanguageClient& client = *started.value();
+    co_await TellOfChanges(host, paths);
     co_await client.Refresh(host.session(), paths);
     for (const std::string& path : paths) {
+      if (paths.size() > 1) client.Outdate(path);
       Result<Document> read = co_await ReadDocument(host.session(), path);
       if (read) client.Show(path, std::move(read).value(), /*was_written=*/true);
       touched_.insert(path);
@@ -188,6 +226,9 @@ void RegisterLanguageTools(const std::shared_ptr<const Setup>& setup, Registrar&
   tool.run = std::bind_front(&LanguageTools::Run, tools);
   on.Tool(std::move(tool));
   on.Event<PostToolBatch>(std::bind_front(&LanguageTools::AfterBatch, tools));
+  on.Event<PromptSubmit>(std::bind_front(&LanguageTools::Submit, tools));
+  if (session.Shared<SharedLanguageServers>()->owner == session.id)
+    on.Event<SessionClose>(std::bind_front(&LanguageTools::End, tools));
 }
 
 }  // namespace

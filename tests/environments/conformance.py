@@ -25,6 +25,20 @@ while read -r line; do
   echo '{"jsonrpc":"2.0","id":'$id,$r'}'
 done
 """
+# It finds one problem in each file, whose words are those of the file "made".
+LANGUAGE_SERVER = r"""
+say() { printf 'Content-Length: %s\r\n\r\n%s' ${#1} "$1"; }
+while read -r _ size && read -r _; do
+  body=$(dd bs=1 count=${size%?} 2>/dev/null)
+  id=${body#*\"id\":}; uri=${body#*\"uri\":\"}
+  case $body in
+    *'"initialize"'* | *'"shutdown"'*) say '{"id":'${id%%,*}',"result":{}}' ;;
+    *didOpen*) say '{"method":"textDocument/publishDiagnostics","params":{"uri":"'${uri%%\"*}'",
+      "diagnostics":[{"message":"'$(cat made)'"}]}}' ;;
+    *'"exit"'*) exit ;;
+  esac
+done
+"""
 HOST_CALLS = """
 def register(on, options):
     async def look(host, e, next):
@@ -211,6 +225,18 @@ class Conformance:
         )
         self.assertRegex(texts[1], "^denied: .*inside")
         self.assertEqual(texts[2], "inside")
+        self.assert_replays(self.session)
+
+    def test_a_language_server_runs_there(self):
+        program = self.seed("server.sh", LANGUAGE_SERVER).name
+        server = {"command": "sh", "args": [program], "extensionToLanguage": {".toy": "toy"}}
+        self.act(
+            bash("printf inside >made"),
+            call("Write", file_path="é 1.toy", content="x"),
+            settings={"lspServers": {"it": server | {"diagnosticsTimeout": 60_000}}},
+        )
+        told = self.records("batch.finished", self.session)[1]["context"]
+        self.assertIn("é 1.toy:1:1: error: inside", told[0])
         self.assert_replays(self.session)
 
     def test_a_host_call_can_ask_to_run_there(self):

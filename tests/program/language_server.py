@@ -47,6 +47,8 @@ def places(params):
 def result(method, params):
     if method == "initialize":
         return {"capabilities": {"diagnosticProvider": {}} if manner == "pull" else {}}
+    if method == "shutdown":
+        return None
     if manner == "crash":
         sys.exit("out of cheese")
     if method == "textDocument/diagnostic":
@@ -61,6 +63,8 @@ def result(method, params):
 
 def take(message):
     method, params = message.get("method"), message.get("params")
+    if method == "exit":
+        sys.exit(0)
     if method in ("textDocument/didOpen", "textDocument/didChange"):
         uri = params["textDocument"]["uri"]
         texts[uri] = params.get("contentChanges", [params["textDocument"]])[0]["text"]

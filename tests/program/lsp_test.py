@@ -176,13 +176,22 @@ class Configuration(WithServer):
 
 
 class RealServers(WithServer):
-    def test_clangd(self):
+    def clangd(self):
         if not shutil.which("clangd-19"):
             self.skipTest("clangd-19 is missing; run scripts/setup --tests")
+        return {"command": "clangd-19", "extensionToLanguage": {".c": "c", ".h": "c"}}
+
+    def pyright(self):
+        if not PYRIGHT.exists():
+            self.skipTest("pyright is missing; run scripts/setup --tests")
+        languages = {".py": "python"}
+        return {"command": str(PYRIGHT), "args": ["--stdio"], "extensionToLanguage": languages}
+
+    def test_clangd(self):
         self.write("é h.h", "/* 😀 */ int twice(int n);\r\n")
         source = '#include "é h.h"\r\nint f(void) { /* é😀 */ return twice(nope); }\r\n'
         results = self.work(
-            {"command": "clangd-19", "extensionToLanguage": {".c": "c", ".h": "c"}},
+            self.clangd(),
             put("a.c", source),
             edit("a.c", "nope", "2"),
             lsp("goToDefinition", "a.c", 2, 31),
@@ -195,16 +204,42 @@ class RealServers(WithServer):
         self.assertIn("int twice(int n)", results[3])
         self.assertEqual(results[4], "a.c:2:5: function f\n")
 
+    def test_clangd_judges_by_the_headers_as_they_are_and_leaves_no_files(self):
+        self.write("h.h", "int one(void);\n")
+        both = [edit("a.c", "two", "three"), edit("h.h", "two", "three")]
+        self.work(
+            self.clangd(),
+            put("a.c", '#include "h.h"\nint f(void) { return one(); }\n'),
+            bash("sed -i s/one/two/ h.h"),
+            edit("a.c", "one", "two"),
+            call("Read", file_path="h.h"),
+            {"tool_calls": [each["tool_calls"][0] for each in both]},
+            edit("a.c", "three", "four"),
+        )
+        self.assertEqual(self.news()[:5], [[]] * 5)
+        self.assertIn("four", self.news()[5][0])
+        self.assertEqual(list(self.scratch.glob("tmp/*.pch")), [])
+
+    def test_pyright_judges_each_step_at_once_and_by_the_files_as_they_are(self):
+        self.write("b.py", "ONE = 1\n")
+        self.work(
+            self.pyright(),
+            put("a.py", "from b import ONE\n"),
+            put("new.py", "print(nope)\n"),
+            bash("sed -i s/ONE/TWO/ b.py; echo 'SIX = 6' >c.py"),
+            put("a.py", "from b import TWO\nfrom c import SIX\n"),
+            call("Read", file_path="c.py"),
+            edit("c.py", "SIX", "TEN"),
+        )
+        news = self.news()
+        self.assertEqual([len(each) for each in news], [0, 1, 0, 0, 0, 1], news)
+        self.assertRegex(news[1][0], "^new.py:1:7: error: .*nope")
+        self.assertRegex(news[5][0], "^a.py:2:15: error: .*SIX")
+
     def test_pyright(self):
-        if not PYRIGHT.exists():
-            self.skipTest("pyright is missing; run scripts/setup --tests")
         self.write("lib.py", "def twice(n: int) -> int:\r\n    return 2 * n\r\n")
         results = self.work(
-            {
-                "command": str(PYRIGHT),
-                "args": ["--stdio"],
-                "extensionToLanguage": {".py": "python"},
-            },
+            self.pyright(),
             put("a.py", 'from lib import twice\ndef f():\n    print("😀", twice("é"))\n'),
             lsp("findReferences", "a.py", 3, 16),
             lsp("incomingCalls", "lib.py", 1, 5),
