@@ -38,6 +38,12 @@ Task<TurnStep::Answer> StepOrFallBack(const std::vector<std::string>& all, Host&
                             Severity::kWarning);
     step.model = model;
     answer = co_await next(step);
+    // The effort was chosen for the first model, and this one may not take it.
+    if (step.effort && answer.error && answer.error->message.find("effort") != std::string::npos) {
+      TurnStep plain = step;
+      plain.effort.reset();
+      answer = co_await next(plain);
+    }
     if (answer.reply || answer.error->code == ErrorCode::kContextOverflow) co_return answer;
   }
   if (!models.empty()) {

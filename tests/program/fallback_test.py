@@ -43,6 +43,30 @@ class Fallback(WithProvider):
         self.ask("--fallback-model", "spare, last")
         self.assertEqual(self.asked(), ["mock", "spare", "spare", "spare", "last"])
 
+    def test_one_that_refuses_the_effort_is_asked_without(self):
+        def judge(request):
+            if request.body["model"] == "mock":
+                return BUSY
+            return refusal("It takes no effort") if "effort" in request.text else None
+
+        self.serve(judge=judge)
+        self.assertEqual(self.ask("--fallback-model", "spare", "--effort", "max")["result"], "done")
+        self.assert_replays()
+
+    def test_a_wrong_name_is_told_at_the_start_and_a_role_is_a_name(self):
+        self.serve()
+        self.ask("--fallback-model", "opnai/x,sonnet")
+        self.assertRegex(self.ran.stderr, "(?s)write openai/x.*sonnet is ignored")
+        self.serve_but(mock=BUSY)
+        roles = json.dumps({"roles": {"sonnet": {"model": "anthropic/spare"}}})
+        self.ask("--fallback-model", "sonnet", "--settings", roles, session="t")
+        self.assertEqual(self.asked()[-1], "spare")
+
+    def test_a_project_needs_trust_to_choose_a_provider(self):
+        for name, needs in {"spare": False, "openai/spare": True}.items():
+            self.write(".modrail/settings.json", {"fallbackModel": name})
+            self.assertEqual(bool(self.json("check")["needs_trust"]), needs)
+
     def test_a_refused_key_is_no_reason(self):
         self.serve_but(mock=refusal("Bad key", 401))
         self.ask("--fallback-model", "spare", status=1)
