@@ -51,6 +51,15 @@ Error AsOutcome(const Error& error) {
                  ". The call may have taken effect; check before you repeat it.")};
 }
 
+// A server may refuse a call until the user has been to a web page.
+std::string PagesNamedBy(const Json& error) {
+  std::string text;
+  for (const Json& each : Member(Member(error, "data"), "elicitations"))
+    text += Concat("\nIt asks the user to visit ", StringMember(each, "url"),
+                   " first: ", StringMember(each, "message"));
+  return Abbreviate(text, 8000);
+}
+
 // What to send with the next round of a call that the server answered with "input_required".
 Task<Result<Json>> NextRound(const Inbound& inbound, const Asker& ask, Json call, Json result) {
   const Json& requests = Member(result, "inputRequests");
@@ -123,7 +132,7 @@ Task<Result<Json>> Client::Ask(std::string method, Json parameters, Variables he
   if (const Json& error = Member(response.value(), "error"); !error.is_null()) {
     co_return Error{ErrorCode::kInvalidRequest,
                     Concat("error ", DumpJson(Member(error, "code")), " on ", method, ": ",
-                           Abbreviate(StringMember(error, "message"), 2000))};
+                           Abbreviate(StringMember(error, "message"), 2000), PagesNamedBy(error))};
   }
   if (!Member(response.value(), "result").is_object())
     co_return Error{ErrorCode::kBrokenStream, "the server's answer has no result"};

@@ -3,12 +3,14 @@
 #include <absl/strings/ascii.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/mcp/urls.hpp"
 
 namespace modrail::mods::mcp {
 namespace {
 
 constexpr std::size_t kFormFieldsMax = 100;
 constexpr std::size_t kFormTextBytesMax = 2000;
+constexpr std::size_t kPageAddressBytesMax = 8000;
 constexpr int kFieldTriesMax = 5;
 constexpr const char* kNoValue = "(none)";
 
@@ -157,11 +159,28 @@ struct Questions::Form {
     return {{"action", action}};
   }
 
+  // The address is shown whole, and only the person opens it.
+  Task<Json> SendToPage(std::string message, std::string url) {
+    if (url.size() > kPageAddressBytesMax || !Url::Parse(url))
+      co_return Unanswered("decline", message, "it names no web page");
+    const UiAsk request{
+        .question =
+            Concat("The MCP server ", server, " says: ", message, "\n  It asks you to visit ", url,
+                   "\n  If you trust that address, open it, and say Yes when you are done."),
+        .options = {"Yes", "No"}};
+    const Result<std::string> agreed = co_await host.Request(request);
+    if (agreed && agreed.value() == "Yes") co_return Json{{"action", "accept"}};
+    co_return Unanswered("decline", Concat(message, " (at ", url, ")"),
+                         agreed ? "the user declined" : agreed.error().message);
+  }
+
   static Task<Json> Ask(std::shared_ptr<Form> self, Json question) {
     const auto turn = co_await self->turn.Lock();
     const std::string message = Abbreviate(StringMember(question, "message"), kFormTextBytesMax);
     const Json& schema = Member(question, "requestedSchema");
-    if (Member(question, "mode") == "url" || Member(schema, "properties").size() > kFormFieldsMax)
+    if (Member(question, "mode") == "url")
+      co_return co_await self->SendToPage(message, StringMember(question, "url"));
+    if (Member(schema, "properties").size() > kFormFieldsMax)
       co_return self->Unanswered("decline", message, "modrail cannot show such a question");
     const UiAsk consent{
         .question = Concat(

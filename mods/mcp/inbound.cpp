@@ -69,7 +69,7 @@ Result<Json> Inbound::AnswerAtOnce(const std::string& method) const {
 }
 
 Json Inbound::Capabilities() const {
-  Json capabilities{{"elicitation", {{"form", Json::object()}}}};
+  Json capabilities{{"elicitation", {{"form", Json::object()}, {"url", Json::object()}}}};
   if (!roots_.empty()) capabilities["roots"] = Json::object();
   return capabilities;
 }

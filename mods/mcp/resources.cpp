@@ -1,5 +1,9 @@
 #include "mods/mcp/resources.hpp"
 
+#include <absl/strings/escaping.h>
+
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 #include "mods/mcp/elicitation.hpp"
 
@@ -50,6 +54,18 @@ Task<ToolResult> ListResources(const Holders& holders, Host&, const ToolInvocati
   co_return all.content.empty() ? NoSuchHolder(holders, wanted) : all;
 }
 
+// Some servers send even a text as a blob.
+Json Decoded(Json resource) {
+  static const RE2 textual(R"((?i)(text/[^;]*|application/([^;]*\+)?(json|xml|yaml))(;.*)?)");
+  if (std::string text; Member(resource, "blob").is_string() &&
+                        RE2::FullMatch(StringMember(resource, "mimeType"), textual) &&
+                        absl::Base64Unescape(StringMember(resource, "blob"), &text)) {
+    resource.erase("blob");
+    resource["text"] = ValidUtf8(std::move(text));
+  }
+  return resource;
+}
+
 Task<ToolResult> ReadResource(const Holders& holders, Host& host, const ToolInvocation& call) {
   const std::string& wanted = StringMember(call.input, "server");
   const auto holder =
@@ -61,7 +77,7 @@ Task<ToolResult> ReadResource(const Holders& holders, Host& host, const ToolInvo
   if (answer) {
     Json content = Json::array();
     for (const Json& each : Member(answer.value(), "contents"))
-      content.push_back({{"type", "resource"}, {"resource", each}});
+      content.push_back({{"type", "resource"}, {"resource", Decoded(each)}});
     answer = Json{{"content", std::move(content)}};
   }
   ToolResult result = ResultFrom((*holder)->server(), answer);
