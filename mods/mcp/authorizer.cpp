@@ -94,7 +94,7 @@ Task<Result<void>> Authorizer::RunHelper() {
 }
 
 Task<Result<void>> Authorizer::ReadLogin() {
-  if (!UsesLogin() || server_.logins_file.empty()) co_return Ok();
+  if (!UsesLogin() || server_.logins_file.empty() || server_.withholds_login) co_return Ok();
   BOOST_OUTCOME_CO_TRY(Logins logins,
                        co_await RunBlocking([this] { return ReadLogins(server_.logins_file); }));
   login_ = std::move(logins[server_.url]);
@@ -170,6 +170,9 @@ Task<Error> Authorizer::GiveUp(HttpResponse refusal, Variables sent) {
   const bool wants_more = ChallengeParameter(challenge, "error") == "insufficient_scope";
   if (refusal.status == 403 && !wants_more && challenge.empty())
     co_return failure("the server forbids it");
+  if (server_.withholds_login)
+    co_return failure(
+        R"(it needs a login, and principals get the operator's only if its entry has "shareLogin": true)");
   auto locked = co_await LockedLogin::Take(server_.logins_file, server_.url);
   if (locked && locked.value().login().access_token == TokenIn(sent)) {
     Login& login = locked.value().login();

@@ -32,6 +32,7 @@ struct Server {
   Command headers_helper;  // It prints more of them, if it has arguments.
   std::optional<OAuthOptions> oauth;
   std::filesystem::path logins_file;  // If empty, there can be no login.
+  bool withholds_login = false;       // Whether the session is a principal's, who is not lent it.
   Variables env;  // The settings': for a command's environment, or for a proxy and certificates.
   Variables client_keys;                 // See WithholdCredentials.
   bool in_environment = false;           // Whether its command runs where the tools act.

@@ -43,7 +43,8 @@ methods = {
     "resources/templates/list": lambda _: {
         "resourceTemplates": [{"name": "t", "uriTemplate": "n://{x}"}]},
     "resources/read": lambda given: {
-        "contents": [{"uri": given["uri"], "text": "of " + given["uri"]}]},
+        "contents": [{"uri": given["uri"], "text": "of " + given["uri"]} if given["uri"] != "n://c"
+                     else {"uri": "n://c", "mimeType": "text/csv", "blob": "w6ksMQ=="}]},
 }
 for line in sys.stdin:
     request = json.loads(line)
@@ -85,6 +86,10 @@ class Resources(WithFeatures):
         origins = [each["result"]["contentOrigin"] for each in self.records("tool.finished")]
         self.assertEqual(origins, ["external"] * 2)
         self.assert_replays()
+
+    def test_a_text_that_comes_as_a_blob_is_read(self):
+        self.play(call("ReadMcpResourceTool", server="s", uri="n://c"), flags=self.served())
+        self.assertIn("é,1", self.results()[0])
 
     def test_a_rule_that_denies_the_server_covers_them(self):
         self.play(READ, flags=self.served(settings={"permissions": {"deny": ["mcp__s"]}}))
@@ -133,6 +138,41 @@ class Questions(WithFeatures):
             flags = [*BYPASS, *self.flags(entry | more)]
             self.play(call("mcp__s__ask", method="roots/list"), flags=flags, session=session)
             self.assertEqual(self.folder.as_uri() in self.results(session)[0], bool(more))
+
+    def test_a_folder_is_noticed_within_an_argument(self):
+        self.write("my docs/a.txt", "")
+        words = ["-c", 'exec python3 -S "$0" modern 0', str(self.write("server.py", SERVER))]
+        told = {"--dir=my docs": False, "--dirs=none,my docs": False, "--dir=": True}
+        for number, (argument, is_told) in enumerate(told.items()):
+            flags = [*BYPASS, *self.flags({"command": "sh", "args": [*words, argument]})]
+            self.play(call("mcp__s__ask", method="roots/list"), flags=flags, session=f"s{number}")
+            self.assertEqual(self.folder.as_uri() in self.results(f"s{number}")[0], is_told)
+
+    def test_check_names_a_key_that_is_never_read(self):
+        flags = self.served(cwd="src", description="Mine")
+        [problem] = self.json("check", *flags)["problems"]
+        self.assertRegex(str(problem), "mcpServers.s.cwd")
+
+    def test_a_question_may_send_a_person_to_a_page(self):
+        page = {"mode": "url", "message": "Pay first.", "url": "https://example.com/pay?n=1"}
+        asks = call("mcp__s__ask", method="elicitation/create", params=page)
+        flags = [*BYPASS, *self.served("legacy")]
+        self.play(asks, flags=flags, session="alone")
+        self.assertRegex(self.results("alone")[0], "decline.*example.com/pay.*nobody to ask")
+        terminal = self.on_terminal("run", "go", "--session", "s", *flags, *self.script(asks))
+        terminal.expect(page["url"])
+        terminal.expect("[y/n]")
+        terminal.type("y\n")
+        self.assertEqual(terminal.finish(), 0)
+        self.assertEqual(json.loads(self.results()[0]), {"action": "accept"})
+        self.assert_replays()
+
+    def test_a_page_that_a_refusal_names_is_passed_on(self):
+        page = {"mode": "url", "message": "Pay first.", "url": "https://example.com/pay"}
+        error = {"code": -32042, "message": "Not yet", "data": {"elicitations": [page]}}
+        entry = self.stdio('{"id": ID, "error": ' + json.dumps(error) + "}")
+        self.play(call("mcp__s__pay"), flags=[*BYPASS, *self.flags(entry)])
+        self.assertIn("https://example.com/pay first: Pay first.", self.results()[0])
 
     def test_with_nobody_there_a_question_is_declined_in_words(self):
         for generation in ("modern", "legacy"):

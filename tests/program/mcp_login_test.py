@@ -70,6 +70,12 @@ class LoggingIn(WithLogin):
         self.assertEqual(self.file.stat().st_mode & 0o777, 0o600)
         self.assert_replays()
 
+    def test_a_token_that_is_left_to_an_unset_variable_gives_way_to_a_login(self):
+        self.configure(headers={"Authorization": "${NOT_SET:-}"})
+        self.log_in()
+        self.configure(headers={"authorization": "Bearer ${NOT_SET:-}"})
+        self.assertIn("paid with", self.paid())
+
     def test_the_redirect_can_be_pasted_and_one_of_another_login_is_passed_over(self):
         login, redirect = self.begin()
         stale = re.sub("state=.*", "state=other", redirect)

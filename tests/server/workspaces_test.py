@@ -1,16 +1,23 @@
 """Each principal has a workspace of their own."""
 
+import json
 import shutil
 import subprocess
+import sys
 
-from harness import TOKENS, Site, bash
+from harness import ROOT, TOKENS, Site, bash
+
+sys.path.append(str(ROOT / "tests/program"))
+
+from mcp_features_test import SERVER  # noqa: E402
+from oauth_server import Guarded  # noqa: E402
 
 
 def tool(name, **arguments):
     return {"tool_calls": [{"name": name, "input": arguments}]}
 
 
-class Workspaces(Site):
+class InWorkspaces(Site):
     where = []
     # The sandbox has a /tmp of its own, which would hide what it must refuse.
     scratch_parent = "/var/tmp"
@@ -33,6 +40,8 @@ class Workspaces(Site):
             if each["type"] in ("tool.finished", "call.denied")
         ]
 
+
+class Workspaces(InWorkspaces):
     def test_no_tool_reaches_anothers_files_the_log_or_the_tokens(self):
         (self.folder / "shared-before").write_text("hush")
         server = self.serve()
@@ -83,3 +92,46 @@ class Workspaces(Site):
         self.write("tokens.json", {"ada": TOKENS["ada"]})
         self.results(self.serve("--environment", "local"), "ada", bash("touch here"))
         self.assertTrue((self.folder / "here").exists())
+
+
+class Extensions(InWorkspaces):
+    def with_server(self, entry):
+        self.write("mcp.json", {"mcpServers": {"s": entry}})
+        return self.serve("--mcp-config", "mcp.json")
+
+    def test_the_operators_login_is_lent_only_on_request(self):
+        guarded = Guarded()
+        self.addCleanup(guarded.server.close)
+        token = "token-0123456789abcdef"
+        guarded.access[token] = "read"
+        logins = self.folder / "home/.local/state/modrail/mcp-logins.json"
+        logins.parent.mkdir(parents=True)
+        logins.write_text(json.dumps({guarded.entry["url"]: {"access_token": token}}))
+        before = logins.read_text()
+        pay = tool("mcp__s__pay")
+        server = self.with_server(guarded.entry)
+        self.script(pay)
+        session = server.reaches(server.submit())["session_id"]
+        records = str(self.json("show", session))
+        self.assertIn("shareLogin", records)
+        self.assertNotIn("paid with", records)
+        server.stop()
+        self.assertEqual(logins.read_text(), before)
+        lending = self.with_server(guarded.entry | {"shareLogin": True})
+        self.assertIn("paid with", self.results(lending, "ada", pay)[0])
+
+    def test_a_server_is_not_told_of_the_operators_folder(self):
+        (self.folder / "server.py").write_text(SERVER)
+        server = self.with_server({"command": "python3", "args": ["server.py", "modern", "0"]})
+        [answer] = self.results(server, "ada", tool("mcp__s__ask", method="roots/list"))
+        self.assertIn("does not offer", answer)
+
+    def test_the_files_of_the_operators_skill_can_be_read(self):
+        folder = self.folder / ".claude/skills/do"
+        folder.mkdir(parents=True)
+        (folder / "SKILL.md").write_text("See more.md.")
+        (folder / "more.md").write_text("«more»")
+        uses = [tool("Skill", skill="do"), tool("Skill", skill="do", file="more.md")]
+        loaded, read = self.results(self.serve(mode="default"), "ada", *uses)
+        self.assertIn("call Skill with `file`", loaded)
+        self.assertIn("«more»", read)

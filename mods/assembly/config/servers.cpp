@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
 #include <re2/re2.h>
 
@@ -17,6 +18,12 @@ namespace {
 
 // Other clients count in seconds, and Claude Code ignores what looks like that.
 constexpr double kCallTimeoutMinMs = 1000;
+
+// With those that only describe a server, and those that have a warning of their own.
+constexpr const char* kServerKeys =
+    "type|command|args|env|url|headers|oauth|headersHelper|shareLogin|alwaysLoad|roots|timeout|"
+    "contentOrigin|disabled|inEnvironment|(disabled|exclude|include)Tools|"
+    "name|title|description|note|comment|[_$/].*";
 
 std::chrono::milliseconds BoundedTimeout(double milliseconds) {
   return std::chrono::milliseconds(static_cast<std::int64_t>(std::min(milliseconds, 1e9)));
@@ -63,11 +70,16 @@ void ReadAuthorization(const Node& entry, const Plugin* plugin, const fs::path& 
                        const std::function<std::string(const std::string&)>& expand,
                        mcp::Server& server) {
   if (server.url.empty()) {
-    for (const char* key : {"oauth", "headersHelper"}) {
+    for (const char* key : {"oauth", "headersHelper", "shareLogin"}) {
       if (entry[key]) entry[key].Warn(R"(is only for a server with a "url")");
     }
     return;
   }
+  // An entry may leave its token to a variable that is not set.
+  std::erase_if(server.headers, [](const auto& header) {
+    static const RE2 blank(R"((?i)authorization:\s*(bearer\s*)?)");
+    return RE2::FullMatch(Concat(header.first, ":", header.second), blank);
+  });
   if (const auto helper = entry["headersHelper"].String()) {
     server.headers_helper = {{"/bin/sh", "-c", *helper},
                              plugin != nullptr ? plugin->root : root,
@@ -83,10 +95,17 @@ void ReadAuthorization(const Node& entry, const Plugin* plugin, const fs::path& 
 // A server may take roots in the place of the folders in its arguments, and so reach further than
 // it was meant to. What the arguments name in an environment cannot be seen from here.
 bool MayBeGivenFolders(const Loaded& loaded, const mcp::Server& server) {
-  const auto may_be_folder = [&](const std::string& argument) {
+  static const RE2 flag(R"(^[\w-]+=)");
+  const auto is_folder = [&](const std::string& path) {
     std::error_code ignored;
-    return server.in_environment || argument.starts_with('~') ||
-           fs::is_directory(loaded.root / argument, ignored);
+    return path.starts_with('~') ||
+           (!path.empty() && fs::is_directory(loaded.root / path, ignored));
+  };
+  const auto may_be_folder = [&](std::string argument) {
+    if (server.in_environment || is_folder(argument)) return true;
+    RE2::Replace(&argument, flag, "");
+    const std::vector<std::string> parts = absl::StrSplit(argument, absl::ByAnyChar(",:"));
+    return is_folder(argument) || std::ranges::any_of(parts, is_folder);
   };
   const auto& words = server.command.arguments;
   return !words.empty() && std::any_of(words.begin() + 1, words.end(), may_be_folder);
@@ -94,7 +113,12 @@ bool MayBeGivenFolders(const Loaded& loaded, const mcp::Server& server) {
 
 // What the settings and the entry let the server see, and the model see of it.
 void ReadReach(const Loaded& loaded, const Node& entry, mcp::Server& server) {
-  if (entry["roots"].Boolean().value_or(!MayBeGivenFolders(loaded, server))) {
+  // Under `serve` the project's folder is the operator's, and may hold the tokens and the log.
+  const bool is_served = loaded.flags.workspaces.has_value();
+  const bool is_apart =
+      is_served && !server.in_environment && loaded.environment != environments::kLocal;
+  server.withholds_login = entry["shareLogin"].Boolean() != true && is_served;
+  if (entry["roots"].Boolean().value_or(!is_apart && !MayBeGivenFolders(loaded, server))) {
     server.roots = loaded.policy.additional_directories;
     server.roots.insert(server.roots.begin(), loaded.root);
   }
@@ -154,6 +178,7 @@ std::optional<mcp::Server> ServerFrom(const Loaded& loaded, const Node& entry,
     if (!entry[key].json().empty())
       entry[key].Warn("is never read; write deny rules for the tools");
   }
+  ReportOtherKeys(entry, kServerKeys);
   for (const std::string& variable : unset)
     entry.Warn(Concat("${", variable, "} is not set, and stays as text; set it"));
   return server;
