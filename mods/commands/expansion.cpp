@@ -20,8 +20,11 @@ const RE2& ShellCall() {
 // The command's folder, as the session's tools see it.
 std::string FolderThere(const SessionInfo& session, const SlashCommand& command) {
   const std::filesystem::path folder = std::filesystem::path(command.file).parent_path();
-  if (!IsWithin(folder, session.root)) return folder;
-  return Workplace::Of(session)->RootFor(session) / folder.lexically_relative(session.root);
+  const auto workplace = Workplace::Of(session);
+  if (IsWithin(folder, session.root))
+    return workplace->RootFor(session) / folder.lexically_relative(session.root);
+  // The sandbox shows where a link leads, and hides the folder that has the link.
+  return workplace->kind == environments::kSandbox ? RealPath(folder) : folder;
 }
 
 std::string Heading(const SessionInfo& session, const SlashCommand& command) {
@@ -50,8 +53,12 @@ std::vector<std::string> ShellCallsOf(const std::string& body) {
 
 bool IsOutOfReach(const SessionInfo& session, const SlashCommand& skill) {
   const auto workplace = Workplace::Of(session);
-  return skill.is_skill() && !workplace->is_local() && workplace->kind != environments::kSandbox &&
-         (workplace->kind == "ssh" || !IsWithin(skill.folder, session.root));
+  if (!skill.is_skill() || workplace->is_local()) return false;
+  const bool is_projects = IsWithin(skill.folder, session.root);
+  // A principal works in a folder of their own, which is no copy of the project.
+  if (workplace->kind == environments::kSandbox)
+    return is_projects && RealPath(workplace->RootFor(session)) != RealPath(session.root);
+  return workplace->kind == "ssh" || !is_projects || !session.principal.empty();
 }
 
 Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& command,

@@ -314,6 +314,15 @@ class OrdinaryWork(Sandboxed):
         if not shutil.which(program, path=self.environment["PATH"]):
             self.skipTest(f"{program} is not installed")
 
+    def test_a_skill_whose_folder_is_a_link(self):
+        real = self.write(self.home / ".agents/kept/do/more.md", "«more»").parent
+        self.write(real / "SKILL.md", "It has !`cat ${CLAUDE_SKILL_DIR}/more.md`")
+        (self.home / ".claude/skills").mkdir(parents=True)
+        (self.home / ".claude/skills/do").symlink_to(real)
+        uses = [call("Skill", skill="do"), call("Read", file_path=str(real / "more.md"))]
+        texts = self.act(*uses, mode=["--on-ask", "deny"])
+        self.assert_all(texts[1:], f"{real}.\n\nIt has «more»", "«more»")
+
     def test_git(self):
         self.make_repository()
         self.succeeds(
