@@ -17,16 +17,6 @@ const RE2& ShellCall() {
   return pattern;
 }
 
-// The command's folder, as the session's tools see it.
-std::string FolderThere(const SessionInfo& session, const SlashCommand& command) {
-  const std::filesystem::path folder = std::filesystem::path(command.file).parent_path();
-  const auto workplace = Workplace::Of(session);
-  if (IsWithin(folder, session.root))
-    return workplace->RootFor(session) / folder.lexically_relative(session.root);
-  // The sandbox shows where a link leads, and hides the folder that has the link.
-  return workplace->kind == environments::kSandbox ? RealPath(folder) : folder;
-}
-
 std::string Heading(const SessionInfo& session, const SlashCommand& command) {
   if (!command.is_skill()) return "";
   if (IsOutOfReach(session, command))
@@ -37,6 +27,15 @@ std::string Heading(const SessionInfo& session, const SlashCommand& command) {
 }
 
 }  // namespace
+
+std::string FolderThere(const SessionInfo& session, const SlashCommand& command) {
+  const std::filesystem::path folder = std::filesystem::path(command.file).parent_path();
+  const auto workplace = Workplace::Of(session);
+  if (IsWithin(folder, session.root))
+    return workplace->RootFor(session) / folder.lexically_relative(session.root);
+  // The sandbox shows where a link leads, and hides the folder that has the link.
+  return workplace->kind == environments::kSandbox ? RealPath(folder) : folder;
+}
 
 bool CallsShell(const std::string& body) {
   re2::StringPiece rest(body);

@@ -19,6 +19,9 @@ Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::s
 Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& command,
                                               const ToolCheck& call);
 
+// The command's folder, as the session's tools see it.
+std::string FolderThere(const SessionInfo& session, const SlashCommand& command);
+
 // Whether the skill's folder is one that the session's tools cannot see.
 bool IsOutOfReach(const SessionInfo& session, const SlashCommand& skill);
 

@@ -33,9 +33,9 @@ Task<> ChangeStored(Host& host, const char* key, std::function<void(T&)> change)
   }
 }
 
-std::string RuleForOwnFiles(const SlashCommand& skill) {
+std::string RuleForOwnFiles(const Host& host, const SlashCommand& skill) {
   static const RE2 special(R"([*?\[\]{}\\])");
-  std::string folder = skill.folder;
+  std::string folder = FolderThere(host.session(), skill);
   RE2::GlobalReplace(&folder, special, R"(\\\0)");
   return Concat("Read(/", folder, "/**)");
 }
@@ -51,8 +51,8 @@ Task<> Begin(Host& host, const SlashCommand& command) {
   if (lies_outside || !EntriesForRun(command).empty()) {
     co_await ChangeStored<Texts>(host, kGrantsKey, [&](Texts& entries) {
       std::ranges::copy(EntriesForRun(command), std::back_inserter(entries));
-      if (lies_outside && std::ranges::count(entries, RuleForOwnFiles(command)) == 0)
-        entries.push_back(RuleForOwnFiles(command));
+      if (lies_outside && std::ranges::count(entries, RuleForOwnFiles(host, command)) == 0)
+        entries.push_back(RuleForOwnFiles(host, command));
     });
   }
   if (!command.has_hooks) co_return;
@@ -138,7 +138,7 @@ Task<> EndLastCommand(Host& host, const std::vector<const SlashCommand*>& all) {
   const auto lasts = [&](const std::string& entry) {
     if (agent && (agent->spawned_by == kCommandsMod || entry.starts_with(kLimitsMark))) return true;
     return std::ranges::any_of(all, [&](const SlashCommand* each) {
-      return each->is_skill() && entry == RuleForOwnFiles(*each);
+      return each->is_skill() && entry == RuleForOwnFiles(host, *each);
     });
   };
   // The first edition wrote the state even if it stayed the same.
