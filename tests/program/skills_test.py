@@ -2,7 +2,7 @@
 
 import json
 
-from project import bash, call
+from project import bash, call, until
 from providers import WithProvider
 from window import InWindow
 
@@ -85,6 +85,20 @@ class Skills(WithProvider):
         self.assertTrue(self.exists("M"))
         self.assertIn("It says hello", str(self.results()))
         self.assert_replays()
+
+    def test_a_shell_call_that_was_denied_or_killed_replays(self):
+        self.own_skill(text("!`touch begun; sleep 30`"))
+        self.play(USE, flags=["--on-ask", "suspend"], status=3)
+        self.modrail("deny", "s", self.json("approvals")[0]["tool_use_id"])
+        self.modrail("resume", "s")
+        self.assert_replays()
+        run = self.start("run", "go", "--session", "t", "--allowedTools", "Bash", *self.script(USE))
+        until(lambda: self.exists("begun"))
+        run.kill()
+        run.wait()
+        self.modrail("resume", "t")
+        self.assertIn("Outcome unknown", self.results("t")[0])
+        self.assert_replays("t")
 
     def test_its_own_files_can_be_read_once_it_is_loaded_and_no_others(self):
         folder = self.own_skill(text(), "do").parent

@@ -56,6 +56,18 @@ bool ComesFromOutside(const Record& record) {
          KeyOf(record).kind() == Key::Kind::kStore || KeyOf(record).is_sealed();
 }
 
+// Those that an earlier opening has begun, and that this one may end.
+std::set<std::string_view> CallsWithinTools(const SessionState& state) {
+  std::set<std::string_view> ids;
+  for (const auto& [id, call] : state.calls) {
+    if (call.requested_by && call.last_run && Key(*call.last_run).is_within_tool()) ids.insert(id);
+  }
+  for (const auto& [key, approval] : state.approvals) {
+    if (Key(approval.request.key).is_within_tool()) ids.insert(approval.request.tool_use_id);
+  }
+  return ids;
+}
+
 // Limits and preemption depend on the clock and on other sessions.
 bool EndsByLimit(const Record& record) {
   if (const auto* suspended = record.As<RunSuspended>())
@@ -133,7 +145,7 @@ void Tape::Classify() {
         !KeyOf(record).actor().empty())
       skipped_handlers.push_back(KeyOf(record).actor());
   }
-  std::set<std::string_view> inner_calls;
+  std::set<std::string_view> inner_calls = CallsWithinTools(journal_.state());
   for (const Record& record : records_) {
     const Key key = KeyOf(record);
     const auto holds_key = [key](Key handler) { return key.IsAtOrBeneath(handler); };
