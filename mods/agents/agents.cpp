@@ -15,6 +15,28 @@ constexpr const char* kAgentDescription =
     "gives back its final answer. It sees nothing of this conversation, so say all that it needs. "
     "Several calls in one reply run at the same time: keep them off each other's files.\n\nTypes:";
 
+// Like any subagent's, the commands of these are judged by the rules.
+Types TypesThatLook() {
+  const std::vector<std::string> withheld{"Agent",        "Edit",          "Write",
+                                          "NotebookEdit", "EnterPlanMode", "ExitPlanMode"};
+  constexpr const char* kOnlyLook =
+      " Change nothing: create, edit and delete no file, and run only commands that read.";
+  return {{.name = "Explore",
+           .description = "Finds files and code, and answers questions on them. It edits nothing.",
+           .prompt = Concat("You search a project, and report what you find with the paths of "
+                            "its files.",
+                            kOnlyLook),
+           .disallowed_tools = withheld,
+           .source = "built-in"},
+          {.name = "Plan",
+           .description = "Studies the code, and gives a plan for a change. It edits nothing.",
+           .prompt = Concat("You study a project, and plan a change to it: the steps in order, "
+                            "the files that each touches, and the risks.",
+                            kOnlyLook),
+           .disallowed_tools = withheld,
+           .source = "built-in"}};
+}
+
 ToolResult ResultFrom(const RunResult& run, const Json& input) {
   if (run.error) {
     if (run.error->code == ErrorCode::kOutcomeUnknown)
@@ -111,6 +133,9 @@ Mod Agents(std::vector<AgentDefinition> definitions) {
             on.Agent({.name = agents::kDefaultType,
                       .description = "Searches, reads and changes things, with all your tools.",
                       .source = "built-in"});
+            if (on.session().edition >= 2) {
+              for (AgentDefinition& type : agents::TypesThatLook()) on.Agent(std::move(type));
+            }
             const auto listed = std::make_shared<std::optional<agents::Types>>();
             on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));
             if (on.session().edition >= 2)

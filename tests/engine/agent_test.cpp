@@ -127,7 +127,7 @@ TEST_F(Subagents, ASpawnMayBeRefusedOrChangedAndABadOneIsExplained) {
   Run();
   EXPECT_EQ(Told("a"), "error: No subagent was started: no");
   EXPECT_EQ(Told("b"), "cheaply");
-  EXPECT_THAT(Told("c"), HasSubstr("the types are: general-purpose, helper"));
+  EXPECT_THAT(Told("c"), HasSubstr("the types are: Explore, Plan, general-purpose, helper"));
   EXPECT_THAT(Told("d"), HasSubstr("only name one of the user's roles"));
 }
 
