@@ -61,6 +61,7 @@ struct Setup {
   std::filesystem::path cache;
   std::string mode;  // The permission mode that the session starts in.
   std::set<std::string> roles;
+  std::string main_agent;  // The type of agent that the session at the top runs as, if any.
 };
 
 Mod MakeMod(Setup setup);

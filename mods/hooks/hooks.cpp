@@ -11,8 +11,8 @@
 #include "modrail/events/secrets.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/transcript.hpp"
-#include "mods/common/session_modes.hpp"
 #include "mods/common/claude/unhonoured.hpp"
+#include "mods/common/session_modes.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/hooks/bridge.hpp"
 #include "platform/files.hpp"
@@ -229,6 +229,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     const SessionInfo& session = host.session();
     if (!session.agent || event.name == "SubagentStop") co_await UpdateTranscript(host);
     Json payload = PayloadOf(event, fields);
+    if (!setup_->main_agent.empty()) payload.emplace("agent_type", setup_->main_agent);
     if (session.agent)
       payload.update({{"agent_id", session.id}, {"agent_type", session.agent->type}});
     if (FollowsAReply(event)) payload["model"] = host.model().substr(host.model().find('/') + 1);

@@ -443,6 +443,44 @@ def register(on, options):
         self.assert_replays()
 
 
+class Agents(WithAModel):
+    def tools(self, index):
+        return {tool["name"] for tool in self.server.requests[index].body["tools"]}
+
+    def test_a_subagent_knows_what_was_noted_at_its_spawn(self):
+        self.mod(
+            """const efforts = new Map();
+            on('agent.spawn', async ($, e, next) => {
+              const late = $.clock.sleep(60000).then(() => { throw new Error('late'); });
+              const asked = $.process.run(['sh', '-c', 'echo x >> asked; printf low']);
+              const {stdout} = await Promise.race([late, asked]);
+              const begun = await next(e);
+              efforts.set(begun.agentId, stdout);
+              return begun;
+            });
+            on('tool.call', {tool: 'Bash'}, ($, e) => ({deny: `noted ${efforts.get(e.agentId)}`}));"""
+        )
+        self.replies = [call("Agent", prompt="look", subagent_type="Explore"), bash("true")]
+        self.run_once()
+        self.assertIn("noted low", self.told(2))
+        self.assertEqual((self.folder / "asked").read_text(), "x\n")
+        self.assertEqual(self.tools(1) & {"Read", "Write", "Edit", "Agent"}, {"Read"})
+        self.assert_replays()
+        self.modrail("replay", self.records("agent.spawned")[0]["agent_id"], "--trust")
+
+    def test_a_session_runs_as_an_agent(self):
+        self.write(".claude/agents/reader.md", "---\ndescription: R\ntools: Read\n---\nOnly read.")
+        self.mod("on('classic.Stop', async ($, e, next) => (await note($, 'e', e), next(e)));")
+        self.replies = [bash("touch made")]
+        self.modrail("run", "go", *self.flags, "--agent", "reader")
+        self.modrail("run", "go", *self.flags, "--settings", "{}")
+        self.assertEqual(self.tools(-1), {"Read"})
+        self.assertIn("Only read.", json.dumps(self.server.requests[-1].body["system"]))
+        self.assertFalse((self.folder / "made").exists())
+        self.assertEqual([e["agent_type"] for e in self.notes("e")], ["reader"] * 2)
+        self.assert_replays()
+
+
 class Reloading(WithAModel):
     def test_a_save_reloads_and_a_broken_one_leaves_the_last_copy(self):
         self.write("mod/word.js", "export const word = (text) => 'old';")
