@@ -12,6 +12,7 @@
 #include "mods/common/session_modes.hpp"
 #include "mods/remote/chunk_feed.hpp"
 #include "mods/remote/methods.hpp"
+#include "mods/remote/session_spawns.hpp"
 #include "mods/remote/session_values.hpp"
 #include "mods/remote/shown_trace.hpp"
 
@@ -75,6 +76,12 @@ NextOptions OptionsOfNext(const Json& params) {
   return options;
 }
 
+// A mod in JavaScript is written for one copy that sees all agents.
+bool RetellsSpawns(const ModFile& file, const SessionInfo& session) {
+  return session.edition >= 2 && session.mode != SessionMode::kBacktest && IsScript(file) &&
+         file.path.extension() != ".py";
+}
+
 bool AllDone(const std::vector<std::shared_ptr<Job>>& jobs) {
   return std::ranges::all_of(jobs, &Job::done);
 }
@@ -91,12 +98,31 @@ struct Proxy::Visit {
            std::ranges::any_of(nexts, &Job::abandoned);
   }
 
+  void BequeathStory(const std::string& mod) {
+    const std::optional<SpawnStory> whole = std::exchange(story, std::nullopt);
+    if (!whole || passage->beneath().empty()) return;
+    const std::string& id = StringMember(Member(passage->beneath().back(), "value"), "agent_id");
+    if (!id.empty()) whole->Bequeath(host->session(), mod, id);
+  }
+
+  // Gives whether that has dealt with the request.
+  bool HeedStory(std::size_t ordinal, const Json& request) {
+    if (story) story->NoteRequest(ordinal, request);
+    if (!retold || SpawnStory::IsServedAnew(request)) return false;
+    const Error unknown{ErrorCode::kRefused, "it was not asked for when the agent was spawned"};
+    if (auto known = retold->Retell(request, ResponseOf(unknown)))
+      SendResponse(*connection, Member(request, "id"), std::move(*known));
+    return true;
+  }
+
   std::optional<Host> host;  // Empty if it is answered from memory.
   std::optional<Next<JsonEvent>> next;
   std::optional<Passage> passage;
   std::optional<Json> beneath;  // What `next` gives, if it is an announcement.
   Memory* memory = nullptr;
-  std::map<Json, ChunkFeed> feeds;  // By the process's name for each.
+  std::optional<SpawnStory> story;   // That is being noted.
+  std::optional<SpawnStory> retold;  // That its requests are answered from.
+  std::map<Json, ChunkFeed> feeds;   // By the process's name for each.
 
   std::shared_ptr<RpcPeer> connection;
   std::int64_t frame = 0;
@@ -208,7 +234,21 @@ void Proxy::Close() {
 
 Task<Observed> Proxy::Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
   session_host_ = host;
-  return next(event);
+  const Observed answer = co_await next(event);
+  const auto hears_spawns = [](const Selection& each) {
+    return each.pattern() == AgentSpawn::kName;
+  };
+  if (!session_.agent || !RetellsSpawns(file_, session_) ||
+      std::ranges::none_of(selections_, hears_spawns))
+    co_return answer;
+  std::vector<SpawnStory> stories = co_await SpawnStory::Inherit(host, file_.name);
+  for (SpawnStory& story : stories) {
+    co_await EnsureRunning();
+    const auto visit = std::make_shared<Visit>(executor_, host);
+    visit->retold = std::move(story);
+    (void)co_await Conduct(visit, "handle", visit->retold->params());
+  }
+  co_return answer;
 }
 
 Surroundings Proxy::SurroundingsOf(const Host& host) const {
@@ -227,6 +267,9 @@ Task<Json> Proxy::ClassicFields(Host& host) {
   if (session_.agent)
     fields.update({{"agent_id", session_.id}, {"agent_type", session_.agent->type}});
   if (file_.classic_fields.is_object()) fields.update(file_.classic_fields);
+  // The type there is that of the agent at the top.
+  if (session_.agent && !file_.classic_fields.contains("agent_id"))
+    fields["agent_type"] = session_.agent->type;
   if (const std::string mode = SessionModes::Of(session_);
       !mode.empty() && fields.contains("permission_mode"))
     fields["permission_mode"] = mode;
@@ -263,7 +306,10 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   co_await EnsureRunning();
   visit->next = next;
   if (event.name == SessionOpen::kName) visit->memory = &memories_.emplace_back(Memory{params});
+  if (event.name == AgentSpawn::kName && RetellsSpawns(file_, session_))
+    visit->story = SpawnStory::Begin(params);
   const Json answer = co_await Conduct(visit, "handle", std::move(params));
+  visit->BequeathStory(file_.name);
   if (event.name.starts_with("classic.") && session_.edition >= 2)
     co_await HeedAnswer(host, answer);
   // A catch that gives nothing lets the event go on, but never a secret through.
@@ -495,6 +541,7 @@ void Proxy::Listen(Json message) {
             Error{ErrorCode::kRefused, "its handler ended long ago; use a timer for later work"}));
   const SharedVisit visit = found->second;
   const std::size_t ordinal = visit->requests++;
+  if (visit->HeedStory(ordinal, message)) return;
   if (!visit->host) {
     const bool known = visit->memory != nullptr && ordinal < visit->memory->responses.size() &&
                        !visit->memory->responses[ordinal].is_null();
@@ -527,6 +574,7 @@ Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Resu
         Error{IsCancellation(exception) ? ErrorCode::kCancelled : ErrorCode::kInvalidArgument,
               InPlainWords(ExceptionMessage(exception))});
   }
+  if (visit->story) visit->story->NoteResponse(ordinal, response);
   if (Memory* memory = visit->memory) {
     memory->responses.resize(std::max(memory->responses.size(), ordinal + 1));
     memory->responses[ordinal] = response;

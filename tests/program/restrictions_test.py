@@ -168,9 +168,10 @@ class Models(Checked):
 
 class NotHonoured(Checked):
     def test_it_is_an_error(self):
-        self.write(".claude/agents/reader.md", "---\ndescription: Reads.\ntools: Read\n---\n")
+        self.write(".claude/agents/reader.md", "---\ndescription: R\npermissionMode: plan\n---\n")
         for settings in [
             {"agent": "reader"},
+            {"agent": "nobody"},
             {"permissions": {"blockWhatIsNew": True}},
             {"permissions": {"disableBypassPermissionsMode": True}},
             {"env": {"CLAUDE_CODE_RESTRICTED": "1"}},

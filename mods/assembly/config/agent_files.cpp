@@ -91,6 +91,46 @@ void LimitSpawning(Registrar& on, const AgentFile& agent) {
   });
 }
 
+// The engine does this for a subagent.
+void LimitTools(Registrar& on, const AgentFile& file) {
+  const auto may_use = [agent = file.definition](const std::string& tool) {
+    const auto names_it = [&](const std::string& name) { return rules::FitsWildcard(name, tool); };
+    if (tool == "ReadResult") return true;  // Every agent needs it for a result that was moved out.
+    return (!agent.tools || std::ranges::any_of(*agent.tools, names_it)) &&
+           std::ranges::none_of(agent.disallowed_tools, names_it);
+  };
+  on.Event<ToolOffer>([may_use](const ToolOffer& offer) -> std::optional<ToolOffer::Answer> {
+    if (may_use(offer.tool)) return std::nullopt;
+    return ToolOffer::Answer{.is_offered = false};
+  });
+  on.Veto([may_use, path = file.file](const ToolCheck& check) -> std::optional<std::string> {
+    if (may_use(check.tool)) return std::nullopt;
+    return Concat(path, " does not give this agent the tool ", check.tool);
+  });
+}
+
+// A plugin's agent may be named without the plugin, while that fits only one.
+const AgentFile* FindAgentFile(const Loaded& loaded, const std::string& name) {
+  if (loaded.agents.contains(name)) return &loaded.agents.at(name);
+  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + name); };
+  if (std::ranges::count_if(loaded.agents, fits) != 1) return nullptr;
+  return &std::ranges::find_if(loaded.agents, fits)->second;
+}
+
+// Claude's names choose nothing for a user whose settings name another provider.
+std::optional<std::string> ModelOfMainAgent(const Loaded& loaded, const AgentDefinition& agent) {
+  static const RE2 alias(R"((haiku|sonnet|opus|fable)(\[1m\])?)");
+  const std::string model = agent.model.value_or("");
+  if (loaded.roles.contains(model)) return loaded.roles.at(model).model;
+  if (model.find('/') != std::string::npos) return model;
+  const std::string usual =
+      loaded.roles.contains("main") ? loaded.roles.at("main").model.value_or("") : "";
+  if (usual.find('/') != std::string::npos && !usual.starts_with("anthropic/claude-"))
+    return std::nullopt;
+  if (model.starts_with("claude-")) return "anthropic/" + model;
+  return RE2::FullMatch(model, alias) ? std::optional(model) : std::nullopt;
+}
+
 std::vector<std::string> ToolNames(const Node& node) {
   std::vector<std::string> names =
       node.json().is_string() ? rules::SplitRules(*node.String()) : node.Strings();
@@ -180,18 +220,27 @@ void ReadAgents(Loaded& loaded) {
   }
 }
 
-void ReportMainAgent(Loaded& loaded) {
+void ReadMainAgent(Loaded& loaded) {
   const Node node = loaded.Scalar("agent");
   const std::optional<std::string> name = node.String();
   if (!name || name->empty()) return;
-  const auto found = loaded.agents.find(*name);
-  const AgentFile* file = found == loaded.agents.end() ? nullptr : &found->second;
-  const bool limits = file == nullptr || file->definition.tools || file->mode ||
-                      !file->definition.disallowed_tools.empty() || !file->hooks.is_null();
-  node.AsGuard(limits).Report(
-      Concat("has no effect in modrail, so the session would lack that agent's ",
-             limits ? "limits" : "prompt",
-             R"(. To run without, set "agent": "" in a layer of a better rank)"));
+  const auto report = [&](const std::string& problem) {
+    node.AsGuard().Report(
+        Concat(problem, R"(. To run without, set "agent": "" in a layer of a better rank)"));
+  };
+  const AgentFile* file = FindAgentFile(loaded, *name);
+  if (file == nullptr) return report(Concat("no file defines the agent \"", *name, "\""));
+  if (file->mode || !file->hooks.is_null())
+    return report("the hooks and the permissionMode of that agent hold only for a subagent");
+  const AgentDefinition& agent = file->definition;
+  loaded.hooks.main_agent = agent.name;
+  if (agent.max_turns) node.Warn("its maxTurns holds only for a subagent; use --max-turns");
+  const std::optional<std::string> model = ModelOfMainAgent(loaded, agent);
+  if (model) loaded.Distrust(file->layer, file->file, "the session's model");
+  ModelRole& role = loaded.roles["main"];
+  if (model) role.model = model;
+  if (agent.effort) role.effort = agent.effort;
+  if (agent.prompt) role.prompt = agent.prompt;
 }
 
 Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver) {
@@ -213,12 +262,17 @@ Mod PermissionsMod(const Loaded& loaded, const ApprovalDialogue::Ask& approver) 
   std::erase_if(limited, [](const auto& each) {
     return each.second.may_start.empty() && each.second.may_not_start.empty();
   });
-  mod.register_function = [usual = mod.register_function, by_type = std::move(by_type),
+  std::optional<AgentFile> top;
+  if (!loaded.hooks.main_agent.empty()) top = loaded.agents.at(loaded.hooks.main_agent);
+  mod.register_function = [top, usual = mod.register_function, by_type = std::move(by_type),
                            limited = std::move(limited)](Registrar& on, const Json& options) {
     const auto own = on.session().agent ? by_type.find(on.session().agent->type) : by_type.end();
     (own == by_type.end() ? usual : own->second)(on, options);
     if (on.session().agent && limited.contains(on.session().agent->type))
       LimitSpawning(on, limited.at(on.session().agent->type));
+    if (!top || on.session().agent || on.session().edition < 2) return;
+    LimitTools(on, *top);
+    LimitSpawning(on, *top);
   };
   return mod;
 }

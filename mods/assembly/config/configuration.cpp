@@ -272,8 +272,8 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   if (runs_the_agent) config::ReadLanguageServers(*loaded);
   if (runs_the_agent) config::ReadServers(*loaded);
   if (runs_the_agent) config::ReadAgents(*loaded);
-  read_limits([&] { config::ReportMainAgent(*loaded); });
   if (runs_the_agent) config::ReadCommands(*loaded);
+  read_limits([&] { config::ReadMainAgent(*loaded); });
   config::ReadHooks(*loaded);
   if (runs_the_agent) config::ReadMemoryAndPlans(*loaded);
   if (runs_the_agent) config::ReadOutputStyles(*loaded);

@@ -161,7 +161,7 @@ void ReadFallbackModels(Loaded& loaded);
 void ReadLanguageServers(Loaded& loaded);  // After the environment.
 void ReadServers(Loaded& loaded);
 void ReadAgents(Loaded& loaded);
-void ReportMainAgent(Loaded& loaded);          // The setting "agent". After the agents.
+void ReadMainAgent(Loaded& loaded);            // The setting "agent". After the commands.
 void ReadHooks(Loaded& loaded);                // After servers, agents and commands.
 void ReadCommands(Loaded& loaded);             // With the skills. After the agents.
 void ReadInstructionSettings(Loaded& loaded);  // After the environment.

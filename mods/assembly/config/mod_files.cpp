@@ -87,6 +87,8 @@ void ReadModFiles(Loaded& loaded) {
       if (role.model) file.role_models[name] = *role.model;
     }
     file.classic_fields = {{"permission_mode", NameOf(loaded.policy.mode)}};
+    if (!loaded.hooks.main_agent.empty())
+      file.classic_fields["agent_type"] = loaded.hooks.main_agent;
     if (loaded.flags.outer_agent.is_object()) file.classic_fields.update(loaded.flags.outer_agent);
   }
 }

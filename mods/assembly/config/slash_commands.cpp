@@ -134,12 +134,8 @@ void ReadFork(Loaded& loaded, const Markdown& markdown, SlashCommand& command) {
   if (const std::string own = Concat(command.plugin, ":", command.agent);
       loaded.agents.contains(own))
     command.agent = own;
-  if (command.agent == "Explore" || command.agent == "Plan") {
-    // Two of Claude Code's own types, which only look.
-    AgentFile file{.definition = {.name = command.agent}, .file = markdown.file};
-    file.definition.tools = {"Read", "Glob", "Grep"};
-    loaded.agents.emplace(command.agent, std::move(file));
-  } else if (command.agent != "general-purpose" && !loaded.agents.contains(command.agent)) {
+  if (command.agent != "general-purpose" && command.agent != "Explore" && command.agent != "Plan" &&
+      !loaded.agents.contains(command.agent)) {
     WarnOfCommand(loaded, markdown,
                   Concat("it will be refused unless a mod adds the agent \"", command.agent, "\""));
   }
