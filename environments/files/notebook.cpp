@@ -55,8 +55,14 @@ std::string TextOfOutput(const Json& output) {
     text = Concat(StringMember(output, "ename"), ": ", StringMember(output, "evalue"), "\n",
                   JoinedLines(Member(output, "traceback"), "\n"));
   }
-  for (const char* type : {"text/plain", "text/markdown", "text/html"}) {
-    if (text.empty()) text = JoinedLines(Member(Member(output, "data"), type));
+  // What is displayed in another form has only the name of its class for a plain text.
+  static const RE2 placeholder(R"(<IPython\.[\w.]+ object>\s*)");
+  const Json& data = Member(output, "data");
+  for (const char* type :
+       {"text/plain", "text/markdown", "text/latex", "application/json", "text/html"}) {
+    if (!data.contains(type) || (!text.empty() && !RE2::FullMatch(text, placeholder))) continue;
+    text =
+        std::string_view(type).ends_with("json") ? DumpJson(data[type]) : JoinedLines(data[type]);
   }
   RE2::GlobalReplace(&text, colour, "");
   return text;

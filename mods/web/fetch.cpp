@@ -86,8 +86,7 @@ Result<std::string> TextOfBody(const Download& download) {
   static const RE2 like_html(R"((?i)^\s*<(!doctype\s+html|html))");
   const std::string type = absl::AsciiStrToLower(download.response.header("content-type"));
   std::string text = DecodeText(download.body, type);
-  if (type.find("html") != std::string::npos ||
-      (type.empty() && RE2::PartialMatch(text, like_html))) {
+  if (type.find("html") < type.find(';') || (type.empty() && RE2::PartialMatch(text, like_html))) {
     std::erase(text, '\0');
     return MarkdownOfHtml(text);
   }

@@ -1,8 +1,10 @@
 #include "mods/web/html.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <libxml/HTMLparser.h>
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <set>
@@ -49,10 +51,35 @@ std::optional<std::string_view> AttributeOf(const xmlNode& element, std::string_
   return std::nullopt;
 }
 
+// A tab that is not the first, a folded section, or a part that React streams and then moves.
+bool IsShownLater(const xmlNode& element) {
+  return AttributeOf(element, "role") == "tabpanel" ||
+         AttributeOf(element, "hidden") == "until-found" ||
+         AttributeOf(element, "id").value_or("").starts_with("S:");
+}
+
+// What stands before and after its text. Without them, a power of ten would read as another number.
+std::pair<std::string_view, std::string_view> MarksAround(std::string_view name) {
+  if (name == "code") return {"`", "`"};
+  if (name == "sup") return {"<sup>", "</sup>"};
+  if (name == "sub") return {"<sub>", "</sub>"};
+  if (name == "del" || name == "s" || name == "strike") return {"~~", "~~"};
+  return {};
+}
+
+int FirstNumberOf(const xmlNode& list) {
+  constexpr int kStartMax = 1'000'000;
+  int start = 1;
+  const bool is_given =
+      absl::SimpleAtoi(std::string(AttributeOf(list, "start").value_or("")), &start);
+  return is_given ? std::clamp(start, 1, kStartMax) : 1;
+}
+
 bool IsUnseen(const xmlNode& element) {
   static const std::set<std::string_view> names{"script", "style",  "noscript", "template",
                                                 "svg",    "iframe", "select",   "canvas"};
-  return names.contains(Characters(element.name)) || AttributeOf(element, "hidden");
+  return names.contains(Characters(element.name)) ||
+         (AttributeOf(element, "hidden") && !IsShownLater(element));
 }
 
 // How many line breaks stand around it.
@@ -121,11 +148,11 @@ class MarkdownWriter {
   void Open(const xmlNode& node, std::string_view name) {
     if (name.size() == 2 && name[0] == 'h' && absl::ascii_isdigit(name[1]))
       marks_ += std::string(name[1] - '0', '#') + " ";
-    if (name == "ul" || name == "ol") lists_.push_back(name == "ol" ? 1 : 0);
+    if (name == "ul" || name == "ol") lists_.push_back(name == "ol" ? FirstNumberOf(node) : 0);
     if (name == "li") marks_ += MarkOfItem();
     if (name == "td" || name == "th") Put("| ");
     if (name == "pre") marks_ += "```\n";
-    if (name == "code") marks_ += '`';
+    marks_ += MarksAround(name).first;
     if (name == "a" && !TargetOfLink(node).empty()) marks_ += '[';
     if (const auto words = name == "img" ? AttributeOf(node, "alt") : std::nullopt;
         words && !words->empty())
@@ -139,7 +166,8 @@ class MarkdownWriter {
     }
     if (name == "tr") text_ += " |";
     if (name == "pre") text_ += text_.ends_with('\n') ? "```" : "\n```";
-    if (name == "code") text_ += '`';
+    text_ += MarksAround(name).second;
+    if (name == "button") needs_space_ = true;
     if (name == "a" && !TargetOfLink(node).empty()) text_ += Concat("](", TargetOfLink(node), ")");
   }
 

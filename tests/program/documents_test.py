@@ -100,6 +100,14 @@ class Notebooks(Ruled):
         self.assertIn("has 2 cells; go on with offset 2", first)
         self.assertIn('1\t{"cells": [', broken)
 
+    def test_a_rich_output_is_shown_in_the_place_of_its_class(self):
+        plain = {"text/plain": ["<IPython.core.display.Any object>"]}
+        forms = [{"text/markdown": ["# Hi"]}, {"text/latex": "$x$"}, {"application/json": {"k": 1}}]
+        outputs = [{"output_type": "display_data", "data": plain | each} for each in forms]
+        self.write("n.ipynb", {"cells": [{"cell_type": "code", "outputs": outputs}]})
+        self.play(read("n.ipynb"))
+        self.assertIn('[output]\n# Hi\n[output]\n$x$\n[output]\n{"k":1}', self.results()[0])
+
     def test_edits_leave_the_file_as_jupyter_would_and_can_be_undone(self):
         self.play(
             edit("x = 1\ny = 2", cell_id="b"),

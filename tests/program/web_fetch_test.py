@@ -92,6 +92,16 @@ class Pages(Fetching):
         self.assert_replays(self.session)
         self.assertEqual(len(self.server.requests), 1)
 
+    def test_what_bears_on_the_meaning_is_kept(self):
+        pages = {
+            "10<sup>3</sup> x<sub>2</sub> <del>5</del> 6": "10<sup>3</sup> x<sub>2</sub> ~~5~~ 6",
+            "<button>a</button><button>b</button><ol start=5><li>c</ol>": "a b\n5. c",
+            '<div role=tabpanel hidden>a</div><div hidden id="S:1">b</div><p hidden>c': "a\nb",
+        }
+        calls = [fetch(self.page(each)) for each in pages]
+        calls.append(fetch(self.page("<b>a</b>", "text/plain; name=a.html")))
+        self.assertEqual(self.texts(*calls), [*pages.values(), "<b>a</b>"])
+
     def test_each_encoding_gives_the_same_text(self):
         word = "“café”"
         pages = [
