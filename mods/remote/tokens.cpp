@@ -51,7 +51,7 @@ class Tokenizer {
     } else if (absl::ascii_isspace(rest_[0])) {
       Skip(1);
     } else if (is_python_ ? rest_[0] == '#' && !in_template : rest_.starts_with("//")) {
-      Skip(rest_.find('\n'));
+      Skip(rest_.find_first_of("\r\n"));
     } else if (!is_python_ && rest_.starts_with("/*")) {
       Skip(std::min(rest_.find("*/", 2), rest_.size()) + 2);
     } else {
@@ -105,7 +105,8 @@ class Tokenizer {
     if (tokens_.empty()) return true;
     const Token& last = tokens_.back();
     if (last.kind != Kind::kSign) return last.Is("return") || last.Is("case");
-    return !last.Is(")") && !last.Is("]") && !last.Is("}") && !last.Is("<");
+    if (last.Is(")")) return last.partner > 0 && tokens_[last.partner - 1].Is("if");
+    return !last.Is("]") && !last.Is("}") && !last.Is("<") && !last.Is("++") && !last.Is("--");
   }
 
   bool TakeRegex() {
@@ -125,8 +126,8 @@ class Tokenizer {
   }
 
   void TakeSign() {
-    static constexpr std::array<std::string_view, 9> kLong{
-        "...", "===", "!==", "=>", "==", "!=", "<=", "?.", "!."};
+    static constexpr std::array<std::string_view, 11> kLong{
+        "...", "===", "!==", "=>", "==", "!=", "<=", "?.", "!.", "++", "--"};
     const auto* found = std::ranges::find_if(
         kLong, [this](std::string_view each) { return rest_.starts_with(each); });
     const std::string_view sign = found == kLong.end() ? rest_.substr(0, 1) : *found;

@@ -11,7 +11,7 @@
 namespace modrail::mods::remote {
 
 struct Use {
-  enum class Kind { kCall, kEvent, kMatchedTools, kCalledTool };
+  enum class Kind { kCall, kComputedCall, kEvent, kMatchedTools, kCalledTool };
   std::filesystem::path file;
   std::size_t line = 0;
   Kind kind = Kind::kCall;

@@ -115,6 +115,75 @@ class Lacks(Project):
             "sounds.py line 2: $.audio.play does nothing",
         )
 
+    def test_casts_constants_and_odd_signs_hide_nothing(self):
+        lines = [
+            "const TOOL = 'Teleport';",
+            "export const register = (on) => {",
+            "  for (const name of ['turn.start', 'ui.render']) on(name, ($, e, next) => next(e));",
+            "  on('tool.call', {tool: TOOL}, async ($, e) => {",
+            "    await ($ as any).made.up(), ($.fs as unknown as {chmod: any}).chmod();",
+            "    e.count++ / 2, $.fs.chown(1 / 2);",
+            "    if (e) /'/.test(''), $.fs.link('a'); // Ends here.\r$.fs.flock();",
+            "    await $.fs[e.verb]();",
+            "  });",
+            "};",
+        ]
+        self.write("m.ts", "\n".join(lines))
+        self.assert_warns(
+            ["--mod", "m.ts"],
+            "m.ts line 3: ui.render is never raised",
+            "m.ts line 4: names the tool Teleport",
+            "m.ts line 5: $.made.up",
+            "m.ts line 5: $.fs.chmod",
+            "m.ts line 6: $.fs.chown",
+            "m.ts line 7: $.fs.link",
+            "m.ts line 7: $.fs.flock",
+        )
+        self.assertIn("line 8: a call with a computed name was not checked", self.listed("note"))
+
+    def test_a_minified_mod_is_read(self):
+        self.write(
+            "m.js",
+            'var $={a:{b(){}}},c=async t=>{t.fs.chmod()},r=o=>{o("ui.render",(t,e,n)=>n(e)),'
+            'o("turn.start",async(t,e,n)=>([].map(t=>t.a.b()),$.a.b(),await c(t),t.ui.blit(),n(e)))'
+            "};export{r as register};",
+        )
+        self.assert_warns(
+            ["--mod", "m.js"],
+            "m.js line 1: $.fs.chmod",
+            "m.js line 1: $.ui.blit",
+            "m.js line 1: ui.render is never raised",
+        )
+
+    def test_namesakes_of_the_host_and_watched_files_raise_no_alarm(self):
+        self.write(
+            "m.ts",
+            """const tidy = (text) => text.replace(/a/, ($) => $.length.toString());
+            const route = (req, res, next) => req.headers.get('a');
+            export const register = (on) => on('classic.FileChanged', (host, e, next) => {
+              e.hosts.map((host) => host.address.port);
+              { const host = e.hosts[0]; host.socket.close(); }
+              return next(e);
+            });""",
+        )
+        self.assertEqual(self.warnings("--mod", "m.ts"), [])
+
+    def test_a_tool_that_would_have_no_work_is_only_listed(self):
+        for name, tools in (("a", "Read, LS, KillShell"), ("b", "Bash, LS, KillShell")):
+            self.write(f"p/agents/{name}.md", f"---\ndescription: d\ntools: {tools}\n---\nWork.")
+        self.assert_warns(["--plugin-dir", "p"], "b.md tools: names KillShell, which")
+        self.assertEqual(self.listed("unused").count("tools: the tool LS, which modrail lacks"), 2)
+
+    def test_a_mod_stands_beneath_those_that_depend_on_it(self):
+        for name, needs in (("a", ["c@market"]), ("b", []), ("c", [])):
+            self.write(f"{name}/.claude-plugin/plugin.json", {"name": name, "dependencies": needs})
+            self.write(f"{name}/hooks/hooks.json", {"modules": ["m.js"]})
+            hook = f"($, e, next) => next({{...e, text: e.text + '{name}'}})"
+            self.write(f"{name}/hooks/m.js", f"export default (on) => on('prompt.submit', {hook})")
+        for given, order in (("cba", "bac"), ("cab", "acb")):
+            self.play(flags=[f"--plugin-dir={each}" for each in given], session=given)
+            self.assertIn(f"go{order}", str(self.records("prompt.accepted", given)))
+
     def test_a_run_says_it_once(self):
         hook = "async ($, e, next) => { $.ui.blit(); return next(e); }"
         self.write("m.ts", f"export const register = (on) => on('*', {hook});")

@@ -130,6 +130,8 @@ class Plugins(WithProvider):
             return "its prompt did not arrive"
         tools = re.sub(r"\(.*?\)", "", "".join(re.findall(r"(?m)^tools:(.*)", front)))
         offered = {each["name"] for each in request.body.get("tools", [])} | {"Task"}
+        idle = " ".join(each["text"] for each in self.unused if each["file"] == entry["file"])
+        offered.update(re.findall(r"the tool (\w+)", idle))
         return sorted(set(re.findall(r"\w+", tools)) - offered)
 
     def try_hook(self, entry):
@@ -161,6 +163,7 @@ class Plugins(WithProvider):
     def examine(self, name, flags):
         report = self.json("check", *flags)
         needs = [each for each in report["active"] if each["kind"] == "needs"]
+        self.unused = [each for each in report["active"] if each["kind"] == "unused"]
         said = [
             (each["file"], f"{each.get('path', '')} {each['message']}")
             for each in report["problems"]

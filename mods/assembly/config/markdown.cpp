@@ -141,12 +141,24 @@ Result<std::vector<std::string>> PathsIn(const FrontMatter& entries) {
 
 void ReportMissingTools(Loaded& loaded, const Markdown& markdown, const std::string& key,
                         const std::vector<std::string>& rules) {
+  // Claude Code has given the first ones up too. The others tend what only Bash or Agent can start.
+  static const RE2 retired("LS|NotebookRead|MultiEdit|TodoRead");
+  static const RE2 tends("BashOutput|KillShell|KillBash|TaskOutput|TaskStop");
+  static const RE2 starts(R"((Bash|Agent|Task)(\(.*)?|.*\*)");
+  const bool starts_any = std::ranges::any_of(
+      rules, [](const std::string& rule) { return RE2::FullMatch(rule, starts); });
   std::set<std::string> missing;
   for (const std::string& rule : rules) {
     const std::string tool = rule.substr(0, rule.find('('));
-    if (tool != "Task" && !tool.starts_with("mcp__") && !tool.ends_with('*') &&
-        std::ranges::count(BuiltinTools(), tool) == 0)
+    if (tool == "Task" || tool.starts_with("mcp__") || tool.ends_with('*') ||
+        std::ranges::count(BuiltinTools(), tool) != 0)
+      continue;
+    if (RE2::FullMatch(tool, retired) || (!starts_any && RE2::FullMatch(tool, tends))) {
+      loaded.switched_off.push_back(
+          {"unused", Concat(key, ": the tool ", tool, ", which modrail lacks"), markdown.file});
+    } else {
       missing.insert(tool);
+    }
   }
   if (missing.empty()) return;
   loaded.problems.push_back(

@@ -17,8 +17,11 @@ using remote::Use;
 // Empty if there is nothing to say.
 std::string FlawOfUse(const Use& use) {
   const std::string& name = use.names[0];
-  if (use.kind == Use::Kind::kEvent)
-    return remote::IsNeverRaised(name) ? Concat(name, " ", remote::kNeverRaised) : "";
+  if (use.kind == Use::Kind::kEvent) {
+    // A script is told of the files that it watches, though the bus has no such event.
+    const bool is_lacking = remote::IsNeverRaised(name) && name != "classic.FileChanged";
+    return is_lacking ? Concat(name, " ", remote::kNeverRaised) : "";
+  }
   if (use.kind == Use::Kind::kCall) {
     const remote::Support support = remote::SupportOf(name);
     if (support == remote::Support::kServed) return "";
@@ -47,6 +50,12 @@ void CheckUses(Loaded& loaded, const ModFile& file) {
   // A file has one warning for each flaw, with all its lines.
   std::map<std::pair<fs::path, std::string>, std::size_t> reported;
   for (const Use& use : uses.value()) {
+    if (use.kind == Use::Kind::kComputedCall) {
+      loaded.switched_off.push_back(
+          {"note", Concat("line ", use.line, ": a call with a computed name was not checked"),
+           use.file});
+      continue;
+    }
     const std::string flaw = FlawOfUse(use);
     if (flaw.empty()) {
       if (use.kind == Use::Kind::kMatchedTools)

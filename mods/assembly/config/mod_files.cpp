@@ -25,6 +25,42 @@ Json OptionsForModule(const Plugin& plugin) {
   return options;
 }
 
+bool DependsOn(const Plugin& plugin, const Plugin& other) {
+  for (const Json* declarations : {&plugin.manifest, &plugin.entry.json}) {
+    for (const Json& entry : Member(*declarations, "dependencies")) {
+      const std::string id =
+          entry.is_string() ? entry.get<std::string>() : StringMember(entry, "name");
+      if (&plugin != &other && id.substr(0, id.find('@')) == other.name) return true;
+    }
+  }
+  return false;
+}
+
+// As in Claude Code, a plugin's mods wait for those of all that depend on it, and so stand beneath
+// them. In a circle, the first goes first.
+void PutDependenciesBeneath(Loaded& loaded) {
+  std::vector<const Plugin*> left;
+  for (const Plugin& plugin : loaded.plugins) left.push_back(&plugin);
+  const auto is_free = [&](const Plugin* plugin) {
+    return std::ranges::none_of(left,
+                                [&](const Plugin* each) { return DependsOn(*each, *plugin); });
+  };
+  std::map<fs::path, std::size_t> places;
+  while (!left.empty()) {
+    auto next = std::ranges::find_if(left, is_free);
+    if (next == left.end()) next = left.begin();
+    places.emplace((*next)->root, places.size());
+    left.erase(next);
+  }
+  std::multimap<std::size_t, ModFile> placed;
+  for (ModFile& file : loaded.mod_files) {
+    const std::size_t place = places[file.root];
+    placed.emplace(place, std::move(file));
+  }
+  loaded.mod_files.clear();
+  for (auto& [place, file] : placed) loaded.mod_files.push_back(std::move(file));
+}
+
 void ReadModOptions(Loaded& loaded) {
   for (const Source& source : loaded.settings) {
     if (source.is_claudes) continue;
@@ -75,6 +111,7 @@ void ReadModFiles(Loaded& loaded) {
       named.push_back({.path = path, .name = NameOfMod(path)});
     }
   }
+  PutDependenciesBeneath(loaded);
   loaded.mod_files.insert(loaded.mod_files.begin(), named.begin(), named.end());
   SeatModsInTiers(loaded);
   ReadModOptions(loaded);
