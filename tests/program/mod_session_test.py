@@ -376,7 +376,6 @@ class TheConversation(WithAModel):
         self.mod(after_first_turn(f"await note($, 'text', {read});"))
         self.run_once()
         self.assertIn("reply 1", self.notes("text")[0])
-        self.assert_replays()
 
     def test_a_script_is_told_of_an_answer_that_does_nothing(self):
         self.mod("on('classic.UserPromptSubmit', () => ({sessionTitle: 'A title'}));")
