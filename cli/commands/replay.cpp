@@ -2,6 +2,7 @@
 #include "cli/project.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
+#include "platform/files.hpp"
 #include "platform/terminal.hpp"
 #include "snapshots/records.hpp"
 
@@ -10,14 +11,18 @@ namespace {
 
 constexpr std::size_t kValueBytesMax = 2000;
 
+using FilesOfMods = std::map<std::string, std::filesystem::path>;
+
 // No hook or server runs in a replay, so only mods need trust.
-Result<std::vector<Mod>> ModsOf(const Arguments& arguments, const SessionOpened& opened) {
+Result<std::vector<Mod>> ModsOf(const Arguments& arguments, FilesOfMods& files,
+                                const SessionOpened& opened) {
   BOOST_OUTCOME_TRY(const Remembered kept, RememberedBy(opened.settings));
   Remembered now = Override(kept, arguments);
   if (!now.flags.environment) now.flags.environment = "local";
   now.flags.snapshots =
       std::ranges::count(opened.mods, snapshots::kSnapshotsMod) != 0 ? "on" : "off";
   const auto configuration = LoadQuietly(opened.settings.root, now.flags);
+  for (const auto& file : configuration.mod_files()) files[file.name] = file.path;
   auto all = configuration.ModsToReplay(configuration.mod_files().empty() || now.trust ||
                                         WasTrusted(opened.settings.root));
   if (all) return WithLinkedMods(arguments, std::move(all).value());
@@ -48,18 +53,41 @@ std::string DivergenceInWords(const Divergence& divergence) {
   return text;
 }
 
+// Of the mod that diverges, or of each if that has no file.
+std::string UnrecordedInWords(const Divergence& divergence, const FilesOfMods& files) {
+  constexpr std::size_t kSourceBytesMax = 4 * 1024 * 1024;
+  std::string text;
+  for (const auto& [name, path] : files) {
+    if (name != divergence.mod && files.contains(divergence.mod)) continue;
+    const auto source = ReadFile(path, kSourceBytesMax, {});
+    std::string uses;
+    for (const char* use : {"Date.now()", "new Date()", "performance.now()", "Math.random()",
+                            "randomUUID()", "time.time()", "datetime.now()", "uuid4()"}) {
+      if (source && source.value().find(use) != std::string::npos)
+        uses += Concat(uses.empty() ? "" : ", ", use);
+    }
+    if (!uses.empty())
+      text += Printable(Concat(path.string(), " uses ", uses,
+                               ", which no log records; the host's clock.now and random.bytes "
+                               "replay.\n"));
+  }
+  return text;
+}
+
 Task<Result<int>> ReplayCommand(Arguments arguments) {
   BOOST_OUTCOME_CO_TRY(const auto store, OpenLog(arguments, /*create=*/false));
-  BOOST_OUTCOME_CO_TRY(
-      const ReplayReport report,
-      co_await Replay(store, arguments.session_id, {std::bind_front(ModsOf, arguments)}));
+  FilesOfMods files;
+  BOOST_OUTCOME_CO_TRY(const ReplayReport report,
+                       co_await Replay(store, arguments.session_id,
+                                       {std::bind_front(ModsOf, arguments, std::ref(files))}));
   if (arguments.json) {
     Json json = ToJson(report);
     json.update(
         {{"session_id", arguments.session_id}, {"diverged", report.divergence.has_value()}});
     PrintJson(json);
   } else if (report.divergence) {
-    PrintResult(DivergenceInWords(*report.divergence));
+    PrintResult(DivergenceInWords(*report.divergence) +
+                UnrecordedInWords(*report.divergence, files));
   } else if (report.decisions > 0) {
     PrintResult(Concat(report.erased.empty() ? "No divergence." : "The same up to what was erased.",
                        " Decisions made again: ", report.decisions,
