@@ -253,9 +253,27 @@ void FinishBlock(Block& block, const Json& originals) {
   }
 }
 
+// Claude Code always names an effort for these models, and mods leave a step without one alone.
+constexpr const char* kUsualEffort = "medium";
+
+bool ShowsUsualEffort(const Passage& passage) {
+  const Json& step = passage.fields();
+  return passage.surroundings().host != nullptr && !step.contains("effort") &&
+         !step.contains("purpose") && TakesLevelsOfEffort(StringMember(step, "model"));
+}
+
+// A script that hands on an event of its own with that effort may have chosen it.
+void TakeStepEvent(const Passage& passage, Json& changes, Json& fields) {
+  TakeModel(passage, changes, fields);
+  if (ShowsUsualEffort(passage) && !changes.contains("effort") &&
+      TakesLevelsOfEffort(StringMember(changes.contains("model") ? changes : fields, "model")))
+    fields["effort"] = kUsualEffort;
+}
+
 Json ShowStepEvent(const Passage& passage) {
   Json shown = InCamelCase(passage.fields());
   shown["model"] = passage.surroundings().NameOfModel(shown["model"]);
+  if (ShowsUsualEffort(passage)) shown["effort"] = kUsualEffort;
   return shown;
 }
 
@@ -292,7 +310,7 @@ Shapes MessageShapes() {
           {SessionCompact::kName, CompactShape()},
           {TurnStep::kName,
            {.show = ShowStepEvent,
-            .take = TakeModel,
+            .take = TakeStepEvent,
             .show_answer = ShowStep,
             .take_answer = TakeStep}}};
 }

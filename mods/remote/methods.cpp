@@ -1,5 +1,8 @@
 #include "mods/remote/methods.hpp"
 
+#include <cerrno>
+#include <system_error>
+
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
@@ -144,6 +147,41 @@ Json FieldsOf(const Method& method, const Json& arguments) {
   return fields;
 }
 
+// The option for which the host has refused a call before raising it, if that can go without.
+std::string DispensableOption(const std::string& event, const Result<Json>& value) {
+  static const RE2 unknown(R"([\w.]+: /(\w+): no such field)");
+  static const RE2 limits(
+      "allow|deny|permission|sandbox|isolat|only|redirect|dry|(^|_)mode$|^(uid|gid|user)$");
+  static const RE2 overwrites(R"(fs\.write|(store|state)\.(set|delete))");
+  std::string option;
+  if (value || value.error().code != ErrorCode::kInvalidArgument ||
+      !RE2::FullMatch(value.error().message, unknown, &option))
+    return "";
+  return RE2::PartialMatch(option, limits) || RE2::FullMatch(event, overwrites) ? "" : option;
+}
+
+// Mods tell what went wrong with a file or a program by the last word.
+void AppendErrno(Error& error) {
+  constexpr std::array<std::pair<int, const char*>, 10> kNames{{{ENOENT, "ENOENT"},
+                                                                {ENOTDIR, "ENOTDIR"},
+                                                                {EISDIR, "EISDIR"},
+                                                                {EACCES, "EACCES"},
+                                                                {EPERM, "EPERM"},
+                                                                {EEXIST, "EEXIST"},
+                                                                {ELOOP, "ELOOP"},
+                                                                {ENOSPC, "ENOSPC"},
+                                                                {EROFS, "EROFS"},
+                                                                {ENAMETOOLONG, "ENAMETOOLONG"}}};
+  for (const auto& [number, name] : kNames) {
+    if (error.message.ends_with(std::generic_category().message(number)) ||
+        (number == ENOENT && error.code == ErrorCode::kNotFound) ||
+        (number == EISDIR && error.message.ends_with("is a directory, not a file"))) {
+      error.message += Concat(": ", name);
+      return;
+    }
+  }
+}
+
 Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const std::string& name,
                              const Json& arguments) {
   const Method& method = MethodCalled(name);
@@ -154,17 +192,32 @@ Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const
   if (Member(fields, "timeout_ms").is_number())
     fields["timeout_ms"] = WholeMilliseconds(fields["timeout_ms"]);
   if (method.adapt != nullptr) method.adapt(fields, surroundings);
-  Result<Json> value = co_await host.Request(event, std::move(fields));
-  // Mods tell a missing file by this word.
-  if (!value && value.error().code == ErrorCode::kNotFound && name.starts_with("fs.") &&
+  Result<Json> value = co_await RequestLeniently(host, surroundings, event, std::move(fields));
+  if (!value && (name.starts_with("fs.") || name.starts_with("process.")) &&
       host.session().edition >= 2)
-    value.error().message += " (ENOENT)";
+    AppendErrno(value.error());
   if (method.show != nullptr) co_return method.show(asked, value);
   if (!value) co_return value.error();
-  co_return ShowValue(event, value.value());
+  Json shown = ShowValue(event, value.value());
+  if (event == StateGet::kName && host.session().edition >= 2 && Member(shown, "version") > 0)
+    shown.emplace("value", nullptr);
+  co_return shown;
 }
 
 }  // namespace
+
+Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings, std::string event,
+                                    Json fields) {
+  while (true) {
+    Result<Json> value = co_await host.Request(event, fields);
+    const std::string option = DispensableOption(event, value);
+    if (host.session().edition < 2 || option.empty() || fields.erase(option) == 0) co_return value;
+    const Json as_written = InCamelCase(Json{{option, true}});
+    if (surroundings.warn)
+      surroundings.warn(Concat("$.", event, " has no option \"", as_written.begin().key(),
+                               "\" in modrail, so it is ignored"));
+  }
+}
 
 Support SupportOf(std::string_view method) {
   if (IsServed(method)) return Support::kServed;

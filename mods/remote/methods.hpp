@@ -10,6 +10,11 @@ namespace modrail::mods::remote {
 Task<Result<Json>> CallMethod(Host host, Surroundings surroundings, std::string method,
                               Json arguments);
 
+// Raises a host event without the options that it does not know, and warns of those. One that may
+// be meant to limit the call is refused instead.
+Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings, std::string event,
+                                    Json fields);
+
 // What comes of calling `$.NOUN.VERB`.
 enum class Support {
   kServed,

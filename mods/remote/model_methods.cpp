@@ -65,12 +65,20 @@ Task<Result<Json>> CompletePrompt(Host& host, const Surroundings& surroundings, 
   fields.emplace("system", "");
   fields.emplace("max_tokens", kDefaultReplyTokens);
   if (host.session().edition < 2) fields.erase("timeout_ms");
-  co_return ShowCompleted(host, asked, co_await host.Request(ModelComplete::kName, fields));
+  // An older Claude thinks on a budget, for which so short a reply leaves no room.
+  if (const std::string model = fields["model"];
+      host.session().edition >= 2 && model.starts_with("anthropic/claude-") &&
+      !TakesLevelsOfEffort(model) && fields["max_tokens"] <= kDefaultReplyTokens)
+    fields.erase("effort");
+  const Result<Json> reply =
+      co_await RequestLeniently(host, surroundings, std::string(ModelComplete::kName), fields);
+  co_return ShowCompleted(host, asked, reply);
 }
 
-Task<Result<Json>> ForkConversation(Host& host, const Surroundings&, Json asked) {
-  co_return ShowCompleted(host, asked,
-                          co_await host.Request(ModelFork::kName, RequestFields(asked)));
+Task<Result<Json>> ForkConversation(Host& host, const Surroundings& surroundings, Json asked) {
+  const Result<Json> reply = co_await RequestLeniently(
+      host, surroundings, std::string(ModelFork::kName), RequestFields(asked));
+  co_return ShowCompleted(host, asked, reply);
 }
 
 // The label that the reply is, or else the only one that it has as a whole word. Otherwise null.

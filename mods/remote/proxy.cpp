@@ -507,6 +507,13 @@ void Proxy::Dismiss(const SharedVisit& visit) {
   if (std::ranges::none_of(programs_, is_read_there)) visits_.erase(oldest);
 }
 
+// The process prints it, since a record would take a place among the handler's calls.
+void Proxy::Warn(const std::string& text) {
+  if (closed_ || !IsScript(file_) || !warnings_.insert(text).second) return;
+  connection_->Send(
+      {{"method", "warn"}, {"params", {{"text", Concat("warning: ", file_.name, ": ", text)}}}});
+}
+
 // Gives the response to a message that needs no frame, or no waiting.
 std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
   const std::string& method = StringMember(message, "method");
@@ -599,10 +606,17 @@ Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
   if (method.starts_with("fs.") || method == "process.run" || method == "process.spawn")
     co_await UpdateTranscript(*visit->host);
   const Json arguments = method.starts_with("process.") ? params["args"] : Json();
-  BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, SurroundingsOf(*visit->host),
+  Surroundings surroundings = SurroundingsOf(*visit->host);
+  surroundings.warn = std::bind_front(&Proxy::Warn, shared_from_this());
+  BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, std::move(surroundings),
                                                        method, std::move(params["args"])));
   NoteProgram(visit, method, arguments, value);
   if (method == "agent.spawn") AnnounceAgentsEnd(*visit->host, value);
+  if (method == "process.hookEnv") {
+    for (const char* name : {"CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"}) {
+      if (file_.environment.contains(name)) value[name] = file_.environment.at(name);
+    }
+  }
   if (method == "session.info")
     value["transcriptPath"] = (co_await ClassicFields(*visit->host))["transcript_path"];
   co_return value;

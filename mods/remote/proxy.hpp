@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "mods/common/claude/transcript.hpp"
 #include "mods/remote/file_watch.hpp"
@@ -70,6 +71,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   Json TakeAnswer(Visit& visit, Json answer) const;
 
   void Listen(Json message);
+  void Warn(const std::string& text);
   std::optional<Json> AnswerAtOnce(const Json& message);
   void NoteProgram(const SharedVisit& visit, const std::string& method, const Json& arguments,
                    const Json& value);
@@ -100,6 +102,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   int menders_ = 0;
   bool end_was_reported_ = false;
   bool closed_ = false;
+  std::set<std::string> warnings_;
 
   std::optional<Host> session_host_;
   std::int64_t frames_ = 0;

@@ -2,6 +2,8 @@
 
 #include <absl/strings/ascii.h>
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 
 namespace modrail::mods::remote {
@@ -44,8 +46,46 @@ Json TakeValue(std::string_view event, const Json& value) {
   return taken;
 }
 
+// What Claude Code keeps under `init`, by its name there and its name beside it.
+std::map<std::string, std::string> MembersOfInit(std::string_view event) {
+  if (event == ProcessRun::kName)
+    return {{"cwd", "cwd"}, {"env", "env"}, {"stdin", "input"}, {"timeoutMs", "timeoutMs"}};
+  if (event != HttpFetch::kName) return {};
+  return {
+      {"method", "method"}, {"headers", "headers"}, {"body", "body"}, {"socketPath", "socketPath"}};
+}
+
+// The bus's fields, and Claude Code's names for them too.
+Json ShowHostCall(const Passage& passage) {
+  Json shown = ShowHostEvent(passage);
+  if (passage.surroundings().host == nullptr) return shown;
+  const std::string& event = passage.event().name;
+  for (const auto& [inner, outer] : MembersOfInit(event)) {
+    shown.emplace("init", Json::object());
+    if (shown.contains(outer)) shown["init"][inner] = Member(shown, outer);
+  }
+  if (event == FsRead::kName) shown["as"] = Member(shown, "base64") == true ? "bytes" : "text";
+  if (event == ClockSleep::kName) shown["ms"] = Member(shown, "durationMs");
+  if (event == StateGet::kName) shown["plugin"] = Member(shown, "mod");
+  if (event == StateSet::kName) shown["plugin"] = Member(passage.fields(), "origin");
+  return shown;
+}
+
+void TakeHostCall(const Passage& passage, Json& changes, Json& fields) {
+  if (!Member(changes, "init").is_object()) return;
+  const Json init = Extract(changes, "init");
+  for (const auto& [inner, outer] : MembersOfInit(passage.event().name)) {
+    const Json& value = Member(init, inner);
+    if (value == Member(Member(passage.shown(), "init"), inner)) continue;
+    const Json renamed = InSnakeCase(Json{{outer, true}});
+    fields.erase(renamed.begin().key());
+    changes[outer] = value;
+  }
+}
+
 Shape HostShape() {
-  return {.show = ShowHostEvent,
+  return {.show = ShowHostCall,
+          .take = TakeHostCall,
           .show_answer =
               [](const Passage& passage, const Json& answer) {
                 return answer.contains("deny")
@@ -134,7 +174,8 @@ JsonEvent Passage::Onward(const Json& e) const {
   if (!e.is_object()) throw std::invalid_argument("gave next no event");
   JsonEvent onward = event_;
   Json changes = ChangesFrom(shown_, e);
-  if (const auto take = ShapeOf(event_.name).take; take != nullptr && !changes.empty())
+  if (const auto take = ShapeOf(event_.name).take;
+      take != nullptr && (!changes.empty() || event_.name == TurnStep::kName))
     take(*this, changes, onward.fields);
   const Json rest = InSnakeCase(changes);
   for (const auto& [key, value] : rest.items()) {
@@ -202,6 +243,11 @@ Json ShowCompletion(const Result<Json>& reply) {
   shown.update(text.empty() ? Json{{"reason", "empty-reply"}}
                             : Json{{"isAnswered", true}, {"text", text}});
   return shown;
+}
+
+bool TakesLevelsOfEffort(const std::string& model) {
+  static const RE2 since_4_6(R"(anthropic/claude-[a-z]+-(4-[6-9]|[5-9])(\D.*)?)");
+  return RE2::FullMatch(model, since_4_6);
 }
 
 Json ShowValue(std::string_view event, const Json& value) {

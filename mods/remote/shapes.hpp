@@ -21,6 +21,8 @@ struct Surroundings {
 
   // Null in a replay of the first edition, whose scripts knew models in another way.
   const Host* host = nullptr;
+  // Tells the user something that is not recorded, once in an opening. It may be empty.
+  std::function<void(const std::string&)> warn;
 
   // "PROVIDER/NAME" for what a script calls a model.
   std::string ModelFor(const std::string& name) const;
@@ -94,6 +96,9 @@ Json ShowProvider(const std::string& plugin);
 // Its fields, without the origin.
 Json ShowHostEvent(const Passage& passage);
 Json ShowMessages(const Json& messages, bool as_api = false);
+
+// Whether "PROVIDER/NAME" is one of Claude's that take an effort as it is, and not as a budget.
+bool TakesLevelsOfEffort(const std::string& model);
 
 // A host event's value, for a script.
 Json ShowValue(std::string_view event, const Json& value);

@@ -4,6 +4,7 @@
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/remote/method.hpp"
+#include "mods/remote/methods.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -32,6 +33,7 @@ void AdaptRun(Json& fields, const Surroundings&) { Rename(fields, "stdin", "inpu
 void AdaptFetch(Json& fields, const Surroundings&) {
   if (!Extract(fields, "auth").is_null())
     throw std::invalid_argument("modrail lends no credentials; send your own in the headers");
+  if (Member(fields, "redirect") == "follow") fields.erase("redirect");
 }
 
 Json ShowExit(int status) {
@@ -55,6 +57,28 @@ Task<Result<Json>> ReadProgram(Host& host, const Surroundings&, Json id) {
   co_return shown;
 }
 
+// Mods tell a terminal from a headless run by a variable that Claude Code sets for itself.
+Task<Result<Json>> ReadVariable(Host& host, const Surroundings& surroundings, Json asked) {
+  const bool is_entrypoint =
+      Member(asked, "name") == "CLAUDE_CODE_ENTRYPOINT" && host.session().edition >= 2;
+  std::optional<Task<Result<Json>>> asking;
+  if (is_entrypoint) asking.emplace(host.Request(SessionSurfaces::kName, Json::object()));
+  const Result<Json> value =
+      co_await RequestLeniently(host, surroundings, std::string(EnvGet::kName), std::move(asked));
+  Json text = value ? Member(value.value(), "text") : Json();
+  if (asking) {
+    const Result<Json> surfaces = co_await std::move(*asking);
+    if (text.is_null() && surfaces) text = surfaces.value().empty() ? "sdk-cli" : "cli";
+  }
+  if (!value) co_return value.error();
+  co_return text;
+}
+
+// The proxy adds a plugin's own.
+Task<Result<Json>> GiveHooksVariables(Host& host, const Surroundings&, Json) {
+  co_return Json{{"CLAUDE_PROJECT_DIR", host.session().root.string()}};
+}
+
 }  // namespace
 
 MethodTable SystemMethods() {
@@ -69,7 +93,8 @@ MethodTable SystemMethods() {
           {"process.read", {.call = ReadProgram}},
           {"process.stop", {{"id"}}},
           {"http.fetch", {{"url"}, {}, AdaptFetch}},
-          {"env.get", {{"name"}}},
+          {"process.hookEnv", {.call = GiveHooksVariables}},
+          {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
           {"env.set", {{"name", "value"}}}};
 }
 

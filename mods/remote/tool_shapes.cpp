@@ -54,6 +54,7 @@ bool OnlyLooks(const ShellCommand& command) {
 bool IsReadOnlyCall(const Json& fields) {
   const std::string& tool = StringMember(fields, "tool");
   if (tool == "Agent") return true;  // Each call of the subagent speaks for itself.
+  if (tool == "WebFetch" || tool == "WebSearch") return true;
   if (tool != "Bash")
     return !rules::ReadPathKey(tool).empty() && rules::WrittenPathKey(tool).empty();
   const ShellLine line = ParseShell(StringMember(Member(fields, "input"), "command"));
@@ -62,16 +63,36 @@ bool IsReadOnlyCall(const Json& fields) {
 
 Json ShowOutcomeWithRef(const Passage& passage, const Json& outcome) {
   Json shown = ShowOutcome(outcome);
-  if (!outcome.contains("result")) return shown;
+  if (!outcome.contains("result")) {
+    if (passage.surroundings().host == nullptr) return shown;
+    // Claude Code tells of a rule's or a hook's refusal as of a failure, so it looks like both.
+    const Json& reason = Member(outcome, "deny");
+    shown.update({{"result", reason}, {"text", reason}, {"isError", true}});
+  }
   shown["ref"] = passage.beneath().size();
   if (IsReadOnlyCall(passage.fields())) shown["isReadOnly"] = true;
   return shown;
 }
 
+// What is made of a refusal stays one while it is an error, in the words that the script gave it.
+void KeepRefusal(const Json& reason, Json& answer) {
+  if (!answer.contains("deny") && Member(answer, "isError") != true) return;
+  for (const char* key : {"deny", "text", "result"}) {
+    if (Json words = Member(answer, key); words.is_string() && words != reason) {
+      answer["deny"] = std::move(words);
+      return;
+    }
+  }
+  answer.emplace("deny", reason);
+}
+
 Json TakeOutcome(const Passage& passage, Json answer) {
   const Json ref = Extract(answer, "ref");
   Json outcome = Json::object();
-  if (ref.is_number_unsigned() && ref < passage.beneath().size() && !answer.contains("deny")) {
+  const bool refers = ref.is_number_unsigned() && ref < passage.beneath().size();
+  if (refers && passage.beneath()[ref].contains("deny"))
+    KeepRefusal(passage.beneath()[ref]["deny"], answer);
+  if (refers && passage.beneath()[ref].contains("result") && !answer.contains("deny")) {
     outcome = passage.beneath()[ref];
     ToolResult result = FromJson<ToolResult>(outcome["result"]).value();
     EditResult(result, ShowOutcome(outcome), answer);

@@ -2,7 +2,6 @@
 
 #include <re2/re2.h>
 
-#include "modrail/base/clock.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
@@ -10,6 +9,7 @@
 #include "mods/common/options.hpp"
 #include "mods/common/session_processes.hpp"
 #include "mods/common/workplace.hpp"
+#include "mods/system/fetch.hpp"
 #include "mods/system/repository.hpp"
 #include "mods/system/spawned.hpp"
 #include "platform/files.hpp"
@@ -21,7 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using environments::kValueBytesMax;
-using environments::TooLarge;
 
 constexpr std::int64_t kDefaultTimeoutMs = 30'000;
 constexpr std::int64_t kTimeoutMaxMs = 600'000;
@@ -144,36 +143,6 @@ Task<Result<ProcessOutput>> Run(const Servant& servant, const Variables& env,
                           ran.side_is_cut};
 }
 
-Task<Result<Fetched>> Fetch(const std::shared_ptr<HttpClient>& client, const HttpFetch& fetch,
-                            const fs::path& cwd) {
-  HttpRequest request{.url = fetch.url,
-                      .body = fetch.body.value_or(""),
-                      .method = absl::AsciiStrToUpper(fetch.method.value_or("GET")),
-                      .response_bytes_max = kValueBytesMax,
-                      .safe_to_repeat = fetch.IsSafeToRepeat()};
-  if (fetch.socket_path) request.socket_path = cwd / *fetch.socket_path;
-  if (request.method.empty() || !std::ranges::all_of(request.method, absl::ascii_isupper))
-    co_return Error{ErrorCode::kInvalidArgument, "a method is one word, such as POST"};
-  for (const auto& header : fetch.headers.value_or(Variables()))
-    request.headers.emplace_back(header);
-  std::string text;
-  const auto keep = [&text](const HttpResponse&, std::string_view bytes) {
-    return text.append(bytes).size() <= kValueBytesMax;
-  };
-  const auto sent = co_await Clock::System()->Within(std::chrono::milliseconds(kDefaultTimeoutMs),
-                                                     client->Send(std::move(request), keep));
-  if (!sent && !fetch.IsSafeToRepeat())
-    co_return Error{ErrorCode::kOutcomeUnknown,
-                    Concat("outcome unknown: no answer came within ", kDefaultTimeoutMs, " ms")};
-  if (!sent)
-    co_return Error{ErrorCode::kTimeout,
-                    Concat("the request took more than ", kDefaultTimeoutMs, " ms")};
-  if (text.size() > kValueBytesMax) co_return TooLarge("the response");
-  BOOST_OUTCOME_CO_TRY(const HttpResponse response, *sent);
-  co_return Fetched{static_cast<int>(response.status), response.ok(), response.headers,
-                    std::move(text)};
-}
-
 // Masking a path, or the like, would garble every later call that has it.
 bool IsPublic(const std::string& name, const std::string& value) {
   static const RE2 describes_the_machine(
@@ -204,7 +173,7 @@ void Register(Registrar& on, const Json& given) {
   const SessionProcesses processes = SessionProcesses::Register(on);
   ServeInStandIn<ProcessRun>(on, std::bind_front(Run, servant, env, processes.of_run));
   ServeSpawning(on, servant, env, processes.of_session);
-  on.Serve<HttpFetch>(std::bind_front(Fetch, std::make_shared<HttpClient>(env)));
+  on.Serve<HttpFetch>(std::bind_front(FetchForMod, std::make_shared<HttpClient>(env)));
   on.Serve<SessionRepo>([servant](const SessionRepo&, const fs::path& cwd) {
     return FindRepository(servant.workplace->DirectoryHere(cwd));
   });

@@ -34,8 +34,9 @@ function covers(pattern, event) {
 const untilAborted = (promise, signal) =>
   new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    signal.addEventListener('abort', () => reject(signal.reason));
-    promise.then(resolve, reject);
+    const abort = () => reject(signal.reason);
+    signal.addEventListener('abort', abort);
+    promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 
 /** @param {Error & {code?: string}} error */
@@ -112,9 +113,10 @@ export class Frame {
     const cancellable = signal instanceof AbortSignal;
     if (MAY_BE_NULL.test(method)) return frame.ask('call', {method, args}).then((v) => v ?? null);
     if (!cancellable) return frame.ask('call', {method, args});
+    const options = {...args.at(-1), signal: undefined};
     const answer = signal.aborted
       ? Promise.reject(signal.reason)
-      : untilAborted(frame.ask('call', {method, args: args.slice(0, 1)}), signal);
+      : untilAborted(frame.ask('call', {method, args: [...args.slice(0, -1), options]}), signal);
     if (!method.startsWith('model.')) return answer;
     return answer.catch((error) => (signal.aborted ? aborted() : Promise.reject(error)));
   }

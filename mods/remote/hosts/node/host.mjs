@@ -23,6 +23,7 @@ const newOpening = (name = '', root = '', passes = false) => ({
   handlers: /** @type {Handler[]} */ ([]),
   passes,
   isOver: false,
+  isPlain: false,
 });
 
 let opening = newOpening();
@@ -159,6 +160,7 @@ function namesTrace(hook) {
 function handle(params) {
   const frame = new OpeningFrame(params.frame, false, opening);
   const handler = opening.handlers[params.handler];
+  opening.isPlain = params.isPlain === true;
   const chosen = (params.error && handler.recover) || handler.hook;
   if (loaded && !params.isPlain) {
     frame.traces = loaded.traces || (handler.traces ??= namesTrace(handler.hook));
@@ -196,4 +198,5 @@ function cancel({frame, suspended}) {
 process.on('unhandledRejection', (error) => {
   console.error(`${opening.plugin.name}: ${describe(error)}`);
 });
-serve({initialize, release, handle, fire, cancel, ping() {}}, describe);
+const warn = (/** @type {{text: string}} */ {text}) => console.error(text);
+serve({initialize, release, handle, fire, cancel, warn, ping() {}}, describe);

@@ -26,7 +26,7 @@ export class OpeningFrame extends Frame {
   /**
    * @param {number} id
    * @param {boolean} ofTimer
-   * @param {{isOver: boolean, held?: {answer: Promise<unknown>, send: () => void}}} opening
+   * @param {{isOver: boolean, isPlain: boolean, held?: {answer: Promise<unknown>, send: () => void}}} opening
    */
   constructor(id, ofTimer, opening) {
     super(id, ofTimer);
@@ -42,10 +42,23 @@ export class OpeningFrame extends Frame {
     // The frame's number may be another session's by now.
     if (this.#opening.isOver) return new Promise(() => {});
     this.#opening.held?.send();
+    const call = /** @type {{method?: string, args?: unknown[]}} */ (params);
+    if (call.method === 'store.get' && !this.#opening.isPlain) return this.#stored(call.args);
     if (!this.mayPass || method !== 'next' || Object.keys(params).length > 0) {
       return super.ask(method, params);
     }
     return this.#hold(() => super.ask(method, params));
+  }
+
+  /**
+   * Only the keys tell a null that was stored from a value that was removed.
+   * @param {unknown[]} [args]
+   */
+  async #stored(args) {
+    const {value, version} = await this.ask('call', {method: 'store.entry', args});
+    if ((value ?? null) !== null) return value;
+    const keys = version > 0 ? await this.ask('call', {method: 'store.keys', args: []}) : [];
+    return keys.includes(args?.[0]) ? null : undefined;
   }
 
   /**

@@ -49,7 +49,9 @@ function settle({id, result, error}) {
   const waiter = waiting.get(id);
   waiting.delete(id);
   if (!error) return waiter?.resolve(result ?? undefined);
-  const code = error.data?.code === 'not_found' ? 'ENOENT' : error.data?.code;
+  const [, errno] = /: (E[A-Z]+)$/.exec(error.message) ?? [];
+  const own = error.data?.code;
+  const code = own === 'not_found' ? 'ENOENT' : own !== 'refused' && errno ? errno : own;
   waiter?.reject(Object.assign(new Error(error.message), {code}));
 }
 

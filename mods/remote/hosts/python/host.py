@@ -220,6 +220,9 @@ class Mod:
         if (frame := self._frames.get(params["frame"])) and frame.task:
             frame.task.cancel()
 
+    async def warn(self, params: Mapping[str, Any]) -> None:
+        print(params["text"], file=sys.stderr, flush=True)
+
     async def ping(self, _: object) -> None:
         for _ in range(SETTLING_TURNS):
             await asyncio.sleep(0)
