@@ -132,6 +132,7 @@ declare module 'claude-code' {
     result?: Loose;
     text?: string;
     isError?: boolean;
+    isReadOnly?: boolean;
     ref?: number;
     deny?: string;
     context?: string[];
@@ -600,6 +601,7 @@ declare module 'claude-code' {
       }): AsyncGenerator<{stream: 'stdout' | 'stderr'; text: string}, Exit> & {
         result: Promise<Exit>;
       };
+      hookEnv(): Promise<Texts>;
       run(
         argv: readonly string[],
         options?: Where & {
