@@ -13,6 +13,8 @@ const HookEvent& InfoOf(const Passage& passage) {
 Json ShowClassic(const Passage& passage) {
   Json shown = PayloadOf(InfoOf(passage), passage.fields());
   shown["cwd"] = passage.surroundings().cwd;
+  if (Member(shown, "model").is_string())
+    shown["model"] = passage.surroundings().NameOfModel(StringMember(shown, "model"));
   return shown;
 }
 

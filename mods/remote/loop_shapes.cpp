@@ -31,8 +31,16 @@ Json ShowTurnComplete(const Passage& passage) {
                                          : status == "cancelled" ? "aborted"
                                          : refused               ? "refusal"
                                                                  : "error"}});
-  shown["usage"]["model"] = passage.surroundings().model;
+  shown["usage"]["model"] = passage.surroundings().NameOfModel(passage.surroundings().model);
   if (refused) shown["refusal"] = {{"category", nullptr}, {"explanation", error["message"]}};
+  return shown;
+}
+
+Json WithShortModels(const Passage& passage, Json shown) {
+  for (const char* key : {"model", "parentModel"}) {
+    if (Member(shown, key).is_string())
+      shown[key] = passage.surroundings().NameOfModel(StringMember(shown, key));
+  }
   return shown;
 }
 
@@ -45,11 +53,12 @@ Shape SpawnShape() {
                       {"provider", {{"plugin", passage.fields()["origin"]}, {"tier", "user"}}}});
         shown.erase("origin");
         if (const auto& id = passage.surroundings().agent_id) shown["parentAgentId"] = *id;
-        return shown;
+        return WithShortModels(passage, std::move(shown));
       },
       TakeModel,
-      [](const Passage&, const Json& answer) {
-        return answer.contains("value") ? InCamelCase(answer["value"]) : answer;
+      [](const Passage& passage, const Json& answer) {
+        return answer.contains("value") ? WithShortModels(passage, InCamelCase(answer["value"]))
+                                        : answer;
       },
       [](const Passage&, Json answer) -> Json {
         if (answer.contains("deny")) return answer;

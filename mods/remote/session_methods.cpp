@@ -2,6 +2,7 @@
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/compaction_point.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/session_values.hpp"
 
@@ -47,6 +48,34 @@ Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
   co_return Json{{"messages", ShowMessages(ToJson(messages))},
                  {"tokensBefore", done.tokens_before},
                  {"tokensAfter", done.tokens_after}};
+}
+
+// What is in use is one category, since only its sum is counted.
+Json ShowBreakdown(std::int64_t tokens, std::int64_t window, std::optional<std::int64_t> percent) {
+  const std::int64_t point = window * percent.value_or(100) / 100;
+  const auto category = [](const char* name, const char* kind, std::int64_t count) {
+    return Json{{"name", name}, {"kind", kind}, {"tokens", count}, {"isDeferred", false}};
+  };
+  const std::int64_t room = std::max<std::int64_t>(point - tokens, 0);
+  Json shown{{"totalTokens", tokens},
+             {"maxTokens", window},
+             {"rawMaxTokens", window},
+             {"percentage", 100 * tokens / window},
+             {"isAutoCompactEnabled", percent.has_value()}};
+  shown["categories"] = Json::array({category("Messages", "used", tokens),
+                                     category("Autocompact buffer", "buffer", window - point),
+                                     category("Free space", "free", room)});
+  if (percent) shown["autoCompactThreshold"] = point;
+  return shown;
+}
+
+Task<Result<Json>> TellUsage(Host& host, const Surroundings&, Json asked) {
+  BOOST_OUTCOME_CO_TRY(const Gauges gauges, co_await host.Request(SessionUsage()));
+  Json shown = ShowGauges(ToJson(gauges));
+  if (host.session().edition >= 2 && Member(asked, "breakdown").is_string() && gauges.window > 0)
+    shown["context"]["breakdown"] = ShowBreakdown(
+        gauges.tokens, *gauges.window, host.session().Shared<CompactionPoint>()->percent);
+  co_return shown;
 }
 
 // It lasts while the message keeps its place, which is until a compaction.
@@ -169,7 +198,7 @@ Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json a
   AgentRequest request{asked.value("subagentType", "general-purpose"), asked.at("prompt"),
                        asked.value("description", "")};
   if (asked.contains("model")) request.model = surroundings.ModelFor(asked["model"]);
-  const Json shown{{"model", request.model.value_or(surroundings.model)}};
+  const Json shown{{"model", surroundings.NameOfModel(request.model.value_or(surroundings.model))}};
   const Result<RunResult> ran = co_await host.RunAgent(std::move(request));
   if (!ran) co_return Json{{"deny", ran.error().message}};
   co_return Json{{"model", shown["model"]},
@@ -201,7 +230,7 @@ MethodTable SessionMethods() {
       {"session.messages", {.call = ListMessages}},
       {"session.append", {.call = AppendMessage}},
       {"session.send", {.adapt = AdaptRecipient}},
-      {"session.usage", {{}, {"breakdown", "columns"}}},
+      {"session.usage", {.call = TellUsage}},
       {"session.turns", {.event = SessionUsage::kName, .show = ShowAlone<ShowTurnCount>}},
       {"session.surface", {.event = SessionSurfaces::kName, .show = ShowAlone<ShowFirst>}},
       {"session.repo", {.show = ShowAlone<ShowRepository>}},

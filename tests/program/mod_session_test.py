@@ -442,6 +442,26 @@ def register(on, options):
         self.assert_replays()
 
 
+class Gauges(WithAModel):
+    def test_a_mod_sees_the_users_compact_and_the_point_of_compaction(self):
+        self.mod(
+            """on('command.run', {command: 'compact'}, async ($, e, next) => {
+              const {breakdown} = (await $.session.usage({breakdown: 'summary'})).context;
+              await note($, 'point', [breakdown.autoCompactThreshold, breakdown.rawMaxTokens]);
+              return e.args ? next({...e, args: `${e.args}, and the tests`}) : {text: 'say what'};
+            });""",
+            "on('turn.complete', async ($, e, next) => (await note($, 'by', e.usage.model), next(e)));",
+        )
+        self.run_once()
+        self.assertIn("say what", self.run_once("/compact", status=1).stderr)
+        self.assertEqual(len(self.server.requests), 1)
+        self.run_once("/compact keep the plan")
+        self.assertIn("keep the plan, and the tests", json.dumps(self.server.requests[-1].body))
+        self.assertEqual(self.notes("point"), [[160_000, 200_000]] * 2)
+        self.assertEqual(self.notes("by")[0], "claude-sonnet-4-5")
+        self.assert_replays()
+
+
 class Agents(WithAModel):
     def tools(self, index):
         return {tool["name"] for tool in self.server.requests[index].body["tools"]}

@@ -87,6 +87,10 @@ Task<std::optional<CommandRun::Answer>> RaiseCommandOfRun(kernel::Scope scope, C
     co_return (co_await kernel::Ask(scope, event, UnservedCommand(event))).answer;
   if (kind == CommandKind::kOfEngine)
     co_return (co_await kernel::Raise(scope, event, ServeOwnCommand)).answer;
+  co_return co_await OfferCommand(scope, event);
+}
+
+Task<std::optional<CommandRun::Answer>> OfferCommand(kernel::Scope scope, CommandRun& event) {
   const auto args = std::make_shared<std::optional<std::string>>();
   const auto pass = [args](kernel::Scope, const CommandRun& passed) -> Task<CommandRun::Answer> {
     *args = passed.args;

@@ -1,6 +1,7 @@
 // The stations that keep the conversation within bounds.
 #include <algorithm>
 
+#include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/endings.hpp"
 #include "engine/src/loop/stations.hpp"
@@ -142,6 +143,20 @@ Task<Shortened> Shorten(kernel::Scope scope, std::string trigger, std::string in
   co_return Shortened{std::move(parts)};
 }
 
+// A run that only compacts is the command /compact. Gives why a mod has kept it from that.
+Task<std::optional<std::string>> OfferCompaction(Leg& leg, std::string& instructions) {
+  if (KindOfCommand(leg, "compact") != CommandKind::kOfEngine ||
+      !leg.HasHandlers(CommandRun::kName))
+    co_return std::nullopt;
+  CommandRun command{.command = "compact", .args = instructions};
+  if (leg.state().settings.surface) command.is_typed = true;
+  const auto answer =
+      co_await OfferCommand(leg.RunStation("compact").Extended("/command"), command);
+  if (answer) co_return answer->text.value_or("a mod has answered /compact");
+  instructions = command.args;
+  co_return std::nullopt;
+}
+
 // What the mods say to a conversation that has lost its beginning.
 Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source) {
   const SessionState& state = StateOf(scope);
@@ -188,6 +203,10 @@ Task<> Compact(Leg& leg) {
   const RunState& run = *leg.state().run;
   std::string instructions =
       run.progress.compacts ? run.prompt : leg.state().queued_compaction.value_or("");
+  if (run.progress.compacts) {
+    std::optional<std::string> skip = co_await OfferCompaction(leg, instructions);
+    if (skip) co_return co_await CloseStation(leg, CompactionFinished{std::move(skip)});
+  }
   Shortened shortened = co_await Shorten(leg.RunStation("compact"), TriggerOf(leg.state()),
                                          std::move(instructions), !run.progress.compacts);
   if (shortened.skip)
