@@ -3,6 +3,7 @@
 
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
+#include "mods/common/compaction_point.hpp"
 #include "mods/common/options.hpp"
 
 namespace modrail::mods {
@@ -10,6 +11,7 @@ namespace context {
 namespace {
 
 constexpr std::int64_t kBytesPerToken = 4;
+constexpr std::int64_t kCompactAtPercent = 80;
 constexpr std::int64_t kPreviewBytes = 2'000;
 constexpr std::int64_t kResultBytesMin = 2 * kPreviewBytes;
 
@@ -47,7 +49,9 @@ Budget BudgetFor(const Options& options, const std::string& model) {
                 result_bytes,
                 options.batch_bytes_max.value_or(2 * result_bytes),
                 options.image_bytes_max.value_or(20'000'000)};
-  if (window) budget.compact_at_tokens = *window * options.compact_at_percent.value_or(80) / 100;
+  if (window)
+    budget.compact_at_tokens =
+        *window * options.compact_at_percent.value_or(kCompactAtPercent) / 100;
   return budget;
 }
 
@@ -120,6 +124,8 @@ Task<ToolResult> ReadPart(const Options& options, Host& host, const ToolInvocati
 
 void Register(Registrar& on, const Json& given) {
   const Options options = Checked(ReadOptions<Options>(given));
+  on.session().Shared<CompactionPoint>()->percent =
+      options.compact_at_percent.value_or(kCompactAtPercent);
   on.ContextWindow(std::bind_front(WindowOf, options));
   on.Event<ContextCheck>(std::bind_front(Check, options));
   on.Tool({.name = "ReadResult",

@@ -91,10 +91,19 @@ declare module 'claude-code' {
     cache_read_input_tokens: number;
     cache_creation_input_tokens: number;
   }
+  export interface Breakdown {
+    categories: {name: string; kind: string; tokens: number; isDeferred: boolean}[];
+    totalTokens: number;
+    maxTokens: number;
+    rawMaxTokens: number;
+    percentage: number;
+    isAutoCompactEnabled: boolean;
+    autoCompactThreshold?: number;
+  }
   export interface Gauges {
     startedAt: number;
     turns: number;
-    context: {tokens: number; window?: number; percent?: number};
+    context: {tokens: number; window?: number; percent?: number; breakdown?: Breakdown};
     usage: Usage;
     cost?: {usd: number};
   }
@@ -534,7 +543,7 @@ declare module 'claude-code' {
       root(): Promise<string>;
       model(): Promise<string>;
       turns(): Promise<number>;
-      usage(): Promise<Gauges>;
+      usage(options?: {breakdown?: string}): Promise<Gauges>;
       messages(options?: {last?: number}): Promise<Message[]>;
       messages(options: {
         agentId?: string;
