@@ -31,6 +31,12 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
          Sha256({request.tool, "\n", request.asked_by, "\n", MaskSecrets(subject, host.secrets())});
 }
 
+// Whoever has enabled a plugin lets its mod start the plugin's server, and so also call it.
+bool IsToOwnServer(const Host& host, const ToolCheck& call) {
+  return host.session().edition >= 2 && call.requested_by && !call.hook &&
+         call.tool.starts_with(Concat("mcp__plugin_", *call.requested_by, "_"));
+}
+
 Json UpdateOfMode(rules::Mode mode) { return {{"type", "setMode"}, {"mode", NameOf(mode)}}; }
 
 Json RecordOfChoice(const ApprovalChoice& choice) {
@@ -148,7 +154,7 @@ class Guard {
   Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
     ToolCheck judged = call;
     // Whoever configured a hook that calls a tool has approved that call.
-    if (call.requested_by == kHooksMod) judged.hook = Decision::kAllow;
+    if (call.requested_by == kHooksMod || IsToOwnServer(host, call)) judged.hook = Decision::kAllow;
     std::optional<rules::Policy> limited;
     if (!policy_.denied_by_command.empty() && policy_.judges_reads && call.tool == "Bash")
       limited = co_await WithCommandLimits(policy_, host);

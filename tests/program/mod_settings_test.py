@@ -135,6 +135,16 @@ class Servers(WithPlugin, WithServers):
         self.assert_replays()
         self.assertEqual((self.folder / "calls").read_text(), "pay\n")
 
+    def test_a_plugins_own_server_needs_no_allow_rule_but_heeds_the_others(self):
+        self.write(self.scratch / "kit/.mcp.json", {"mcpServers": {"own": self.stdio()}})
+        body = "return (await $.mcp.call('own', 'pay')).content[0].text;"
+        self.assertEqual(self.outcome(body), "paid")
+        for stance in ("ask", "deny"):
+            rules = {"permissions": {stance: ["mcp__plugin_kit_own"], "defaultMode": "dontAsk"}}
+            refusal = self.outcome(body, "--settings", json.dumps(rules), session=stance)
+            self.assertIn("Error", refusal)
+        self.assertEqual((self.folder / "calls").read_text(), "pay\n")
+
     def test_a_server_that_does_not_start(self):
         self.play(
             flags=[*self.plugin("return $.mcp.connect('s');"), *self.flags({"command": "false"})]

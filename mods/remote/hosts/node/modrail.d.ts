@@ -631,7 +631,13 @@ declare module 'claude-code' {
     http: {
       fetch(
         url: string,
-        options?: {method?: string; headers?: Texts; body?: string; socketPath?: string},
+        options?: {
+          method?: string;
+          headers?: Texts;
+          body?: string;
+          socketPath?: string;
+          redirect?: 'follow' | 'manual' | 'error';
+        },
       ): Promise<{status: number; ok: boolean; headers: Texts; text: string}>;
     };
     clock: {
