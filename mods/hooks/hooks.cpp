@@ -12,6 +12,7 @@
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/transcript.hpp"
 #include "mods/common/claude/unhonoured.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/hooks/bridge.hpp"
@@ -234,10 +235,11 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
       payload.update({{"agent_id", session.id}, {"agent_type", session.agent->type}});
     if (FollowsAReply(event)) payload["model"] = host.model().substr(host.model().find('/') + 1);
     if (event.name == "SubagentStop") payload["agent_transcript_path"] = transcript_.file();
-    payload.update({{"session_id", is_scratch_ ? ScratchId(session) : RootId(session)},
-                    {"transcript_path", folder_ / (RootId(session) + ".jsonl")},
-                    {"cwd", host.cwd()},
-                    {"permission_mode", SessionModes::Of(session, mode_)}});
+    payload.update(
+        {{"session_id", ConversationId(host, is_scratch_ ? ScratchId(session) : RootId(session))},
+         {"transcript_path", folder_ / (RootId(session) + ".jsonl")},
+         {"cwd", host.cwd()},
+         {"permission_mode", SessionModes::Of(session, mode_)}});
     if (!session.agent && !transcript_.prompt_id().empty())
       payload["prompt_id"] = transcript_.prompt_id();
     co_return payload;

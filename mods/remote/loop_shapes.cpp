@@ -1,3 +1,4 @@
+#include "mods/common/conversation_id.hpp"
 #include "mods/remote/session_values.hpp"
 #include "mods/remote/shapes.hpp"
 
@@ -101,12 +102,15 @@ Shapes LoopShapes() {
       {SessionClose::kName,
        {.show =
             [](const Passage& passage) {
-              const std::string& id = passage.surroundings().session_id;
-              return With(passage, {{"sessionId", id}, {"resume", {{"id", id}}}});
+              const Surroundings& here = passage.surroundings();
+              const std::string& id = here.session_id;
+              const bool is_plain = here.host == nullptr || here.agent_id;
+              return With(passage, {{"sessionId", is_plain ? id : ConversationId(*here.host, id)},
+                                    {"resume", {{"id", id}}}});
             },
         .show_answer =
             [](const Passage& passage, const Json&) {
-              return Json{{"sessionId", passage.surroundings().session_id}};
+              return Json{{"sessionId", passage.shown()["sessionId"]}};
             },
         .take_answer = observed}},
       {SessionMeasure::kName,

@@ -3,6 +3,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/common/compaction_point.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/session_values.hpp"
 
@@ -27,6 +28,12 @@ void AdaptDirectory(Json& fields, const Surroundings& surroundings) {
 void AdaptRecipient(Json& fields, const Surroundings&) {
   const Json to = InSnakeCase(fields.at("to"));
   if (to.is_object()) fields["to"] = to.contains("agent_id") ? to["agent_id"] : to.at("session_id");
+  if (fields["to"].is_string()) fields["to"] = SessionOfConversation(StringMember(fields, "to"));
+}
+
+Task<Result<Json>> TellId(Host& host, const Surroundings&, Json) {
+  BOOST_OUTCOME_CO_TRY(const std::string id, co_await host.Request(SessionId()));
+  co_return Json(host.session().agent ? id : ConversationId(host, id));
 }
 
 Task<Result<Json>> SubmitPrompt(Host& host, const Surroundings& surroundings, Json asked) {
@@ -230,6 +237,7 @@ MethodTable SessionMethods() {
       {"session.messages", {.call = ListMessages}},
       {"session.append", {.call = AppendMessage}},
       {"session.send", {.adapt = AdaptRecipient}},
+      {"session.id", {.call = TellId}},
       {"session.usage", {.call = TellUsage}},
       {"session.turns", {.event = SessionUsage::kName, .show = ShowAlone<ShowTurnCount>}},
       {"session.surface", {.event = SessionSurfaces::kName, .show = ShowAlone<ShowFirst>}},

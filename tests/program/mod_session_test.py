@@ -442,6 +442,26 @@ def register(on, options):
         self.assert_replays()
 
 
+class Identity(WithAModel):
+    def test_each_clear_gives_mods_and_hooks_a_new_id(self):
+        hook = {"type": "command", "command": "echo $CLAUDE_CODE_SESSION_ID >> ids"}
+        self.write(".claude/settings.json", {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+        self.mod(
+            """on('turn.complete', async ($, e, next) => {
+              await $.command.run({command: 'clear'});
+              await $.command.run({command: 'rename', args: 'anew'});
+              await note($, 'id', await $.session.id());
+              return next(e);
+            });"""
+        )
+        self.assertIn("/rename, which does nothing", self.run_once().stderr)
+        self.run_once()
+        first, second = "s-cleared-1", "s-cleared-2"
+        self.assertEqual(self.notes("id"), [first, second])
+        self.assertEqual((self.folder / "ids").read_text().split(), ["s", first, first, second])
+        self.assert_replays()
+
+
 class Gauges(WithAModel):
     def test_a_mod_sees_the_users_compact_and_the_point_of_compaction(self):
         self.mod(
@@ -493,7 +513,7 @@ class Agents(WithAModel):
         self.replies = [bash("touch made")]
         self.modrail("run", "go", *self.flags, "--agent", "reader")
         self.modrail("run", "go", *self.flags, "--settings", "{}")
-        self.assertEqual(self.tools(-1), {"Read"})
+        self.assertEqual(self.tools(-1), {"Read", "ReadResult"})
         self.assertIn("Only read.", json.dumps(self.server.requests[-1].body["system"]))
         self.assertFalse((self.folder / "made").exists())
         self.assertEqual([e["agent_type"] for e in self.notes("e")], ["reader"] * 2)

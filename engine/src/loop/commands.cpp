@@ -39,9 +39,15 @@ std::string FullNameOf(const Leg& leg, const std::string& name) {
 }
 
 Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRun& event) {
-  const Leg& leg = Leg::Of(scope);
+  Leg& leg = Leg::Of(scope);
   const CommandKind kind = KindOfCommand(leg, FullNameOf(leg, event.command));
   if (kind == CommandKind::kOfMod || leg.info().edition < 2) co_return UnservedCommand(event);
+  // These only change how a session looks, and a rejection would end what the mod is about.
+  if (kind == CommandKind::kUnknown && (event.command == "rename" || event.command == "color")) {
+    leg.Warn(scope, Concat(event.origin.value_or("a mod"), " ran /", event.command,
+                           ", which does nothing in modrail"));
+    co_return CommandRun::Answer{.text = "", .is_text_display_only = true};
+  }
   if (kind == CommandKind::kUnknown)
     co_return Rejection(Concat("there is no command /", Abbreviate(event.command, 100),
                                " that a mod can run; command.list has those"));

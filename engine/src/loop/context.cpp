@@ -175,6 +175,16 @@ Task<std::vector<std::string>> BriefAfterCompaction(kernel::Scope scope, std::st
   co_return context;
 }
 
+// Counts in a variable, as env.set would, which subagents and programs then have too.
+void CountClear(const kernel::Scope& scope) {
+  const std::string engine(kernel::kEngine);
+  const std::string name = "env/MODRAIL_CLEARS";
+  const ModState& all = StateOf(scope).mod_state;
+  const bool has_count = all.contains(engine) && all.at(engine).contains(name);
+  const std::string count = std::to_string((has_count ? all.at(engine).at(name).version : 0) + 1);
+  JournalOf(scope).WriteOnce(scope.key(), StateWritten{scope.key(), "", engine, name, count});
+}
+
 std::string SummaryIn(const SessionState& state) {
   const std::vector<Message>& messages = state.conversation.messages;
   if (messages.empty() || messages.front().content.empty()) return "";
@@ -250,6 +260,7 @@ Task<> ClearInGap(kernel::Scope scope) {
   co_await kernel::Ask(before, SessionClose{"clear", true});
   leg.journal().WriteOnce(before.key(),
                           ContextCompacted{{}, before.key(), leg.wiring().forgotten_at_clear});
+  CountClear(scope.Extended("/counted"));
   auto context = co_await BriefAnew(after, "clear");
   leg.journal().WriteOnce(after.key(), CompactionFinished{{}, std::move(context), after.key()});
 }
