@@ -509,14 +509,14 @@ class Agents(WithAModel):
 
     def test_a_session_runs_as_an_agent(self):
         self.write(".claude/agents/reader.md", "---\ndescription: R\ntools: Read\n---\nOnly read.")
-        self.mod("on('classic.Stop', async ($, e, next) => (await note($, 'e', e), next(e)));")
+        self.mod("on('classic.Stop', async ($, e) => (await note($, 'e', e.agent_type), {}));")
         self.replies = [bash("touch made")]
         self.modrail("run", "go", *self.flags, "--agent", "reader")
         self.modrail("run", "go", *self.flags, "--settings", "{}")
         self.assertEqual(self.tools(-1), {"Read", "ReadResult"})
         self.assertIn("Only read.", json.dumps(self.server.requests[-1].body["system"]))
         self.assertFalse((self.folder / "made").exists())
-        self.assertEqual([e["agent_type"] for e in self.notes("e")], ["reader"] * 2)
+        self.assertEqual(self.notes("e"), ["reader"] * 2)
         self.assert_replays()
 
 
