@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include <boost/asio/post.hpp>
+#include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
@@ -45,7 +46,8 @@ void SendResponse(RpcPeer& connection, const Json& id, Json response) {
 
 // Each mod has its own, since a transcript has one writer.
 std::filesystem::path TranscriptFor(const ModFile& file, const SessionInfo& session) {
-  if (!session.is_recorded || session.log_name.empty())
+  // A replay writes none, and names the one that the run had.
+  if ((!session.is_recorded && session.mode != SessionMode::kReplay) || session.log_name.empty())
     return ScratchCache(file.cache, session.id, file.name) += ".jsonl";
   return SessionCache(file.cache, session.log_name, session.id) /
          Concat("for-", file.name, ".jsonl");
@@ -80,6 +82,23 @@ NextOptions OptionsOfNext(const Json& params) {
 bool RetellsSpawns(const ModFile& file, const SessionInfo& session) {
   return session.edition >= 2 && session.mode != SessionMode::kBacktest && IsScript(file) &&
          file.path.extension() != ".py";
+}
+
+// These never wait for long, so they are answered in the order of their asking. A replay knows
+// that order only for those that leave a record.
+bool IsQuickCall(const Json& message) {
+  static const RE2 quick(
+      R"((fs|state|store)\.\w+|clock\.now|env\.get|random\.bytes|shell\.parse|process\.hookEnv|)"
+      R"((tool|command)\.(list|register)|agent\.(list|limits|register)|settings\.read|)"
+      R"(session\.(id|cwd|root|model|info|usage|turns|messages|surfaces?|version|authorize))");
+  return StringMember(message, "method") == "call" &&
+         RE2::FullMatch(StringMember(Member(message, "params"), "method"), quick);
+}
+
+Task<Result<Json>> AnsweredAfter(std::shared_ptr<Job> earlier, Task<Result<Json>> work) {
+  Result<Json> answer = co_await std::move(work);
+  if (!earlier->done()) co_await Job::Join({earlier});
+  co_return answer;
 }
 
 bool AllDone(const std::vector<std::shared_ptr<Job>>& jobs) {
@@ -130,6 +149,7 @@ struct Proxy::Visit {
   std::size_t requests = 0;
   std::vector<std::shared_ptr<Job>> calls;
   std::vector<std::shared_ptr<Job>> nexts;
+  std::shared_ptr<Job> last_quick_call;
   std::exception_ptr thrown_by_next;
   std::optional<Json> response;
   Condition changed;
@@ -565,10 +585,14 @@ void Proxy::Listen(Json message) {
         *connection_, id,
         ResponseOf(Error{ErrorCode::kTooLarge,
                          Concat("a handler may wait for ", kOpenRequestsMax, " calls at most")}));
-  const auto job =
-      Job::Start(executor_, Respond(visit, id, ordinal, Serve(visit, std::move(message))),
-                 [visit] { visit->changed.NotifyAll(); });
+  const bool is_quick = session_.edition >= 2 && IsQuickCall(message);
+  Task<Result<Json>> work = Serve(visit, std::move(message));
+  if (is_quick && visit->last_quick_call && !visit->last_quick_call->done())
+    work = AnsweredAfter(visit->last_quick_call, std::move(work));
+  const auto job = Job::Start(executor_, Respond(visit, id, ordinal, std::move(work)),
+                              [visit] { visit->changed.NotifyAll(); });
   jobs.push_back(job);
+  if (is_quick) visit->last_quick_call = job;
 }
 
 Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Result<Json>> work) {

@@ -3,6 +3,7 @@
 
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/redirects.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 
@@ -33,7 +34,20 @@ void AdaptRun(Json& fields, const Surroundings&) { Rename(fields, "stdin", "inpu
 void AdaptFetch(Json& fields, const Surroundings&) {
   if (!Extract(fields, "auth").is_null())
     throw std::invalid_argument("modrail lends no credentials; send your own in the headers");
-  if (Member(fields, "redirect") == "follow") fields.erase("redirect");
+  const Json redirect = Extract(fields, "redirect");
+  if (redirect.is_null() || redirect == "follow") return;
+  if (redirect != "manual" && redirect != "error")
+    throw std::invalid_argument(R"(redirect is "follow", "manual" or "error")");
+  fields["headers"][kNoRedirectsHeader] = "";
+}
+
+Result<Json> ShowFetched(const Json& asked, const Result<Json>& response) {
+  if (!response) return response.error();
+  const Json& status = Member(response.value(), "status");
+  if (Member(asked, "redirect") == "error" && status >= 300 && status < 400 &&
+      Member(response.value(), "headers").contains("location"))
+    return Error{ErrorCode::kInvalidRequest, "the request was redirected"};
+  return ShowValue(HttpFetch::kName, response.value());
 }
 
 Json ShowExit(int status) {
@@ -92,7 +106,7 @@ MethodTable SystemMethods() {
           {"process.run", {{"argv"}, {}, AdaptRun}},
           {"process.read", {.call = ReadProgram}},
           {"process.stop", {{"id"}}},
-          {"http.fetch", {{"url"}, {}, AdaptFetch}},
+          {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
           {"process.hookEnv", {.call = GiveHooksVariables}},
           {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
           {"env.set", {{"name", "value"}}}};

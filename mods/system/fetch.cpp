@@ -8,6 +8,7 @@
 #include "environments/files/host_files.hpp"
 #include "modrail/base/clock.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/redirects.hpp"
 
 namespace modrail::mods {
 namespace {
@@ -48,6 +49,8 @@ std::optional<HttpRequest> Redirected(HttpRequest request, const HttpResponse& r
 }
 
 Task<Result<Fetched>> FetchToTheEnd(std::shared_ptr<HttpClient> client, HttpRequest request) {
+  const auto forbids = [](const auto& header) { return header.first == kNoRedirectsHeader; };
+  const bool follows = std::erase_if(request.headers, forbids) == 0;
   std::string text;
   const BodySink keep = [&text](const HttpResponse&, std::string_view bytes) {
     return text.append(bytes).size() <= environments::kValueBytesMax;
@@ -60,7 +63,7 @@ Task<Result<Fetched>> FetchToTheEnd(std::shared_ptr<HttpClient> client, HttpRequ
     if (!sent) co_return sent.error();
     const HttpResponse& response = sent.value();
     std::optional<HttpRequest> onward = Redirected(std::move(request), response);
-    if (!onward)
+    if (!onward || !follows)
       co_return Fetched{static_cast<int>(response.status), response.ok(), response.headers,
                         std::move(text)};
     request = std::move(*onward);

@@ -23,6 +23,18 @@ std::size_t UnfinishedBytes(std::string_view text) {
   return 0;
 }
 
+// How many bytes at the end may be the start of a secret, which is masked only if it is whole.
+std::size_t BegunSecretBytes(std::string_view text, const std::vector<std::string>& secrets) {
+  std::size_t longest = 0;
+  for (const std::string_view secret : secrets) {
+    if (secret.empty() || text.ends_with(secret)) continue;
+    for (std::size_t count = std::min(secret.size() - 1, text.size()); count > longest; --count) {
+      if (text.ends_with(secret.substr(0, count))) longest = count;
+    }
+  }
+  return longest;
+}
+
 Task<> FeedProgram(asio::posix::stream_descriptor pipe, std::string input) {
   (void)co_await WriteToPipe(pipe, input);
 }
@@ -30,7 +42,7 @@ Task<> FeedProgram(asio::posix::stream_descriptor pipe, std::string input) {
 // One of a program's two outputs.
 struct Tap {
   // What can be read now. With `is_last` nothing is kept back.
-  std::string Drain(bool is_last) {
+  std::string Drain(bool is_last, const std::vector<std::string>& secrets) {
     std::array<char, 64 * 1024> buffer{};
     while (pipe.is_open() && text.size() < kPieceBytesMax) {
       const ssize_t count = read(pipe.native_handle(), buffer.data(), buffer.size());
@@ -38,7 +50,8 @@ struct Tap {
       if (count == 0) pipe.close();
       text.append(buffer.data(), count);
     }
-    const std::size_t whole = text.size() - (is_last ? 0 : UnfinishedBytes(text));
+    const std::size_t kept = std::max(UnfinishedBytes(text), BegunSecretBytes(text, secrets));
+    const std::size_t whole = text.size() - (is_last ? 0 : kept);
     std::string given = ValidUtf8(text.substr(0, whole));
     text.erase(0, whole);
     return given;
@@ -71,11 +84,11 @@ class SpawnedPrograms::Program : public std::enable_shared_from_this<Program> {
   }
 
   // It does not wait for descendants that still hold the pipes.
-  Task<ProcessNews> Read() {
+  Task<ProcessNews> Read(const std::vector<std::string>& secrets) {
     while (true) {
       ProcessNews news{.exit_code = status_};
       for (Tap& tap : taps_) {
-        if (std::string text = tap.Drain(status_.has_value()); !text.empty())
+        if (std::string text = tap.Drain(status_.has_value(), secrets); !text.empty())
           news.pieces.push_back({tap.name, std::move(text)});
       }
       if (status_ || !news.pieces.empty()) co_return news;
@@ -140,7 +153,7 @@ Task<Result<ProcessNews>> SpawnedPrograms::Read(std::string id) {
     co_return Error{ErrorCode::kOutcomeUnknown,
                     "outcome unknown: the program has ended, or went with an earlier opening"};
   const std::shared_ptr<Program> program = found->second;
-  ProcessNews news = co_await program->Read();
+  ProcessNews news = co_await program->Read(secrets_);
   if (is_closed_) co_await Abandon();
   if (news.exit_code) {
     program->LeavePipesTo(*leftovers_);

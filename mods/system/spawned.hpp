@@ -19,6 +19,8 @@ class SpawnedPrograms {
   Task<Result<std::string>> Start(Command command, std::optional<std::string> input);
   Task<Result<ProcessNews>> Read(std::string id);
   void Stop(const std::string& id);
+  // No piece of output ends within one of these.
+  void SetSecrets(std::vector<std::string> secrets) { secrets_ = std::move(secrets); }
   // Kills them all. Whoever waits for one is abandoned, since nothing more may be recorded.
   void Close();
 
@@ -27,6 +29,7 @@ class SpawnedPrograms {
 
   std::shared_ptr<Leftovers> leftovers_;
   std::map<std::string, std::shared_ptr<Program>> programs_;
+  std::vector<std::string> secrets_;
   bool is_closed_ = false;
 };
 

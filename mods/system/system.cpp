@@ -108,6 +108,11 @@ void ServeSpawning(Registrar& on, const Servant& servant, const Variables& env,
         co_return co_await programs->Start(
             CommandOf(spawn, env, servant.workplace->DirectoryHere(cwd)), spawn.input);
       });
+  on.Event<ProcessSpawn>(
+      [programs](Host& host, const ProcessSpawn& spawn, Next<ProcessSpawn> next) {
+        programs->SetSecrets(host.secrets());
+        return next(spawn);
+      });
   on.Serve<ProcessRead>(
       [programs](const ProcessRead& read, const fs::path&) { return programs->Read(read.id); });
   on.Serve<ProcessStop>(

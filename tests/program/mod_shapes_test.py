@@ -66,6 +66,36 @@ class Calls(WithMod):
         said = self.modrail("replay", "s", status=1).stdout
         self.assertIn("mod.ts uses Date.now(), Math.random()", said)
 
+    def test_quick_calls_come_back_in_their_order_in_a_replay_too(self):
+        body = """const calls = [$.fs.exists('a'), $.state.get('a'), $.command.list(), $.session.id()];
+          await Promise.all(calls.map((call, index) => call.then(() => see(index))));"""
+        self.play(flags=self.mod(body))
+        self.assertEqual(self.seen(), [0, 1, 2, 3])
+        self.assert_replays()
+
+    def test_a_replay_names_the_transcript_that_the_run_had(self):
+        self.play(flags=self.mod("await see(e.transcript_path);", "classic.SessionStart"))
+        self.assert_replays()
+
+    def test_a_secret_that_a_program_writes_in_two_parts_stays_out_of_the_log(self):
+        start, rest = "ghp_a1B2c3D4e5F6g7H8", "i9J0k1L2m3N4o5P6"
+        self.write(self.home / ".claude/settings.json", {"env": {"MY_TOKEN": start + rest}})
+        writing = "printf 'is %.20s' $MY_TOKEN; until [ -e go ]; do sleep 0.01; done; "
+        self.write("write.sh", writing + "echo $MY_TOKEN | cut -c21-")
+        body = """for await (const {text} of $.process.spawn({argv: ['sh', 'write.sh']})) {
+          await see(text);
+          await $.fs.write('go', '');
+        }"""
+        self.play(flags=self.mod(body))
+        self.assertEqual(self.seen(), ["is ", "[masked]\n"])
+        self.assertNotIn(rest.encode(), self.stored_bytes())
+
+    def test_an_iterator_flattens_any_iterable(self):
+        self.play(
+            flags=self.mod("await see([1].values().flatMap((n) => new Set([n, 2])).toArray());")
+        )
+        self.assertEqual(self.seen(), [[1, 2]])
+
 
 class Redirects(WithMod):
     def setUp(self):
@@ -104,6 +134,14 @@ class Redirects(WithMod):
         )
         self.assertEqual(texts, ["near GET ", "near POST b", "moved"])
         self.assertEqual(self.far.requests, [])
+
+    def test_a_mod_may_take_a_redirect_for_the_response(self):
+        self.assertEqual(self.fetch("/302/near", options="redirect: 'manual'"), ["moved"])
+        self.assertNotIn("redirects", str(self.near.requests[0].headers))
+
+    def test_or_for_a_failure(self):
+        texts = self.fetch("/302/near", "/end", options="redirect: 'error'")
+        self.assertEqual(texts, ["the request was redirected", "near GET "])
 
 
 class Answers(WithMod):

@@ -106,7 +106,7 @@ function supplySets() {
 }
 
 function supplyIterators() {
-  const names = ['map', 'filter', 'flatMap'];
+  const names = ['map', 'filter'];
   const prototype = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
   /** @type {(iterator: any, start: number, end: number) => Generator<unknown>} */
   const part = function* (iterator, start, end) {
@@ -130,6 +130,10 @@ function supplyIterators() {
     });
   }
   supplyMethods(prototype, {
+    *flatMap(iterator, f) {
+      let index = 0;
+      for (const item of iterator) yield* f(item, index++);
+    },
     toArray: (iterator) => [...iterator],
     take: (iterator, count) => part(iterator, 0, count),
     drop: (iterator, count) => part(iterator, count, Infinity),
