@@ -26,7 +26,8 @@ class Calls(WithMod):
 
     def test_an_unknown_option_is_ignored_with_one_warning_unless_it_may_limit(self):
         self.write("file", "text")
-        body = """for (const _ of [1, 2]) await see(await $.fs.read('file', {fileEncoding: 'utf8'}));
+        body = """for (const _ of [1, 2])
+            await see(await $.fs.read('file', {fileEncoding: 'utf8'}));
           await see(await failure($.process.run(['touch', 'ran'], {sandbox: true})));
           await see(await failure($.fs.write('file', 'more', {append: true})));"""
         ran = self.play(flags=self.mod(body))
@@ -67,7 +68,8 @@ class Calls(WithMod):
         self.assertIn("mod.ts uses Date.now(), Math.random()", said)
 
     def test_quick_calls_come_back_in_their_order_in_a_replay_too(self):
-        body = """const calls = [$.fs.exists('a'), $.state.get('a'), $.command.list(), $.session.id()];
+        body = """const calls = [$.fs.exists('a'), $.state.get('a'),
+            $.command.list(), $.session.id()];
           await Promise.all(calls.map((call, index) => call.then(() => see(index))));"""
         self.play(flags=self.mod(body))
         self.assertEqual(self.seen(), [0, 1, 2, 3])
