@@ -16,6 +16,13 @@ constexpr const char* kWhatPlanModeIs =
 
 bool IsPlanning(const Host& host) { return SessionModes::Of(host.session()) == "plan"; }
 
+// An effect, since a call that has ended the mode is checked again after a crash.
+Task<bool> WasPlanning(Host& host) {
+  const auto look = [&]() -> Task<Result<Json>> { co_return Json(IsPlanning(host)); };
+  const Result<Json> found = co_await host.Perform({"mode.look", nullptr, true, look});
+  co_return found ? found.value() == true : IsPlanning(host);
+}
+
 class Planner {
  public:
   explicit Planner(Setup setup) : setup_(setup) {}
@@ -46,7 +53,7 @@ class Planner {
   }
 
   Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
-    if (!IsPlanning(host))
+    if (!co_await WasPlanning(host))
       co_return ToolCheck::Deny("the session is not in plan mode, so go on with the work");
     const ToolCheck::Answer beneath = co_await next(call);
     if (beneath.decision != Decision::kAllow || proposals_[call.tool_use_id].is_approved)

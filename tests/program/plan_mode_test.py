@@ -2,7 +2,7 @@
 
 import json
 
-from project import Project, call
+from project import Project, call, until
 from questions_test import hook_that_says
 
 PLAN = ["--permission-mode", "plan"]
@@ -33,6 +33,21 @@ class PlanMode(Project):
         self.play(*replies)
         self.play(*replies, flags=PLAN)
         self.assertEqual([self.exists(each) for each in ("early", "a", "b", "c")], [0, 1, 1, 0])
+        self.assert_replays()
+
+    def test_a_kill_after_the_mode_has_ended_does_not_undo_the_approval(self):
+        waits = {"type": "command", "command": "touch seen; until test -e go; do sleep .01; done"}
+        hooks = json.dumps({"hooks": {"PostToolUse": [{"hooks": [waits]}]}})
+        flags = [*PLAN, "--allowedTools", "Edit", "--settings", hooks]
+        self.play(EXIT, write("a"), flags=flags, status=3)
+        self.modrail("approve", "s", "call_1_1")
+        running = self.start("resume", "s")
+        until(lambda: self.exists("seen"))
+        running.kill()
+        running.wait()
+        self.write("go", "")
+        self.modrail("resume", "s")
+        self.assertEqual((self.refusals(), self.exists("a")), ([], True))
         self.assert_replays()
 
     def test_a_refused_plan_leaves_the_mode_as_it_is(self):
