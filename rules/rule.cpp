@@ -343,6 +343,12 @@ bool Rule::NamesTool(std::string_view name) const {
 
 bool Rule::MatchesCall(std::string_view name, const Json& input) const {
   const bool as_edit = is_bare() && tool_ == "Edit" && !WrittenPathKey(name).empty();
+  // What restricts a whole server holds for its resources, which the built-in tools fetch.
+  if (is_bare() && stance_ != Stance::kPermits && tool_.starts_with("mcp__") &&
+      (name == "ReadMcpResourceTool" || name == "ListMcpResourcesTool")) {
+    const std::string& server = StringMember(input, "server");
+    return !server.empty() && NamesTool(ToolName(server, "-"));
+  }
   if (!NamesTool(name) && !as_edit) return false;
   switch (kind_) {
     case Kind::kBare:

@@ -91,6 +91,13 @@ class Resources(WithFeatures):
         self.play(call("ReadMcpResourceTool", server="s", uri="n://c"), flags=self.served())
         self.assertIn("é,1", self.results()[0])
 
+    def test_an_ask_rule_and_a_skill_for_the_server_cover_them(self):
+        self.play(READ, flags=self.served(settings={"permissions": {"ask": ["mcp__s"]}}), status=3)
+        skill = "---\ndescription: d\ndisallowed-tools: mcp__s__*\n---\nWork."
+        self.write(self.home / ".claude/skills/do/SKILL.md", skill)
+        self.modrail("run", "/do", "--session", "t", *self.script(READ), *self.served())
+        self.assertEqual(self.records("call.denied", "t")[0]["tool"], "ReadMcpResourceTool")
+
     def test_a_rule_that_denies_the_server_covers_them(self):
         self.play(READ, flags=self.served(settings={"permissions": {"deny": ["mcp__s"]}}))
         self.assertNotIn("resources/read", (self.folder / "got").read_text())
