@@ -258,6 +258,19 @@ class Lacks(Project):
             ["perhaps the network, for fetch.py", "to reach 127.0.0.1:9, for plugin_p_b"],
         )
 
+    def test_what_is_meant_as_a_skill_and_is_none(self):
+        skill = "---\ndescription: d\n---\nWork."
+        for name in ("a/skill.md", "b.md", "group/c/SKILL.md", "named/d/SKILL.md", "e/SKILL.md"):
+            self.write(f"p/skills/{name}", skill)
+        self.write("p/skills/README.md", "Our skills.")
+        self.write("p/.claude-plugin/plugin.json", {"name": "p", "skills": ["./skills/named"]})
+        self.assert_warns(
+            ["--plugin-dir", "p"],
+            "skill.md : is not read as a skill; name it SKILL.md",
+            "b.md : is not read as a skill; save it as",
+            "SKILL.md : is not read as a skill; move its folder",
+        )
+
     def test_subfolders_are_listed(self):
         self.write("web/app/CLAUDE.md", "Be brief.")
         self.write("web/.claude/skills/ship/SKILL.md", "Ship it.")

@@ -1,5 +1,6 @@
 #include "mods/assembly/config/markdown.hpp"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
@@ -65,8 +66,33 @@ std::vector<fs::path> PlacesInPlugin(const Plugin& plugin, const std::string& ki
 
 using FoundFiles = std::map<fs::path, fs::path>;
 
+// `path` lies in a folder of skills and is none, though it or what it holds may be meant as one.
+void ReportStraySkills(Loaded& loaded, const fs::path& path, const FoundFiles& found) {
+  const auto warn = [&](const fs::path& file, const char* cure) {
+    if (!found.contains(file.lexically_normal()))
+      loaded.problems.push_back(
+          {file, "", Problem::Level::kWarning, Concat("is not read as a skill; ", cure)});
+  };
+  std::error_code ignored;
+  if (path.filename().string().starts_with('.') || fs::exists(path / ".claude-plugin", ignored))
+    return;
+  if (path.extension() == ".md" && fs::is_regular_file(path, ignored)) {
+    const Result<Markdown> markdown = ReadMarkdown(path);
+    if (markdown && markdown.value().entries.contains("description"))
+      warn(path, "save it as NAME/SKILL.md");
+  }
+  for (fs::directory_iterator each(path, ignored), end; each != end; each.increment(ignored)) {
+    if (absl::EqualsIgnoreCase(each->path().filename().string(), kSkillFile)) {
+      warn(each->path(), "name it SKILL.md, in capitals");
+    } else if (fs::exists(each->path() / kSkillFile, ignored)) {
+      warn(each->path() / kSkillFile, "move its folder one level up");
+    }
+  }
+}
+
 // A place is a skill's folder, or a folder of those.
-FoundFiles SkillsAt(const std::vector<fs::path>& places) {
+FoundFiles SkillsAt(Loaded& loaded, const std::vector<fs::path>& places) {
+  std::set<fs::path> others;
   FoundFiles files;
   std::error_code ignored;
   const auto add = [&](const fs::path& folder) {
@@ -76,9 +102,11 @@ FoundFiles SkillsAt(const std::vector<fs::path>& places) {
   };
   for (const fs::path& place : places) {
     if (place.filename() != "skills" && add(place)) continue;
-    for (fs::directory_iterator each(place, ignored), end; each != end; each.increment(ignored))
-      add(each->path());
+    for (fs::directory_iterator each(place, ignored), end; each != end; each.increment(ignored)) {
+      if (!add(each->path())) others.insert(each->path().lexically_normal());
+    }
   }
+  for (const fs::path& other : others) ReportStraySkills(loaded, other, files);
   return files;
 }
 
@@ -180,8 +208,8 @@ std::vector<Markdown> ReadSkillFilesIn(Loaded& loaded, const fs::path& folder) {
   std::vector<Markdown> all;
   for (const char* own : {".agents", ".claude", ".modrail"}) {
     if (folder != loaded.places.home && folder / own != loaded.places.claude)
-      ReadInto(loaded, "skills", SkillsAt({folder / own / "skills"}), nullptr, Layer::kProject,
-               all);
+      ReadInto(loaded, "skills", SkillsAt(loaded, {folder / own / "skills"}), nullptr,
+               Layer::kProject, all);
   }
   return all;
 }
@@ -189,7 +217,7 @@ std::vector<Markdown> ReadSkillFilesIn(Loaded& loaded, const fs::path& folder) {
 std::vector<Markdown> ReadSkillFiles(Loaded& loaded) {
   std::vector<Markdown> all;
   for (const Plugin& plugin : loaded.plugins) {
-    FoundFiles files = SkillsAt(PlacesInPlugin(plugin, "skills"));
+    FoundFiles files = SkillsAt(loaded, PlacesInPlugin(plugin, "skills"));
     if (std::error_code ignored; files.empty() && fs::exists(plugin.root / kSkillFile, ignored))
       files[plugin.root / kSkillFile] = plugin.name;
     ReadInto(loaded, "skills", files, &plugin, Layer::kUser, all);
@@ -198,7 +226,8 @@ std::vector<Markdown> ReadSkillFiles(Loaded& loaded) {
     std::ranges::move(ReadSkillFilesIn(loaded, folder), std::back_inserter(all));
   const Places& places = loaded.places;
   const auto read = [&](const fs::path& folder, const char* name, Layer layer) {
-    if (!folder.empty()) ReadInto(loaded, "skills", SkillsAt({folder / name}), nullptr, layer, all);
+    if (!folder.empty())
+      ReadInto(loaded, "skills", SkillsAt(loaded, {folder / name}), nullptr, layer, all);
   };
   read(places.home, ".agents/skills", Layer::kUser);
   read(places.claude, "skills", Layer::kUser);
