@@ -23,7 +23,7 @@ void AddStandardTool(Registrar& on, Tool tool) {
   const auto work = std::make_shared<ToolWork>(std::move(tool.run));
   WorksOf(on.session())[tool.name] = work;
   tool.run = [work](Host& host, const ToolInvocation& call) { return (*work)(host, call); };
-  tool.input_schema["x-gives-way"] = true;
+  tool.gives_way = true;
   on.Tool(std::move(tool));
 }
 

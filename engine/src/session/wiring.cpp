@@ -39,11 +39,8 @@ Result<void> Wiring::AddTool(const std::string& mod, Tool tool) {
   if (!IsName(name, "_-", 256))
     return miswired("needs a name of 1 to 256 letters, digits, _ and -");
   if (!tool.run) return miswired("has no run function");
-  // A note in the schema, which no model sees, lets another tool of its name take its place.
-  const bool gives_way =
-      tool.input_schema.is_object() && tool.input_schema.erase("x-gives-way") > 0;
-  if (const auto other = FindTool(name); other && !other->gives_way) {
-    if (gives_way) return Ok();
+  if (const auto other = FindTool(name); other && !other->tool.gives_way) {
+    if (tool.gives_way) return Ok();
     return miswired(Concat("is registered already, by mod \"", other->identity->mod, "\""));
   }
   Json order = CheckJson(tool.input_schema) ? TakePropertyOrder(tool.input_schema) : Json();
@@ -52,7 +49,7 @@ Result<void> Wiring::AddTool(const std::string& mod, Tool tool) {
   if (!schema) return miswired("has a bad input schema: " + schema.error().message);
   tools[name] = std::make_shared<const RegisteredTool>(RegisteredTool{
       std::move(tool), std::move(schema).value(),
-      std::make_shared<const kernel::Handler>(kernel::Handler{mod}), std::move(order), gives_way});
+      std::make_shared<const kernel::Handler>(kernel::Handler{mod}), std::move(order)});
   tools_changed = true;
   return Ok();
 }

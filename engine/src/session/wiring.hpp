@@ -16,7 +16,6 @@ struct RegisteredTool {
   InputSchema schema;
   std::shared_ptr<const kernel::Handler> identity;  // For the frame of its host calls.
   Json property_order;
-  bool gives_way = false;  // To another tool of its name.
 };
 
 struct RegisteredVeto {

@@ -46,6 +46,8 @@ struct Tool {
   // that a crash interrupted is given to it again, with `is_reattached`. It must then give the
   // result of the first attempt, and never do the work twice.
   bool reattaches = false;
+  // Whether another tool of its name takes its place. Otherwise the two are an error.
+  bool gives_way = false;
 
   bool only_looks() const { return read_only && !delegates; }
 };
