@@ -17,7 +17,6 @@
 namespace modrail::cli {
 namespace {
 
-constexpr std::string_view kStatusMark = "status: ";  // On the notices of ui.status.
 constexpr std::size_t kStatusBytesMax = 200;
 constexpr std::chrono::milliseconds kSpinnerStep{100};
 constexpr std::size_t kStepsBetweenPeeks = 3;
@@ -81,8 +80,9 @@ void StatusLine::Note(const Record& record) {
     tail_.clear();
   } else if (const auto* notice = record.As<NoticeLogged>();
              notice != nullptr && notice->severity == Severity::kDebug &&
-             notice->text.starts_with(kStatusMark)) {
-    statuses_[notice->mod] = OneLine(notice->text.substr(kStatusMark.size()), kStatusBytesMax);
+             notice->text.starts_with(NoticeLogged::kStatusMark)) {
+    statuses_[notice->mod] =
+        OneLine(notice->text.substr(NoticeLogged::kStatusMark.size()), kStatusBytesMax);
   }
 }
 

@@ -236,8 +236,8 @@ Served Serve(const Scope& scope, const UiToast& event) {
 
 // There is no status line, so it is kept for whoever reads the log.
 Served Serve(const Scope& scope, const UiStatus& event) {
-  return WritesOnce(
-      scope, NoticeLogged{scope.key(), event.origin, Severity::kDebug, "status: " + event.text});
+  return WritesOnce(scope, NoticeLogged{scope.key(), event.origin, Severity::kDebug,
+                                        Concat(NoticeLogged::kStatusMark, event.text)});
 }
 
 Result<void> CheckTimeout(std::optional<std::int64_t> timeout_ms) {

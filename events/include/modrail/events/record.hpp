@@ -571,6 +571,7 @@ struct DirectoryChanged {
 // A message for the user, not the model.
 struct NoticeLogged {
   static constexpr std::string_view kType = "notice.logged";
+  static constexpr std::string_view kStatusMark = "status: ";  // Begins the text of a ui.status.
   std::string key;
   std::string mod;
   Severity severity = Severity::kInfo;
