@@ -1,9 +1,6 @@
 #include "cli/project.hpp"
 
-#include <array>
 #include <fstream>
-
-#include <re2/re2.h>
 
 #include "cli/command.hpp"
 #include "cli/terminal/keyboard.hpp"
@@ -29,23 +26,6 @@ void TakePaths(std::vector<std::string>& kept, const std::vector<std::string>& g
     kept.push_back(first == std::string::npos || each[first] == '{'
                        ? each
                        : std::filesystem::absolute(each).string());
-  }
-}
-
-// --agent stands for a --settings of its own, and neither flag makes the other forgotten.
-void TakeSettings(std::vector<std::string>& kept, const std::vector<std::string>& given) {
-  static const RE2 only_agent(R"(\{"agent":"[^"]*"\})");
-  std::array<std::vector<std::string>, 2> old_ones;
-  std::array<std::vector<std::string>, 2> new_ones;
-  const auto kind = [](const std::string& each) {
-    return RE2::FullMatch(each, only_agent) ? 1U : 0U;
-  };
-  for (const std::string& each : kept) old_ones.at(kind(each)).push_back(each);
-  for (const std::string& each : given) new_ones.at(kind(each)).push_back(each);
-  kept.clear();
-  for (std::size_t i = 0; i < old_ones.size(); ++i) {
-    TakePaths(old_ones.at(i), new_ones.at(i));
-    kept.insert(kept.end(), old_ones.at(i).begin(), old_ones.at(i).end());
   }
 }
 
@@ -83,7 +63,7 @@ Task<bool> AskForTrust(const std::filesystem::path& root,
 
 Remembered Override(Remembered last, const Arguments& arguments) {
   const mods::ConfigurationFlags& given = arguments.flags;
-  TakeSettings(last.flags.settings, given.settings);
+  TakePaths(last.flags.settings, given.settings);
   TakePaths(last.flags.mods, given.mods);
   if (!given.outer_agent.is_null()) last.flags.outer_agent = given.outer_agent;
   TakePaths(last.flags.plugin_dirs, given.plugin_dirs);
@@ -96,6 +76,7 @@ Remembered Override(Remembered last, const Arguments& arguments) {
   if (given.workspaces) last.flags.workspaces = given.workspaces;
   if (given.snapshots) last.flags.snapshots = given.snapshots;
   if (given.fallback_model) last.flags.fallback_model = WithWholeScriptPath(*given.fallback_model);
+  if (given.agent) last.flags.agent = given.agent;
   if (given.on_ask) last.flags.on_ask = given.on_ask;
   if (given.context_window) last.flags.context_window = given.context_window;
   last.flags.fail_closed = last.flags.fail_closed || given.fail_closed;

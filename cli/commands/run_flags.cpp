@@ -68,13 +68,9 @@ void AddRunFlags(CLI::App& command, Arguments& arguments) {
                   "The model for a step whose own is overloaded or unavailable, or none")
       ->type_name("PROVIDER/NAME");
   AddConfigurationFlags(command, arguments);
-  // After --settings, whose values would replace this one.
-  const auto choose_agent = [&arguments](const std::string& name) {
-    arguments.flags.settings.push_back(DumpJson(Json{{"agent", name}}));
-  };
   command
-      .add_option_function<std::string>("--agent", choose_agent,
-                                        "Run as this agent, with its prompt, model and tools")
+      .add_option("--agent", arguments.flags.agent,
+                  "Run as this agent, with its prompt, model and tools")
       ->type_name("NAME");
   AddEnvironmentFlag(command, arguments);
   command

@@ -137,6 +137,11 @@ void ReadLayers(Loaded& loaded) {
     if (auto source = ReadArgument(argument, "--settings", root, loaded.problems))
       loaded.settings.push_back(std::move(*source));
   }
+  if (const auto& agent = loaded.flags.agent) {
+    if (auto source =
+            ReadArgument(DumpJson(Json{{"agent", *agent}}), "--agent", root, loaded.problems))
+      loaded.settings.push_back(std::move(*source));
+  }
   add(places.managed, "managed-settings.json", Layer::kManaged, root, true);
   if (places.managed.empty()) return;
   for (const fs::path& part : ManagedParts(places.managed))

@@ -62,10 +62,11 @@ struct ConfigurationFlags {
   // How often `permission_mode` has been chosen anew for a session. Each time, what its tools have
   // made of the mode is forgotten.
   std::optional<std::int64_t> mode_choices;
+  std::optional<std::string> agent;  // The type that the session runs as, over the setting.
   MODRAIL_FIELDS(ConfigurationFlags, mods, outer_agent, settings, plugin_dirs, mcp_configs,
                  allowed_tools, disallowed_tools, permission_mode, fail_closed, on_ask,
                  context_window, private_file, environment, workspaces, snapshots, fallback_model,
-                 mode_choices)
+                 mode_choices, agent)
 };
 
 // Whether they name any mod, hook, rule or mode.
