@@ -10,6 +10,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/claude/unhonoured.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/remote/chunk_feed.hpp"
 #include "mods/remote/methods.hpp"
@@ -282,8 +283,9 @@ Surroundings Proxy::SurroundingsOf(const Host& host) const {
 }
 
 Task<Json> Proxy::ClassicFields(Host& host) {
-  Json fields{{"session_id", session_.agent ? session_.agent->root_id : session_.id},
-              {"transcript_path", transcript_.file()}};
+  Json fields{
+      {"session_id", ConversationId(host, session_.agent ? session_.agent->root_id : session_.id)},
+      {"transcript_path", transcript_.file()}};
   if (session_.agent)
     fields.update({{"agent_id", session_.id}, {"agent_type", session_.agent->type}});
   if (file_.classic_fields.is_object()) fields.update(file_.classic_fields);
