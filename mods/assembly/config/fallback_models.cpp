@@ -13,7 +13,7 @@ namespace {
 // A mistake would otherwise show only once the first model is down.
 void AddFallbackModel(Loaded& loaded, const std::string& name, const std::string& file) {
   static constexpr std::array<std::string_view, 3> kProviders{"anthropic", "openai", "script"};
-  static const RE2 no_model(R"((default|best|sonnet|opus|haiku|opusplan)(\[1m\])?|/.*|.*/)");
+  static const RE2 no_model(R"((default|best|opusplan)(\[1m\])?|/.*|.*/)");
   const auto warn = [&](std::string_view why) {
     loaded.problems.push_back(
         {file, "", Problem::Level::kWarning, Concat("the fallback model ", name, " ", why)});
