@@ -72,6 +72,9 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   AgentRequest request{StringMember(input, "subagent_type"), StringMember(input, "prompt"),
                        StringMember(input, "description")};
   if (!StringMember(input, "model").empty()) request.model = StringMember(input, "model");
+  // The model is not told of it, but a mod may add it.
+  if (host.session().edition >= 2 && !StringMember(input, "effort").empty())
+    request.effort = StringMember(input, "effort");
   // Or else the model could send the project to any provider, or read any file as a script.
   if (request.model.value_or("").find('/') != std::string::npos)
     co_return ToolResult::Failure(

@@ -205,6 +205,7 @@ Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json a
   AgentRequest request{asked.value("subagentType", "general-purpose"), asked.at("prompt"),
                        asked.value("description", "")};
   if (asked.contains("model")) request.model = surroundings.ModelFor(asked["model"]);
+  if (asked.contains("effort")) request.effort = asked["effort"].get<std::string>();
   const Json shown{{"model", surroundings.NameOfModel(request.model.value_or(surroundings.model))}};
   const Result<RunResult> ran = co_await host.RunAgent(std::move(request));
   if (!ran) co_return Json{{"deny", ran.error().message}};

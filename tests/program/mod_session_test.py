@@ -470,7 +470,8 @@ class Gauges(WithAModel):
               await note($, 'point', [breakdown.autoCompactThreshold, breakdown.rawMaxTokens]);
               return e.args ? next({...e, args: `${e.args}, and the tests`}) : {text: 'say what'};
             });""",
-            "on('turn.complete', async ($, e, next) => (await note($, 'by', e.usage.model), next(e)));",
+            """on('turn.complete', async ($, e, next) =>
+              (await note($, 'by', e.usage.model), next(e)));""",
         )
         self.run_once()
         self.assertIn("say what", self.run_once("/compact", status=1).stderr)
@@ -497,7 +498,8 @@ class Agents(WithAModel):
               efforts.set(begun.agentId, stdout);
               return begun;
             });
-            on('tool.call', {tool: 'Bash'}, ($, e) => ({deny: `noted ${efforts.get(e.agentId)}`}));"""
+            on('tool.call', {tool: 'Bash'}, ($, e) =>
+              ({deny: `noted ${efforts.get(e.agentId)}`}));"""
         )
         self.replies = [call("Agent", prompt="look", subagent_type="Explore"), bash("true")]
         self.run_once()
@@ -506,6 +508,13 @@ class Agents(WithAModel):
         self.assertEqual(self.tools(1) & {"Read", "Write", "Edit", "Agent"}, {"Read"})
         self.assert_replays()
         self.modrail("replay", self.records("agent.spawned")[0]["agent_id"], "--trust")
+
+    def test_a_mod_gives_a_subagent_an_effort(self):
+        self.mod("on('tool.call', {tool: 'Agent'}, ($, e, next) => next({...e, effort: 'low'}));")
+        self.replies = [call("Agent", prompt="look")]
+        self.run_once()
+        self.assertEqual(self.records("agent.spawned")[0]["effort"], "low")
+        self.assert_replays()
 
     def test_a_session_runs_as_an_agent(self):
         self.write(".claude/agents/reader.md", "---\ndescription: R\ntools: Read\n---\nOnly read.")

@@ -96,11 +96,13 @@ Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request) {
   Leg& leg = Leg::Of(scope);
   const std::string id = "sub-" + ShortDigest({leg.info().id, scope.key()});
   const auto plan = std::make_shared<std::optional<AgentSpawned>>();
-  const auto bottom = [id, plan](kernel::Scope beneath,
-                                 const AgentSpawn& event) -> Task<AgentSpawn::Answer> {
+  const auto bottom = [id, plan, effort = request.effort](
+                          kernel::Scope beneath,
+                          const AgentSpawn& event) -> Task<AgentSpawn::Answer> {
     auto planned = co_await Plan(Leg::Of(beneath), event);
     if (!planned) co_return AgentSpawn::Deny(planned.error().message);
     *plan = std::move(planned).value();
+    if (effort) (*plan)->effort = effort;
     co_return AgentSpawn::Answer{SpawnedAgent{id, (*plan)->model}};
   };
   const auto [answer, trace] = co_await kernel::Raise(

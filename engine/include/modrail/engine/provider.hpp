@@ -145,7 +145,8 @@ struct AgentRequest {
   std::string type;
   std::string prompt;
   std::string description;           // A few words, for people.
-  std::optional<std::string> model;  // In the place of the type's own.
+  std::optional<std::string> model;  // These two are in the place of the type's own.
+  std::optional<std::string> effort;
 };
 
 }  // namespace modrail
