@@ -1,0 +1,255 @@
+// What the process asks of its Proxy: `next`, the host's calls, chunks and timers.
+
+#include <re2/re2.h>
+
+#include "modrail/base/text.hpp"
+#include "mods/remote/methods.hpp"
+#include "mods/remote/proxy_visit.hpp"
+#include "mods/remote/shown_trace.hpp"
+
+namespace modrail::mods::remote {
+namespace {
+
+constexpr std::size_t kOpenRequestsMax = 1024;  // Of one frame.
+constexpr int kRefusedCall = -32000;
+constexpr int kNoSuchMethod = -32601;
+
+Json ResponseOf(const Result<Json>& result) {
+  if (result) return {{"result", result.value()}};
+  return {{"error",
+           {{"code", kRefusedCall},
+            {"message", result.error().message},
+            {"data", {{"code", ToJson(result.error().code)}}}}}};
+}
+
+void SendResponse(RpcPeer& connection, const Json& id, Json response) {
+  if (id.is_null()) return;
+  response["id"] = id;
+  connection.Send(std::move(response));
+}
+
+NextOptions OptionsOfNext(const Json& params) {
+  NextOptions options;
+  if (Member(params, "trace") == true) options.trace = std::make_shared<std::vector<TracedLink>>();
+  if (!params.contains("to")) return options;
+  const auto tier = FromJson<Tier>(params["to"]);
+  if (!tier) throw std::invalid_argument("the tiers to jump to are user, append, builtin and core");
+  options.to = tier.value();
+  return options;
+}
+
+// These never wait for long, so they are answered in the order of their asking. A replay knows
+// that order only for those that leave a record.
+bool IsQuickCall(const Json& message) {
+  static const RE2 quick(
+      R"((fs|state|store)\.\w+|clock\.now|env\.get|random\.bytes|shell\.parse|process\.hookEnv|)"
+      R"((tool|command)\.(list|register)|agent\.(list|limits|register)|settings\.read|)"
+      R"(session\.(id|cwd|root|model|info|usage|turns|messages|surfaces?|version|authorize))");
+  return StringMember(message, "method") == "call" &&
+         RE2::FullMatch(StringMember(Member(message, "params"), "method"), quick);
+}
+
+Task<Result<Json>> AnsweredAfter(std::shared_ptr<Job> earlier, Task<Result<Json>> work) {
+  Result<Json> answer = co_await std::move(work);
+  if (!earlier->done()) co_await Job::Join({earlier});
+  co_return answer;
+}
+
+}  // namespace
+
+bool Proxy::Visit::HeedStory(std::size_t ordinal, const Json& request) {
+  if (story) story->NoteRequest(ordinal, request);
+  if (!retold || SpawnStory::IsServedAnew(request)) return false;
+  const Error unknown{ErrorCode::kRefused, "it was not asked for when the agent was spawned"};
+  if (auto known = retold->Retell(request, ResponseOf(unknown)))
+    SendResponse(*connection, Member(request, "id"), std::move(*known));
+  return true;
+}
+
+// The process prints it, since a record would take a place among the handler's calls.
+void Proxy::Warn(const std::string& text) {
+  if (closed_ || !IsScript(file_) || !warnings_.insert(text).second) return;
+  connection_->Send(
+      {{"method", "warn"}, {"params", {{"text", Concat("warning: ", file_.name, ": ", text)}}}});
+}
+
+// Gives the response to a message that needs no frame, or no waiting.
+std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
+  const std::string& method = StringMember(message, "method");
+  const Json& params = Member(message, "params");
+  if (method == "yield") {
+    const Json& frame = Member(params, "frame");
+    const auto found = frame.is_number_integer() ? visits_.find(frame) : visits_.end();
+    const auto piece = PieceOf(Member(params, "chunk"));
+    if (piece && found != visits_.end() && found->second->next) found->second->host->Relay(*piece);
+    return ResponseOf(Json());
+  }
+  if (method != "next" && method != "call" && method != "read")
+    return Json{
+        {"error",
+         {{"code", kNoSuchMethod}, {"message", "the methods are next, call, read and yield"}}}};
+  const auto value = ValueWithoutScreen(StringMember(params, "method"));
+  if (!value) return std::nullopt;
+  return ResponseOf(session_.edition < 2 ? Json::object() : *value);
+}
+
+void Proxy::Listen(Json message) {
+  const Json id = Member(message, "id");
+  if (auto response = AnswerAtOnce(message))
+    return SendResponse(*connection_, id, std::move(*response));
+  const bool is_next = message["method"] == "next";
+  const Json& frame = Member(message["params"], "frame");
+  const auto found = frame.is_number_integer() ? visits_.find(frame) : visits_.end();
+  if (found == visits_.end())
+    return SendResponse(
+        *connection_, id,
+        ResponseOf(
+            Error{ErrorCode::kRefused, "its handler ended long ago; use a timer for later work"}));
+  const SharedVisit visit = found->second;
+  const std::size_t ordinal = visit->requests++;
+  if (visit->HeedStory(ordinal, message)) return;
+  if (!visit->host) {
+    const bool known = visit->memory != nullptr && ordinal < visit->memory->responses.size() &&
+                       !visit->memory->responses[ordinal].is_null();
+    return SendResponse(
+        *connection_, id,
+        known ? visit->memory->responses[ordinal]
+              : ResponseOf(Error{ErrorCode::kRefused,
+                                 "it was not asked for when the session was opened"}));
+  }
+  auto& jobs = is_next ? visit->nexts : visit->calls;
+  std::erase_if(jobs, [](const auto& job) { return job->done() && !job->abandoned(); });
+  if (jobs.size() >= kOpenRequestsMax)
+    return SendResponse(
+        *connection_, id,
+        ResponseOf(Error{ErrorCode::kTooLarge,
+                         Concat("a handler may wait for ", kOpenRequestsMax, " calls at most")}));
+  const bool is_quick = session_.edition >= 2 && IsQuickCall(message);
+  Task<Result<Json>> work = Serve(visit, std::move(message));
+  if (is_quick && visit->last_quick_call && !visit->last_quick_call->done())
+    work = AnsweredAfter(visit->last_quick_call, std::move(work));
+  const auto job = Job::Start(executor_, Respond(visit, id, ordinal, std::move(work)),
+                              [visit] { visit->changed.NotifyAll(); });
+  jobs.push_back(job);
+  if (is_quick) visit->last_quick_call = job;
+}
+
+Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Result<Json>> work) {
+  Json response;
+  try {
+    response = ResponseOf(co_await std::move(work));
+  } catch (...) {
+    const std::exception_ptr exception = std::current_exception();
+    response = ResponseOf(
+        Error{IsCancellation(exception) ? ErrorCode::kCancelled : ErrorCode::kInvalidArgument,
+              InPlainWords(ExceptionMessage(exception))});
+  }
+  if (visit->story) visit->story->NoteResponse(ordinal, response);
+  if (Memory* memory = visit->memory) {
+    memory->responses.resize(std::max(memory->responses.size(), ordinal + 1));
+    memory->responses[ordinal] = response;
+  }
+  SendResponse(*visit->connection, id, std::move(response));
+}
+
+Task<Result<Json>> Proxy::Serve(SharedVisit visit, Json message) {
+  Json& params = message["params"];
+  if (message["method"] == "call") return ServeCall(std::move(visit), std::move(params));
+  return (message["method"] == "next" ? ServeNext : ServeRead)(std::move(visit), std::move(params));
+}
+
+Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
+  const std::string method = StringMember(params, "method");
+  if (method == "clock.after" || method == "clock.every")
+    co_return SetTimer(*visit, method == "clock.every", params["args"]);
+  if (method == "clock.cancel") {
+    if (const auto timer = timers_.extract(params["args"].at(0))) timer.mapped().cancel();
+    co_return Json();
+  }
+  if (method.starts_with("fs.") || method == "process.run" || method == "process.spawn")
+    co_await UpdateTranscript(*visit->host);
+  const Json arguments = method.starts_with("process.") ? params["args"] : Json();
+  Surroundings surroundings = SurroundingsOf(*visit->host);
+  surroundings.warn = std::bind_front(&Proxy::Warn, shared_from_this());
+  BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, std::move(surroundings),
+                                                       method, std::move(params["args"])));
+  NoteProgram(visit, method, arguments, value);
+  if (method == "agent.spawn") AnnounceAgentsEnd(*visit->host, value);
+  if (method == "process.hookEnv") {
+    for (const char* name : {"CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"}) {
+      if (file_.environment.contains(name)) value[name] = file_.environment.at(name);
+    }
+  }
+  if (method == "session.info")
+    value["transcriptPath"] = (co_await ClassicFields(*visit->host))["transcript_path"];
+  co_return value;
+}
+
+void Proxy::NoteProgram(const SharedVisit& visit, const std::string& method, const Json& arguments,
+                        const Json& value) {
+  if (method == "process.spawn" && !closed_) programs_[value] = visit;
+  if (method != "process.stop" && (method != "process.read" || !value.contains("result"))) return;
+  const auto ended = programs_.extract(arguments.at(0));
+  // Its handler may go on with what it has read, as one that has just ended may.
+  if (ended && !ended.mapped()->cancellation) {
+    std::erase(finished_, ended.mapped()->frame);
+    finished_.push_back(ended.mapped()->frame);
+  }
+}
+
+Task<Result<Json>> Proxy::ServeNext(SharedVisit visit, Json params) {
+  if (visit->beneath)
+    co_return params.contains("trace") ? Json{{"answer", *visit->beneath}, {"trace", Json::array()}}
+                                       : *visit->beneath;
+  if (!visit->next) co_return Error{ErrorCode::kRefused, "called next after the handler had ended"};
+  Passage& passage = *visit->passage;
+  try {
+    const JsonEvent event = params.contains("e") ? passage.Onward(params["e"]) : passage.event();
+    NextOptions options = OptionsOfNext(params);
+    ChunkFeed* feed = nullptr;
+    if (params.contains("stream") && event.name == TurnStep::kName) {
+      options.outlet = visit->host->OpenStream();
+      feed = &visit->feeds.try_emplace(params["stream"], options.outlet).first->second;
+    }
+    if (!options.to && !options.trace && !options.outlet)
+      co_return passage.ShowAnswer(co_await (*visit->next)(event));
+    Task<> pinning = options.trace ? PinTimes(*visit->host, options.trace) : Task<>();
+    Json answer = passage.ShowAnswer(co_await (*visit->next)(event, options));
+    if (feed != nullptr) feed->End(answer);
+    if (!options.trace) co_return answer;
+    co_await std::move(pinning);
+    co_return Json{{"answer", std::move(answer)}, {"trace", ShowTrace(passage, *options.trace)}};
+  } catch (const Json::exception& error) {
+    throw std::invalid_argument(Concat("gave next an event of the wrong shape: ", error.what()));
+  } catch (...) {
+    visit->thrown_by_next = std::current_exception();
+    throw;
+  }
+}
+
+Task<Result<Json>> Proxy::ServeRead(SharedVisit visit, Json params) {
+  const auto found = visit->feeds.find(params["stream"]);
+  if (found == visit->feeds.end()) co_return Json::array();
+  ChunkFeed& feed = found->second;
+  if (Member(params, "rest") == true) co_return feed.Rest();
+  BOOST_OUTCOME_CO_TRY(const auto pieces, co_await visit->host->ReadStream(feed.outlet()));
+  co_return feed.Take(pieces);
+}
+
+Result<Json> Proxy::SetTimer(Visit& visit, bool repeats, const Json& arguments) {
+  const std::chrono::milliseconds delay(WholeMilliseconds(arguments.at(0)));
+  const auto fire = std::bind_front(&Proxy::Fire, shared_from_this(), arguments.at(1), repeats);
+  timers_[arguments[1]] = {
+      repeats ? visit.host->Every(delay, fire) : visit.host->After(delay, fire),
+      visit.memory != nullptr};
+  return Json();
+}
+
+Task<> Proxy::Fire(Json timer, bool repeats, Host& host) {
+  co_await EnsureRunning();
+  if (!timers_.contains(timer)) co_return;
+  if (!repeats) timers_.erase(timer);
+  (void)co_await Conduct(std::make_shared<Visit>(executor_, host), "fire", {{"timer", timer}});
+}
+
+}  // namespace modrail::mods::remote
