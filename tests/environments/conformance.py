@@ -4,8 +4,7 @@ import base64
 import os
 import re
 
-from documents import notebook, pdf
-from harness import BIN, bash, call, until
+from harness import BIN, bash, call, notebook, pdf, until
 from window import Window
 
 PIXEL = base64.b64decode(

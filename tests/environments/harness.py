@@ -9,9 +9,21 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "program"))
 
+from documents import notebook, pdf  # noqa: E402
 from project import BIN, Project, bash, call, until  # noqa: E402
 
-__all__ = ["BIN", "BYPASS", "Placed", "Remote", "Sandboxed", "bash", "call", "until"]
+__all__ = [
+    "BIN",
+    "BYPASS",
+    "Placed",
+    "Remote",
+    "Sandboxed",
+    "bash",
+    "call",
+    "notebook",
+    "pdf",
+    "until",
+]
 
 BYPASS = ["--permission-mode", "bypassPermissions"]
 
