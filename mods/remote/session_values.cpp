@@ -159,7 +159,7 @@ Task<Json> OriginOfRow(Host& host, Json fields) {
   if (door != "tool-result") co_return Json::object();
   Json origin{{"kind", "tool"}};
   // A backtest has no conversation to look into.
-  if (host.session().mode == SessionMode::kBacktest) co_return Json{{"origin", origin}};
+  if (LeavesNoTrace(host.session())) co_return Json{{"origin", origin}};
   const auto last = co_await host.Request(SessionMessages{.last = 1});
   if (!last || last.value().empty()) co_return Json{{"origin", origin}};
   for (const ToolUse& use : ToolUsesOf(last.value()[0].content)) {

@@ -1,4 +1,4 @@
-#include "mods/remote/proxy.hpp"
+// How a Proxy puts an event to its process, and waits for the answer.
 
 #include <absl/cleanup/cleanup.h>
 
@@ -23,7 +23,7 @@ constexpr std::chrono::milliseconds kAgentsEndDelay{50};
 // Each mod has its own, since a transcript has one writer.
 std::filesystem::path TranscriptFor(const ModFile& file, const SessionInfo& session) {
   // A replay writes none, and names the one that the run had.
-  if ((!session.is_recorded && session.mode != SessionMode::kReplay) || session.log_name.empty())
+  if (LeavesNoTrace(session) || session.log_name.empty())
     return ScratchCache(file.cache, session.id, file.name) += ".jsonl";
   return SessionCache(file.cache, session.log_name, session.id) /
          Concat("for-", file.name, ".jsonl");
@@ -37,7 +37,7 @@ Tier TierOfOrigin(const Host& host) {
 
 // A mod in JavaScript is written for one copy that sees all agents.
 bool RetellsSpawns(const ModFile& file, const SessionInfo& session) {
-  return session.edition >= 2 && session.mode != SessionMode::kBacktest && IsScript(file) &&
+  return session.edition >= 2 && !LeavesNoTrace(session) && IsScript(file) &&
          file.path.extension() != ".py";
 }
 

@@ -1,9 +1,8 @@
-#include "mods/web/web.hpp"
-
 #include "modrail/base/text.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "mods/web/bounds.hpp"
 #include "mods/web/tools.hpp"
+#include "mods/web/web.hpp"
 #include "rules/tool_names.hpp"
 
 namespace modrail::mods::web {
