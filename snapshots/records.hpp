@@ -10,7 +10,7 @@
 
 namespace modrail::snapshots {
 
-inline constexpr const char* kSnapshotsMod = "snapshots";
+inline constexpr const char* kSnapshotsMod = "builtin-snapshots";
 inline constexpr const char* kTakeEffect = "snapshots.take";  // Its value is a Shot.
 inline constexpr const char* kRewindRecord = "rewind";        // A RewindIntent.
 inline constexpr const char* kRewoundRecord = "rewound";      // The Shot after it.

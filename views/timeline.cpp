@@ -7,6 +7,7 @@
 #include "modrail/events/stations.hpp"
 #include "modrail/events/system_events.hpp"
 #include "platform/terminal.hpp"
+#include "snapshots/records.hpp"
 
 namespace modrail {
 namespace {
@@ -202,7 +203,7 @@ class Timeline::Teller {
   }
 
   void Tell(const ModRecorded& recorded) {
-    if (recorded.mod == "snapshots") {
+    if (recorded.mod == snapshots::kSnapshotsMod) {
       const bool is_undo = Member(recorded.data, "is_undo") == true;
       return Add("rewind", recorded.name != "rewind" ? "done"
                            : is_undo                 ? "the last one is taken back"

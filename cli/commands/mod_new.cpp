@@ -17,20 +17,16 @@ namespace {
 using Files = std::map<std::string, std::string>;
 
 Result<void> CheckModName(const std::string& name) {
-  static const std::set<std::string> taken{"agents",      "anthropic",     "instruction-files",
-                                           "check",       "commands",      "context",
-                                           "engine",      "hooks",         "mcp",
-                                           "models",      "modrail",       "openai",
-                                           "permissions", "scenario",      "script",
-                                           "system",      "system_prompt", "terminal",
-                                           "workspace",   "all",           "clean",
-                                           "test"};
+  static const std::set<std::string> taken{
+      "agents", "anthropic",     "check",    "commands",  "context",     "engine",   "hooks",
+      "mcp",    "models",        "modrail",  "openai",    "permissions", "scenario", "script",
+      "system", "system_prompt", "terminal", "workspace", "all",         "clean",    "test"};
   const auto fits = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
   if (name.empty() || name.size() > 64 || !absl::ascii_isalpha(name[0]) ||
       !std::ranges::all_of(name, fits))
     return Error{ErrorCode::kInvalidArgument,
                  "a mod's name is up to 64 letters, digits, _ and -, beginning with a letter"};
-  if (taken.contains(name))
+  if (taken.contains(name) || name.starts_with("builtin-"))
     return Error{ErrorCode::kInvalidArgument,
                  Concat("the name ", name, " is taken; choose another")};
   return Ok();

@@ -57,7 +57,7 @@ Task<TurnStep::Answer> StepOrFallBack(const std::vector<std::string>& all, Host&
 }  // namespace
 
 Mod MakeMod(std::vector<std::string> models) {
-  return {"fallback", [models = std::move(models)](Registrar& on, const Json&) {
+  return {"builtin-fallback", [models = std::move(models)](Registrar& on, const Json&) {
             // The first edition had no such setting, and its sessions replay without.
             if (on.session().edition >= 2)
               on.Event<TurnStep>(std::bind_front(StepOrFallBack, models));

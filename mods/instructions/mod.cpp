@@ -226,7 +226,7 @@ class Instructor {
 
 Mod MakeMod(Setup setup) {
   return {
-      "instruction-files",
+      "builtin-instructions",
       [setup = std::make_shared<const Setup>(std::move(setup))](Registrar& on, const Json&) {
         if (on.session().edition < 2) return;
         const auto instructor = std::make_shared<Instructor>(setup);

@@ -234,7 +234,7 @@ void RegisterLanguageTools(const std::shared_ptr<const Setup>& setup, Registrar&
 }  // namespace
 
 Mod MakeMod(Setup setup) {
-  return {"lsp",
+  return {"builtin-lsp",
           std::bind_front(RegisterLanguageTools, std::make_shared<const Setup>(std::move(setup)))};
 }
 

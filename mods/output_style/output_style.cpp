@@ -51,7 +51,7 @@ class Stylist {
 }  // namespace
 
 Mod MakeMod(Setup setup) {
-  return {"output-styles", [setup = std::move(setup)](Registrar& on, const Json&) {
+  return {"builtin-output-styles", [setup = std::move(setup)](Registrar& on, const Json&) {
             if (on.session().agent || on.session().edition < 2) return;
             const auto stylist = std::make_shared<Stylist>(setup);
             on.Event<SessionOpen>(std::bind_front(&Stylist::Open, stylist));

@@ -122,6 +122,6 @@ void RegisterPlanner(Setup setup, Registrar& on, const Json&) {
 
 }  // namespace
 
-Mod MakeMod(Setup setup) { return {"plan-mode", std::bind_front(RegisterPlanner, setup)}; }
+Mod MakeMod(Setup setup) { return {"builtin-plan-mode", std::bind_front(RegisterPlanner, setup)}; }
 
 }  // namespace modrail::mods::plan_mode

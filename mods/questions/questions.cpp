@@ -117,7 +117,7 @@ Task<ToolOffer::Answer> OfferQuestions(Answerer answerer, Host& host, const Tool
 }  // namespace
 
 Mod MakeMod(Answerer answerer) {
-  return {"questions", [answerer](Registrar& on, const Json&) {
+  return {"builtin-questions", [answerer](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
             const Matcher own{{"tool", kQuestionTool}};
             AddStandardTool(on, QuestionTool());

@@ -94,10 +94,10 @@ Json ShowSection(const Passage& passage) {
 // Claude Code's name for the nearest kind of text.
 std::string TypeOfAttachment(const std::string& author, const std::string& event) {
   static const std::map<std::string_view, const char*> types{
-      {"engine", "context_sections"},  {"instruction-files", "nested_memory"},
-      {"lsp", "diagnostics"},          {"mcp", "mcp_instructions_delta"},
-      {"memory", "relevant_memories"}, {"plan-mode", "plan_mode"},
-      {"todos", "todo_reminder"},      {"plans", "todo_reminder"},
+      {"engine", "context_sections"},     {"builtin-instructions", "nested_memory"},
+      {"builtin-lsp", "diagnostics"},     {"mcp", "mcp_instructions_delta"},
+      {"memory", "relevant_memories"},    {"builtin-plan-mode", "plan_mode"},
+      {"builtin-todos", "todo_reminder"}, {"plans", "todo_reminder"},
       {"workspace", "environment"}};
   if (types.contains(author)) return types.at(author);
   if (author != "commands") return "hook_additional_context";
@@ -147,9 +147,10 @@ Shape ContextShape() {
 }
 
 Json ShowDescription(const Passage& passage) {
-  static const std::set<std::string_view> built_in{"agents",    "commands", "context", "lsp",
-                                                   "mcp",       "memory",   "plans",   "plan-mode",
-                                                   "questions", "todos",    "web",     "workspace"};
+  static const std::set<std::string_view> built_in{
+      "agents",      "commands", "context",           "builtin-lsp",       "mcp",
+      "memory",      "plans",    "builtin-plan-mode", "builtin-questions", "builtin-todos",
+      "builtin-web", "workspace"};
   const std::string& tool = StringMember(passage.fields(), "tool");
   std::string provider = StringMember(passage.fields(), "provider");
   if (constexpr std::string_view kStart = "mcp__"; provider == "mcp" && tool.starts_with(kStart))

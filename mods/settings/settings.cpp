@@ -172,7 +172,7 @@ Task<ConfigList::Answer> DescribeRows(Host& host, const ConfigList& event, Next<
 }  // namespace
 
 Mod MakeMod(Setup setup) {
-  return {"settings-files",
+  return {"builtin-settings",
           [setup = std::make_shared<const Setup>(std::move(setup))](Registrar& on, const Json&) {
             const auto settings = on.session().Shared<Settings>();
             settings->StartFrom(setup);

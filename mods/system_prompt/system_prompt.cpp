@@ -114,7 +114,7 @@ Task<Result<Json>> LoadInstructions(Host& host, const std::string& cwd) {
 }
 
 struct PromptOptions {
-  // False beside the mod `instruction-files`, which has done that since the second edition.
+  // False beside the mod `builtin-instructions`, which has done that since the second edition.
   std::optional<bool> reads_instructions;
   MODRAIL_FIELDS(PromptOptions, reads_instructions)
 };

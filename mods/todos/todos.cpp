@@ -124,7 +124,7 @@ Task<Briefing> RecallList(Host& host, const SessionStart& event, Next<SessionSta
 }  // namespace
 
 Mod MakeMod(std::optional<bool> by_item) {
-  return {"todos", [by_item](Registrar& on, const Json&) {
+  return {"builtin-todos", [by_item](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
             const auto turns = std::make_shared<Mutex>();
             for (auto [tool, work] : ToolsWithWork()) {

@@ -67,7 +67,7 @@ class WebGuard {
 }  // namespace
 
 Mod MakeMod(Setup setup) {
-  return {"web",
+  return {"builtin-web",
           [setup = std::make_shared<const Setup>(std::move(setup))](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
             const auto guard = std::make_shared<WebGuard>(setup, on.session());

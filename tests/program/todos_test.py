@@ -60,3 +60,10 @@ class Todos(Project):
         agent = self.records("agent.spawned")[0]["agent_id"]
         self.assertEqual(self.results(agent)[0], "The list is empty.")
         self.assertEqual(self.results()[-1], "#1 [pending] a")
+
+    def test_a_users_mod_may_be_named_after_any_newer_feature(self):
+        flags = ["--fallback-model", "spare"]
+        for name in ("todos", "web", "questions", "plan-mode", "snapshots", "fallback"):
+            flags += ["--mod", str(self.write(f"{name}.py", "def register(on, options): pass\n"))]
+        self.play(call("TaskCreate", subject="one"), call("TaskList"), flags=flags)
+        self.assertEqual(self.results()[-1], "#1 [pending] one")

@@ -1,4 +1,4 @@
-// Sets up the mod `instruction-files`.
+// Sets up the mod `builtin-instructions`.
 #include "mods/assembly/config/markdown.hpp"
 
 namespace modrail::mods::config {
