@@ -1,5 +1,9 @@
 #include "mods/todos/todos.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
+#include <list>
+
 #include "modrail/base/async.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
@@ -63,11 +67,24 @@ TodoList ListIn(const StateValue& stored) {
   return stored.value.is_null() ? TodoList() : FromJson<TodoList>(stored.value).value();
 }
 
+// The calls that are at the list, or wait for it. A Mutex would let one jump the line, and so
+// number the tasks in another order than the model gave them.
+struct Line {
+  std::list<const ToolInvocation*> calls;
+  std::optional<Condition> moved;
+};
+
 // The calls of one reply run together, and take turns here. After a crash, one may be given what it
 // read before, which the version tells.
-Task<ToolResult> WorkOnList(std::shared_ptr<Mutex> turns, decltype(ListTool::work) work, Host& host,
+Task<ToolResult> WorkOnList(std::shared_ptr<Line> line, decltype(ListTool::work) work, Host& host,
                             const ToolInvocation& call) {
-  const auto turn = co_await turns->Lock();
+  if (!line->moved) line->moved.emplace(co_await asio::this_coro::executor);
+  const auto place = line->calls.insert(line->calls.end(), &call);
+  const absl::Cleanup leave = [&] {
+    line->calls.erase(place);
+    line->moved->NotifyAll();
+  };
+  while (line->calls.begin() != place) co_await line->moved->Wait();
   while (true) {
     const StateValue stored = (co_await host.GetState(KeyOfList(host))).value();
     const TodoList before = ListIn(stored);
@@ -126,10 +143,10 @@ Task<Briefing> RecallList(Host& host, const SessionStart& event, Next<SessionSta
 Mod MakeMod(std::optional<bool> by_item) {
   return {"builtin-todos", [by_item](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
-            const auto turns = std::make_shared<Mutex>();
+            const auto line = std::make_shared<Line>();
             for (auto [tool, work] : ToolsWithWork()) {
               if (by_item && *by_item == (tool.name == "TodoWrite")) continue;
-              tool.run = std::bind_front(WorkOnList, turns, work);
+              tool.run = std::bind_front(WorkOnList, line, work);
               AddStandardTool(on, std::move(tool));
             }
             on.Event<SessionStart>({{"source", {"compact", "clear"}}}, RecallList);
