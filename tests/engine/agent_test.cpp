@@ -51,11 +51,11 @@ TEST_F(Subagents, OneIsAChildSessionWithStationsOfItsOwn) {
     return name == "tool.offer" || name == "context.check" || name == "session.append" ||
            name == "session.measure" || name == "tool.describe" || name == "agent.offer";
   });
-  EXPECT_THAT(raised,
-              ElementsAre("agent.spawn", "session.start", "prompt.assemble",
-                          "classic.SubagentStart", "prompt.attachment", "prompt.context",
-                          "turn.start", "prompt.compose", "turn.step", "classic.SubagentStop",
-                          "turn.step", "classic.SubagentStop", "turn.complete", "session.end"));
+  EXPECT_THAT(raised, ElementsAre("agent.spawn", "session.start", "prompt.assemble",
+                                  "classic.SubagentStart", "prompt.attachment", "prompt.context",
+                                  "turn.start", "prompt.compose", "turn.step",
+                                  "classic.SubagentStop", "prompt.attachment", "turn.step",
+                                  "classic.SubagentStop", "turn.complete", "session.end"));
   EXPECT_EQ(Told("a"), "helped");
   EXPECT_THAT(TextOf(Child().conversation.messages[0].content),
               AllOf(StartsWith("help"), HasSubstr("you are a helper")));

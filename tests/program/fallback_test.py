@@ -55,8 +55,8 @@ class Fallback(WithProvider):
 
     def test_a_wrong_name_is_told_at_the_start_and_a_role_is_a_name(self):
         self.serve()
-        self.ask("--fallback-model", "opnai/x,sonnet")
-        self.assertRegex(self.ran.stderr, "(?s)write openai/x.*sonnet is ignored")
+        self.ask("--fallback-model", "opnai/x,best")
+        self.assertRegex(self.ran.stderr, "(?s)write openai/x.*best is ignored")
         self.serve_but(mock=BUSY)
         roles = json.dumps({"roles": {"sonnet": {"model": "anthropic/spare"}}})
         self.ask("--fallback-model", "sonnet", "--settings", roles, session="t")
