@@ -1,10 +1,5 @@
 #include "mods/todos/todos.hpp"
 
-#include <absl/cleanup/cleanup.h>
-
-#include <list>
-
-#include "modrail/base/async.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/common/standard_tools.hpp"
@@ -67,24 +62,9 @@ TodoList ListIn(const StateValue& stored) {
   return stored.value.is_null() ? TodoList() : FromJson<TodoList>(stored.value).value();
 }
 
-// The calls that are at the list, or wait for it. A Mutex would let one jump the line, and so
-// number the tasks in another order than the model gave them.
-struct Line {
-  std::list<const ToolInvocation*> calls;
-  std::optional<Condition> moved;
-};
-
-// The calls of one reply run together, and take turns here. After a crash, one may be given what it
-// read before, which the version tells.
-Task<ToolResult> WorkOnList(std::shared_ptr<Line> line, decltype(ListTool::work) work, Host& host,
-                            const ToolInvocation& call) {
-  if (!line->moved) line->moved.emplace(co_await asio::this_coro::executor);
-  const auto place = line->calls.insert(line->calls.end(), &call);
-  const absl::Cleanup leave = [&] {
-    line->calls.erase(place);
-    line->moved->NotifyAll();
-  };
-  while (line->calls.begin() != place) co_await line->moved->Wait();
+// A mod's call may come between the reading and the writing, and after a crash a call may be given
+// what it read before. The version tells of both.
+Task<ToolResult> WorkOnList(decltype(ListTool::work) work, Host& host, const ToolInvocation& call) {
   while (true) {
     const StateValue stored = (co_await host.GetState(KeyOfList(host))).value();
     const TodoList before = ListIn(stored);
@@ -118,7 +98,8 @@ const std::vector<std::pair<Tool, decltype(ListTool::work)>>& ToolsWithWork() {
                             .description = each.description,
                             .input_schema = std::move(schema),
                             .read_only = true,
-                            .normalize = FillInTodos},
+                            .normalize = FillInTodos,
+                            .runs_alone = true},
                        each.work);
     }
     return all;
@@ -143,10 +124,9 @@ Task<Briefing> RecallList(Host& host, const SessionStart& event, Next<SessionSta
 Mod MakeMod(std::optional<bool> by_item) {
   return {"builtin-todos", [by_item](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
-            const auto line = std::make_shared<Line>();
             for (auto [tool, work] : ToolsWithWork()) {
               if (by_item && *by_item == (tool.name == "TodoWrite")) continue;
-              tool.run = std::bind_front(WorkOnList, line, work);
+              tool.run = std::bind_front(WorkOnList, work);
               AddStandardTool(on, std::move(tool));
             }
             on.Event<SessionStart>({{"source", {"compact", "clear"}}}, RecallList);

@@ -25,7 +25,7 @@ std::size_t EndOfGroup(const Leg& leg, std::size_t first) {
   std::size_t end = first;
   for (; end < batch.size() && end - first < kParallelCallsMax; ++end) {
     const auto registered = leg.wiring().FindTool(batch[end].name);
-    if (!registered || !registered->tool.read_only) break;
+    if (!registered || !registered->tool.read_only || registered->tool.runs_alone) break;
     if (registered->tool.delegates != leg.wiring().FindTool(batch[first].name)->tool.delegates)
       break;
   }

@@ -48,6 +48,8 @@ struct Tool {
   bool reattaches = false;
   // Whether another tool of its name takes its place. Otherwise the two are an error.
   bool gives_way = false;
+  // For a read-only tool whose calls depend on their order. They do not run together with others.
+  bool runs_alone = false;
 
   bool only_looks() const { return read_only && !delegates; }
 };
