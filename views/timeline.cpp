@@ -7,7 +7,6 @@
 #include "modrail/events/stations.hpp"
 #include "modrail/events/system_events.hpp"
 #include "platform/terminal.hpp"
-#include "snapshots/records.hpp"
 
 namespace modrail {
 namespace {
@@ -203,7 +202,7 @@ class Timeline::Teller {
   }
 
   void Tell(const ModRecorded& recorded) {
-    if (recorded.mod == snapshots::kSnapshotsMod) {
+    if (recorded.mod == "builtin-snapshots") {
       const bool is_undo = Member(recorded.data, "is_undo") == true;
       return Add("rewind", recorded.name != "rewind" ? "done"
                            : is_undo                 ? "the last one is taken back"
