@@ -91,7 +91,7 @@ ToolResult ResultFrom(const Json& result);
 Json ShowCompletion(const Result<Json>& reply);
 Json ShowGauges(const Json& gauges);
 Json ShowRows(const Json& rows);
-Json ShowMcpResult(const Json& result);
+Json ShowMcpResult(const Json& value);
 Json ShowProvider(const std::string& plugin);
 // Its fields, without the origin.
 Json ShowHostEvent(const Passage& passage);

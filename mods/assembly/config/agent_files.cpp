@@ -120,7 +120,7 @@ const AgentFile* FindAgentFile(const Loaded& loaded, const std::string& name) {
 // Claude's names choose nothing for a user whose settings name another provider.
 std::optional<std::string> ModelOfMainAgent(const Loaded& loaded, const AgentDefinition& agent) {
   static const RE2 alias(R"((haiku|sonnet|opus|fable)(\[1m\])?)");
-  const std::string model = agent.model.value_or("");
+  std::string model = agent.model.value_or("");
   if (loaded.roles.contains(model)) return loaded.roles.at(model).model;
   if (model.find('/') != std::string::npos) return model;
   const std::string usual =

@@ -40,6 +40,7 @@ bool DependsOn(const Plugin& plugin, const Plugin& other) {
 // them. In a circle, the first goes first.
 void PutDependenciesBeneath(Loaded& loaded) {
   std::vector<const Plugin*> left;
+  left.reserve(loaded.plugins.size());
   for (const Plugin& plugin : loaded.plugins) left.push_back(&plugin);
   const auto is_free = [&](const Plugin* plugin) {
     return std::ranges::none_of(left,

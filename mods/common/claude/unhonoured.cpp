@@ -22,8 +22,9 @@ std::vector<std::string> TakeUnhonoured(Json& answer) {
   std::vector<std::string> names;
   if (!answer.is_object()) return names;
   for (const auto& [name, reason] : UnhonouredMembers()) {
-    const Json value = Extract(answer, name.c_str());
-    if (!value.empty() && value != false && value != "") names.push_back(name);
+    const Json value = Extract(answer, name);
+    const bool is_blank = value.is_string() && value.get_ref<const std::string&>().empty();
+    if (!value.empty() && value != false && !is_blank) names.push_back(name);
   }
   return names;
 }
