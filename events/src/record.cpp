@@ -14,7 +14,8 @@ namespace {
 
 // A type gets its own version when its fields change meaning; adding a field needs none.
 constexpr int kRecordVersion = 1;
-constexpr const char* kErasedField = "erased_ms";  // Permanent.
+constexpr const char* kErasedField = "erased_ms";   // Permanent.
+constexpr const char* kFamilyField = "family_seq";  // Permanent.
 
 // How to make the body of one type of record.
 struct BodyType {
@@ -45,6 +46,9 @@ std::optional<std::string> PlainPayloadOf(const Record& record,
     return !quoted || text->find(quoted->c_str() + 1, 0, quoted->size() - 2) != std::string::npos;
   };
   if (text && std::ranges::any_of(secrets, is_in_text)) text.reset();
+  if (text && record.family_seq)
+    text->insert(text->size() - 1,
+                 Concat(*text == "{}" ? "\"" : ",\"", kFamilyField, "\":", *record.family_seq));
   return text;
 }
 
@@ -59,6 +63,7 @@ Json PayloadOf(const Record& record) {
       },
       record.body);
   if (record.erased_ms && payload.is_object()) payload[kErasedField] = *record.erased_ms;
+  if (record.family_seq && payload.is_object()) payload[kFamilyField] = *record.family_seq;
   return payload;
 }
 
@@ -83,6 +88,19 @@ std::optional<std::int64_t> ErasedAt(const std::string& payload) {
   (void)detail::DecodeText(payload, kRecordDepthMax, detail::ShapeOf<Json>(), &json);
   const Json& mark = Member(json, kErasedField);
   return mark.is_number_integer() ? std::optional(mark.get<std::int64_t>()) : std::nullopt;
+}
+
+struct FamilyMark {
+  std::optional<std::int64_t> family_seq;
+  MODRAIL_FIELDS(FamilyMark, family_seq)
+};
+
+std::optional<std::int64_t> FamilySeqIn(const std::string& payload) {
+  FamilyMark mark;
+  if (payload.find(kFamilyField) == std::string::npos ||
+      detail::DecodeText(payload, kRecordDepthMax, detail::ShapeOf<FamilyMark>(), &mark))
+    return std::nullopt;
+  return mark.family_seq;
 }
 
 }  // namespace
@@ -140,7 +158,8 @@ Result<Record> DecodeRecord(const StoredRecord& stored) {
                  Concat("record ", stored.seq, " is version ", stored.version, " of ", stored.type,
                         ", which a newer modrail wrote; upgrade to read it")};
   }
-  Record record{stored.seq, stored.time_ms, {}, ErasedAt(stored.payload)};
+  Record record{
+      stored.seq, stored.time_ms, {}, ErasedAt(stored.payload), FamilySeqIn(stored.payload)};
   if (const auto error = DecodeBody(stored, record.body))
     return Error{ErrorCode::kLogDamaged, Concat("record ", stored.seq, " (", stored.type,
                                                 ") cannot be read: ", error->message)};

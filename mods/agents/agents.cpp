@@ -110,7 +110,8 @@ Tool AgentTool(const std::vector<AgentDefinition>& types) {
           [](Json& input, const std::filesystem::path&) {
             if (StringMember(input, "subagent_type").empty()) input["subagent_type"] = kDefaultType;
           },
-      .delegates = true};
+      .delegates = true,
+      .only_asks_host = true};
 }
 
 // Only at the opening have all mods registered their types, and they may change their minds later.

@@ -1,5 +1,6 @@
 #include "engine/src/agents/agents.hpp"
 
+#include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/run/opening.hpp"
 #include "engine/src/session/gap.hpp"
@@ -68,18 +69,33 @@ Task<Result<void>> CheckCanServe(const Leg& leg, const AgentDefinition& definiti
   co_return co_await leg.wiring().CheckModel(std::move(model));
 }
 
+// A replay takes its word from the record, or else has it that the subagent could be served.
+Task<Result<void>> AskCanServe(kernel::Scope scope, AgentDefinition definition, std::string model) {
+  const Leg& leg = Leg::Of(scope);
+  if (!leg.driver().SharesMods(leg.SharesMods())) {
+    std::optional<Result<void>> checked;
+    co_await leg.driver().Oversee(StoreResult(CheckCanServe(leg, definition, model), checked));
+    co_return checked.value_or(Ok());
+  }
+  const auto check = [&]() -> Task<Result<Json>> {
+    BOOST_OUTCOME_CO_TRY(co_await CheckCanServe(leg, definition, model));
+    co_return Json(true);
+  };
+  BOOST_OUTCOME_CO_TRY(co_await PerformEffect(leg.journal(), scope.Extended("/check"),
+                                              {"agent.check", model, true, check}));
+  co_return Ok();
+}
+
 // All but the key and the ids.
-Task<Result<AgentSpawned>> Plan(const Leg& leg, const AgentSpawn& event) {
+Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event) {
+  const Leg& leg = Leg::Of(scope);
   BOOST_OUTCOME_CO_TRY(CheckPrompt(event.prompt));
   BOOST_OUTCOME_CO_TRY(const AgentDefinition* found,
                        FindDefinition(leg.wiring(), event.subagent_type));
   const AgentDefinition definition = *found;
   const ModelRole chosen =
       ChooseModel(leg, definition, event.model.value_or(definition.model.value_or("")));
-  std::optional<Result<void>> checked;
-  co_await leg.driver().Oversee(
-      StoreResult(CheckCanServe(leg, definition, *chosen.model), checked));
-  BOOST_OUTCOME_CO_TRY(checked.value_or(Ok()));
+  BOOST_OUTCOME_CO_TRY(co_await AskCanServe(scope, definition, *chosen.model));
   co_return AgentSpawned{.type = definition.name,
                          .description = event.description,
                          .prompt = event.prompt,
@@ -99,7 +115,7 @@ Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request) {
   const auto bottom = [id, plan, effort = request.effort](
                           kernel::Scope beneath,
                           const AgentSpawn& event) -> Task<AgentSpawn::Answer> {
-    auto planned = co_await Plan(Leg::Of(beneath), event);
+    auto planned = co_await Plan(std::move(beneath), event);
     if (!planned) co_return AgentSpawn::Deny(planned.error().message);
     *plan = std::move(planned).value();
     if (effort) (*plan)->effort = effort;
@@ -220,6 +236,7 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   const auto& agents = leg.state().agents;
   if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a subagent")) co_return *refusal;
   BOOST_OUTCOME_CO_TRY(const Gap gap, co_await AwaitRoomForAgent(scope));
+  if (leg.SharesMods()) leg.journal().NumberFamily();
   if (!agents.contains(scope.key())) {
     BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request)));
   }

@@ -20,6 +20,28 @@ StateValue ValueOf(const SessionState& state, const std::string& mod, const std:
   return found == own->second.end() ? StateValue{} : found->second;
 }
 
+// The journal that has the state of `mod`.
+Journal& KeeperOf(const kernel::Scope& scope, const std::string& mod) {
+  const Leg& root = Leg::Of(scope).root();
+  return root.wiring().shared_mods.contains(mod) ? root.journal() : JournalOf(scope);
+}
+
+// The write is durable before the subagent records its outcome, and `key` finds it again if the
+// process dies in between.
+Task<Result<Json>> SetForSubagent(Journal& keeper, std::string key, std::string digest,
+                                  StateSet event) {
+  if (!keeper.state().effects.contains(key)) {
+    const std::int64_t version = ValueOf(keeper.state(), event.origin, event.key).version;
+    if (event.if_version.value_or(version) != version)
+      co_return ToJson(StateChange{false, version});
+    keeper.Write(StateWritten{key, digest, event.origin, event.key, event.value,
+                              NameSecretsIn(event.value, keeper.secrets())});
+  }
+  Result<Json> change = keeper.RecordedValue(key);
+  BOOST_OUTCOME_CO_TRY(co_await keeper.Commit());
+  co_return change;
+}
+
 ModStore StoreOf(const Leg& leg, const std::string& mod) {
   return {leg.state().settings.principal.value_or(""), mod};
 }
@@ -34,7 +56,7 @@ Task<Result<Json>> AsJson(Task<Result<T>> task) {
 
 Task<Result<Json>> GetState(const kernel::Scope& scope, const StateGet& event) {
   WiringOf(scope).prompt.NoteRead(scope.key(), event);
-  StateValue stored = ValueOf(StateOf(scope), event.mod, event.key);
+  StateValue stored = ValueOf(KeeperOf(scope, event.mod).state(), event.mod, event.key);
   const StateValue whole{JournalOf(scope).Unmasked(std::move(stored.value), stored.secrets),
                          stored.version};
   return Remember(JournalOf(scope), scope, StateGet::kName, ToJson(event), ToJson(whole));
@@ -46,6 +68,13 @@ Task<Result<Json>> SetState(kernel::Scope scope, StateSet event) {
   if (journal.HasSecret(event.key))
     co_return Error{ErrorCode::kRefused, "the key holds a secret, and keys are not masked"};
   const std::string digest = journal.DigestOf(StateSet::kName, ToJson(event));
+  if (Journal& keeper = KeeperOf(scope, event.origin); &keeper != &journal) {
+    const std::string key = Key::OfSubagent(Leg::Of(scope).info().id, scope.key(), digest);
+    const auto write = [&] { return SetForSubagent(keeper, key, digest, event); };
+    co_return co_await PerformEffect(journal, scope,
+                                     {std::string(StateSet::kName), ToJson(event), true, write});
+  }
+  journal.driver().TakeWritesBefore(scope.key());
   if (journal.Consult(scope.key(), digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
     const std::int64_t version = ValueOf(StateOf(scope), event.origin, event.key).version;
     if (event.if_version.value_or(version) != version)

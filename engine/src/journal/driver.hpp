@@ -39,6 +39,9 @@ class Driver {
   }
   // The same for a timer, which may never fire.
   virtual Task<bool> Fire(const std::string& /*key*/, Task<bool> wait) { return wait; }
+  // Runs a tool whose result is recorded, for the events that it raises. Only a replay has cause
+  // to.
+  virtual Task<> Retrace(Task<> /*tool*/) { co_return; }
   // In a backtest, what came of this very request when the session ran, or null.
   virtual const EffectFinished* Precedent(const EffectStarted& /*asked*/) const { return nullptr; }
   // The error to give if `what`, which would change the world or cost money, must not be done.
@@ -63,6 +66,10 @@ class Driver {
   virtual const Record* Upcoming(std::string_view /*type*/, std::string_view /*key*/) const {
     return nullptr;
   }
+  // Applies what subagents are known to have written to the state before the host call at `key`.
+  virtual void TakeWritesBefore(std::string_view /*key*/) {}
+  // Whether the session has shared mods with its subagents. A replay may be given other mods.
+  virtual bool SharesMods(bool as_things_stand) const { return as_things_stand; }
   virtual bool has_timeouts() const { return false; }
   // Where the host call at `key` is known to end; otherwise 0.
   virtual std::int64_t SeqOfCall(std::string_view /*key*/) const { return 0; }

@@ -6,7 +6,12 @@
 namespace modrail::engine {
 
 void Journal::Write(RecordBody body, const std::string& starts_task) {
-  if (!failure_) driver_->Write({state_.seq, clock_->NowMs(), std::move(body)}, starts_task);
+  if (failure_) return;
+  Record record{state_.seq, clock_->NowMs(), std::move(body)};
+  // That one belongs to no opening.
+  if (family_->is_numbered && record.As<SessionDescended>() == nullptr)
+    record.family_seq = ++family_->seq;
+  driver_->Write(std::move(record), starts_task);
 }
 
 void Journal::WriteOnce(const std::string& key, RecordBody body) {
@@ -117,20 +122,25 @@ bool Journal::ReportUnclaimed(const std::string& subject) {
   return any;
 }
 
+void Journal::JoinFamilyOf(const Journal& parent) {
+  const std::shared_ptr<Family> own = std::exchange(family_, parent.family_);
+  for (const std::string& secret : own->secrets) AddSecret(secret);
+}
+
 void Journal::AddSecret(std::string secret) {
-  if (!IsPlaceholder(secret) && std::ranges::count(secrets_, secret) == 0)
-    secrets_.push_back(std::move(secret));
+  if (!IsPlaceholder(secret) && std::ranges::count(secrets(), secret) == 0)
+    family_->secrets.push_back(std::move(secret));
 }
 
 bool Journal::HasSecret(const Json& value) const {
-  if (secrets_.empty()) return false;
+  if (secrets().empty()) return false;
   if (value.is_string()) return Masked(value) != value.get_ref<const std::string&>();
   return value.is_structured() && std::any_of(value.begin(), value.end(),
                                               [this](const Json& each) { return HasSecret(each); });
 }
 
 std::string Journal::Masked(std::string text) const {
-  return MaskSecrets(std::move(text), secrets_);
+  return MaskSecrets(std::move(text), secrets());
 }
 
 std::string Journal::DigestOf(std::string_view kind, const Json& request) const {
@@ -139,7 +149,7 @@ std::string Journal::DigestOf(std::string_view kind, const Json& request) const 
 }
 
 Json Journal::Unmasked(Json value, std::span<const std::string> names) {
-  if (!Unmask(value, names, secrets_)) has_lost_a_secret_ = true;
+  if (!Unmask(value, names, secrets())) has_lost_a_secret_ = true;
   return value;
 }
 

@@ -69,9 +69,16 @@ class Journal : public std::enable_shared_from_this<Journal> {
   // Whether anything at or beneath `key` has a result, or cannot be done over.
   bool HasBegun(const std::string& key) const;
 
+  // Mods that a session shares with its subagents carry values from one to another. So the journals
+  // mask the same secrets, and their records are numbered together, for a replay.
+
+  void JoinFamilyOf(const Journal& parent);
+  // From here on each record of the family has a `family_seq`.
+  void NumberFamily() { family_->is_numbered = true; }
+
   // See Registrar::Secret.
   void AddSecret(std::string secret);
-  const std::vector<std::string>& secrets() const { return secrets_; }
+  const std::vector<std::string>& secrets() const { return family_->secrets; }
   bool HasSecret(const Json& value) const;
   // As the log would have it. A digest is made of this, since a resume or a replay knows no more.
   std::string Masked(std::string text) const;
@@ -89,12 +96,18 @@ class Journal : public std::enable_shared_from_this<Journal> {
   const std::optional<Error>& failure() const { return failure_; }
 
  private:
+  struct Family {
+    std::vector<std::string> secrets;
+    bool is_numbered = false;
+    std::int64_t seq = 0;
+  };
+
   std::shared_ptr<EventStore> store_;
   std::shared_ptr<Clock> clock_;
   std::string session_id_;
   SessionState state_;
   std::map<std::string, bool> inherited_;  // Unsafe starts of earlier legs: key to "claimed".
-  std::vector<std::string> secrets_;
+  std::shared_ptr<Family> family_ = std::make_shared<Family>();
   bool has_lost_a_secret_ = false;
   std::optional<Error> failure_;
   std::unique_ptr<Driver> driver_;

@@ -36,11 +36,16 @@ std::string Key::OfOutside(std::int64_t opening, std::int64_t number, bool seale
   return Concat("outside", opening, sealed ? "/sealed" : "/", number);
 }
 
+std::string Key::OfSubagent(std::string_view agent_id, Key place, std::string_view digest) {
+  return "agent" + ShortDigest({agent_id, place.text_, digest});
+}
+
 Key::Kind Key::kind() const {
   if (text_.starts_with('r') && text_.find_first_of("0123456789") == 1) return Kind::kRun;
   if (text_.starts_with("end")) return Kind::kEnding;
   if (text_.starts_with("close")) return Kind::kClosing;
   if (text_.starts_with("timer")) return Kind::kTimer;
+  if (text_.starts_with("agent")) return Kind::kSubagent;
   return text_.starts_with("store") ? Kind::kStore : Kind::kOther;
 }
 

@@ -47,6 +47,7 @@ inline Json FlatJson(const Record& record) {
   Json json = RecordToJson(record)["payload"];
   if (!json.is_object()) json = {{"payload", std::move(json)}};
   if (json.contains("type")) json["agent_type"] = json["type"];
+  json.erase("family_seq");
   json["type"] = record.type();
   return json;
 }

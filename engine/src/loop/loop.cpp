@@ -176,9 +176,9 @@ Task<> StopAtLimit(Leg& leg) {
 // Says whether the run may take another step.
 Task<bool> PassBoundary(Leg& leg) {
   // What is posted to the session at the top holds for its subagents too.
-  for (Leg* each = &leg; each != nullptr;
-       each = each->parent() ? each->parent()->leg.get() : nullptr)
-    co_await each->TakeInbox();
+  co_await leg.TakeInbox();
+  for (const Leg* each = &leg; each->parent(); each = each->parent()->leg.get())
+    co_await leg.driver().Oversee(each->parent()->leg->TakeInbox());
   co_await leg.driver().Oversee(StopAtLimit(leg));
   co_return leg.state().run_open() && !leg.journal().failure();
 }

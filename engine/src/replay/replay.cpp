@@ -1,111 +1,13 @@
 #include "modrail/engine/replay.hpp"
 
-#include "engine/src/control/outside.hpp"
 #include "engine/src/journal/record_fields.hpp"
 #include "engine/src/replay/detached.hpp"
 #include "engine/src/replay/dry_run_driver.hpp"
-#include "engine/src/replay/tape.hpp"
+#include "engine/src/replay/family.hpp"
 
 namespace modrail {
 namespace engine {
 namespace {
-
-// More turns of the loop than lie between any two things that the engine does by itself.
-constexpr int kQuietTurns = 24;
-constexpr std::chrono::milliseconds kIdleTick{2};
-constexpr int kTicksBeforeReordering = 5;
-constexpr int kTicksBeforeGivingUp = 250;
-
-// Plays one opening: starts what its user started, and feeds the engine whenever that has settled.
-class Player {
- public:
-  Player(std::shared_ptr<Leg> leg, Tape& tape, SessionState& truth, const ReplayReport& report)
-      : leg_(std::move(leg)), tape_(tape), truth_(truth), report_(report) {}
-
-  Task<> Play(SessionOpened opened) {
-    Start(RaiseOpeningStations(*leg_, std::move(opened)));
-    do {
-      co_await PlayToCut();
-      tape_.Mute();
-      leg_->run().Cancel();
-      act_->Cancel();
-      (void)co_await Clock::System()->Within(leg_->options().handler_budget, EndOfAct());
-    } while (GoPastCut());
-  }
-
- private:
-  void Start(Task<> task) { act_ = Job::Start(leg_->executor(), std::move(task)); }
-
-  Task<bool> EndOfAct() {
-    while (!act_->done()) co_await Settle();
-    co_return true;
-  }
-
-  bool GoPastCut() {
-    const bool more = tape_.SkipCut() && !report_.divergence;
-    const auto played = more ? tape_.played() : std::span(tape_.records());
-    for (; evolved_ < played.size(); ++evolved_) Evolve(truth_, played[evolved_]);
-    if (more) leg_->journal().state_for_driver() = truth_;
-    return more;
-  }
-
-  Task<> Settle() {
-    for (int quiet = 0; quiet < kQuietTurns; ++quiet) {
-      const std::int64_t before = tape_.activity();
-      co_await asio::post(leg_->executor(), asio::use_awaitable);
-      if (tape_.activity() != before) quiet = 0;
-    }
-  }
-
-  // Says whether the record that is due is the beginning of something that the user did.
-  bool StartNextAct() {
-    const Record& due = *tape_.Due();
-    const auto ignore = []<class T>(Task<T> task) -> Task<> { (void)co_await std::move(task); };
-    if (!act_->done() || leg_->run().is_closing()) return false;
-    if (IsAnyOf<RunStarted, RunResumed>(due) && std::exchange(started_at_, due.seq) != due.seq) {
-      Start(ignore(
-          RunLeg(leg_, IsAnyOf<RunStarted>(due) ? RunOrder{*due.As<RunStarted>()} : RunOrder())));
-      return true;
-    }
-    if (const auto* raised = due.As<EventRaised>();
-        raised != nullptr && std::exchange(started_at_, due.seq) != due.seq) {
-      Start(ignore(RaiseFromOutside(leg_, *raised)));
-      return true;
-    }
-    if (!IsAnyOf<SessionClosed>(due) && KeyOf(due).kind() != Key::Kind::kClosing) return false;
-    const auto closed = std::ranges::find_if(tape_.records(), IsAnyOf<SessionClosed>);
-    Start(ignore(CloseLeg(leg_, closed->As<SessionClosed>()->reason)));
-    return true;
-  }
-
-  Task<> PlayToCut() {
-    for (int idle = 0; co_await Settle(), tape_.Due() != nullptr && !report_.divergence;) {
-      const std::int64_t before = tape_.activity();
-      if (tape_.Advance() || tape_.ReleaseAwaiting() || StartNextAct() ||
-          (idle >= kTicksBeforeReordering && tape_.ServeOutOfOrder())) {
-        leg_->approvals().Announce(leg_->state());
-        idle = 0;
-        continue;
-      }
-      co_await leg_->clock().Sleep(kIdleTick);
-      // A handler may be waiting for something of its own, and has its budget for that.
-      const bool busy =
-          leg_->frames_at_work() > 0 || tape_.is_reading() || tape_.activity() != before;
-      idle = busy ? 0 : idle + 1;
-      if (idle < kTicksBeforeGivingUp) continue;
-      tape_.GiveUpWaiting();
-      idle = 0;
-    }
-  }
-
-  std::shared_ptr<Leg> leg_;
-  Tape& tape_;
-  SessionState& truth_;  // What the records add up to, as far as `evolved_`.
-  const ReplayReport& report_;
-  std::size_t evolved_ = 0;
-  std::shared_ptr<Job> act_;
-  std::int64_t started_at_ = 0;
-};
 
 // It is never opened, and only stands for a subagent's place and its tools.
 std::shared_ptr<Leg> ParentStandIn(const asio::any_io_executor& executor, LegOptions options) {
@@ -122,10 +24,8 @@ class Replayer {
   Task<Result<void>> ReplaySession(std::string id, std::optional<ParentLink> link) {
     if (!visited_.insert(id).second) co_return Ok();
     Progress progress{id, std::move(link)};
-    BOOST_OUTCOME_CO_TRY(progress.imported_seq, co_await store_->ImportedSeq(id));
     ++report.sessions;
     BOOST_OUTCOME_CO_TRY(co_await ReplayOpenings(progress));
-    if (report.divergence) report.divergence->session_id = id;
     for (const AgentSpawned& spawned : progress.agents) {
       if (report.divergence) break;
       const auto parent =
@@ -144,7 +44,6 @@ class Replayer {
   struct Progress {
     std::string id;
     std::optional<ParentLink> link;
-    std::int64_t imported_seq = 0;
     SessionState truth;
     std::vector<AgentSpawned> agents;
     std::int64_t erased_ms = 0;  // The latest erasure from the records so far.
@@ -185,17 +84,15 @@ class Replayer {
         progress.agents.push_back(*record.As<AgentSpawned>());
     }
     const std::size_t checkable = CountUnerased(progress, records);
-    // One that names no session was made from another program's transcript.
-    const bool plays = wanted && opened != nullptr && !opened->session_id.empty() && checkable > 0;
+    // One that names no session was made from another program's transcript. One that lies within
+    // an opening of the session at the top has been played with that.
+    const bool plays = wanted && opened != nullptr && !opened->session_id.empty() &&
+                       !opened->root_opening && checkable > 0;
     const auto end = records.begin() + static_cast<std::ptrdiff_t>(plays ? checkable : 0);
     if (plays) {
-      SessionOpened shown = *opened;
-      if (records[0].seq <= progress.imported_seq) shown.settings.embedder = nullptr;
-      BOOST_OUTCOME_CO_TRY(auto mods, options_.mods_for(shown));
-      const SessionOpened whole = *opened;
       std::vector<Record> played(std::make_move_iterator(records.begin()),
                                  std::make_move_iterator(end));
-      BOOST_OUTCOME_CO_TRY(co_await Play(progress, whole, std::move(played), std::move(mods)));
+      BOOST_OUTCOME_CO_TRY(co_await Play(progress, std::move(played)));
     }
     for (auto rest = end; rest != records.end(); ++rest) Evolve(progress.truth, *rest);
     co_return Ok();
@@ -214,27 +111,54 @@ class Replayer {
     return count;
   }
 
-  Task<Result<void>> Play(Progress& progress, SessionOpened opened, std::vector<Record> records,
-                          std::vector<Mod> mods) {
-    const auto executor = co_await asio::this_coro::executor;
-    const auto leg =
-        std::make_shared<Leg>(executor, LegOptions{.runner = RunnerWith(std::move(mods)),
-                                                   .session_id = opened.session_id,
-                                                   .parent = progress.link,
-                                                   .stored_as = progress.id});
-    Tape& tape = Detach<Tape>(*leg, progress.truth, executor, std::move(records), report);
-    const Result<void> registered = co_await RegisterDetached(
-        *leg, opened.settings.root, opened.settings.principal.value_or(""),
-        opened.edition.value_or(1));
-    if (registered) co_await Player(leg, tape, progress.truth, report).Play(std::move(opened));
-    co_await DropDetached(leg);
-    co_return registered;
+  Task<Result<void>> GiveMods(Part& part) {
+    const std::string id = part.options.stored_as.value_or(part.options.session_id);
+    BOOST_OUTCOME_CO_TRY(const std::int64_t imported_seq, co_await store_->ImportedSeq(id));
+    SessionOpened shown = *part.records[0].As<SessionOpened>();
+    if (part.records[0].seq <= imported_seq) shown.settings.embedder = nullptr;
+    BOOST_OUTCOME_CO_TRY(auto mods, options_.mods_for(shown));
+    part.options.runner = RunnerWith(std::move(mods));
+    co_return Ok();
+  }
+
+  Task<Result<void>> Play(Progress& progress, std::vector<Record> records) {
+    Part own{{.session_id = records[0].As<SessionOpened>()->session_id,
+              .parent = progress.link,
+              .stored_as = progress.id},
+             std::move(progress.truth),
+             std::move(records)};
+    BOOST_OUTCOME_CO_TRY(auto parts, co_await LoadSubagentParts(*store_, own));
+    parts.insert(parts.begin(), std::move(own));
+    const std::vector<Record> unchecked = CutAtFirstGap(parts);
+    if (parts[0].records.empty()) {
+      progress.truth = std::move(parts[0].truth);
+    } else {
+      for (Part& part : parts) {
+        BOOST_OUTCOME_CO_TRY(co_await GiveMods(part));
+      }
+      BOOST_OUTCOME_CO_TRY(progress.truth, co_await PlayTogether(std::move(parts), report));
+    }
+    for (const Record& record : unchecked) Evolve(progress.truth, record);
+    co_return Ok();
   }
 
   std::shared_ptr<EventStore> store_;
   ReplayOptions options_;
   std::set<std::string> visited_;
 };
+
+// The session at the top, if this is a subagent that has shared mods with it.
+Task<Result<std::optional<std::string>>> RootThatSharesMods(EventStore& store, std::string id) {
+  BOOST_OUTCOME_CO_TRY(const auto agent, co_await LoadAgentIdentity(store, id));
+  std::optional<std::string> root;
+  if (!agent) co_return root;
+  const auto look = [&](const Record& record) {
+    const auto* opened = record.As<SessionOpened>();
+    if (opened != nullptr && opened->root_opening) root = agent->root_id;
+  };
+  BOOST_OUTCOME_CO_TRY(co_await ForEachRecord(store, id, 0, look));
+  co_return root;
+}
 
 // The parents of a subagent whose session is replayed alone.
 Task<Result<std::optional<ParentLink>>> ParentLinkOf(std::shared_ptr<EventStore> store,
@@ -259,6 +183,11 @@ Task<Result<std::optional<ParentLink>>> ParentLinkOf(std::shared_ptr<EventStore>
 Task<Result<ReplayReport>> Replay(std::shared_ptr<EventStore> store, std::string session_id,
                                   ReplayOptions options) {
   constexpr int kGenerationsMax = 100;  // An imported file might hold a cycle.
+  BOOST_OUTCOME_CO_TRY(auto root, co_await engine::RootThatSharesMods(*store, session_id));
+  if (root) {
+    session_id = std::move(*root);
+    options.after_seq = 0;
+  }
   BOOST_OUTCOME_CO_TRY(auto link,
                        co_await engine::ParentLinkOf(store, session_id, kGenerationsMax));
   engine::Replayer replayer(std::move(store), std::move(options));

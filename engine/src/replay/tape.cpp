@@ -4,6 +4,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "engine/src/journal/record_fields.hpp"
 #include "engine/src/replay/divergence.hpp"
@@ -53,7 +54,35 @@ bool ComesFromOutside(const Record& record) {
     return answered->inbox_id || answered->by == kernel::kEngine;
   return IsAnyOf<PreemptRequested, SteerQueued, InboxIgnored, RunTicked, EffectMismatched,
                  UnknownRecord>(record) ||
-         KeyOf(record).kind() == Key::Kind::kStore || KeyOf(record).is_sealed();
+         KeyOf(record).kind() == Key::Kind::kStore ||
+         KeyOf(record).kind() == Key::Kind::kSubagent || KeyOf(record).is_sealed();
+}
+
+// The key of the tool whose own host call is at `key`; empty if it is none.
+Key ToolThatAsks(Key key) {
+  if (!key.is_within_tool()) return {};
+  const std::string_view part = key.text().substr(key.parent().text().size());
+  return Key(part).is_within_tool() && !part.starts_with("/tool.output:") ? key.parent() : Key();
+}
+
+// Whether it lies within a tool that a replay does not run, or within the redactors of any.
+bool IsOutOfSight(Key key, const std::set<std::string_view>& retraced_tools) {
+  if (key.text().find("/tool.output:") != std::string_view::npos) return true;
+  for (; key.is_within_tool(); key = key.parent()) {
+    const Key tool = ToolThatAsks(key);
+    if (!tool.empty() && !retraced_tools.contains(tool.text())) return true;
+  }
+  return false;
+}
+
+std::set<std::string_view> RetracedTools(const std::vector<Record>& records) {
+  std::set<std::string_view> keys;
+  for (const Record& record : records) {
+    if (const auto* started = record.As<ToolStarted>();
+        started != nullptr && started->retraced == true)
+      keys.insert(started->key);
+  }
+  return keys;
 }
 
 // Those that an earlier opening has begun, and that this one may end.
@@ -125,6 +154,8 @@ Tape::Tape(Journal& journal, const asio::any_io_executor& executor, std::vector<
       report_(report) {
   Classify();
   FindCuts();
+  while (first_numbered_ < records_.size() && !records_[first_numbered_].family_seq)
+    ++first_numbered_;
   for (std::size_t i = 0; i < records_.size(); ++i) unplayed_[IdentityOf(records_[i])].push_back(i);
 }
 
@@ -146,11 +177,12 @@ void Tape::Classify() {
       skipped_handlers.push_back(KeyOf(record).actor());
   }
   std::set<std::string_view> inner_calls = CallsWithinTools(journal_.state());
+  const std::set<std::string_view> retraced_tools = RetracedTools(records_);
   for (const Record& record : records_) {
     const Key key = KeyOf(record);
     const auto holds_key = [key](Key handler) { return key.IsAtOrBeneath(handler); };
     const bool inner = key.empty() ? inner_calls.contains(CallOf(record))
-                                   : key.is_within_tool() || IsOrphansEnd(record) ||
+                                   : IsOutOfSight(key, retraced_tools) || IsOrphansEnd(record) ||
                                          std::ranges::any_of(skipped_handlers, holds_key);
     if (inner && CallOf(record).starts_with("ext_") &&
         IsAnyOf<CallRequested, ToolStarted, ApprovalRequested>(record))
@@ -206,6 +238,25 @@ std::int64_t Tape::SeqOfCall(std::string_view key) const {
   return 0;
 }
 
+// What has no number after the first that has one was added by another process, later.
+std::int64_t Tape::PlaceInFamily() const {
+  constexpr std::int64_t kLast = std::numeric_limits<std::int64_t>::max();
+  if (cursor_ < first_numbered_) return 0;
+  if (cursor_ < records_.size()) return records_[cursor_].family_seq.value_or(kLast);
+  return IsAnyOf<SessionClosed>(records_.back()) ? records_.back().family_seq.value_or(kLast)
+                                                 : kLast;
+}
+
+void Tape::TakeWritesBefore(std::string_view key) {
+  if (muted_ || first_numbered_ == records_.size()) return;
+  const std::size_t index = std::min(FindUnplayed(Identity(kAnyResult, key)),
+                                     FindUnplayed(Identity(StateWritten::kType, key)));
+  if (index >= cut().first) return;
+  for (std::size_t i = cursor_; i < index; ++i) {
+    if (!is_played_[i] && KeyOf(records_[i]).kind() == Key::Kind::kSubagent) Play(i);
+  }
+}
+
 void Tape::Play(std::size_t index) {
   ++activity_;
   is_played_[index] = true;
@@ -247,6 +298,8 @@ void Tape::CheckNothingIsMissingBefore(std::size_t index) {
       return key.text().starts_with(start);
     };
     if (key.kind() == Key::Kind::kTimer || std::ranges::any_of(spawners_, is_its_own)) return;
+    // A handler in a subagent may have sent it, at any time.
+    if (records_[i].family_seq && IsAnyOf<PromptQueued>(records_[i])) return;
     // What a mod runs in the background may outlast the station.
     if (std::ranges::count(waiters_, KeyOf(records_[i]).text(), &Waiter::key) == 0)
       Diverge(&records_[i], nullptr);
@@ -267,7 +320,9 @@ void Tape::WriteUnknown(const Record& record) {
 }
 
 void Tape::Diverge(const Record* recorded, const Record* now) {
-  if (!report_.divergence) report_.divergence = DescribeDivergence(records_, *recorded, now);
+  if (report_.divergence) return;
+  report_.divergence = DescribeDivergence(records_, *recorded, now);
+  report_.divergence->session_id = journal_.session_id();
 }
 
 // Whether the first time round, what is at `key` was abandoned: before any result of it the run is
@@ -278,7 +333,9 @@ bool Tape::EndsSuspended(const std::string& key) const {
   for (std::size_t i = cursor_; i < end; ++i) {
     const Record& record = records_[i];
     if (is_played_[i]) continue;
-    if (IsAnyOf<RunSuspended>(record) || (IsAnyOf<ToolStarted>(record) && KeyOf(record) == key))
+    if (IsAnyOf<RunSuspended>(record)) return true;
+    if (IsAnyOf<ToolStarted>(record) &&
+        (KeyOf(record) == key || KeyOf(record) == ToolThatAsks(key)))
       return true;
     if (KeyOf(record).is_ahead() && !Key(key).is_ahead()) return true;
   }

@@ -27,9 +27,12 @@ class Tape final : public Driver {
   Task<Page> Read(Task<Page> reading) override;
   Task<> Produce(const std::string& key, const EffectStarted* request, Task<> work) override;
   Task<bool> Fire(const std::string& key, Task<bool> wait) override;
+  Task<> Retrace(Task<> tool) override { return tool; }
   Task<> TakeInputs() override;
+  void TakeWritesBefore(std::string_view key) override;
   // It looks no further than the next cut.
   const Record* Upcoming(std::string_view type, std::string_view key) const override;
+  bool SharesMods(bool) const override { return first_numbered_ < records_.size(); }
   bool has_timeouts() const override { return has_timeouts_; }
   std::int64_t SeqOfCall(std::string_view key) const override;
   bool SteersBefore(Key station) const override;
@@ -49,6 +52,9 @@ class Tape final : public Driver {
 
   // The record that is due; null at a cut or at the end.
   const Record* Due() const { return cursor_ < cut().first ? &records_[cursor_] : nullptr; }
+  bool IsInputDue() const { return Due() != nullptr && kinds_[cursor_] == Kind::kInput; }
+  // Where the record or the cut that is due stands among those of the family's other tapes.
+  std::int64_t PlaceInFamily() const;
   // Ignores whatever the engine does, until SkipCut.
   void Mute();
   // Moves on to the record after the cut. Says whether there is one.
@@ -93,6 +99,7 @@ class Tape final : public Driver {
   std::map<std::string, std::deque<std::size_t>> unplayed_;  // By identity.
   std::deque<Cut> cuts_;                                     // The last begins at the end.
   std::size_t cursor_ = 0;                                   // The first that is not played.
+  std::size_t first_numbered_ = 0;                           // The first that has a `family_seq`.
   std::vector<Waiter*> waiters_;
   int awaiting_inputs_ = 0;
   std::int64_t releases_ = 0;

@@ -123,6 +123,17 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
   co_return Ok();
 }
 
+void JoinFamily(Leg& leg, SessionOpened& opened) {
+  if (!leg.parent()) {
+    if (!OpenAgents(leg.info().id, leg.state()).empty()) leg.journal().NumberFamily();
+    return;
+  }
+  const Leg& parent = *leg.parent()->leg;
+  leg.journal().JoinFamilyOf(parent.journal());
+  leg.wiring().Inherit(parent.wiring());
+  opened.root_opening = leg.root().state().openings;
+}
+
 Result<std::optional<AgentIdentity>> AgentOf(const Leg& leg) {
   if (const auto& link = leg.parent())
     return std::optional(AgentIdentity{link->spawned.type, link->leg->info().id,
@@ -225,6 +236,7 @@ Task<Result<void>> RegisterMods(Leg& leg, SessionOpened& opened) {
     co_return Error{ErrorCode::kMiswired,
                     Concat("the session requires the mod \"", name, "\", which is not loaded")};
   }
+  if (leg.SharesMods()) JoinFamily(leg, opened);
   co_return Ok();
 }
 

@@ -86,6 +86,8 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   const RunnerOptions& runner() const { return *given_.runner; }
   const std::optional<ParentLink>& parent() const { return given_.parent; }
   const Leg& root() const { return parent() ? parent()->leg->root() : *this; }
+  // Whether the session at the top shares any mod with its subagents.
+  bool SharesMods() const { return !root().wiring_.shared_mods.empty(); }
   const SessionInfo& info() const { return info_; }
   Clock& clock() const { return *runner().clock; }
   EventStore& store() const { return *runner().store; }

@@ -54,6 +54,8 @@ void Registrar::ForgetStateAtClear(std::string prefix) {
   leg_.wiring().forgotten_at_clear.push_back({mod_, std::move(prefix)});
 }
 
+void Registrar::ShareWithSubagents() { leg_.wiring().shared_mods.insert(mod_); }
+
 void Registrar::AddService(std::string_view event, engine::Service service) {
   leg_.wiring().services.emplace(event,
                                  std::make_shared<const engine::Service>(std::move(service)));

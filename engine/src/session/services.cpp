@@ -91,7 +91,7 @@ Task<Result<Json>> CallService(kernel::Scope scope, std::string_view name, const
 
 Task<> RecallSecrets(Leg& leg, const SessionSettings& settings) {
   if (leg.parent()) {
-    for (const std::string& secret : leg.parent()->leg->journal().secrets())
+    for (const std::string& secret : std::vector(leg.parent()->leg->journal().secrets()))
       leg.journal().AddSecret(secret);
   }
   // The log has only the names of these variables, so their values must be read again.

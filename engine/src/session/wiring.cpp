@@ -31,6 +31,19 @@ const ModelPrice* FindPrice(const PriceTable& prices, const std::string& model) 
 
 namespace engine {
 
+void Wiring::Inherit(const Wiring& parent) {
+  for (const auto& [name, tool] : parent.tools) {
+    if (shared_mods.contains(tool->identity->mod)) tools.emplace(name, tool);
+  }
+  // A script's types are called "MOD:NAME". What it has registered wins over a file, there too.
+  for (const auto& [name, definition] : parent.agents) {
+    const auto is_owner = [&type = name](const std::string& mod) {
+      return type.starts_with(mod + ":");
+    };
+    if (std::ranges::any_of(shared_mods, is_owner)) agents[name] = definition;
+  }
+}
+
 Result<void> Wiring::AddTool(const std::string& mod, Tool tool) {
   const std::string name = tool.name;
   const auto miswired = [&](std::string_view problem) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct Wiring {
   std::map<std::string, CommandDefinition> commands;
   std::map<std::string, CommandDefinition> prompt_commands;  // Those that stand for a prompt.
   std::vector<StatePrefix> forgotten_at_clear;
+  std::set<std::string> shared_mods;  // See Registrar::ShareWithSubagents.
   std::map<std::string_view, std::shared_ptr<const Service>> services;  // By event.
   // By event, in the place of the engine's own bottom.
   std::map<std::string_view, std::function<Task<Result<Json>>(const kernel::Scope&, const void*)>>
@@ -46,6 +48,8 @@ struct Wiring {
   bool tools_changed = true;  // Since the model was last told of them.
   PromptNotes prompt;
 
+  // Takes over the tools and the agents that the shared mods have registered in `parent`.
+  void Inherit(const Wiring& parent);
   Result<void> AddTool(const std::string& mod, Tool tool);
   Result<void> AddCommand(const std::string& mod, CommandDefinition command);
   std::shared_ptr<const RegisteredTool> FindTool(std::string_view name) const;

@@ -57,6 +57,34 @@ Task<> PerformTool(Scope scope, SharedCall call, Json input, bool safe, bool is_
                                    call->requested_by});
 }
 
+Task<> RetraceTool(Scope scope, SharedCall call, Json input) {
+  Host host(std::make_shared<kernel::Frame>(scope, call->registered->identity, "tool"));
+  const ToolInvocation invocation{call->use.id, std::move(input),
+                                  Leg::Of(scope).IdempotencyKey(scope.key())};
+  try {
+    (void)co_await call->registered->tool.run(host, invocation);
+  } catch (...) {
+    if (IsCancellation(std::current_exception())) throw;
+  }
+}
+
+// Records the tool's start, and has its result produced.
+Task<Result<void>> StartTool(Scope scope, SharedCall call, Json input, ToolStarted started,
+                             bool safe) {
+  Leg& leg = Leg::Of(scope);
+  const bool reattaches = started.reattached == true;
+  const Record* recorded = leg.driver().Upcoming(ToolStarted::kType, scope.key());
+  const bool is_retraced =
+      call->registered->tool.only_asks_host &&
+      (recorded != nullptr ? recorded->As<ToolStarted>()->retraced == true : leg.SharesMods());
+  if (is_retraced) started.retraced = true;
+  leg.journal().Write(std::move(started));
+  BOOST_OUTCOME_CO_TRY(co_await leg.journal().Commit());
+  if (is_retraced) co_await leg.driver().Retrace(RetraceTool(scope, call, input));
+  co_return co_await leg.journal().Perform(
+      scope.key(), {}, PerformTool(scope, call, std::move(input), safe, reattaches));
+}
+
 // Gives the call's outcome if it may not run.
 Task<std::optional<ToolOutcome>> SeekApproval(Scope scope, SharedCall call, Json& input,
                                               ApprovalRequested request) {
@@ -136,8 +164,8 @@ Task<ToolOutcome> RunEffect(Scope scope, SharedCall call, Json input) {
     ToolStarted started{call->use.id, key, digest, tool.name, {}, safe, call->requested_by};
     if (input != call->use.input) started.input.emplace(input);
     if (reattaches) started.reattached = true;
-    const Result<void> performed = co_await journal.Perform(
-        key, std::move(started), PerformTool(scope, call, std::move(input), safe, reattaches));
+    const Result<void> performed =
+        co_await StartTool(scope, call, std::move(input), std::move(started), safe);
     if (!performed) co_return ToolRun::Deny(performed.error().message);
   }
   // A mod that now asks for something else must not be handed the old call's result.

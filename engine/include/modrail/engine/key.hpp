@@ -8,6 +8,7 @@
 //            "r" RUN "/" NAME STEP ["+" DETOURS]  a station of the loop; a call adds "." INDEX
 //            "end" RUN "-" STEP                   turn.complete, which lies outside its run
 //            "timer" DIGEST "/" FIRING | "outside" OPENING "/" ["sealed"] N | "store" SEQ
+//            "agent" DIGEST                       a subagent's write to the state that it shares
 //   part     EVENT ":" MOD "#" N ["?"]            the mod's Nth handler, or its catch, and then
 //              "." N | "~" N | "!" ACTION         its Nth host call, its Nth `next`, or what it did
 //            "tool." N                            a tool's Nth host call
@@ -24,7 +25,7 @@ namespace modrail {
 // is no key only makes its questions false.
 class Key {
  public:
-  enum class Kind { kOther, kRun, kEnding, kClosing, kTimer, kStore };
+  enum class Kind { kOther, kRun, kEnding, kClosing, kTimer, kStore, kSubagent };
   struct Handler {
     std::string_view event;
     std::string_view mod;
@@ -49,6 +50,8 @@ class Key {
   static std::string OfTimer(std::int64_t opening, Key setter);
   static std::string OfOutside(std::int64_t opening, std::int64_t number, bool sealed);
   static std::string OfStoreWarning(std::int64_t seq);
+  // `place` is in the subagent's own session, and `digest` is of what it asks for there.
+  static std::string OfSubagent(std::string_view agent_id, Key place, std::string_view digest);
 
   Key(std::string_view text = {}) : text_(text) {}
   Key(const std::string& text) : text_(text) {}

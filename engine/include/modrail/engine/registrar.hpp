@@ -116,6 +116,12 @@ class Registrar {
   // When the conversation is cleared, the keys of this mod's state that begin with `prefix` go too.
   void ForgetStateAtClear(std::string prefix = {});
 
+  // Says that the mod is one for the session at the top and all its subagents, although it is
+  // registered for each; see SessionInfo::Shared. They then have one state of this mod's, a
+  // subagent begins with the tools and agents that it has registered through the host, and all are
+  // replayed together, in their recorded order.
+  void ShareWithSubagents();
+
   // Keeps `object` until the session is closed. A handler's own captures may last longer, and for
   // good if they hold its Host.
   void Keep(std::shared_ptr<void> object);

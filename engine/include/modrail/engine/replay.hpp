@@ -62,7 +62,8 @@ struct ReplayOptions {
 // from the log in its recorded order. No model, tool or hook runs, and nothing is written. What a
 // tool did through the host is part of that tool, and is not decided again. Await it on one thread
 // or strand. A divergence is a finding of the report. An Error means that the log could not be
-// read, or that the mods could not be loaded.
+// read, or that the mods could not be loaded. A subagent that has shared mods with the session at
+// the top cannot be replayed alone, so for its id all of that session is.
 Task<Result<ReplayReport>> Replay(std::shared_ptr<EventStore> store, std::string session_id,
                                   ReplayOptions options);
 

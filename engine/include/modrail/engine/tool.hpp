@@ -50,6 +50,9 @@ struct Tool {
   bool gives_way = false;
   // For a read-only tool whose calls depend on their order. They do not run together with others.
   bool runs_alone = false;
+  // For a tool that, like a handler, does nothing but through the host. Where mods are shared with
+  // subagents a replay runs it, so that they hear its events. Its result is still the recorded one.
+  bool only_asks_host = false;
 
   bool only_looks() const { return read_only && !delegates; }
 };

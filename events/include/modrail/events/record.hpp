@@ -81,7 +81,10 @@ struct SessionOpened {
   std::vector<std::string> required_mods;
   std::string session_id;  // The parent's in a fork's inherited records; empty in a transcript's.
   std::optional<int> edition;  // Of the built-in mods; 1 if it is missing.
-  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id, edition)
+  // For a subagent that shares mods with the session at the top: the number of the opening of that
+  // session within which this one lies.
+  std::optional<std::int64_t> root_opening;
+  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id, edition, root_opening)
 };
 
 // The system prompt and the tools, from here on.
@@ -203,7 +206,9 @@ struct ToolStarted {
   bool safe = false;          // To repeat.
   std::optional<std::string> requested_by;
   std::optional<bool> reattached;  // It waits for what an earlier start began.
-  MODRAIL_FIELDS(ToolStarted, tool_use_id, key, digest, tool, input, safe, requested_by, reattached)
+  std::optional<bool> retraced;    // A replay runs it too; see Tool::only_asks_host.
+  MODRAIL_FIELDS(ToolStarted, tool_use_id, key, digest, tool, input, safe, requested_by, reattached,
+                 retraced)
 };
 
 struct ToolFinished {
@@ -683,6 +688,9 @@ struct Record {
   RecordBody body;
   // When text was erased from it, if any was. It is stored among the payload's fields.
   std::optional<std::int64_t> erased_ms;
+  // Its place among the records of one opening of a session and of its subagents, if those share
+  // mods: from 1 at the first subagent, without gaps. It is stored among the payload's fields too.
+  std::optional<std::int64_t> family_seq;
   bool operator==(const Record&) const = default;
 
   // The body if it is a T, else null. This and `type` may refer into the record, and must not
