@@ -108,7 +108,7 @@ Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event) {
                          .guards = definition.guards};
 }
 
-Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request) {
+Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, bool in_background) {
   Leg& leg = Leg::Of(scope);
   const std::string id = "sub-" + ShortDigest({leg.info().id, scope.key()});
   const auto plan = std::make_shared<std::optional<AgentSpawned>>();
@@ -140,6 +140,7 @@ Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request) {
   spawned.agent_id = id;
   spawned.parent_id = leg.info().id;
   if (!scope.subject().empty()) spawned.tool_use_id = scope.subject();
+  if (in_background) spawned.background = true;
   leg.journal().Write(std::move(spawned));
   co_return Ok();
 }
@@ -177,8 +178,8 @@ Task<Result<RunResult>> WorkChild(ParentLink link) {
   const std::string id = link.spawned.agent_id;
   const RunOrder order{RunStarted{link.spawned.prompt}};
   SessionOptions options = ChildOptions(parent, link.spawned);
-  auto opened =
-      co_await OpenLeg(parent.given().runner, parent.jobs(), std::move(options), std::move(link));
+  auto opened = co_await OpenLeg(parent.given().runner, parent.jobs(), std::move(options),
+                                 TakeUpAgents, std::move(link));
   if (!opened && opened.error().code == ErrorCode::kLogDamaged)
     co_return LostOutcome(id, "its session is damaged");
   BOOST_OUTCOME_CO_TRY(const auto child, std::move(opened));
@@ -203,21 +204,64 @@ Task<> Attend(ParentLink link, std::optional<RunResult>& result) {
   if (result->status != RunStatus::kSuspended) parent->journal().Write(AgentFinished{key, *result});
 }
 
-// Writes the subagent's result, or suspends the parent's run with its own.
-Task<> PerformAgent(const kernel::Scope& scope, const AgentSpawned& spawned) {
-  Leg& leg = Leg::Of(scope);
+ParentLink LinkAt(const kernel::Scope& scope, const AgentSpawned& spawned) {
+  return {Leg::Of(scope).shared_from_this(), spawned, std::string(scope.origin()), scope.depth(),
+          InRun(scope) && CanSuspend(scope)};
+}
+
+// Writes the subagent's result, or gives why it was suspended.
+Task<std::optional<RunSuspended>> WorkAgent(ParentLink link) {
+  Leg& leg = *link.leg;
+  const AgentSpawned& spawned = link.spawned;
   if (spawned.parent_id != leg.info().id) {
-    co_return leg.journal().Write(AgentFinished{
+    leg.journal().Write(AgentFinished{
         spawned.key, LostOutcome(spawned.agent_id, "this session was forked before it finished")});
+    co_return std::nullopt;
   }
   // The parent's log must name the subagent before that does anything, or a crash would lose it.
-  if (!co_await leg.journal().Commit()) co_return;
+  if (!co_await leg.journal().Commit()) co_return std::nullopt;
   std::optional<RunResult> result;
-  const ParentLink link{leg.shared_from_this(), spawned, std::string(scope.origin()), scope.depth(),
-                        InRun(scope) && CanSuspend(scope)};
   co_await Job::Join({Job::Start(leg.executor(), Attend(link, result))});
-  if (result && result->status == RunStatus::kSuspended)
-    co_await leg.run().Suspend({*result->error});
+  if (!result || result->status != RunStatus::kSuspended) co_return std::nullopt;
+  co_return RunSuspended{*result->error};
+}
+
+Task<> PerformAgent(const kernel::Scope& scope, const AgentSpawned& spawned) {
+  if (auto suspension = co_await WorkAgent(LinkAt(scope, spawned)))
+    co_await Leg::Of(scope).run().Suspend(std::move(*suspension));
+}
+
+// Each attempt is an effect, so that a replay knows when it ended, and whether by a suspension.
+Task<std::optional<RunSuspended>> AttemptInBackground(ParentLink link, int attempt) {
+  Leg& leg = *link.leg;
+  const auto at_work = leg.subagents().Enter(link.spawned.agent_id);
+  const auto work = [&link]() -> Task<Result<Json>> {
+    const std::optional<RunSuspended> suspension = co_await WorkAgent(link);
+    co_return suspension ? ToJson(*suspension) : Json();
+  };
+  const std::string key = Concat(link.spawned.key, "/work", leg.state().openings, "-", attempt);
+  const Result<Json> ended = co_await PerformEffect(
+      leg.journal(), leg.Station(key), {"agent.work", link.spawned.agent_id, true, work});
+  if (!ended || !ended.value().is_object()) co_return std::nullopt;
+  auto suspension = FromJson<RunSuspended>(ended.value());
+  co_return suspension ? std::optional(std::move(suspension).value()) : std::nullopt;
+}
+
+// The gap is held until the attempt is over.
+void WorkInBackground(ParentLink link, Gap gap) {
+  const std::shared_ptr<Leg> leg = link.leg;
+  Subagents::Background& agent = leg->subagents().background()[link.spawned.key];
+  agent = {.attempts = agent.attempts + 1, .is_at_work = true};
+  const auto attend = [](ParentLink own_link, Subagents::Background& own) -> Task<> {
+    own.suspension =
+        co_await own_link.leg->work().Supervise(AttemptInBackground(own_link, own.attempts));
+  };
+  const auto hold = std::make_shared<Gap>(std::move(gap));
+  Job::Start(leg->executor(), attend(std::move(link), agent), [leg, hold, &agent] {
+    *hold = {};
+    agent.is_at_work = false;
+    leg->run().Announce();
+  });
 }
 
 // Between turns it works under the limits of the last run.
@@ -229,19 +273,72 @@ Task<Result<Gap>> AwaitRoomForAgent(kernel::Scope scope) {
   co_return co_await AwaitGap(scope, "start a subagent", IfTurnRuns::kWait);
 }
 
+// Sees to it that the state has a subagent at the scope's key.
+Task<Result<Gap>> SpawnOnce(kernel::Scope scope, AgentRequest request, bool in_background) {
+  Leg& leg = Leg::Of(scope);
+  if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a subagent")) co_return *refusal;
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await AwaitRoomForAgent(scope));
+  if (leg.SharesMods()) leg.journal().NumberFamily();
+  if (!leg.state().agents.contains(scope.key())) {
+    BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request), in_background));
+  }
+  leg.journal().Claim(scope.key());
+  if (const auto& failure = leg.journal().failure()) co_return *failure;
+  co_return gap;
+}
+
+const AgentState* FindAgent(const SessionState& state, const std::string& id) {
+  for (const auto& [key, agent] : state.agents) {
+    if (agent.spawned.agent_id == id) return &agent;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request) {
+  Leg& leg = Leg::Of(scope);
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await SpawnOnce(scope, std::move(request), true));
+  const AgentState agent = leg.state().agents.at(scope.key());
+  // After a resume the run has taken it up already, unless it was started between turns.
+  if (!agent.result && !leg.subagents().background().contains(scope.key()))
+    WorkInBackground(LinkAt(scope, agent.spawned), std::move(gap));
+  co_return SpawnedAgent{agent.spawned.agent_id, agent.spawned.model};
+}
+
+Task<Result<RunResult>> AwaitAgent(kernel::Scope scope, std::string agent_id) {
+  Leg& leg = Leg::Of(scope);
+  const auto& background = leg.subagents().background();
+  const AgentState* agent = FindAgent(leg.state(), agent_id);
+  const auto own = agent == nullptr ? background.end() : background.find(agent->spawned.key);
+  if (own != background.end()) {
+    while (own->second.is_at_work) co_await leg.run().AwaitChange();
+    if (own->second.suspension && InRun(scope) && CanSuspend(scope))
+      co_await leg.run().Suspend(*own->second.suspension);
+    agent = FindAgent(leg.state(), agent_id);
+  }
+  if (agent != nullptr && agent->result) co_return *agent->result;
+  co_return Error{ErrorCode::kNotFound, Concat("no subagent \"", Abbreviate(agent_id, 140),
+                                               "\" of this run is at work or has ended")};
+}
+
+void TakeUpAgents(Leg& leg) {
+  for (auto& [key, agent] : leg.subagents().background()) agent.suspension.reset();
+  std::vector<ParentLink> links;
+  for (const auto& [key, agent] : leg.state().agents) {
+    if (agent.spawned.background != true || agent.result) continue;
+    const kernel::Scope scope = leg.Station(key);
+    if (!InRun(scope) || leg.subagents().background()[key].is_at_work) continue;
+    links.push_back(LinkAt(scope, agent.spawned));
+    if (const auto handler = Key(key).handler()) links.back().spawned_by = handler->mod;
+  }
+  for (ParentLink& link : links) WorkInBackground(std::move(link), {});
+}
 
 Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   Leg& leg = Leg::Of(scope);
   const auto& agents = leg.state().agents;
-  if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a subagent")) co_return *refusal;
-  BOOST_OUTCOME_CO_TRY(const Gap gap, co_await AwaitRoomForAgent(scope));
-  if (leg.SharesMods()) leg.journal().NumberFamily();
-  if (!agents.contains(scope.key())) {
-    BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request)));
-  }
-  leg.journal().Claim(scope.key());
-  if (const auto& failure = leg.journal().failure()) co_return *failure;
+  BOOST_OUTCOME_CO_TRY(const Gap gap, co_await SpawnOnce(scope, std::move(request), false));
   const AgentSpawned spawned = agents.at(scope.key()).spawned;
   if (!agents.at(scope.key()).result) {
     const auto at_work = leg.subagents().Enter(spawned.agent_id);

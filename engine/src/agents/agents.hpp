@@ -10,4 +10,12 @@ inline constexpr int kLiveAgentsMax = 64;  // Beneath one session, at all depths
 // parent's run; asking again at the same key takes it up.
 Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request);
 
+// The same up to the subagent's start. From there on a job of the leg's works it, in the
+// background.
+Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request);
+// Waits for that job, and suspends the run if the subagent was suspended.
+Task<Result<RunResult>> AwaitAgent(kernel::Scope scope, std::string agent_id);
+// See LegOptions::take_up_agents.
+void TakeUpAgents(Leg& leg);
+
 }  // namespace modrail::engine

@@ -7,6 +7,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/strand.hpp>
 
+#include "engine/src/agents/agents.hpp"
 #include "engine/src/control/outside.hpp"
 #include "engine/src/journal/run_on.hpp"
 #include "engine/src/run/opening.hpp"
@@ -144,12 +145,13 @@ Task<Result<Session>> Runner::Open(SessionOptions options) const {
                [](Task<Result<std::shared_ptr<engine::Leg>>> opening) -> Task<Result<Session>> {
                  BOOST_OUTCOME_CO_TRY(auto leg, co_await std::move(opening));
                  co_return Session(std::move(leg));
-               }(engine::OpenLeg(options_, jobs_, std::move(options))));
+               }(engine::OpenLeg(options_, jobs_, std::move(options), engine::TakeUpAgents)));
 }
 
 Task<Result<RunResult>> Runner::Run(SessionOptions options, std::string prompt) const {
   return RunOn(strand_,
-               RunOnce(engine::OpenLeg(options_, jobs_, std::move(options)), std::move(prompt)));
+               RunOnce(engine::OpenLeg(options_, jobs_, std::move(options), engine::TakeUpAgents),
+                       std::move(prompt)));
 }
 
 }  // namespace modrail

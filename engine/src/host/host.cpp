@@ -158,6 +158,14 @@ Task<Result<RunResult>> Host::RunAgent(AgentRequest request) {
                      FinishedSeq(StateOf(scope).agents, scope.key()));
 }
 
+Task<Result<SpawnedAgent>> Host::StartAgent(AgentRequest request) {
+  return WhilePaused(frame_, engine::StartAgent(frame_->Enter(), std::move(request)));
+}
+
+Task<Result<RunResult>> Host::AwaitAgent(std::string agent_id) {
+  return WhilePaused(frame_, engine::AwaitAgent(frame_->scope(), std::move(agent_id)));
+}
+
 std::vector<AgentDefinition> Host::AgentTypes() const {
   std::vector<AgentDefinition> types;
   for (const auto& [name, definition] : WiringOf(frame_->scope()).agents)

@@ -150,7 +150,26 @@ Served Serve(const Scope& scope, const CommandList&) {
   return Gives(ToJson(ListCommands(Leg::Of(scope))));
 }
 
+// As with shared state, the prompt is durable there before the subagent records that it was sent.
+Served QueueAtTheTop(Scope scope, PromptQueue event) {
+  Leg* root = &Leg::Of(scope);
+  const Json request = ToJson(event);
+  const std::string key = Key::OfSubagent(root->info().id, scope.key(),
+                                          root->journal().DigestOf(PromptQueue::kName, request));
+  while (root->parent()) root = root->parent()->leg.get();
+  const auto queue = [&]() -> Served {
+    BOOST_OUTCOME_CO_TRY(QueuePrompt(root->Station(key), event.origin, event.text));
+    BOOST_OUTCOME_CO_TRY(co_await root->journal().Commit());
+    co_return Json::object();
+  };
+  co_return co_await PerformEffect(JournalOf(scope), scope,
+                                   {std::string(PromptQueue::kName), request, true, queue});
+}
+
 Served Serve(const Scope& scope, const PromptQueue& event) {
+  if (const Leg& leg = Leg::Of(scope);
+      leg.parent() && leg.root().wiring().shared_mods.contains(event.origin))
+    return QueueAtTheTop(scope, event);
   return Done(QueuePrompt(scope, event.origin, event.text));
 }
 

@@ -5,7 +5,9 @@
 namespace modrail::engine {
 
 Task<> CloseStation(Leg& leg, RecordBody closing) {
-  if (!leg.state().agents.empty()) co_await leg.driver().Oversee(leg.subagents().EndOrphans());
+  const bool run_ends = std::holds_alternative<RunEnded>(closing);
+  if (!leg.state().agents.empty())
+    co_await leg.driver().Oversee(leg.subagents().EndOrphans(run_ends));
   leg.journal().ReportUnclaimed();
   std::vector<std::string> orphans;
   for (const auto& [id, call] : leg.state().calls) {
@@ -13,6 +15,19 @@ Task<> CloseStation(Leg& leg, RecordBody closing) {
   }
   for (const std::string& id : orphans) AnswerInterrupted(leg, id, "the run went on without it");
   leg.journal().Write(std::move(closing));
+}
+
+Task<> AwaitBackground(Leg& leg) {
+  const auto is_at_work = [](const auto& each) { return each.second.is_at_work; };
+  while (std::ranges::any_of(leg.subagents().background(), is_at_work))
+    co_await leg.run().AwaitChange();
+}
+
+Task<> JoinBackground(Leg& leg) {
+  co_await AwaitBackground(leg);
+  for (const auto& [key, agent] : leg.subagents().background()) {
+    if (agent.suspension) co_await leg.run().Suspend(*agent.suspension);
+  }
 }
 
 // Its station lies outside the run, so that nothing there can suspend a run that is over.
@@ -33,6 +48,12 @@ Task<> AnnounceEnd(Leg& leg, RunEnded ended) {
 }
 
 Task<> EndRun(Leg& leg, RunEnded ended) {
+  // A cancel has stopped them, and has waited for as long as it will.
+  if (ended.status == RunStatus::kCompleted) {
+    co_await JoinBackground(leg);
+  } else if (!leg.state().run->progress.cancelling) {
+    co_await AwaitBackground(leg);
+  }
   co_await AnnounceEnd(leg, ended);
   co_await CloseStation(leg, std::move(ended));
 }

@@ -10,10 +10,15 @@ namespace modrail::engine {
 // began there and this one did not take up.
 Task<> CloseStation(Leg& leg, RecordBody closing);
 
+// Waits until no subagent is at work in the background.
+Task<> AwaitBackground(Leg& leg);
+// The same, and suspends the run if one of them has been suspended.
+Task<> JoinBackground(Leg& leg);
+
 // Raises turn.complete, unless that was done at this step or the run had no prompt for the model.
 Task<> AnnounceEnd(Leg& leg, RunEnded ended);
 
-// Does that, and writes `ended`.
+// Waits for the background, does that, and writes `ended`.
 Task<> EndRun(Leg& leg, RunEnded ended);
 
 }  // namespace modrail::engine

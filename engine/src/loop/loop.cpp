@@ -242,6 +242,7 @@ Task<> TryToStop(Leg& leg) {
     leg.Warn(scope,
              Concat("Stop was blocked ", kStopBlocksMax, " times in a row, so the run ends"));
   }
+  co_await JoinBackground(leg);
   co_await leg.TakeInbox();
   if (co_await Steer(leg, scope)) co_return;
   co_await AnnounceEnd(leg, {RunStatus::kCompleted});

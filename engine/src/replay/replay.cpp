@@ -1,5 +1,6 @@
 #include "modrail/engine/replay.hpp"
 
+#include "engine/src/agents/agents.hpp"
 #include "engine/src/journal/record_fields.hpp"
 #include "engine/src/replay/detached.hpp"
 #include "engine/src/replay/dry_run_driver.hpp"
@@ -118,6 +119,7 @@ class Replayer {
     if (part.records[0].seq <= imported_seq) shown.settings.embedder = nullptr;
     BOOST_OUTCOME_CO_TRY(auto mods, options_.mods_for(shown));
     part.options.runner = RunnerWith(std::move(mods));
+    part.options.take_up_agents = TakeUpAgents;
     co_return Ok();
   }
 

@@ -97,6 +97,21 @@ std::set<std::string_view> CallsWithinTools(const SessionState& state) {
   return ids;
 }
 
+// The keys of those whose end may be in `records`. Nothing waits at such a key.
+std::set<std::string_view> BackgroundAgents(const SessionState& state,
+                                            const std::vector<Record>& records) {
+  std::set<std::string_view> keys;
+  for (const auto& [key, agent] : state.agents) {
+    if (agent.spawned.background == true) keys.insert(key);
+  }
+  for (const Record& record : records) {
+    if (const auto* spawned = record.As<AgentSpawned>();
+        spawned != nullptr && spawned->background == true)
+      keys.insert(spawned->key);
+  }
+  return keys;
+}
+
 // Limits and preemption depend on the clock and on other sessions.
 bool EndsByLimit(const Record& record) {
   if (const auto* suspended = record.As<RunSuspended>())
@@ -178,6 +193,7 @@ void Tape::Classify() {
   }
   std::set<std::string_view> inner_calls = CallsWithinTools(journal_.state());
   const std::set<std::string_view> retraced_tools = RetracedTools(records_);
+  const std::set<std::string_view> background = BackgroundAgents(journal_.state(), records_);
   for (const Record& record : records_) {
     const Key key = KeyOf(record);
     const auto holds_key = [key](Key handler) { return key.IsAtOrBeneath(handler); };
@@ -187,9 +203,11 @@ void Tape::Classify() {
     if (inner && CallOf(record).starts_with("ext_") &&
         IsAnyOf<CallRequested, ToolStarted, ApprovalRequested>(record))
       inner_calls.insert(CallOf(record));
-    kinds_.push_back(inner || ComesFromOutside(record) ? Kind::kInput
-                     : IsResult(record)                ? Kind::kResult
-                                                       : Kind::kDecision);
+    const bool ends_in_background =
+        IsAnyOf<AgentFinished>(record) && background.contains(key.text());
+    kinds_.push_back(inner || ends_in_background || ComesFromOutside(record) ? Kind::kInput
+                     : IsResult(record)                                      ? Kind::kResult
+                                                                             : Kind::kDecision);
   }
 }
 
@@ -298,8 +316,6 @@ void Tape::CheckNothingIsMissingBefore(std::size_t index) {
       return key.text().starts_with(start);
     };
     if (key.kind() == Key::Kind::kTimer || std::ranges::any_of(spawners_, is_its_own)) return;
-    // A handler in a subagent may have sent it, at any time.
-    if (records_[i].family_seq && IsAnyOf<PromptQueued>(records_[i])) return;
     // What a mod runs in the background may outlast the station.
     if (std::ranges::count(waiters_, KeyOf(records_[i]).text(), &Waiter::key) == 0)
       Diverge(&records_[i], nullptr);

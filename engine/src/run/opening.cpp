@@ -258,13 +258,18 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
 
 Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> runner,
                                            JobPool jobs, SessionOptions options,
+                                           std::function<void(Leg&)> take_up_agents,
                                            std::optional<ParentLink> link) {
   if (!runner->store) co_return Error{ErrorCode::kInvalidArgument, "the runner has no store"};
   BOOST_OUTCOME_CO_TRY(std::string id, ChooseSessionId(std::move(options.id)));
-  const auto [leg, driver] =
-      MakeLiveLeg(co_await asio::this_coro::executor,
-                  {std::move(runner), std::move(id), std::move(link), std::move(options.mods),
-                   std::move(options.subscriber), std::move(jobs)});
+  const auto [leg, driver] = MakeLiveLeg(co_await asio::this_coro::executor,
+                                         {.runner = std::move(runner),
+                                          .session_id = std::move(id),
+                                          .parent = std::move(link),
+                                          .mods = std::move(options.mods),
+                                          .subscriber = std::move(options.subscriber),
+                                          .jobs = std::move(jobs),
+                                          .take_up_agents = std::move(take_up_agents)});
   Result<void> opened = Ok();
   try {
     opened = co_await Open(*leg, driver, std::move(options));

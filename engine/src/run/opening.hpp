@@ -10,6 +10,7 @@ namespace modrail::engine {
 // Opens a session. If it fails, or is cancelled, no lock is left.
 Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> runner,
                                            JobPool jobs, SessionOptions options,
+                                           std::function<void(Leg&)> take_up_agents,
                                            std::optional<ParentLink> link = {});
 
 // Adds their names to `opened`.

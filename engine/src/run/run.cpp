@@ -39,8 +39,10 @@ Task<> GoRound(std::shared_ptr<Leg> leg) {
   do {
     leg->run().TakeSuspension();
     inbox_id = state.inbox_id;
+    if (const auto& take_up = leg->given().take_up_agents) take_up(*leg);
     if (!co_await Job::Outlive({Job::Start(leg->executor(), Loop(leg))})) co_return;
-    co_await leg->TakeInbox();  // Other calls may have run for long since one began to wait.
+    co_await AwaitBackground(*leg);  // Closing the session would cancel them.
+    co_await leg->TakeInbox();       // Other calls may have run for long since one began to wait.
     if (state.run->progress.cancelling) ThrowCancelled();
   } while (std::ranges::any_of(state.approvals, is_newly_answered) && !leg->journal().failure());
   leg->journal().Write(leg->run().TakeSuspension().value_or(

@@ -31,6 +31,8 @@ struct LegOptions {
   // The session whose records it reads, if that is another. A fork's first openings are its
   // parent's.
   std::optional<std::string> stored_as;
+  // Called whenever a run begins or goes on, to set its open background subagents to work.
+  std::function<void(Leg&)> take_up_agents;
 };
 
 // One opening of one session: a bus, and the parts that each own some of its state. It lives on the

@@ -86,10 +86,11 @@ std::optional<double> Subagents::CostOfTree() const {
   return cost;
 }
 
-Task<> Subagents::EndOrphans() {
+Task<> Subagents::EndOrphans(bool run_ends) {
   std::vector<AgentSpawned> orphans;
   for (const auto& [key, agent] : state_.agents) {
-    if (!agent.result && !at_work_.contains(agent.spawned.agent_id))
+    if (!agent.result && !at_work_.contains(agent.spawned.agent_id) &&
+        (run_ends || agent.spawned.background != true))
       orphans.push_back(agent.spawned);
   }
   for (const AgentSpawned& orphan : orphans) {

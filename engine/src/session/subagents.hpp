@@ -30,8 +30,17 @@ class Subagents {
   Task<> LoadCosts();
   // What the run has cost with its subagents, or nothing if part of that is not known.
   std::optional<double> CostOfTree() const;
-  // Cancels those that an earlier leg left open and that nobody has asked for again.
-  Task<> EndOrphans();
+  // Cancels those that an earlier leg left open and that nobody has asked for again. One in the
+  // background is left for as long as the run goes on.
+  Task<> EndOrphans(bool run_ends);
+
+  // How this leg has got on with one in the background.
+  struct Background {
+    int attempts = 0;
+    bool is_at_work = false;
+    std::optional<RunSuspended> suspension;  // That has ended the latest attempt.
+  };
+  std::map<std::string, Background>& background() { return background_; }  // By key.
 
  private:
   std::string id_;
@@ -40,6 +49,7 @@ class Subagents {
   Canceller cancel_;
   std::map<std::string, const Subagents*> at_work_;     // By id. Null while it opens or closes.
   std::map<std::string, std::optional<double>> costs_;  // Of those that are open but not at work.
+  std::map<std::string, Background> background_;
 };
 
 }  // namespace modrail::engine

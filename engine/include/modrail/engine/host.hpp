@@ -145,6 +145,12 @@ class Host {
   // Runs a subagent to its end, in a session of its own under the same mods, rules and limits.
   // However it ends, that is a RunResult. An Error means that it did not start.
   Task<Result<RunResult>> RunAgent(AgentRequest request);
+  // The same, but it returns once the subagent has been started. That works beside the run, which
+  // takes it up after a crash, and neither ends nor is suspended while it is at work.
+  Task<Result<SpawnedAgent>> StartAgent(AgentRequest request);
+  // Waits for the end of one that StartAgent gave. If that is suspended, so is this run. This is no
+  // event, and takes no place in the order of the handler's calls.
+  Task<Result<RunResult>> AwaitAgent(std::string agent_id);
   // The session's own agent, and the subagents of its latest run since that last compacted.
   Task<Result<std::vector<AgentInfo>>> ListAgents();
   // All that the mods have registered, by name.

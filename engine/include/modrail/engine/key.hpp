@@ -8,7 +8,7 @@
 //            "r" RUN "/" NAME STEP ["+" DETOURS]  a station of the loop; a call adds "." INDEX
 //            "end" RUN "-" STEP                   turn.complete, which lies outside its run
 //            "timer" DIGEST "/" FIRING | "outside" OPENING "/" ["sealed"] N | "store" SEQ
-//            "agent" DIGEST                       a subagent's write to the state that it shares
+//            "agent" DIGEST                       what a subagent adds to the session at the top
 //   part     EVENT ":" MOD "#" N ["?"]            the mod's Nth handler, or its catch, and then
 //              "." N | "~" N | "!" ACTION         its Nth host call, its Nth `next`, or what it did
 //            "tool." N                            a tool's Nth host call

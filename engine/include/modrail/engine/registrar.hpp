@@ -117,9 +117,9 @@ class Registrar {
   void ForgetStateAtClear(std::string prefix = {});
 
   // Says that the mod is one for the session at the top and all its subagents, although it is
-  // registered for each; see SessionInfo::Shared. They then have one state of this mod's, a
-  // subagent begins with the tools and agents that it has registered through the host, and all are
-  // replayed together, in their recorded order.
+  // registered for each; see SessionInfo::Shared. They then have one state of this mod's, and its
+  // prompts go to the top. A subagent begins with the tools and agents that it has registered
+  // through the host. All are replayed together, in their recorded order.
   void ShareWithSubagents();
 
   // Keeps `object` until the session is closed. A handler's own captures may last longer, and for

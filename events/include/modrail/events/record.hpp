@@ -387,8 +387,9 @@ struct AgentSpawned {
   std::optional<std::int64_t> max_turns;
   bool guards = false;
   std::optional<std::string> tool_use_id;
+  std::optional<bool> background;  // It works beside its parent's run, which waits before it ends.
   MODRAIL_FIELDS(AgentSpawned, key, agent_id, parent_id, type, description, prompt, model, effort,
-                 system_prompt, tools, disallowed_tools, max_turns, guards, tool_use_id)
+                 system_prompt, tools, disallowed_tools, max_turns, guards, tool_use_id, background)
 };
 
 // How a run ended, or why it waits. Its usage, cost and failures include its subagents'.
