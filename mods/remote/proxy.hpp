@@ -12,7 +12,8 @@
 
 namespace modrail::mods::remote {
 
-// Stands on the bus for a mod's process, for one opening of a session. A process that has ended is
+// Stands on the bus for a mod's process, for one opening of a session. If it is shared, it stands
+// on the buses of that session's subagents too, which are its guests. A process that has ended is
 // started again when it is next needed, and is told of `session.start` again, from memory.
 class Proxy : public std::enable_shared_from_this<Proxy> {
  public:
@@ -21,6 +22,13 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // Starts or borrows the process, and learns its handlers.
   Task<Result<void>> Start();
   void Close();
+
+  // Whether the mod is written for one copy that sees all agents, as Claude Code's are.
+  bool is_shared() const;
+  bool is_closed() const { return closed_; }
+  // A guest's handlers may run between these two.
+  void Admit(const SessionInfo& session);
+  void SeeOff(const std::string& session_id);
 
   const std::vector<Selection>& selections() const { return selections_; }
   OnFailure on_failure() const { return on_failure_; }
@@ -43,12 +51,28 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
     bool of_the_opening;
   };
 
+  // What it has for each session that it serves.
+  struct Seat {
+    Seat(std::filesystem::path file, SessionInfo session)
+        : transcript(std::move(file), std::move(session)) {}
+    void RemoveScratch() const;
+
+    Transcript transcript;
+    bool is_behind = false;
+  };
+
+  bool IsOfGuest(const Host& host) const;
+  std::shared_ptr<Seat> SeatOf(const Host& host) const;
+  // For timers, which must outlast a guest.
+  Host& LastingHost(Host& host);
+
   remote::Listen ListenerOfProcess();
   Task<Result<Json>> Initialize();
   Task<std::optional<Result<Json>>> Borrow(Lender& lender);
   Task<Result<Json>> StartOwn();
   void LetGo(bool is_quiet);
 
+  bool Hears(const Host& host, const JsonEvent& event);
   Surroundings SurroundingsOf(const Host& host) const;
   Task<> UpdateTranscript(Host& host);
   Task<Json> ClassicFields(Host& host);
@@ -56,7 +80,9 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // Does what in a classic answer is not for the bus.
   Task<> HeedAnswer(Host& host, Json answer);
   Task<> WatchFiles(Host& host);
-  void AnnounceAgentsEnd(Host& host, const Json& spawned);
+  void FollowAgent(const SharedVisit& visit, const Json& spawned);
+  Task<> WatchAgent(Host host, Json spawned);
+  void AnnounceAgentsEnd(Host& host, const Json& ended);
   // Tells this mod alone of something that is no event on this bus. Its `next` gives `beneath`.
   Task<> Announce(std::string event, Json e, Json beneath, Host& host);
 
@@ -87,14 +113,15 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   ModFile file_;
   SessionInfo session_;
   Json options_;
-  Transcript transcript_;
+  std::shared_ptr<Seat> seat_;
+  std::map<std::string, std::shared_ptr<Seat>> guests_;  // By session.
+  std::set<std::string> ended_guests_;  // Those whose turn.complete the process was given.
 
   std::shared_ptr<RpcPeer> connection_;
   std::optional<Loan> loan_;  // If the process is not its own.
   int unanswered_ = 0;        // Requests to it, including those that were given up on.
   // A host that is lent tells whether the mod's own code could. If not, only a host call can.
   bool reads_transcript_ = true;
-  bool transcript_is_behind_ = false;
   Json registration_;
   OnFailure on_failure_ = OnFailure::kBlock;
   std::vector<Selection> selections_;
@@ -116,6 +143,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
 };
 
 // Starts a mod's process and asks for its handlers. It lives until the session is closed.
+// A subagent gets that of the session at the top, if the mod is shared.
 // docs/mod-protocol.md has the protocol. This is in remote.cpp.
 Task<Result<RegisterFunction>> Load(ModFile file, SessionInfo session, Json options);
 

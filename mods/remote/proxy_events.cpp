@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "modrail/base/text.hpp"
-#include "mods/common/caches.hpp"
 #include "mods/common/claude/unhonoured.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/session_modes.hpp"
@@ -17,28 +16,11 @@ namespace modrail::mods::remote {
 namespace {
 
 constexpr std::size_t kFinishedFramesMax = 64;
-// Long enough for a script to note the id of the subagent that it has started.
-constexpr std::chrono::milliseconds kAgentsEndDelay{50};
-
-// Each mod has its own, since a transcript has one writer.
-std::filesystem::path TranscriptFor(const ModFile& file, const SessionInfo& session) {
-  // A replay writes none, and names the one that the run had.
-  if (LeavesNoTrace(session) || session.log_name.empty())
-    return ScratchCache(file.cache, session.id, file.name) += ".jsonl";
-  return SessionCache(file.cache, session.log_name, session.id) /
-         Concat("for-", file.name, ".jsonl");
-}
 
 // The first edition told scripts of no other tiers than these two.
 Tier TierOfOrigin(const Host& host) {
   return host.session().edition >= 2 || host.origin_tier() == Tier::kCore ? host.origin_tier()
                                                                           : Tier::kUser;
-}
-
-// A mod in JavaScript is written for one copy that sees all agents.
-bool RetellsSpawns(const ModFile& file, const SessionInfo& session) {
-  return session.edition >= 2 && !LeavesNoTrace(session) && IsScript(file) &&
-         file.path.extension() != ".py";
 }
 
 bool AllDone(const std::vector<std::shared_ptr<Job>>& jobs) {
@@ -51,65 +33,63 @@ Proxy::Proxy(asio::any_io_executor executor, ModFile file, SessionInfo session, 
     : executor_(std::move(executor)),
       file_(std::move(file)),
       session_(std::move(session)),
-      options_(std::move(options)),
-      transcript_(TranscriptFor(file_, session_), session_) {}
+      options_(std::move(options)) {
+  Admit(session_);
+}
 
 Task<Observed> Proxy::Open(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
-  session_host_ = host;
-  const Observed answer = co_await next(event);
-  const auto hears_spawns = [](const Selection& each) {
-    return each.pattern() == AgentSpawn::kName;
-  };
-  if (!session_.agent || !RetellsSpawns(file_, session_) ||
-      std::ranges::none_of(selections_, hears_spawns))
-    co_return answer;
-  std::vector<SpawnStory> stories = co_await SpawnStory::Inherit(host, file_.name);
-  for (SpawnStory& story : stories) {
-    co_await EnsureRunning();
-    const auto visit = std::make_shared<Visit>(executor_, host);
-    visit->retold = std::move(story);
-    (void)co_await Conduct(visit, "handle", visit->retold->params());
-  }
-  co_return answer;
+  if (!IsOfGuest(host)) session_host_ = host;
+  co_return co_await next(event);
 }
 
 Surroundings Proxy::SurroundingsOf(const Host& host) const {
-  return {file_.name,
-          session_.id,
-          session_.agent ? std::optional(session_.id) : std::nullopt,
-          host.cwd(),
-          host.model(),
-          &file_.role_models,
-          session_.edition >= 2 ? &host : nullptr};
+  const SessionInfo& session = IsOfGuest(host) ? host.session() : session_;
+  return {.mod = file_.name,
+          .session_id = session.id,
+          .agent_id = session.agent ? std::optional(session.id) : std::nullopt,
+          .cwd = host.cwd(),
+          .model = host.model(),
+          .role_models = &file_.role_models,
+          .host = session.edition >= 2 ? &host : nullptr,
+          .sees_subagents = is_shared()};
 }
 
 Task<Json> Proxy::ClassicFields(Host& host) {
+  const SessionInfo& session = IsOfGuest(host) ? host.session() : session_;
+  const std::shared_ptr<Seat> seat = SeatOf(host);
   Json fields{
-      {"session_id", ConversationId(host, session_.agent ? session_.agent->root_id : session_.id)},
-      {"transcript_path", transcript_.file()}};
-  if (session_.agent)
-    fields.update({{"agent_id", session_.id}, {"agent_type", session_.agent->type}});
+      {"session_id", ConversationId(host, session.agent ? session.agent->root_id : session.id)},
+      {"transcript_path", seat->transcript.file()}};
+  if (session.agent) fields.update({{"agent_id", session.id}, {"agent_type", session.agent->type}});
   if (file_.classic_fields.is_object()) fields.update(file_.classic_fields);
   // The type there is that of the agent at the top.
-  if (session_.agent && !file_.classic_fields.contains("agent_id"))
-    fields["agent_type"] = session_.agent->type;
-  if (const std::string mode = SessionModes::Of(session_);
+  if (session.agent && !file_.classic_fields.contains("agent_id"))
+    fields["agent_type"] = session.agent->type;
+  if (const std::string mode = SessionModes::Of(session);
       !mode.empty() && fields.contains("permission_mode"))
     fields["permission_mode"] = mode;
-  transcript_is_behind_ =
-      !file_.classic_fields.contains("transcript_path") && session_.performs_effects;
+  seat->is_behind = !file_.classic_fields.contains("transcript_path") && session.performs_effects;
   if (reads_transcript_) co_await UpdateTranscript(host);
   co_return fields;
 }
 
 Task<> Proxy::UpdateTranscript(Host& host) {
-  if (!transcript_is_behind_) co_return;
-  (void)co_await transcript_.Update(host);
-  transcript_is_behind_ = false;
+  const std::shared_ptr<Seat> seat = SeatOf(host);
+  if (!seat->is_behind) co_return;
+  (void)co_await seat->transcript.Update(host);
+  seat->is_behind = false;
+}
+
+// The mod has begun and will end with the session at the top, so it is not told of a guest's.
+bool Proxy::Hears(const Host& host, const JsonEvent& event) {
+  if (!IsOfGuest(host)) return true;
+  if (event.name == TurnComplete::kName) ended_guests_.insert(host.session().id);
+  return event.name != SessionOpen::kName && event.name != SessionClose::kName;
 }
 
 Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
                          Next<JsonEvent> next) {
+  if (!Hears(host, event)) co_return co_await next(event);
   const auto visit = std::make_shared<Visit>(executor_, host);
   Passage& passage = visit->passage.emplace(event, SurroundingsOf(*visit->host));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
@@ -129,10 +109,7 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   co_await EnsureRunning();
   visit->next = next;
   if (event.name == SessionOpen::kName) visit->memory = &memories_.emplace_back(Memory{params});
-  if (event.name == AgentSpawn::kName && RetellsSpawns(file_, session_))
-    visit->story = SpawnStory::Begin(params);
   const Json answer = co_await Conduct(visit, "handle", std::move(params));
-  visit->BequeathStory(file_.name);
   if (event.name.starts_with("classic.") && session_.edition >= 2)
     co_await HeedAnswer(host, answer);
   // A catch that gives nothing lets the event go on, but never a secret through.
@@ -162,7 +139,7 @@ Task<> Proxy::HeedAnswer(Host& host, Json answer) {
     if (!watch_) {
       watch_.emplace();
       // A firing lasts until a change, or until a cancelled run takes it along.
-      host.Every({}, std::bind_front(&Proxy::WatchFiles, shared_from_this()));
+      LastingHost(host).Every({}, std::bind_front(&Proxy::WatchFiles, shared_from_this()));
     }
     watch_->Set(paths, host.cwd());
   }
@@ -176,17 +153,6 @@ Task<> Proxy::WatchFiles(Host& host) {
     e.update({{"hook_event_name", "FileChanged"}, {"cwd", host.cwd()}});
     co_await Announce("classic.FileChanged", std::move(e), Json::object(), host);
   }
-}
-
-// The subagent's own events went to a copy of the mod that has none of this one's variables.
-void Proxy::AnnounceAgentsEnd(Host& host, const Json& spawned) {
-  const auto listens = [](const Selection& each) { return each.pattern() == TurnComplete::kName; };
-  if (session_.edition < 2 || !spawned.contains("agentId") ||
-      std::ranges::none_of(selections_, listens))
-    return;
-  host.After(kAgentsEndDelay,
-             std::bind_front(&Proxy::Announce, shared_from_this(), std::string(TurnComplete::kName),
-                             ShowAgentsEnd(spawned), Json{{"text", spawned["text"]}}));
 }
 
 Task<> Proxy::Announce(std::string event, Json e, Json beneath, Host& host) {
@@ -248,6 +214,9 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
 // Returns once the process has answered, or once the run is to be suspended and it can do no more.
 Task<> Proxy::AwaitEnd(Visit& visit) {
   while (true) {
+    if (visit.is_halted()) {
+      for (const auto& job : std::exchange(visit.waits, {})) job->Cancel();
+    }
     const bool idle = AllDone(visit.calls) && AllDone(visit.nexts);
     if (visit.abandoned() && idle) {
       const std::size_t requests = visit.requests;
@@ -266,6 +235,7 @@ Task<> Proxy::AwaitEnd(Visit& visit) {
 
 void Proxy::Dismiss(const SharedVisit& visit) {
   for (const auto& job : std::vector(visit->nexts)) job->Cancel();
+  for (const auto& job : std::vector(visit->watchers)) job->Cancel();
   visit->next.reset();
   visit->cancellation.reset();
   // The `$` of session.start often serves a loop that lasts as long as the session.

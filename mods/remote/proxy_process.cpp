@@ -110,8 +110,7 @@ void Proxy::Close() {
   visits_.clear();
   programs_.clear();
   timers_.clear();
-  if (std::error_code ignored; transcript_.file().parent_path().filename() == "backtests")
-    std::filesystem::remove(transcript_.file(), ignored);
+  seat_->RemoveScratch();
 }
 
 Task<> Proxy::EnsureRunning() {

@@ -49,6 +49,11 @@ bool IsQuickCall(const Json& message) {
          RE2::FullMatch(StringMember(Member(message, "params"), "method"), quick);
 }
 
+bool OnlyWaits(const Json& message) {
+  const std::string& method = StringMember(Member(message, "params"), "method");
+  return method == "clock.sleep" || method == "process.read";
+}
+
 Task<Result<Json>> AnsweredAfter(std::shared_ptr<Job> earlier, Task<Result<Json>> work) {
   Result<Json> answer = co_await std::move(work);
   if (!earlier->done()) co_await Job::Join({earlier});
@@ -56,15 +61,6 @@ Task<Result<Json>> AnsweredAfter(std::shared_ptr<Job> earlier, Task<Result<Json>
 }
 
 }  // namespace
-
-bool Proxy::Visit::HeedStory(std::size_t ordinal, const Json& request) {
-  if (story) story->NoteRequest(ordinal, request);
-  if (!retold || SpawnStory::IsServedAnew(request)) return false;
-  const Error unknown{ErrorCode::kRefused, "it was not asked for when the agent was spawned"};
-  if (auto known = retold->Retell(request, ResponseOf(unknown)))
-    SendResponse(*connection, Member(request, "id"), std::move(*known));
-  return true;
-}
 
 // The process prints it, since a record would take a place among the handler's calls.
 void Proxy::Warn(const std::string& text) {
@@ -106,8 +102,8 @@ void Proxy::Listen(Json message) {
         ResponseOf(
             Error{ErrorCode::kRefused, "its handler ended long ago; use a timer for later work"}));
   const SharedVisit visit = found->second;
+  if (visit->is_halted()) return;
   const std::size_t ordinal = visit->requests++;
-  if (visit->HeedStory(ordinal, message)) return;
   if (!visit->host) {
     const bool known = visit->memory != nullptr && ordinal < visit->memory->responses.size() &&
                        !visit->memory->responses[ordinal].is_null();
@@ -125,6 +121,7 @@ void Proxy::Listen(Json message) {
         ResponseOf(Error{ErrorCode::kTooLarge,
                          Concat("a handler may wait for ", kOpenRequestsMax, " calls at most")}));
   const bool is_quick = session_.edition >= 2 && IsQuickCall(message);
+  const bool only_waits = OnlyWaits(message);
   Task<Result<Json>> work = Serve(visit, std::move(message));
   if (is_quick && visit->last_quick_call && !visit->last_quick_call->done())
     work = AnsweredAfter(visit->last_quick_call, std::move(work));
@@ -132,6 +129,9 @@ void Proxy::Listen(Json message) {
                               [visit] { visit->changed.NotifyAll(); });
   jobs.push_back(job);
   if (is_quick) visit->last_quick_call = job;
+  if (!only_waits) return;
+  std::erase_if(visit->waits, std::mem_fn(&Job::done));
+  visit->waits.push_back(job);
 }
 
 Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Result<Json>> work) {
@@ -144,7 +144,7 @@ Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Resu
         Error{IsCancellation(exception) ? ErrorCode::kCancelled : ErrorCode::kInvalidArgument,
               InPlainWords(ExceptionMessage(exception))});
   }
-  if (visit->story) visit->story->NoteResponse(ordinal, response);
+  if (visit->is_halted()) co_return;
   if (Memory* memory = visit->memory) {
     memory->responses.resize(std::max(memory->responses.size(), ordinal + 1));
     memory->responses[ordinal] = response;
@@ -174,7 +174,7 @@ Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
   BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, std::move(surroundings),
                                                        method, std::move(params["args"])));
   NoteProgram(visit, method, arguments, value);
-  if (method == "agent.spawn") AnnounceAgentsEnd(*visit->host, value);
+  if (method == "agent.spawn") FollowAgent(visit, value);
   if (method == "process.hookEnv") {
     for (const char* name : {"CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"}) {
       if (file_.environment.contains(name)) value[name] = file_.environment.at(name);
@@ -239,9 +239,9 @@ Task<Result<Json>> Proxy::ServeRead(SharedVisit visit, Json params) {
 Result<Json> Proxy::SetTimer(Visit& visit, bool repeats, const Json& arguments) {
   const std::chrono::milliseconds delay(WholeMilliseconds(arguments.at(0)));
   const auto fire = std::bind_front(&Proxy::Fire, shared_from_this(), arguments.at(1), repeats);
-  timers_[arguments[1]] = {
-      repeats ? visit.host->Every(delay, fire) : visit.host->After(delay, fire),
-      visit.memory != nullptr};
+  Host& host = LastingHost(*visit.host);
+  timers_[arguments[1]] = {repeats ? host.Every(delay, fire) : host.After(delay, fire),
+                           visit.memory != nullptr};
   return Json();
 }
 

@@ -4,9 +4,15 @@
 namespace modrail::mods::remote {
 namespace {
 
+// Those that serve a session and its subagents, by the names of their mods.
+struct SharedProxies {
+  std::map<std::string, std::weak_ptr<Proxy>> by_mod;
+};
+
 void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr<void>& owner,
-                      OnFailure on_failure, Registrar& on, const Json&) {
+                      bool fails_closed, Registrar& on, const Json&) {
   on.Keep(owner);
+  if (proxy->is_shared()) on.ShareWithSubagents();
   on.ForgetStateAtClear();
   on.Event<SessionOpen>(std::bind_front(&Proxy::Open, proxy));
   if (proxy->selections().empty())
@@ -17,13 +23,21 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
     if (selection.pattern().empty()) continue;
     auto registration = on.Pattern(selection.pattern(), selection.BusMatcher(), handle);
     if (selection.catches()) registration.Catch(handle);
-    registration.IfItFails(on_failure);
+    registration.IfItFails(fails_closed ? OnFailure::kBlock : proxy->on_failure());
   }
 }
 
 }  // namespace
 
 Task<Result<RegisterFunction>> Load(ModFile file, SessionInfo session, Json options) {
+  const auto shared = session.Shared<SharedProxies>();
+  if (const auto above = shared->by_mod[file.name].lock();
+      above && session.agent && !above->is_closed()) {
+    above->Admit(session);
+    const std::shared_ptr<void> seat(nullptr,
+                                     [above, id = session.id](void*) { above->SeeOff(id); });
+    co_return RegisterFunction(std::bind_front(RegisterHandlers, above, seat, file.fail_closed));
+  }
   const auto proxy = std::make_shared<Proxy>(co_await asio::this_coro::executor, file,
                                              std::move(session), std::move(options));
   const std::shared_ptr<void> owner(nullptr, [proxy](void*) { proxy->Close(); });
@@ -31,8 +45,8 @@ Task<Result<RegisterFunction>> Load(ModFile file, SessionInfo session, Json opti
   for (const Selection& selection : proxy->selections()) {
     if (file.on_handler) file.on_handler(selection.note());
   }
-  co_return RegisterFunction(std::bind_front(
-      RegisterHandlers, proxy, owner, file.fail_closed ? OnFailure::kBlock : proxy->on_failure()));
+  if (proxy->is_shared()) shared->by_mod[file.name] = proxy;
+  co_return RegisterFunction(std::bind_front(RegisterHandlers, proxy, owner, file.fail_closed));
 }
 
 }  // namespace modrail::mods::remote

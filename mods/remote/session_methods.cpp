@@ -201,23 +201,33 @@ Task<Result<Json>> RegisterAgent(Host& host, const Surroundings& surroundings, J
   co_return shown;
 }
 
-Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json asked) {
+AgentRequest RequestForAgent(const Surroundings& surroundings, const Json& asked) {
   AgentRequest request{asked.value("subagentType", "general-purpose"), asked.at("prompt"),
                        asked.value("description", "")};
   if (asked.contains("model")) request.model = surroundings.ModelFor(asked["model"]);
   if (asked.contains("effort")) request.effort = asked["effort"].get<std::string>();
-  const Json shown{{"model", surroundings.NameOfModel(request.model.value_or(surroundings.model))}};
-  const Result<RunResult> ran = co_await host.RunAgent(std::move(request));
-  if (!ran) co_return Json{{"deny", ran.error().message}};
-  co_return Json{{"model", shown["model"]},
-                 {"agentId", ran.value().session_id},
-                 {"status", ToJson(ran.value().status)},
-                 {"text", ran.value().result},
-                 {"durationMs", ran.value().duration_ms},
-                 {"usage", ToJson(ran.value().usage)}};
+  return request;
 }
 
-// With a prompt in the place of a tool, it is another name for agent.spawn.
+Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json asked) {
+  AgentRequest request = RequestForAgent(surroundings, asked);
+  const Json model = surroundings.NameOfModel(request.model.value_or(surroundings.model));
+  const Result<RunResult> ran = co_await host.RunAgent(std::move(request));
+  if (!ran) co_return Json{{"deny", ran.error().message}};
+  co_return ShowAgentsRun(model, ran.value());
+}
+
+// A copy of the mod that does not see the subagent's events would learn nothing of its work.
+Task<Result<Json>> SpawnAgent(Host& host, const Surroundings& surroundings, Json asked) {
+  if (!surroundings.sees_subagents)
+    co_return co_await RunAgent(host, surroundings, std::move(asked));
+  const Result<SpawnedAgent> begun = co_await host.StartAgent(RequestForAgent(surroundings, asked));
+  if (!begun) co_return Json{{"deny", begun.error().message}};
+  co_return Json{{"model", surroundings.NameOfModel(begun.value().model)},
+                 {"agentId", begun.value().agent_id}};
+}
+
+// With a prompt in the place of a tool, it runs a subagent to its end.
 Task<Result<Json>> CallAsAgent(Host& host, const Surroundings& surroundings, Json asked) {
   if (!asked.contains("tool")) co_return co_await RunAgent(host, surroundings, std::move(asked));
   if (const std::string& agent = StringMember(asked, "agentId");
@@ -258,7 +268,7 @@ MethodTable SessionMethods() {
       {"agent.list", {.call = ListSubagents}},
       {"agent.limits", {.show = ShowAlone<ShowAgentBounds>}},
       {"agent.register", {.call = RegisterAgent}},
-      {"agent.spawn", {.call = RunAgent}},
+      {"agent.spawn", {.call = SpawnAgent}},
       {"agent.call", {.call = CallAsAgent}}};
 }
 

@@ -137,6 +137,11 @@ Json ShowVersion(const Json& version) {
   return {{"version", Concat(kInterfaceVersion, "+modrail.", own)}, {"base", kInterfaceVersion}};
 }
 
+Json ShowAgentsRun(const Json& model, const RunResult& run) {
+  return {{"model", model},     {"agentId", run.session_id},     {"status", ToJson(run.status)},
+          {"text", run.result}, {"durationMs", run.duration_ms}, {"usage", ToJson(run.usage)}};
+}
+
 Json ShowAgentsEnd(const Json& spawned) {
   const bool is_aborted = spawned["status"] == "cancelled";
   const char* reason = is_aborted ? "aborted" : "error";

@@ -17,7 +17,9 @@ Json ShowCommands(const Json& commands);
 Json ShowRepository(const Json& repository);
 Json ShowVersion(const Json& version);
 
-// The turn.complete of a subagent, from what agent.spawn gave.
+// What agent.spawn gives where it waits for the subagent's end.
+Json ShowAgentsRun(const Json& model, const RunResult& run);
+// The turn.complete of a subagent, from that.
 Json ShowAgentsEnd(const Json& spawned);
 // The member `origin` of a session.append with these fields, or none if the usual one holds.
 Task<Json> OriginOfRow(Host& host, Json fields);

@@ -23,6 +23,7 @@ struct Surroundings {
   const Host* host = nullptr;
   // Tells the user something that is not recorded, once in an opening. It may be empty.
   std::function<void(const std::string&)> warn;
+  bool sees_subagents = false;  // Whether their events come to this copy of the mod.
 
   // "PROVIDER/NAME" for what a script calls a model.
   std::string ModelFor(const std::string& name) const;

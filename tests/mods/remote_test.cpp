@@ -275,7 +275,7 @@ TEST_F(Remote, AScriptCompactsSpawnsAndAnswersHostCalls) {
     on('classic.PostToolBatch', async ($, e, next) => {
       if (e.agent_id) return next(e);
       const failures = await Promise.all([$.fs.write('a', 'b'), $.fs.read('none'), $.tool.call({tool: 'None'}), $.no.such()].map((p) => p.catch((error) => error.code)));
-      const {status} = await $.agent.spawn({subagentType: 'judge', prompt: 'look'});
+      const {status} = await $.agent.call({subagentType: 'judge', prompt: 'look'});
       const {text} = await $.model.complete({model: 'haiku', prompt: [{text: 'well?'}]});
       $.ui.log([failures, await $.env.get('FAKE'), status, await $.store.get('told'), text, (await $.http.fetch('http://example.invalid')).text, await $.ui.ask('?', ['x', 'y'])].join(' '));
       await $.compaction.queue();

@@ -339,7 +339,7 @@ class TheConversation(WithAModel):
             after_first_turn(
                 """const {agent} = await $.agent.register({name: 'judge', description: 'Judges',
                   disallowedTools: ['Bash']});
-                const {agentId} = await $.agent.spawn({subagentType: agent, prompt: 'look'});
+                const {agentId} = await $.agent.call({subagentType: agent, prompt: 'look'});
                 await note($, 'list', $.agent.list());
                 await note($, 'read', $.session.messages({agentId}));
                 await note($, 'none', $.session.messages({agentId: 'nobody'}));

@@ -85,6 +85,8 @@ declare module 'claude-code' {
       };
   type Exit = {code: number | null; signal: string | null};
 
+  type AgentTask = {prompt: string; description?: string; subagentType?: string; model?: string};
+
   export interface Usage {
     input_tokens: number;
     output_tokens: number;
@@ -471,6 +473,10 @@ declare module 'claude-code' {
       >;
       limits(): Promise<{concurrent: number; depth: number; isBackgroundEnabled: boolean}>;
       call(call: {tool: string; input: Fields}): Promise<Outcome>;
+      /** Runs a subagent, and resolves once it has ended. */
+      call(
+        request: AgentTask,
+      ): Promise<{agentId?: string; status?: string; text?: string; usage?: Usage; deny?: string}>;
       register(agent: {
         name: string;
         description: string;
@@ -481,13 +487,8 @@ declare module 'claude-code' {
         effort?: string;
         maxTurns?: number;
       }): Promise<{agent: string}>;
-      /** Resolves once the subagent has ended. */
-      spawn(request: {
-        prompt: string;
-        description?: string;
-        subagentType?: string;
-        model?: string;
-      }): Promise<{agentId?: string; status?: string; text?: string; usage?: Usage; deny?: string}>;
+      /** Resolves once the subagent has started. Its `turn.complete` has its answer. */
+      spawn(request: AgentTask): Promise<{agentId?: string; model?: string; deny?: string}>;
     };
     turn: {abort(turn: {turnId: string}): Promise<void>};
     compaction: {queue(options?: {instructions?: string}): Promise<void>};
