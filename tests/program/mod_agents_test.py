@@ -171,7 +171,9 @@ class Sharing(Family):
         self.environment["MY_TOKEN"] = token = "ghp_" + "a1B2c3D4" * 4
         self.mod(
             """let token;
-            on('turn.start', before(async ($, e) => e.agentId && (token = await $.env.get('MY_TOKEN'))));
+            on('turn.start', before(async ($, e) => {
+              if (e.agentId) token = await $.env.get('MY_TOKEN');
+            }));
             atTheEnd(() => token);"""
         )
         self.plans = {"task-main": [delegate("task-a")], "task-a": []}

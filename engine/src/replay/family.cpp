@@ -8,7 +8,7 @@ namespace {
 using SpawnsById = std::map<std::string, AgentSpawned>;
 
 // Those that may have worked during `part`. A fork leaves its parent's subagents alone.
-SpawnsById SubagentsOf(const Part& part) {
+SpawnsById SubagentsOf(const TapedOpening& part) {
   SpawnsById spawns;
   const auto add = [&](const AgentSpawned& spawned) {
     if (spawned.parent_id == part.options.session_id) spawns.emplace(spawned.agent_id, spawned);
@@ -23,9 +23,9 @@ SpawnsById SubagentsOf(const Part& part) {
 }
 
 // Each ends where an erasure has changed what it was made from.
-Task<Result<std::vector<Part>>> LoadPartsOf(EventStore& store, AgentSpawned spawned,
-                                            std::int64_t root_opening) {
-  std::vector<Part> parts;
+Task<Result<std::vector<TapedOpening>>> LoadPartsOf(EventStore& store, AgentSpawned spawned,
+                                                    std::int64_t root_opening) {
+  std::vector<TapedOpening> parts;
   SessionState truth;
   bool is_within = false;
   std::int64_t erased_ms = 0;
@@ -45,14 +45,15 @@ Task<Result<std::vector<Part>>> LoadPartsOf(EventStore& store, AgentSpawned spaw
   const Result<void> read = co_await ForEachRecord(store, spawned.agent_id, 0, take);
   // A subagent that never began has no session.
   if (!read && read.error().code != ErrorCode::kNotFound) co_return read.error();
-  std::erase_if(parts, [](const Part& part) { return part.records.empty(); });
+  std::erase_if(parts, [](const TapedOpening& part) { return part.records.empty(); });
   co_return parts;
 }
 
 }  // namespace
 
-Task<Result<std::vector<Part>>> LoadSubagentParts(EventStore& store, const Part& root) {
-  std::vector<Part> parts;
+Task<Result<std::vector<TapedOpening>>> LoadSubagentParts(EventStore& store,
+                                                          const TapedOpening& root) {
+  std::vector<TapedOpening> parts;
   const auto is_numbered = [](const Record& record) { return record.family_seq.has_value(); };
   if (root.options.parent || std::ranges::none_of(root.records, is_numbered)) co_return parts;
   std::set<std::string> loaded{root.options.session_id};  // An imported file might hold a cycle.
@@ -60,18 +61,18 @@ Task<Result<std::vector<Part>>> LoadSubagentParts(EventStore& store, const Part&
     const AgentSpawned spawned = std::move(due.extract(due.begin()).mapped());
     if (!loaded.insert(spawned.agent_id).second) continue;
     BOOST_OUTCOME_CO_TRY(auto own, co_await LoadPartsOf(store, spawned, root.truth.openings + 1));
-    for (Part& part : own) {
+    for (TapedOpening& part : own) {
       due.merge(SubagentsOf(part));
       parts.push_back(std::move(part));
     }
   }
-  std::ranges::sort(parts, {}, [](const Part& part) { return part.records[0].family_seq; });
+  std::ranges::sort(parts, {}, [](const TapedOpening& part) { return part.records[0].family_seq; });
   co_return parts;
 }
 
-std::vector<Record> CutAtFirstGap(std::vector<Part>& parts) {
+std::vector<Record> CutAtFirstGap(std::vector<TapedOpening>& parts) {
   std::set<std::int64_t> numbers;
-  for (const Part& part : parts) {
+  for (const TapedOpening& part : parts) {
     for (const Record& record : part.records) {
       if (record.family_seq) numbers.insert(*record.family_seq);
     }
@@ -79,7 +80,7 @@ std::vector<Record> CutAtFirstGap(std::vector<Part>& parts) {
   std::int64_t gap = 1;
   while (numbers.contains(gap)) ++gap;
   std::vector<Record> taken;
-  for (Part& part : parts) {
+  for (TapedOpening& part : parts) {
     const auto first = std::ranges::find_if(
         part.records, [gap](const Record& record) { return record.family_seq > gap; });
     if (&part == &parts.front())

@@ -28,7 +28,7 @@ Task<> Settle(std::function<std::int64_t()> activity) {
 // Plays one opening: starts what its user started, and feeds the engine when it is told to.
 class Player {
  public:
-  Player(const asio::any_io_executor& executor, Part part, ReplayReport& report)
+  Player(const asio::any_io_executor& executor, TapedOpening part, ReplayReport& report)
       : leg_(std::make_shared<Leg>(executor, std::move(part.options))),
         truth_(std::move(part.truth)),
         tape_(Detach<Tape>(*leg_, truth_, executor, std::move(part.records), report)),
@@ -126,7 +126,7 @@ class Player {
 // Whenever the engine has settled, it gives the turn to the player whose record came first.
 class Conductor {
  public:
-  Conductor(std::vector<Part> parts, ReplayReport& report)
+  Conductor(std::vector<TapedOpening> parts, ReplayReport& report)
       : parts_(std::move(parts)), report_(report) {}
 
   Task<Result<SessionState>> Play() {
@@ -159,7 +159,7 @@ class Conductor {
   }
 
   Task<Result<void>> BeginNextPart() {
-    Part& part = parts_[next_part_++];
+    TapedOpening& part = parts_[next_part_++];
     if (std::optional<ParentLink>& link = part.options.parent; link && !link->leg) {
       for (const auto& player : players_) {
         if (player->leg()->info().id == link->spawned.parent_id) link->leg = player->leg();
@@ -212,7 +212,7 @@ class Conductor {
     idle_ = 0;
   }
 
-  std::vector<Part> parts_;
+  std::vector<TapedOpening> parts_;
   std::size_t next_part_ = 0;
   std::vector<std::unique_ptr<Player>> players_;  // In the order of their beginning.
   int idle_ = 0;                                  // Ticks in which nothing has happened.
@@ -221,7 +221,7 @@ class Conductor {
 
 }  // namespace
 
-Task<Result<SessionState>> PlayTogether(std::vector<Part> parts, ReplayReport& report) {
+Task<Result<SessionState>> PlayTogether(std::vector<TapedOpening> parts, ReplayReport& report) {
   Conductor conductor(std::move(parts), report);
   co_return co_await conductor.Play();
 }

@@ -8,7 +8,7 @@
 namespace modrail::engine {
 
 // One opening, as far as it can be checked.
-struct Part {
+struct TapedOpening {
   // A link with no leg is to the part of `spawned.parent_id` that is being played.
   LegOptions options;
   SessionState truth;           // What the records before it add up to.
@@ -18,6 +18,6 @@ struct Part {
 // Plays them in the order of their records' `family_seq`, in which they must begin too. The first
 // is that of the session at the top, and the others end with it. Gives what all its records add up
 // to. An Error means that the mods could not be loaded.
-Task<Result<SessionState>> PlayTogether(std::vector<Part> parts, ReplayReport& report);
+Task<Result<SessionState>> PlayTogether(std::vector<TapedOpening> parts, ReplayReport& report);
 
 }  // namespace modrail::engine

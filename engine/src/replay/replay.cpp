@@ -25,8 +25,8 @@ class Replayer {
   Task<Result<void>> ReplaySession(std::string id, std::optional<ParentLink> link) {
     if (!visited_.insert(id).second) co_return Ok();
     Progress progress{id, std::move(link)};
-    ++report.sessions;
     BOOST_OUTCOME_CO_TRY(co_await ReplayOpenings(progress));
+    ++report.sessions;
     for (const AgentSpawned& spawned : progress.agents) {
       if (report.divergence) break;
       const auto parent =
@@ -112,7 +112,7 @@ class Replayer {
     return count;
   }
 
-  Task<Result<void>> GiveMods(Part& part) {
+  Task<Result<void>> GiveMods(TapedOpening& part) {
     const std::string id = part.options.stored_as.value_or(part.options.session_id);
     BOOST_OUTCOME_CO_TRY(const std::int64_t imported_seq, co_await store_->ImportedSeq(id));
     SessionOpened shown = *part.records[0].As<SessionOpened>();
@@ -124,18 +124,18 @@ class Replayer {
   }
 
   Task<Result<void>> Play(Progress& progress, std::vector<Record> records) {
-    Part own{{.session_id = records[0].As<SessionOpened>()->session_id,
-              .parent = progress.link,
-              .stored_as = progress.id},
-             std::move(progress.truth),
-             std::move(records)};
+    TapedOpening own{{.session_id = records[0].As<SessionOpened>()->session_id,
+                      .parent = progress.link,
+                      .stored_as = progress.id},
+                     std::move(progress.truth),
+                     std::move(records)};
     BOOST_OUTCOME_CO_TRY(auto parts, co_await LoadSubagentParts(*store_, own));
     parts.insert(parts.begin(), std::move(own));
     const std::vector<Record> unchecked = CutAtFirstGap(parts);
     if (parts[0].records.empty()) {
       progress.truth = std::move(parts[0].truth);
     } else {
-      for (Part& part : parts) {
+      for (TapedOpening& part : parts) {
         BOOST_OUTCOME_CO_TRY(co_await GiveMods(part));
       }
       BOOST_OUTCOME_CO_TRY(progress.truth, co_await PlayTogether(std::move(parts), report));
