@@ -58,7 +58,8 @@ class Catalogue::Tally {
     return {.types = {ModelRequested::kType, ModelReplied::kType, ModelFailed::kType,
                       SessionDescended::kType, SessionOpened::kType, RunStarted::kType,
                       RunSuspended::kType, RunResumed::kType, RunEnded::kType, CallDenied::kType,
-                      EventAnswered::kType, EventRaised::kType, AgentSpawned::kType},
+                      EventAnswered::kType, EventRaised::kType, AgentSpawned::kType,
+                      ModRecorded::kType},
             .abridged_types = {ModelRequested::kType, ModelReplied::kType, CallDenied::kType,
                                EventAnswered::kType, EventRaised::kType, AgentSpawned::kType},
             .visit = [this](const SkimmedRecord& skimmed) { Add(skimmed.Decode().value()); }};
@@ -85,6 +86,10 @@ class Catalogue::Tally {
   void Note(const RunStarted& started) {
     facts_.emplace("prompt", Abbreviate(started.prompt, kListedPromptBytesMax));
     SetStatus(RunStatus::kRunning);
+  }
+
+  void Note(const ModRecorded& recorded) {
+    if (const auto title = recorded.title()) facts_["title"] = *title;
   }
 
   void Note(const RunResumed&) { SetStatus(RunStatus::kRunning); }

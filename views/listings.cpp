@@ -6,6 +6,7 @@ Json SummaryToJson(const SessionSummary& summary) {
   Json json{{"session_id", summary.entry.id},    {"status", ToJson(summary.status)},
             {"live", summary.entry.locked},      {"updated", FormatTime(summary.entry.updated_ms)},
             {"records", summary.entry.last_seq}, {"prompt", summary.prompt}};
+  if (summary.title) json["title"] = *summary.title;
   if (summary.entry.on_hold) json["on_hold"] = true;
   if (summary.agent) json["agent"] = ToJson(*summary.agent);
   if (summary.damage) json["error"] = ToJson(*summary.damage);

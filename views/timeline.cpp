@@ -202,6 +202,7 @@ class Timeline::Teller {
   }
 
   void Tell(const ModRecorded& recorded) {
+    if (const auto title = recorded.title()) return Add("title", *title);
     if (recorded.mod == "builtin-snapshots") {
       const bool is_undo = Member(recorded.data, "is_undo") == true;
       return Add("rewind", recorded.name != "rewind" ? "done"

@@ -58,6 +58,7 @@ class Firing {
     if (answer.contains("context"))
       specific_["additionalContext"] =
           absl::StrJoin(answer["context"].get<std::vector<std::string>>(), "\n");
+    if (answer.contains("session_title")) specific_["sessionTitle"] = answer["session_title"];
     if (answer.contains("halt"))
       output_.update({{"continue", false}, {"stopReason", answer["halt"]}});
     for (const char* key : {"block", "drop"}) {
@@ -89,9 +90,12 @@ class Firing {
 
   Task<Result<void>> JudgePrompt() {
     const std::string& prompt = StringMember(input_, "prompt");
+    const std::optional<std::string> title = session_.state().title;
     BOOST_OUTCOME_CO_TRY(const EventAnswered judged,
                          co_await Raise(PromptSubmit::kName, {{"text", prompt}}));
     TakeFeedback(judged.answer);
+    if (const auto& now = session_.state().title; now != title)
+      specific_["sessionTitle"] = now.value_or("");
     if (judged.verdict == Verdict::kDeny) co_return Ok();
     // What was to be edited out must not go through.
     if (judged.answer["text"] != prompt)
@@ -205,8 +209,8 @@ Task<Result<Session>> OpenInTurn(const Runner& runner, EventStore& store,
 
 SessionSettings SettingsOfHook(Arguments& arguments, const Json& input) {
   arguments.flags.outer_agent = Json::object();
-  for (const char* key :
-       {"transcript_path", "permission_mode", "prompt_id", "agent_id", "agent_type"}) {
+  for (const char* key : {"transcript_path", "permission_mode", "prompt_id", "agent_id",
+                          "agent_type", "session_title"}) {
     if (input.contains(key)) arguments.flags.outer_agent[key] = input[key];
   }
   const Remembered kept = Override({}, arguments);

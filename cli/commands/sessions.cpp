@@ -22,7 +22,7 @@ void PrintTable(const std::vector<SessionSummary>& summaries) {
   Table table{{{"id", "SESSION"},
                {"status", "STATUS"},
                {"updated", "UPDATED"},
-               {"prompt", "FIRST PROMPT"}}};
+               {"prompt", "TITLE OR FIRST PROMPT"}}};
   for (const SessionSummary& summary : summaries) {
     table.rows.push_back(
         {{"id", summary.entry.id},
@@ -30,9 +30,9 @@ void PrintTable(const std::vector<SessionSummary>& summaries) {
          {"updated",
           absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixMillis(summary.entry.updated_ms),
                            absl::LocalTimeZone())},
-         {"prompt",
-          OneLine((summary.agent ? "(for " + summary.agent->parent_id + ") " : "") + summary.prompt,
-                  60)}});
+         {"prompt", OneLine((summary.agent ? "(for " + summary.agent->parent_id + ") " : "") +
+                                summary.title.value_or(summary.prompt),
+                            60)}});
   }
   PrintResult(table.InWords());
 }

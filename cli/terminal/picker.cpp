@@ -78,13 +78,14 @@ class SessionFinder {
                            : is_open            ? "(unfinished) "
                                                 : "",
                            session.root == root_ ? "" : "[" + OneLine(folder, 30) + "] ",
-                           OneLine(summary.prompt, 200));
+                           OneLine(summary.title.value_or(summary.prompt), 200));
   }
 
  private:
   static bool Fits(const PastSession& session, const std::string& words) {
-    const std::string text = absl::AsciiStrToLower(
-        Concat(session.summary.entry.id, " ", session.root, " ", session.summary.prompt));
+    const std::string text = absl::AsciiStrToLower(Concat(session.summary.entry.id, " ",
+                                                          session.root, " ", session.summary.prompt,
+                                                          " ", session.summary.title.value_or("")));
     const std::vector<std::string> sought =
         absl::StrSplit(absl::AsciiStrToLower(words), ' ', absl::SkipEmpty());
     return std::ranges::all_of(sought,

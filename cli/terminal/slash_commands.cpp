@@ -109,6 +109,11 @@ Task<Result<void>> CompactNow(LoopAccess& loop, std::string instructions) {
   return loop.attend(loop.conversation.session->Compact(std::move(instructions)), /*steers=*/false);
 }
 
+Task<Result<void>> RenameInLoop(LoopAccess& loop, std::string title) {
+  return loop.attend(loop.conversation.session->Run(title.empty() ? "/rename" : "/rename " + title),
+                     /*steers=*/false);
+}
+
 Task<Result<void>> RetryRun(LoopAccess& loop, std::string /*text*/) {
   if (!loop.conversation.session->state().run_open())
     co_return Error{ErrorCode::kConflict, "no run is unfinished; type a prompt to go on"};
@@ -133,6 +138,7 @@ constexpr std::array kOwnCommands{
     OwnCommand{"clear", "", "Empty the conversation", StartAfresh},
     OwnCommand{"compact", "[ADVICE]", "Replace the older messages by a summary", CompactNow, false},
     OwnCommand{"model", "[NAME]", "Show the model, or go on with another", ChooseModel},
+    OwnCommand{"rename", "[TITLE]", "Give the session a title", RenameInLoop},
     OwnCommand{"cost", "[FLAGS]", "Add up the session's tokens and cost", ShowCost},
     OwnCommand{"changes", "[--stat]", "Show what the agent did to the files", ShowChanges},
     OwnCommand{"rewind", "[WHAT] [N]", "Take back files, conversation or both, by N prompts",

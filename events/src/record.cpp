@@ -166,6 +166,16 @@ Result<Record> DecodeRecord(const StoredRecord& stored) {
   return record;
 }
 
+ModRecorded ModRecorded::OfTitle(std::string key, const std::string& title) {
+  return {std::move(key), "engine", "title", 1, Json(title)};
+}
+
+// No mod can have the engine's name.
+std::optional<std::string> ModRecorded::title() const {
+  if (mod != "engine" || name != "title" || !data.is_string()) return std::nullopt;
+  return data.get<std::string>();
+}
+
 FailureOutcome HandlerFailed::outcome() const {
   const auto known = FromJson<FailureOutcome>(sequel);
   return known ? known.value() : FailureOutcome::kWentOn;

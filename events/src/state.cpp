@@ -492,7 +492,15 @@ void Apply(SessionState& state, const DirectoryChanged& changed) {
 
 void Apply(SessionState& state, const NoticeLogged& notice) { MarkDone(state, notice.key); }
 
-void Apply(SessionState& state, const ModRecorded& recorded) { MarkDone(state, recorded.key); }
+void Apply(SessionState& state, const ModRecorded& recorded) {
+  MarkDone(state, recorded.key);
+  std::optional<std::string> title = recorded.title();
+  if (!title) return;
+  // A station that is raised again after a crash must be told of the title that it saw before.
+  if (state.title) state.effects[recorded.key].result.emplace<Json>(*state.title);
+  state.title = std::move(title);
+}
+
 void Apply(SessionState& state, const CommandAnswered& answered) {
   if (!InPhase(state, Phase::kPrompt)) return;
   Apply(state, SessionStarted{answered.context});

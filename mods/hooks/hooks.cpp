@@ -277,6 +277,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
   Task<Verdict> Settle(Host& host, const Hook& hook, const Execution& execution,
                        const Json& fields) {
     Verdict verdict = Interpret(hook, execution, fields);
+    if (host.session().edition < 2) verdict.session_title.reset();
     if (verdict.failure) {
       host.ReportFailure(Concat("classic.", hook.event->name), *verdict.failure,
                          verdict.failure_course, execution.timed_out);

@@ -20,7 +20,8 @@ struct Specific {
                                          JsonName{"context", "additionalContext"},
                                          JsonName{"output", "updatedToolOutput"},
                                          JsonName{"mcp_output", "updatedMCPToolOutput"},
-                                         JsonName{"first_message", "initialUserMessage"}};
+                                         JsonName{"first_message", "initialUserMessage"},
+                                         JsonName{"title", "sessionTitle"}};
   std::string event;
   std::optional<Decision> verdict;
   std::optional<std::string> reason;
@@ -30,8 +31,9 @@ struct Specific {
   Json mcp_output;
   std::optional<std::string> first_message;
   Json decision;
+  Json title;
   MODRAIL_FIELDS(Specific, event, verdict, reason, input, context, output, mcp_output,
-                 first_message, decision)
+                 first_message, decision, title)
 };
 
 struct Output {
@@ -198,6 +200,8 @@ class Reader {
     if (specific.context && !specific.context->empty())
       verdict_.context.push_back(*specific.context);
     if (specific.first_message) verdict_.context.push_back(*specific.first_message);
+    if (specific.title.is_string() && hook_.event->takes_title())
+      verdict_.session_title = specific.title.get<std::string>();
     const bool of_mcp = StringMember(event_, "tool").starts_with("mcp__");
     const Json& output =
         specific.output.is_null() && of_mcp ? specific.mcp_output : specific.output;
@@ -309,6 +313,7 @@ void Verdict::Merge(Verdict later) {
   JoinLine(halt, later.halt);
   if (later.updated_input) updated_input = std::move(later.updated_input);
   if (later.updated_output) updated_output = std::move(later.updated_output);
+  if (later.session_title) session_title = std::move(later.session_title);
   std::ranges::move(later.updated_permissions, std::back_inserter(updated_permissions));
   std::ranges::move(later.context, std::back_inserter(context));
 }

@@ -20,8 +20,9 @@ struct BusAnswer {
   std::optional<ToolResult> updated_output;
   std::vector<Json> updated_permissions;
   std::vector<std::string> context;
+  std::optional<std::string> session_title;
   MODRAIL_FIELDS(BusAnswer, decision, reason, block, halt, updated_input, updated_output,
-                 updated_permissions, context)
+                 updated_permissions, context, session_title)
 };
 
 struct Verdict : BusAnswer {

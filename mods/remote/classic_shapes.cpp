@@ -43,6 +43,7 @@ Json ShowClassicAnswer(const Passage& passage, const Json& answer) {
   Rename(shown, "context", "additionalContext");
   Rename(shown, "instructions", "additionalContext");
   Rename(shown, "updated_input", "updatedInput");
+  Rename(shown, "session_title", "sessionTitle");
   Rename(shown, "halt", "stopReason");
   if (shown.contains("stopReason")) shown["preventContinuation"] = true;
   if (const Json output = Extract(shown, "updated_output"); !output.is_null())
@@ -74,6 +75,7 @@ Json TakeClassicAnswer(const Passage& passage, Json answer) {
     answer.update(TakeApproval(Extract(answer, "decision")));
   if (event.name == "PreToolUse") TakeDecision(answer);
   TakeUnhonoured(answer);
+  if (!event.takes_title() || passage.surroundings().host == nullptr) answer.erase("sessionTitle");
   answer.erase("suppressOriginalPrompt");  // A prompt that is blocked is never shown again.
   Json context = Extract(answer, "additionalContext");
   if (context.is_string()) context = Json::array({context});

@@ -289,7 +289,8 @@ class Commands(WithAModel):
         )
         self.run_once()
         sources = {each["name"]: each["source"] for each in self.notes("list")[0]}
-        expected = {"greet": "user", "tidy": "user", "clear": "builtin", "compact": "builtin"}
+        expected = {"greet": "user", "tidy": "user"}
+        expected |= dict.fromkeys(["clear", "compact", "rename"], "builtin")
         self.assertEqual(sources, expected)
         self.assertRegex(self.notes("unknown")[0], "rejected: there is no command /nope")
         self.assertRegex(self.told(), "Greet Ann.*Tidy up")
@@ -378,8 +379,8 @@ class TheConversation(WithAModel):
         self.assertIn("reply 1", self.notes("text")[0])
 
     def test_a_script_is_told_of_an_answer_that_does_nothing(self):
-        self.mod("on('classic.UserPromptSubmit', () => ({sessionTitle: 'A title'}));")
-        self.assertIn("answered with sessionTitle, which does nothing", self.run_once().stderr)
+        self.mod("on('classic.UserPromptSubmit', () => ({reloadSkills: true}));")
+        self.assertIn("answered with reloadSkills, which does nothing", self.run_once().stderr)
         self.assert_replays()
 
     def test_a_message_steers_a_subagent_at_work(self):
@@ -433,12 +434,12 @@ def register(on, options):
         self.assert_replays()
 
     def test_an_answer_that_does_nothing_is_told_of_once(self):
-        answer = {"hookEventName": "UserPromptSubmit", "sessionTitle": "A title"}
+        answer = {"hookEventName": "UserPromptSubmit", "reloadSkills": True}
         output = json.dumps({"hookSpecificOutput": answer, "terminalSequence": "bell"})
         hook = {"type": "command", "command": f"cat {self.write(self.scratch / 'answer', output)}"}
         self.write(".claude/settings.json", {"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}})
-        self.assertRegex(self.run_once().stderr, "(?s)terminalSequence, which.*sessionTitle, which")
-        self.assertNotIn("sessionTitle", self.run_once().stderr)
+        self.assertRegex(self.run_once().stderr, "(?s)terminalSequence, which.*reloadSkills, which")
+        self.assertNotIn("reloadSkills", self.run_once().stderr)
         self.assert_replays()
 
 
@@ -449,12 +450,12 @@ class Identity(WithAModel):
         self.mod(
             """on('turn.complete', async ($, e, next) => {
               await $.command.run({command: 'clear'});
-              await $.command.run({command: 'rename', args: 'anew'});
+              await $.command.run({command: 'color', args: 'red'});
               await note($, 'id', await $.session.id());
               return next(e);
             });"""
         )
-        self.assertIn("/rename, which does nothing", self.run_once().stderr)
+        self.assertIn("/color, which does nothing", self.run_once().stderr)
         self.run_once()
         first, second = "s-cleared-1", "s-cleared-2"
         self.assertEqual(self.notes("id"), [first, second])

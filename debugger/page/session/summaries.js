@@ -7,7 +7,7 @@ import {duration, money} from '../words.js';
  * @typedef {{replies: number, calls: number, refusals: number, tokens: number, cost: number, unpriced: number}} Figures
  *   `cost` is that of the replies that are not `unpriced`.
  * @typedef {Figures & {session_id: string, started?: number, updated: number, records: number, work_ms: number, prompt?: string,
- *   project?: string, model?: string, status?: string, live?: boolean, error?: string, subagents?: string[],
+ *   title?: string, project?: string, model?: string, status?: string, live?: boolean, error?: string, subagents?: string[],
  *   agent?: {type: string, parent_id: string}, fork?: {id: string, seq: number}}} Summary
  */
 
@@ -26,8 +26,8 @@ export function statusBadge(summary) {
 }
 
 /** @param {Summary} summary */
-export function titleOf({prompt, session_id: id}) {
-  return prompt?.trim().slice(0, 300).replace(/\s+/g, ' ') || id;
+export function titleOf({title, prompt, session_id: id}) {
+  return (title ?? prompt)?.trim().slice(0, 300).replace(/\s+/g, ' ') || id;
 }
 
 /**

@@ -34,7 +34,7 @@ async function pickerView({session, signal, fail}) {
 
   function draw() {
     const matches = matcher(box.value);
-    const others = [...listing.sessions.values()].filter((each) => each.session_id !== session.id && matches(`${each.session_id} ${each.prompt ?? ''}`.toLowerCase()))
+    const others = [...listing.sessions.values()].filter((each) => each.session_id !== session.id && matches(`${each.session_id} ${each.title ?? ''} ${each.prompt ?? ''}`.toLowerCase()))
       .sort((a, b) => Number(!kinship(a)) - Number(!kinship(b)) || Number(Boolean(a.agent)) - Number(Boolean(b.agent)) || b.updated - a.updated);
     fill(list, others.length === 0 && h('p.empty', 'There is no other such session.'), partList(others, (each) =>
       set(link(addressWith({with: each.session_id}), h('span.cut', titleOf(each)), kinship(each) && badge(kinship(each), 'accent'), h('small.cut.faint', `${each.session_id} · ${ago(each.updated)}`)), {className: 'candidate'}), 50));

@@ -45,7 +45,7 @@ function linesFor({q = '', sort = 'updated', rising, subagents}) {
   // A subagent is counted under its parent, unless the log lacks that.
   const isListed = (/** @type {Summary} */ {agent}) => subagents || !agent || (uncounted === 0 && !sessions.has(agent.parent_id));
   return [...sessions.values()]
-    .filter((each) => isListed(each) && (!q || matches(`${each.session_id} ${each.prompt ?? ''} ${statusOf(each)} ${each.project} ${each.model}`.toLowerCase())))
+    .filter((each) => isListed(each) && (!q || matches(`${each.session_id} ${each.title ?? ''} ${each.prompt ?? ''} ${statusOf(each)} ${each.project} ${each.model}`.toLowerCase())))
     .map((summary) => ({summary, total: withSubagents(summary, sessions)}))
     .sort((a, b) => (rising ? 1 : -1) * (column.of(a) - column.of(b) || a.summary.updated - b.summary.updated));
 }

@@ -24,13 +24,40 @@ Task<Result<std::optional<Record>>> FindRecord(EventStore& store, std::string se
 // The latest record of one of `Types` since the snapshot; without one, the snapshot's state.
 template <class... Types>
 Task<Result<std::variant<Record, SessionState>>> FindLatest(EventStore& store,
-                                                            std::string session_id) {
-  SessionState state = co_await engine::LoadSnapshotState(store, session_id);
+                                                            std::string session_id,
+                                                            SessionState snapshot) {
   const RecordQuery query{
-      .after_seq = state.seq, .types = {std::string(Types::kType)...}, .newest_first = true};
+      .after_seq = snapshot.seq, .types = {std::string(Types::kType)...}, .newest_first = true};
   BOOST_OUTCOME_CO_TRY(auto found, co_await FindRecord(store, session_id, query));
   if (found) co_return std::variant<Record, SessionState>(std::move(*found));
-  co_return std::variant<Record, SessionState>(std::move(state));
+  co_return std::variant<Record, SessionState>(std::move(snapshot));
+}
+
+Task<Result<std::optional<RunStatus>>> StatusSince(EventStore& store, std::string session_id,
+                                                   SessionState snapshot) {
+  auto finding = FindLatest<RunStarted, RunSuspended, RunResumed, RunEnded>(
+      store, std::move(session_id), std::move(snapshot));
+  BOOST_OUTCOME_CO_TRY(const auto latest, co_await std::move(finding));
+  if (const auto* state = std::get_if<SessionState>(&latest))
+    co_return state->run ? std::optional(state->run->status) : std::nullopt;
+  const auto& record = std::get<Record>(latest);
+  if (const auto* ended = record.As<RunEnded>()) co_return std::optional(ended->status);
+  co_return std::optional(record.As<RunSuspended>() != nullptr ? RunStatus::kSuspended
+                                                               : RunStatus::kRunning);
+}
+
+// Gives `summary` the last title among the records after `seq`, if there is one.
+Task<Result<void>> TakeTitleSince(EventStore& store, std::int64_t seq, SessionSummary& summary) {
+  RecordQuery query{.after_seq = seq, .types = {std::string(ModRecorded::kType)}};
+  while (true) {
+    BOOST_OUTCOME_CO_TRY(const auto page, co_await store.Read(summary.entry.id, query));
+    if (page.empty()) co_return Ok();
+    for (const StoredRecord& stored : page) {
+      BOOST_OUTCOME_CO_TRY(const Record record, DecodeRecord(stored));
+      if (auto title = record.As<ModRecorded>()->title()) summary.title = std::move(title);
+    }
+    query.after_seq = page.back().seq;
+  }
 }
 
 // Looks at the last records only, so that it takes the same time for any length of session.
@@ -62,14 +89,20 @@ Task<Result<void>> Summarize(EventStore& store, SessionSummary& summary) {
       co_await FindRecord(store, summary.entry.id, {.types = {std::string(RunStarted::kType)}}));
   if (first) summary.prompt = first->As<RunStarted>()->prompt;
   BOOST_OUTCOME_CO_TRY(summary.agent, co_await LoadAgentIdentity(store, summary.entry.id));
-  BOOST_OUTCOME_CO_TRY(summary.status, co_await LoadStatus(store, summary.entry.id));
+  SessionState snapshot = co_await engine::LoadSnapshotState(store, summary.entry.id);
+  summary.title = snapshot.title;
+  BOOST_OUTCOME_CO_TRY(co_await TakeTitleSince(store, snapshot.seq, summary));
+  BOOST_OUTCOME_CO_TRY(summary.status,
+                       co_await StatusSince(store, summary.entry.id, std::move(snapshot)));
   co_return Ok();
 }
 
 }  // namespace
 
 Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string session_id) {
-  BOOST_OUTCOME_CO_TRY(const auto latest, co_await FindLatest<SessionOpened>(store, session_id));
+  SessionState snapshot = co_await engine::LoadSnapshotState(store, session_id);
+  BOOST_OUTCOME_CO_TRY(const auto latest,
+                       co_await FindLatest<SessionOpened>(store, session_id, std::move(snapshot)));
   // Only a leg that ran here takes a snapshot.
   const auto* opened = std::get_if<Record>(&latest);
   SessionSettings settings = co_await engine::MendMaskedSettings(
@@ -83,15 +116,8 @@ Task<Result<SessionSettings>> LoadSettings(EventStore& store, std::string sessio
 }
 
 Task<Result<std::optional<RunStatus>>> LoadStatus(EventStore& store, std::string session_id) {
-  auto finding =
-      FindLatest<RunStarted, RunSuspended, RunResumed, RunEnded>(store, std::move(session_id));
-  BOOST_OUTCOME_CO_TRY(const auto latest, co_await std::move(finding));
-  if (const auto* state = std::get_if<SessionState>(&latest))
-    co_return state->run ? std::optional(state->run->status) : std::nullopt;
-  const auto& record = std::get<Record>(latest);
-  if (const auto* ended = record.As<RunEnded>()) co_return std::optional(ended->status);
-  co_return std::optional(record.As<RunSuspended>() != nullptr ? RunStatus::kSuspended
-                                                               : RunStatus::kRunning);
+  SessionState snapshot = co_await engine::LoadSnapshotState(store, session_id);
+  co_return co_await StatusSince(store, std::move(session_id), std::move(snapshot));
 }
 
 Task<Result<std::optional<AgentIdentity>>> LoadAgentIdentity(EventStore& store,

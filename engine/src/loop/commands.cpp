@@ -1,7 +1,9 @@
 #include "engine/src/loop/commands.hpp"
 
+#include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/gap.hpp"
+#include "engine/src/session/title.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -11,7 +13,8 @@ constexpr int kQueuedPromptsMax = 100;
 
 std::vector<CommandDefinition> CommandsOfEngine() {
   return {{"clear", "Empty the conversation", {}, "builtin"},
-          {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"}};
+          {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"},
+          {"rename", "Give the session a title", "[TITLE]", "builtin"}};
 }
 
 CommandRun::Answer Rejection(std::string reason) {
@@ -20,7 +23,20 @@ CommandRun::Answer Rejection(std::string reason) {
   return answer;
 }
 
+Task<CommandRun::Answer> RenameSession(kernel::Scope scope, std::string title) {
+  // As an effect, so that in a replay a timer's title comes between the same two events.
+  (void)co_await Remember(JournalOf(scope), scope.Extended("/rename"), "session.rename", nullptr,
+                          true);
+  GiveTitle(scope, title);
+  const std::optional<std::string>& now = StateOf(scope).title;
+  co_return CommandRun::Answer{
+      .text = now ? "The session's title is: " + *now
+                  : "The session has no title. Give it one with /rename TITLE.",
+      .is_text_display_only = true};
+}
+
 Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& event) {
+  if (event.command == "rename") co_return co_await RenameSession(std::move(scope), event.args);
   if (event.command == "clear") {
     co_await ClearInGap(std::move(scope));
   } else if (const auto skip = co_await CompactInGap(std::move(scope), "manual", event.args)) {
@@ -45,7 +61,7 @@ Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRu
   // These only change how a session looks, and a rejection would end what the mod is about.
   if (kind == CommandKind::kUnknown && (event.command == "rename" || event.command == "color")) {
     leg.Warn(scope, Concat(event.origin.value_or("a mod"), " ran /", event.command,
-                           ", which does nothing in modrail"));
+                           ", which does nothing here"));
     co_return CommandRun::Answer{.text = "", .is_text_display_only = true};
   }
   if (kind == CommandKind::kUnknown)
@@ -55,6 +71,8 @@ Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRu
     const Result<void> queued = QueuePrompt(scope, event.origin.value_or(""), PromptFor(event));
     co_return queued ? CommandRun::Answer() : Rejection(queued.error().message);
   }
+  // A title is no part of the conversation, so it need not wait for the turn's end.
+  if (event.command == "rename") co_return co_await ServeOwnCommand(scope, event);
   const Result<Gap> gap = co_await AwaitGap(scope, "run /" + event.command, IfTurnRuns::kWait);
   if (!gap) co_return Rejection(gap.error().message);
   co_return co_await ServeOwnCommand(scope, event);
@@ -67,7 +85,8 @@ CommandKind KindOfCommand(const Leg& leg, const std::string& name) {
   // A model has written a subagent's prompts, and may reach no command by them.
   if (leg.info().edition < 2 || leg.state().agent) return CommandKind::kUnknown;
   if (leg.wiring().prompt_commands.contains(name)) return CommandKind::kPrompt;
-  return name == "clear" || name == "compact" ? CommandKind::kOfEngine : CommandKind::kUnknown;
+  const bool is_own = name == "clear" || name == "compact" || name == "rename";
+  return is_own ? CommandKind::kOfEngine : CommandKind::kUnknown;
 }
 
 std::vector<CommandDefinition> ListCommands(const Leg& leg) {

@@ -7,6 +7,7 @@
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/attachments.hpp"
 #include "engine/src/session/notifications.hpp"
+#include "engine/src/session/title.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -162,7 +163,7 @@ Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source
   const SessionState& state = StateOf(scope);
   if (state.agent) co_return std::vector<std::string>();
   Briefing briefing =
-      (co_await kernel::Ask(scope, SessionStart{std::move(source), state.settings.model})).answer;
+      co_await AskWithTitle(scope, SessionStart{std::move(source), state.settings.model});
   co_await Attach(scope, briefing.context);
   co_return briefing.context;
 }

@@ -11,6 +11,7 @@
 #include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
 #include "engine/src/session/suspension.hpp"
+#include "engine/src/session/title.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -280,7 +281,7 @@ Task<> NextStation(Leg& leg) {
 }  // namespace
 
 Task<PromptSubmit::Answer> AskPromptHooks(kernel::Scope scope, const PromptSubmit& event) {
-  const Feedback hooks = (co_await kernel::Ask(scope, UserPromptSubmit{event.text})).answer;
+  const Feedback hooks = co_await AskWithTitle(scope, UserPromptSubmit{event.text});
   if (hooks.halt || hooks.block)
     co_return PromptSubmit::Drop(hooks.halt ? *hooks.halt : *hooks.block);
   PromptSubmit::Answer answer{event.text, event.context};

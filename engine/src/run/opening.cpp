@@ -11,6 +11,7 @@
 #include "engine/src/session/attachments.hpp"
 #include "engine/src/session/model_names.hpp"
 #include "engine/src/session/services.hpp"
+#include "engine/src/session/title.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
@@ -250,7 +251,7 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   co_await kernel::Ask(scope, SessionOpen{state.cwd, state.settings.surface});
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());
   Briefing briefing;
-  if (!state.agent) briefing = (co_await kernel::Ask(scope, StartOf(leg))).answer;
+  if (!state.agent) briefing = co_await AskWithTitle(scope, StartOf(leg));
   co_await Attach(scope, briefing.context);
   co_await Configure(leg, scope, opened.mods);
   leg.journal().Write(SessionStarted{std::move(briefing.context)});

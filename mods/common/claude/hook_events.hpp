@@ -21,6 +21,8 @@ struct HookEvent {
   bool gate = false;
   bool takes_context = false;
   bool takes_halt = false;
+
+  bool takes_title() const { return name == "SessionStart" || name == "UserPromptSubmit"; }
 };
 
 std::span<const HookEvent> HookEvents();

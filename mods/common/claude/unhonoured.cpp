@@ -8,7 +8,6 @@ namespace {
 
 const std::map<std::string, const char*>& UnhonouredMembers() {
   static const std::map<std::string, const char*> reasons{
-      {"sessionTitle", "a session has no title, and --session names it"},
       {"watchPaths", "only a script mod can watch files"},
       {"terminalSequence", "no hook writes control codes to the terminal"},
       {"retry", "the model reads why a call was refused, and decides by itself"},

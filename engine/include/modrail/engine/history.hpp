@@ -86,7 +86,8 @@ struct SessionSummary {
   std::optional<RunStatus> status;  // Of the latest run.
   std::string prompt;               // The first.
   std::optional<AgentIdentity> agent;
-  std::optional<Error> damage;  // Why the above could not be read.
+  std::optional<Error> damage;  // Why the others could not be read.
+  std::optional<std::string> title;
 };
 
 // It does not fail: what stops it is given as `damage`.

@@ -27,7 +27,8 @@ struct Observed {
 // The answer of an event that cannot be blocked, but takes context.
 struct Briefing {
   std::vector<std::string> context;
-  MODRAIL_FIELDS(Briefing, context)
+  std::optional<std::string> session_title;  // A new one. Only SessionStart heeds it.
+  MODRAIL_FIELDS(Briefing, context, session_title)
 };
 
 // The answer of an event that can be objected to. Each event says what `block` does.
@@ -35,7 +36,8 @@ struct Feedback {
   std::optional<std::string> block;
   std::vector<std::string> context;
   std::optional<std::string> halt;
-  MODRAIL_FIELDS(Feedback, block, context, halt)
+  std::optional<std::string> session_title;  // A new one. Only UserPromptSubmit heeds it.
+  MODRAIL_FIELDS(Feedback, block, context, halt, session_title)
 };
 
 enum class Decision { kAllow, kAsk, kDefer, kDeny };
@@ -63,7 +65,9 @@ struct SessionStart {
   std::string model;
   std::optional<std::int64_t> context_tokens;  // These two are for a resume after a reply.
   std::optional<std::int64_t> seconds_since_last_response;
-  MODRAIL_FIELDS(SessionStart, source, model, context_tokens, seconds_since_last_response)
+  std::optional<std::string> session_title;
+  MODRAIL_FIELDS(SessionStart, source, model, context_tokens, seconds_since_last_response,
+                 session_title)
 
   using Answer = Briefing;
 };
@@ -82,7 +86,8 @@ struct UserPromptSubmit {
   static constexpr std::string_view kName = "classic.UserPromptSubmit";
   static constexpr bool kGate = true;
   std::string prompt;
-  MODRAIL_FIELDS(UserPromptSubmit, prompt)
+  std::optional<std::string> session_title;
+  MODRAIL_FIELDS(UserPromptSubmit, prompt, session_title)
 
   using Answer = Feedback;
   static Answer Block(std::string reason) { return {.block = std::move(reason)}; }

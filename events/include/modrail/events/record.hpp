@@ -482,7 +482,8 @@ struct TranscriptImported {
   MODRAIL_FIELDS(TranscriptImported, file, lines, program)
 };
 
-// A record of a mod's own. The engine keeps it and reads nothing into it.
+// A record of a mod's own. The engine keeps it and reads nothing into it. One is the engine's own:
+// that which gives the session a title.
 struct ModRecorded {
   static constexpr std::string_view kType = "mod.recorded";
   std::string key;
@@ -491,6 +492,10 @@ struct ModRecorded {
   std::int64_t version = 1;
   Json data;
   MODRAIL_FIELDS(ModRecorded, key, mod, name, version, data)
+
+  static ModRecorded OfTitle(std::string key, const std::string& title);
+  // The title that it gives the session, if it is such a one.
+  std::optional<std::string> title() const;
 };
 
 // A handler rewrote an event or answered it. `before` and `after` hold the fields that differ.

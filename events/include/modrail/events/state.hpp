@@ -168,6 +168,7 @@ struct SessionState {
   std::optional<std::int64_t> opened_ms;   // When it was last opened.
   std::optional<std::int64_t> replied_ms;  // When its conversation last took a reply.
   std::optional<std::int64_t> unattended_prompts;  // Queued by mods since the user last spoke.
+  std::optional<std::string> title;
 
   // Of the open station alone: a finished one is never raised again. Snapshots are taken between
   // stations, so these are not among the fields below.
@@ -179,7 +180,7 @@ struct SessionState {
                  configuration, conversation, waiting_context, steering, inbox_id, runs, steps,
                  replies, run, agents, mod_state, mod_failures, usage, cost_usd, cost_known,
                  variables_read, queued_compaction, saw_external, erased_seq, window_tokens,
-                 saw_mask, opened_ms, replied_ms, unattended_prompts)
+                 saw_mask, opened_ms, replied_ms, unattended_prompts, title)
 
   bool run_open() const { return run && run->open(); }
   // How the call `id` of the open station ended; null if it has not. It points into the state, and

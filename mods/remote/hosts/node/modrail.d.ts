@@ -306,7 +306,10 @@ declare module 'claude-code' {
     ];
     'classic.PostToolUseFailure': [Classic<OfTool & {error: string}>, Feedback];
     'classic.PostToolBatch': [Classic<{tool_calls: (OfTool & {tool_response: Loose})[]}>, Feedback];
-    'classic.UserPromptSubmit': [Classic<{prompt: string}>, Feedback];
+    'classic.UserPromptSubmit': [
+      Classic<{prompt: string; session_title?: string}>,
+      Feedback & {sessionTitle?: string},
+    ];
     'classic.Stop': [Classic<Stopping>, Feedback];
     'classic.StopFailure': [Classic<{error: string; error_details: string}>, Fields];
     'classic.SubagentStart': [
@@ -320,8 +323,9 @@ declare module 'claude-code' {
         model: string;
         context_tokens?: number;
         seconds_since_last_response?: number;
+        session_title?: string;
       }>,
-      {additionalContext?: string[]; watchPaths?: string[]},
+      {additionalContext?: string[]; watchPaths?: string[]; sessionTitle?: string},
     ];
     'classic.FileChanged': [
       Classic<{file_path: string; event: 'add' | 'change' | 'unlink'}>,
