@@ -2,6 +2,7 @@
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
+#include "mods/agents/worktrees.hpp"
 
 namespace modrail::mods {
 namespace agents {
@@ -84,7 +85,17 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   if (type != types.end() && !co_await IsOffered(host, *type))
     co_return ToolResult::Failure(
         Concat("No subagent was started: the type ", type->name, " is not offered"));
-  const Result<RunResult> run = co_await host.RunAgent(std::move(request));
+  // The model is not told of this either, but skills and commands may tell it.
+  const bool asks_for_worktree =
+      host.session().edition >= 2 && !Member(input, "isolation").is_null();
+  if (asks_for_worktree && Member(input, "isolation") != "worktree")
+    co_return ToolResult::Failure(R"(No subagent was started: "isolation" may only be "worktree")");
+  if (asks_for_worktree)
+    host.session().Shared<CallsForWorktrees>()->ids.emplace(host.session().id, call.tool_use_id);
+  const bool has_worktree = asks_for_worktree || HasWorktree(host, request.type);
+  Result<RunResult> run = co_await host.RunAgent(std::move(request));
+  if (run && has_worktree)
+    run.value().result += co_await WorktreeInWords(host, run.value().session_id);
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   co_return ResultFrom(run.value(), input);
 }
@@ -139,6 +150,7 @@ Mod Agents(std::vector<AgentDefinition> definitions) {
                       .source = "built-in"});
             if (on.session().edition >= 2) {
               for (AgentDefinition& type : agents::TypesThatLook()) on.Agent(std::move(type));
+              agents::RegisterWorktrees(on);
             }
             const auto listed = std::make_shared<std::optional<agents::Types>>();
             on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));

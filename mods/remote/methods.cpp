@@ -36,6 +36,22 @@ void AdaptQuestion(Json& fields, const Surroundings&) {
     option = option.is_object() ? Member(option, "label") : option;
 }
 
+// `required: true` within a property is of an old draft, which says nothing in today's.
+void DropRequiredFlags(Json& schema) {
+  if (!schema.is_object()) return;
+  if (Member(schema, "required").is_boolean()) schema.erase("required");
+  if (schema.contains("items")) DropRequiredFlags(schema["items"]);
+  if (!Member(schema, "properties").is_object()) return;
+  for (Json& property : schema["properties"]) DropRequiredFlags(property);
+}
+
+void AdaptTool(Json& fields, const Surroundings& surroundings) {
+  Rename(fields, "is_read_only", "read_only");
+  if (surroundings.host == nullptr || !Member(fields, "input_schema").is_object()) return;
+  fields["input_schema"].emplace("type", "object");
+  DropRequiredFlags(fields["input_schema"]);
+}
+
 Task<Result<Json>> CallTool(Host& host, const Surroundings&, Json call) {
   const Json tool = Extract(call, "tool");
   if (!tool.is_string()) throw std::invalid_argument("it needs {tool, ...arguments}");
@@ -72,41 +88,37 @@ Task<Result<Json>> ParseShellLine(Host&, const Surroundings&, Json command) {
 }
 
 MethodTable OtherMethods() {
-  return {
-      {"tool.call", {.call = CallTool}},
-      {"tool.check", {.call = CheckTool}},
-      {"shell.parse", {.call = ParseShellLine}},
-      {"tool.register",
-       {{},
-        {"is_deferred"},
-        [](Json& fields, const Surroundings&) { Rename(fields, "is_read_only", "read_only"); }}},
-      {"state.get", {{"ref"}, {}, AdaptRef}},
-      {"state.set", {{"ref", "value"}, {}, AdaptStateSet}},
-      {"store.get", {{"key"}}},
-      {"store.entry",
-       {.parameters = {"key"},
-        .event = StoreGet::kName,
-        .show = [](const Json&, const Result<Json>& entry) { return entry; }}},
-      {"store.set", {{"key", "value"}}},
-      {"store.delete", {{"key"}}},
-      {"clock.sleep",
-       {{"duration_ms"},
-        {},
-        [](Json& fields, const Surroundings&) {
-          fields["duration_ms"] = WholeMilliseconds(fields.at("duration_ms"));
-        }}},
-      {"random.bytes", {{"count"}}},
+  return {{"tool.call", {.call = CallTool}},
+          {"tool.check", {.call = CheckTool}},
+          {"shell.parse", {.call = ParseShellLine}},
+          {"tool.register", {{}, {"is_deferred"}, AdaptTool}},
+          {"state.get", {{"ref"}, {}, AdaptRef}},
+          {"state.set", {{"ref", "value"}, {}, AdaptStateSet}},
+          {"store.get", {{"key"}}},
+          {"store.entry",
+           {.parameters = {"key"},
+            .event = StoreGet::kName,
+            .show = [](const Json&, const Result<Json>& entry) { return entry; }}},
+          {"store.set", {{"key", "value"}}},
+          {"store.delete", {{"key"}}},
+          {"clock.sleep",
+           {{"duration_ms"},
+            {},
+            [](Json& fields, const Surroundings&) {
+              fields["duration_ms"] = WholeMilliseconds(fields.at("duration_ms"));
+            }}},
+          {"random.bytes", {{"count"}}},
 
-      {"ui.log",
-       {{"text"},
-        {},
-        [](Json& fields, const Surroundings&) {
-          fields.emplace("severity", Extract(fields, "to") == "debug" ? "debug" : "info");
-        }}},
-      {"ui.status",
-       {{"text"}, {}, [](Json& fields, const Surroundings&) { fields.emplace("text", ""); }}},
-      {"ui.toast", {{"text"}, {"timeout_ms"}}},
-      {"ui.ask", {{"question", "options"}, {}, AdaptQuestion}}};
+          {"ui.log",
+           {{"text"},
+            {},
+            [](Json& fields, const Surroundings&) {
+              fields.emplace("severity", Extract(fields, "to") == "debug" ? "debug" : "info");
+            }}},
+          {"ui.status",
+           {{"text"}, {}, [](Json& fields, const Surroundings&) { fields.emplace("text", ""); }}},
+          {"ui.toast", {{"text"}, {"timeout_ms"}}},
+          {"ui.ask", {{"question", "options"}, {}, AdaptQuestion}}};
 }
 
 const MethodTable& AllMethods() {

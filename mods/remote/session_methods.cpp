@@ -5,6 +5,7 @@
 #include "mods/common/compaction_point.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/remote/method.hpp"
+#include "mods/remote/methods.hpp"
 #include "mods/remote/session_values.hpp"
 
 namespace modrail::mods::remote {
@@ -190,6 +191,29 @@ Task<Result<Json>> ListSubagents(Host& host, const Surroundings& surroundings, J
   co_return ShowAgents(ToJson(agents), surroundings.cwd);
 }
 
+void WarnOfAgent(const Surroundings& surroundings, const Json& fields, const std::string& what) {
+  if (surroundings.warn)
+    surroundings.warn(Concat("the agent ", StringMember(fields, "name"), " ", what));
+}
+
+// Takes out the options that the bus has in another form or lacks. Gives the first that limits the
+// agent in a way that modrail cannot.
+std::optional<std::string> AdaptAgentOptions(Json& fields, const Surroundings& surroundings) {
+  const Json isolation = Extract(fields, "isolation");
+  if (isolation == "worktree") fields["has_worktree"] = true;
+  if (!isolation.is_null() && isolation != "worktree") return "isolation";
+  if (!Extract(fields, "hooks").empty()) return "hooks";
+  const Json mode = Extract(fields, "permission_mode");
+  if (mode == "plan" || mode == "dontAsk") return "permissionMode";
+  if (!mode.is_null()) WarnOfAgent(surroundings, fields, "has its parent's permission mode");
+  if (Member(fields, "effort").is_number()) {
+    fields.erase("effort");
+    WarnOfAgent(surroundings, fields, "has a number as its effort, which is ignored");
+  }
+  return std::nullopt;
+}
+
+// Mods register all that they have in one hook, so a rejection here would cost them the rest.
 Task<Result<Json>> RegisterAgent(Host& host, const Surroundings& surroundings, Json asked) {
   Json fields = InSnakeCase(asked);
   // They say how it looks or what it may go without, and restrict nothing.
@@ -197,7 +221,14 @@ Task<Result<Json>> RegisterAgent(Host& host, const Surroundings& surroundings, J
   if (host.session().edition >= 2 && !StringMember(fields, "name").empty())
     fields["name"] = Concat(surroundings.mod, ":", StringMember(fields, "name"));
   const Json shown{{"agent", Member(fields, "name")}};
-  BOOST_OUTCOME_CO_TRY(co_await host.Request(AgentRegister::kName, std::move(fields)));
+  if (const auto limit =
+          host.session().edition >= 2 ? AdaptAgentOptions(fields, surroundings) : std::nullopt) {
+    WarnOfAgent(surroundings, fields,
+                Concat("is left out, since modrail cannot give it its ", *limit));
+    co_return shown;
+  }
+  BOOST_OUTCOME_CO_TRY(co_await RequestLeniently(
+      host, surroundings, std::string(AgentRegister::kName), std::move(fields)));
   co_return shown;
 }
 

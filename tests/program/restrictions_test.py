@@ -225,7 +225,7 @@ class Agents(Checked):
             ("tools:Read", "not valid YAML"),
             ("tools = Read", "not valid YAML"),
             ("permissionMode: readonly", "must be default"),
-            ("isolation: worktree", "more than modrail can give"),
+            ("isolation: remote", "more than modrail can give"),
         ]:
             with self.subTest(lines):
                 self.write(".claude/agents/a.md", f"---\ndescription: d\n{lines}\n---\nWork.")

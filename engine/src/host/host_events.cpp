@@ -133,7 +133,8 @@ Served Serve(const Scope& scope, const AgentRegister& event) {
                                         .effort = event.effort,
                                         .tools = event.tools,
                                         .disallowed_tools = event.disallowed_tools,
-                                        .max_turns = event.max_turns};
+                                        .max_turns = event.max_turns,
+                                        .has_worktree = event.has_worktree};
   return Done();
 }
 

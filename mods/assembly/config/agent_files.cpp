@@ -164,7 +164,11 @@ AgentDefinition DefinitionFrom(const Markdown& markdown, const Node& top) {
                         .disallowed_tools = ToolNames(top["disallowedTools"])};
   if (agent.description.empty() || agent.name.empty())
     top.Report("needs a name and a description, between lines of --- at its start");
-  if (top["isolation"]) top["isolation"].Report("is more than modrail can give an agent");
+  if (top["isolation"].json() == "worktree") {
+    agent.has_worktree = true;
+  } else if (top["isolation"]) {
+    top["isolation"].Report("is more than modrail can give an agent; it has only worktree");
+  }
   if (top.json().contains("tools")) agent.tools = ToolNames(top["tools"]);
   if (const auto turns = top["maxTurns"].Number(); turns >= 1 && turns <= 1e9) {
     agent.max_turns = static_cast<std::int64_t>(*turns);
@@ -233,6 +237,7 @@ void ReadMainAgent(Loaded& loaded) {
   if (file->mode || !file->hooks.is_null())
     return report("the hooks and the permissionMode of that agent hold only for a subagent");
   const AgentDefinition& agent = file->definition;
+  if (agent.has_worktree) return report("the isolation of that agent holds only for a subagent");
   loaded.hooks.main_agent = agent.name;
   if (agent.max_turns) node.Warn("its maxTurns holds only for a subagent; use --max-turns");
   const std::optional<std::string> model = ModelOfMainAgent(loaded, agent);

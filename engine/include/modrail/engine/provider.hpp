@@ -137,8 +137,10 @@ struct AgentDefinition {
   // Where it was defined: "built-in", "userSettings", "projectSettings" or "policySettings".
   // Without one it is a mod's or a plugin's.
   std::optional<std::string> source;
+  // Each one works in a git worktree of its own, which the mod `Agents()` makes.
+  std::optional<bool> has_worktree;
   MODRAIL_FIELDS(AgentDefinition, name, description, prompt, model, effort, tools, disallowed_tools,
-                 max_turns, guards, source)
+                 max_turns, guards, source, has_worktree)
 };
 
 struct AgentRequest {

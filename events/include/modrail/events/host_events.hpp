@@ -258,8 +258,9 @@ struct AgentRegister {
   std::optional<std::int64_t> max_turns;
   std::vector<std::string> disallowed_tools;
   std::optional<std::string> effort;
+  std::optional<bool> has_worktree;
   MODRAIL_FIELDS(AgentRegister, origin, name, description, prompt, model, tools, max_turns,
-                 disallowed_tools, effort)
+                 disallowed_tools, effort, has_worktree)
 };
 
 // Adds a slash command for the rest of this opening. The mod serves it with a handler of

@@ -490,6 +490,7 @@ declare module 'claude-code' {
         disallowedTools?: string[];
         effort?: string;
         maxTurns?: number;
+        isolation?: 'worktree';
       }): Promise<{agent: string}>;
       /** Resolves once the subagent has started. Its `turn.complete` has its answer. */
       spawn(request: AgentTask): Promise<{agentId?: string; model?: string; deny?: string}>;

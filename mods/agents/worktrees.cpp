@@ -1,0 +1,166 @@
+#include "mods/agents/worktrees.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
+#include "modrail/base/codec.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::mods::agents {
+namespace {
+
+struct Worktree {
+  std::string path;
+  std::string branch;
+  std::string base;  // The commit that it began with.
+  MODRAIL_FIELDS(Worktree, path, branch, base)
+};
+
+// What a subagent knows during one opening.
+struct Stay {
+  std::optional<Worktree> worktree;
+  bool has_ended = false;
+};
+
+std::string KeyOfWorktree(const std::string& agent_id) { return "worktree/" + agent_id; }
+
+Task<std::optional<Worktree>> FindWorktree(Host& host, std::string agent_id) {
+  const Result<StateValue> noted = co_await host.GetState(KeyOfWorktree(agent_id));
+  if (!noted || noted.value().value.is_null()) co_return std::nullopt;
+  const Result<Worktree> worktree = FromJson<Worktree>(noted.value().value);
+  co_return worktree ? std::optional(worktree.value()) : std::nullopt;
+}
+
+// Gives what git printed. No rule judges this, so it runs none of the repository's hooks.
+Task<Result<std::string>> RunGitIn(Host& host, std::string folder, std::vector<std::string> words,
+                                   bool only_looks) {
+  ProcessRun run{
+      .argv = {"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-C", folder},
+      .cwd = host.session().root.native(),
+      .read_only = only_looks,
+      .in_environment = true};
+  run.argv.insert(run.argv.end(), words.begin(), words.end());
+  BOOST_OUTCOME_CO_TRY(ProcessOutput output, co_await host.Request(std::move(run)));
+  if (output.exit_code != 0) co_return Error{ErrorCode::kRefused, Abbreviate(output.err, 500)};
+  absl::StripAsciiWhitespace(&output.out);
+  co_return std::move(output.out);
+}
+
+Task<Result<std::string>> CommitIn(Host& host, std::string folder) {
+  return RunGitIn(host, std::move(folder), {"rev-parse", "--verify", "HEAD"}, /*only_looks=*/true);
+}
+
+// It is a call of Bash, since it writes a copy of the project: the rules and the mode have a say.
+Task<Result<void>> MakeWorktree(Host& host, std::string agent_id) {
+  Worktree worktree{(host.session().root / ".claude/worktrees" / agent_id).native(),
+                    "worktree-" + agent_id};
+  BOOST_OUTCOME_CO_TRY(worktree.base, co_await CommitIn(host, host.cwd().native()));
+  const std::string quoted = absl::StrReplaceAll(worktree.path, {{"'", R"('\'')"}});
+  const Json input{{"command", Concat("git worktree add -q -b ", worktree.branch, " '", quoted,
+                                      "' ", worktree.base)}};
+  const ToolOutcome outcome = co_await host.CallTool("Bash", input);
+  if (outcome.deny) co_return Error{ErrorCode::kRefused, *outcome.deny};
+  if (!outcome.result || outcome.result->is_error)
+    co_return Error{ErrorCode::kRefused, outcome.text()};
+  BOOST_OUTCOME_CO_TRY(co_await host.SetState(KeyOfWorktree(agent_id), ToJson(worktree)));
+  co_return Ok();
+}
+
+Task<AgentSpawn::Answer> SpawnInWorktree(Host& host, const AgentSpawn& event,
+                                         Next<AgentSpawn> next) {
+  const bool is_wanted = HasWorktree(host, event.subagent_type) ||
+                         host.session().Shared<CallsForWorktrees>()->ids.contains(
+                             {host.session().id, event.tool_use_id});
+  AgentSpawn::Answer answer = co_await next(event);
+  if (!is_wanted || !answer.value) co_return answer;
+  const Result<void> made = co_await MakeWorktree(host, answer.value->agent_id);
+  if (made) co_return answer;
+  co_return AgentSpawn::Deny("it needs a git worktree, and none could be made: " +
+                             made.error().message);
+}
+
+Task<Observed> EnterWorktree(const std::shared_ptr<Stay>& stay, Host& host,
+                             const SessionOpen& event, Next<SessionOpen> next) {
+  stay->worktree = co_await FindWorktree(host, host.session().id);
+  if (stay->worktree && !host.cwd().native().starts_with(stay->worktree->path))
+    (co_await host.ChangeDirectory(stay->worktree->path)).value();
+  co_return co_await next(event);
+}
+
+Task<Briefing> TellOfWorktree(const std::shared_ptr<Stay>& stay, Host&, const SubagentStart& event,
+                              Next<SubagentStart> next) {
+  Briefing briefing = co_await next(event);
+  if (stay->worktree)
+    briefing.context.push_back(Concat("You work in a git worktree of your own, ",
+                                      stay->worktree->path, ", on the branch ",
+                                      stay->worktree->branch, ". Change files only there."));
+  co_return briefing;
+}
+
+Task<TurnComplete::Answer> NoteEndOfStay(const std::shared_ptr<Stay>& stay, Host&,
+                                         const TurnComplete& event, Next<TurnComplete> next) {
+  stay->has_ended = true;
+  co_return co_await next(event);
+}
+
+// A prompt that a mod queues at the end keeps the run going.
+Task<Observed> NoteLongerStay(const std::shared_ptr<Stay>& stay, Host&, const TurnStart& event,
+                              Next<TurnStart> next) {
+  stay->has_ended = false;
+  co_return co_await next(event);
+}
+
+// Without --force, git removes no worktree that has changed or new files.
+Task<Result<void>> RemoveIfUnused(Host& host, Worktree worktree) {
+  BOOST_OUTCOME_CO_TRY(const std::string commit, co_await CommitIn(host, worktree.path));
+  if (commit != worktree.base) co_return Ok();
+  const std::string root = host.session().root.native();
+  const std::vector<std::string> removal{"worktree", "remove", worktree.path};
+  BOOST_OUTCOME_CO_TRY(co_await RunGitIn(host, root, removal, /*only_looks=*/false));
+  // This too is refused if the branch has moved on.
+  const std::vector<std::string> deletion{"update-ref", "-d", "refs/heads/" + worktree.branch,
+                                          worktree.base};
+  BOOST_OUTCOME_CO_TRY(co_await RunGitIn(host, root, deletion, /*only_looks=*/false));
+  co_return Ok();
+}
+
+// A subagent that is only suspended still needs it.
+Task<Observed> LeaveWorktree(const std::shared_ptr<Stay>& stay, Host& host,
+                             const SessionClose& event, Next<SessionClose> next) {
+  const Observed answer = co_await next(event);
+  if (stay->worktree && stay->has_ended) (void)co_await RemoveIfUnused(host, *stay->worktree);
+  co_return answer;
+}
+
+}  // namespace
+
+void RegisterWorktrees(Registrar& on) {
+  on.Event<AgentSpawn>(SpawnInWorktree);
+  if (!on.session().agent) return;
+  const auto stay = std::make_shared<Stay>();
+  on.Event<SessionOpen>(std::bind_front(EnterWorktree, stay));
+  on.Event<SubagentStart>(std::bind_front(TellOfWorktree, stay));
+  on.Event<TurnStart>(std::bind_front(NoteLongerStay, stay));
+  on.Event<TurnComplete>(std::bind_front(NoteEndOfStay, stay));
+  on.Event<SessionClose>(std::bind_front(LeaveWorktree, stay));
+}
+
+// A script's type may be named without its mod.
+bool HasWorktree(const Host& host, const std::string& type) {
+  const std::vector<AgentDefinition> types = host.AgentTypes();
+  if (const auto exact = std::ranges::find(types, type, &AgentDefinition::name);
+      exact != types.end())
+    return exact->has_worktree == true;
+  return std::ranges::any_of(types, [&](const AgentDefinition& each) {
+    return each.name.ends_with(":" + type) && each.has_worktree == true;
+  });
+}
+
+Task<std::string> WorktreeInWords(Host& host, std::string agent_id) {
+  const std::optional<Worktree> worktree = co_await FindWorktree(host, std::move(agent_id));
+  if (!worktree || !co_await CommitIn(host, worktree->path)) co_return "";
+  co_return Concat("\n\nIts work is in the git worktree ", worktree->path, ", on the branch ",
+                   worktree->branch, ".");
+}
+
+}  // namespace modrail::mods::agents
