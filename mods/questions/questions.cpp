@@ -79,10 +79,25 @@ Tool QuestionTool() {
           .normalize = NormalizeQuestions};
 }
 
+bool HasAnswers(const Json& input) {
+  return input.contains("answers") || input.contains("annotations");
+}
+
+// Whether the model's own call had none. Any that arrive with it are then a mod's.
+Task<bool> WasAskedWithoutAnswers(Host& host, std::string tool_use_id) {
+  if (host.session().mode == SessionMode::kBacktest) co_return false;
+  const auto last = co_await host.Request(SessionMessages{.last = 1});
+  if (!last || last.value().empty()) co_return false;
+  co_return std::ranges::any_of(ToolUsesOf(last.value()[0].content), [&](const ToolUse& use) {
+    return use.id == tool_use_id && use.input.is_object() && !HasAnswers(use.input);
+  });
+}
+
 // The model must not answer for the user.
-Task<ToolOutcome> DropOwnAnswers(Host&, const ToolCall& call, Next<ToolCall> next) {
+Task<ToolOutcome> DropOwnAnswers(Host& host, const ToolCall& call, Next<ToolCall> next) {
   ToolCall asked = call;
-  if (!call.requested_by) {
+  if (!call.requested_by && HasAnswers(call.input) &&
+      !co_await WasAskedWithoutAnswers(host, call.tool_use_id)) {
     asked.input.erase("answers");
     asked.input.erase("annotations");
   }

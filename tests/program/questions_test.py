@@ -53,6 +53,12 @@ class Questions(Debugged):
         self.assert_answered()
         self.assertEqual(self.json("suggest")["permissions"]["allow"], [])
 
+    def test_a_mod_adds_the_answers_to_the_call(self):
+        hook = f"($, e, next) => next({{...e, answers: {json.dumps(ANSWERS)}}})"
+        mod = self.write("m.js", f"export const register = (on) => on('tool.call', {hook});")
+        self.play(ASK, flags=["--mod", mod])
+        self.assert_answered()
+
     def test_the_model_cannot_answer_for_the_user(self):
         own = call("AskUserQuestion", questions=QUESTIONS, answers=ANSWERS)
         self.play(own, flags=hook_that_says("PreToolUse", permissionDecision="allow"), status=3)
