@@ -18,6 +18,13 @@ Json ShowClassic(const Passage& passage) {
   return shown;
 }
 
+// The bus has no place for a member that a script adds to the event.
+void DropOwnFields(const Passage& passage, Json& changes, Json&) {
+  if (passage.surroundings().host == nullptr) return;
+  std::erase_if(changes.get_ref<Json::object_t&>(),
+                [&](const auto& change) { return !passage.shown().contains(change.first); });
+}
+
 Json ShowApproval(Json answer) {
   if (!answer.contains("allow")) return Json::object();
   Rename(answer, "reason", "message");
@@ -100,7 +107,8 @@ Shapes ClassicShapes() {
       {PreToolUse::kName, {ShowFlatCall, TakeFlatCall, ShowClassicAnswer, TakeClassicAnswer}}};
   for (const EventDescription& event : DescribeEvents()) {
     if (event.name.starts_with("classic."))
-      shapes.emplace(event.name, Shape{ShowClassic, nullptr, ShowClassicAnswer, TakeClassicAnswer});
+      shapes.emplace(event.name,
+                     Shape{ShowClassic, DropOwnFields, ShowClassicAnswer, TakeClassicAnswer});
   }
   return shapes;
 }

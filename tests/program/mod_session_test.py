@@ -378,6 +378,23 @@ class TheConversation(WithAModel):
         self.run_once()
         self.assertIn("reply 1", self.notes("text")[0])
 
+    def test_the_messages_at_the_start_of_a_turn_end_with_its_prompt(self):
+        read = "note($, 'last', $.session.messages({last: 1}))"
+        self.mod(
+            f"on('turn.start', async ($, e, next) => (await {read}, next(e)));",
+            f"on('turn.step', async ($, e, next) => (await {read}, next(e)));",
+        )
+        self.run_once("first")
+        at_start, at_step = self.notes("last")
+        self.assertEqual(at_start, at_step)
+        self.assertRegex(at_start[0]["text"], "^first")
+        self.assert_replays()
+
+    def test_a_field_of_a_scripts_own_is_no_failure(self):
+        self.mod("on('classic.Stop', ($, e, next) => next({...e, own_field: 1}));")
+        self.run_once()
+        self.assertEqual(self.records("handler.failed"), [])
+
     def test_a_script_is_told_of_an_answer_that_does_nothing(self):
         self.mod("on('classic.UserPromptSubmit', () => ({reloadSkills: true}));")
         self.assertIn("answered with reloadSkills, which does nothing", self.run_once().stderr)

@@ -19,6 +19,30 @@ Json LastMessages(const std::vector<Message>& all, std::optional<std::int64_t> l
   return ToJson(std::vector(all.end() - count, all.end()));
 }
 
+// The message that the prompt is about to become.
+Message MessageOf(const Leg& leg, const EnteringPrompt& prompt) {
+  SessionState scratch;
+  scratch.waiting_context = leg.state().waiting_context;
+  scratch.run = RunState{.prompt = leg.journal().Masked(prompt.text)};
+  PromptAccepted accepted;
+  for (const std::string& text : prompt.context)
+    accepted.context.push_back(leg.journal().Masked(text));
+  Evolve(scratch, Record{.body = std::move(accepted)});
+  return scratch.conversation.messages.back();
+}
+
+// To a handler of turn.start, they end with the turn's prompt.
+Json OwnMessages(const kernel::Scope& scope, std::optional<std::int64_t> last) {
+  Leg& leg = Leg::Of(scope);
+  const std::vector<Message>& all = leg.state().conversation.messages;
+  const std::optional<EnteringPrompt>& prompt = leg.entering_prompt();
+  if (!prompt || !Key(scope.key()).IsAtOrBeneath(prompt->key) || last.value_or(1) < 1)
+    return LastMessages(all, last);
+  Json messages = LastMessages(all, last ? std::optional(*last - 1) : std::nullopt);
+  messages.push_back(ToJson(MessageOf(leg, *prompt)));
+  return messages;
+}
+
 // Another principal's session is spoken of as one that does not exist.
 Task<Delivery> Deliver(Leg& leg, std::string to, std::string text) {
   const std::string name = Concat("\"", Abbreviate(to, 140), "\"");
@@ -108,7 +132,7 @@ Task<Result<Json>> AbortTurn(kernel::Scope scope, TurnAbort event) {
 Task<Result<Json>> ReadMessages(kernel::Scope scope, SessionMessages event) {
   Leg& leg = Leg::Of(scope);
   if (event.agent_id.value_or(leg.info().id) == leg.info().id)
-    co_return LastMessages(leg.state().conversation.messages, event.last);
+    co_return OwnMessages(scope, event.last);
   const auto load = [&]() -> Task<Result<Json>> {
     const Result<SessionState> state = co_await LoadSession(leg.store(), *event.agent_id);
     if (!state || !state.value().agent || state.value().agent->root_id != leg.root().info().id)

@@ -1,5 +1,7 @@
 // The agent's loop. It picks each station from the state alone, so resuming is loading.
 
+#include <absl/cleanup/cleanup.h>
+
 #include <re2/re2.h>
 
 #include "engine/src/loop/commands.hpp"
@@ -113,6 +115,14 @@ Task<std::optional<PromptAccepted>> AdmitPrompt(kernel::Scope scope) {
   co_return PromptAccepted{std::move(answer.text), std::move(answer.context)};
 }
 
+Task<> StartTurn(kernel::Scope scope, std::string text, std::vector<std::string> context) {
+  Leg& leg = Leg::Of(scope);
+  if (leg.info().edition >= 2)
+    leg.entering_prompt() = EnteringPrompt{scope.key(), text, std::move(context)};
+  const absl::Cleanup forget = [&leg] { leg.entering_prompt().reset(); };
+  co_await kernel::Ask(scope, TurnStart{leg.TurnId(), std::move(text)});
+}
+
 Task<> SubmitPrompt(Leg& leg) {
   const kernel::Scope scope = leg.RunStation("prompt");
   std::optional<PromptAccepted> accepted = PromptAccepted();
@@ -126,10 +136,8 @@ Task<> SubmitPrompt(Leg& leg) {
   if (!accepted) co_return;
   if (leg.state().conversation.messages.empty())
     co_await AddContextBlocks(scope, accepted->context);
-  if (leg.HasHandlers(TurnStart::kName)) {
-    co_await kernel::Ask(scope,
-                         TurnStart{leg.TurnId(), accepted->text.value_or(leg.state().run->prompt)});
-  }
+  if (leg.HasHandlers(TurnStart::kName))
+    co_await StartTurn(scope, accepted->text.value_or(leg.state().run->prompt), accepted->context);
   co_await CloseStation(leg, std::move(*accepted));
 }
 
@@ -147,7 +155,7 @@ Task<bool> Steer(Leg& leg, const kernel::Scope& station, bool begins_turn = fals
     auto answer = co_await JudgePrompt(scope, std::move(submit), "delivery");
     if (!answer.drop) {
       if (begins_turn && leg.info().edition >= 2)
-        co_await kernel::Ask(scope, TurnStart{leg.TurnId(), answer.text.value_or(queued.text)});
+        co_await StartTurn(scope, answer.text.value_or(queued.text), answer.context);
       co_await CloseStation(leg, SteerDelivered{std::move(answer.text), std::move(answer.context)});
       co_return true;
     }

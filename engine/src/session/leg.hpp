@@ -20,6 +20,13 @@ struct ParentLink {
   bool can_suspend = true;
 };
 
+// A prompt whose turn.start is being raised at `key`. It joins the conversation only after that.
+struct EnteringPrompt {
+  std::string key;
+  std::string text;
+  std::vector<std::string> context;
+};
+
 struct LegOptions {
   std::shared_ptr<const RunnerOptions> runner;
   std::string session_id;
@@ -108,6 +115,7 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Doubts& doubts() { return doubts_; }
   Timers& timers() { return timers_; }
   RecordedOrder& recorded_order() { return recorded_order_; }
+  std::optional<EnteringPrompt>& entering_prompt() { return entering_prompt_; }
 
  private:
   asio::any_io_executor executor_;
@@ -123,6 +131,7 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Doubts doubts_;
   Timers timers_;
   RecordedOrder recorded_order_{executor_};
+  std::optional<EnteringPrompt> entering_prompt_;
   std::int64_t outside_events_ = 0;
 };
 
