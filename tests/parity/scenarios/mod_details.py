@@ -101,7 +101,8 @@ SCENARIOS = [
             """const agent = {description: 'Works', prompt: 'Work.'};
             await $.agent.register({...agent, name: 'a', isolation: 'worktree', skills: []});
             await $.agent.register({...agent, name: 'b', permissionMode: 'plan', effort: 50});
-            await note($, 'tool', $.tool.register({name: 't', description: 'T', inputSchema: {}}));""",
+            await note($, 'tool', $.tool.register({name: 't', description: 'T', inputSchema: {}}));
+            """,
         ),
     ),
     Scenario(
