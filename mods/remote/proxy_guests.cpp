@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds kAgentsEndDelay{50};
 // Each mod has its own, since a transcript has one writer.
 std::filesystem::path TranscriptFor(const ModFile& file, const SessionInfo& session) {
   // A replay writes none, and names the one that the run had.
-  if ((!session.is_recorded && session.mode != SessionMode::kReplay) || session.log_name.empty())
+  if (LeavesNoTrace(session) || session.log_name.empty())
     return ScratchCache(file.cache, session.id, file.name) += ".jsonl";
   return SessionCache(file.cache, session.log_name, session.id) /
          Concat("for-", file.name, ".jsonl");
