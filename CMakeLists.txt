@@ -19,6 +19,7 @@ option(MODRAIL_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS
 option(MODRAIL_STATIC_EXECUTOR "Link the executor statically, as containers and other machines need" ON)
 option(MODRAIL_BUILD_FUZZERS "Build the libFuzzer targets with the tests" OFF)
 option(MODRAIL_THREADED_TESTS_ONLY "Build only the tests that use several threads" OFF)
+option(MODRAIL_ONLY_FOR_LINT "Configure for clang-tidy, with each source in one target" OFF)
 option(MODRAIL_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

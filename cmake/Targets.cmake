@@ -22,6 +22,11 @@ set(MODRAIL_PRECOMPILED_HEADERS
   <boost/asio/awaitable.hpp> <boost/asio/co_spawn.hpp> <boost/asio/io_context.hpp>
   <boost/asio/steady_timer.hpp> <boost/asio/use_awaitable.hpp> <boost/describe.hpp>
   <boost/outcome/basic_result.hpp> <nlohmann/json.hpp> <re2/re2.h>)
+if(MODRAIL_ONLY_FOR_LINT)
+  list(TRANSFORM MODRAIL_PRECOMPILED_HEADERS PREPEND "#include " OUTPUT_VARIABLE includes)
+  list(JOIN includes "\n" includes)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/libraries.hpp CONTENT "${includes}\n")
+endif()
 foreach(kind lower fast small)
   set(target modrail_headers_${kind})
   add_library(${target} OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
