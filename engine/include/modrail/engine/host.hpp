@@ -56,6 +56,9 @@ struct SessionInfo {
   // Tells it from every other session, in any log, and from its forks. It stays the same at each
   // opening, and is empty while the mods register.
   std::string fingerprint;
+  // Drawn for each opening that has a mod which is shared with subagents, and the same in its
+  // replay.
+  std::int64_t random_seed = 0;
 
   // The one T that all mods of this opening share, with those of its subagents. It is made by its
   // first use, and may outlive the session's close. Call this on the runner's executor.
@@ -146,12 +149,17 @@ class Host {
   // However it ends, that is a RunResult. An Error means that it did not start.
   Task<Result<RunResult>> RunAgent(AgentRequest request);
   // The same, but it returns once the subagent has been started. That works beside the run, which
-  // takes it up after a crash, and neither ends nor is suspended while it is at work.
+  // takes it up after a crash. Unless the session has a surface, the run waits for it before it
+  // ends.
   Task<Result<SpawnedAgent>> StartAgent(AgentRequest request);
   // Waits for the end of one that StartAgent gave. If that is suspended, so is this run. This is no
   // event, and takes no place in the order of the handler's calls.
   Task<Result<RunResult>> AwaitAgent(std::string agent_id);
-  // The session's own agent, and the subagents of its latest run since that last compacted.
+  // Cancels a subagent of this session's, at any depth, by its id or its name. Fails with kNotFound
+  // unless it is at work.
+  Task<Result<void>> StopAgent(std::string agent);
+  // The session's own agent, the subagents of its latest run since that last compacted, and those
+  // beneath the ones that are at work.
   Task<Result<std::vector<AgentInfo>>> ListAgents();
   // All that the mods have registered, by name.
   std::vector<AgentDefinition> AgentTypes() const;
@@ -221,6 +229,13 @@ class Host {
   // Error that it gives is recorded as its result. What it throws is thrown on, and leaves no
   // result.
   Task<Result<Json>> Perform(Effect effect);
+
+  // For a handler within a subagent, of a mod that is shared: a host of the session at the top,
+  // which outlasts the subagent. Its calls lie outside any run, as a timer's do. They are found
+  // again by this handler's place, so take one for each handler, and keep it.
+  Host AtTheTop() const;
+  // The handler's clock stands still while the result lives, as it does during its own calls.
+  std::shared_ptr<void> StopClock() const;
 
  private:
   const std::string& mod() const;

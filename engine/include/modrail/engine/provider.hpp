@@ -139,8 +139,9 @@ struct AgentDefinition {
   std::optional<std::string> source;
   // Each one works in a git worktree of its own, which the mod `Agents()` makes.
   std::optional<bool> has_worktree;
+  std::optional<bool> background;  // As if each call of a script's type asked for that.
   MODRAIL_FIELDS(AgentDefinition, name, description, prompt, model, effort, tools, disallowed_tools,
-                 max_turns, guards, source, has_worktree)
+                 max_turns, guards, source, has_worktree, background)
 };
 
 struct AgentRequest {
@@ -149,6 +150,12 @@ struct AgentRequest {
   std::string description;           // A few words, for people.
   std::optional<std::string> model;  // These two are in the place of the type's own.
   std::optional<std::string> effort;
+  std::optional<std::string> name;  // By which messages reach it, as by its id.
+  std::optional<std::string> cwd;   // In the place of its parent's.
+  // For RunAgent within a tool that serves a model: whether the model has asked not to wait. Where
+  // mods are shared with subagents, they and the type may change that. If it comes out true,
+  // RunAgent gives kRunning at the start, and the model is told of the end in a prompt.
+  std::optional<bool> background;
 };
 
 }  // namespace modrail

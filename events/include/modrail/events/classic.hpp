@@ -214,12 +214,22 @@ struct PostToolBatch {
   static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
 };
 
+struct BackgroundTask {
+  std::string id;
+  std::string type;    // "subagent".
+  std::string status;  // "running".
+  std::string description;
+  std::string agent_type;
+  MODRAIL_FIELDS(BackgroundTask, id, type, status, description, agent_type)
+};
+
 // The model has finished. `block` or `context` makes it go on, at most 8 times in a run.
 struct Stop {
   static constexpr std::string_view kName = "classic.Stop";
   bool stop_hook_active = false;  // Whether it is going on because of an earlier block.
   std::string last_assistant_message;
-  MODRAIL_FIELDS(Stop, stop_hook_active, last_assistant_message)
+  std::optional<std::vector<BackgroundTask>> background_tasks;  // If any is at work.
+  MODRAIL_FIELDS(Stop, stop_hook_active, last_assistant_message, background_tasks)
 
   using Answer = Feedback;
   static Answer Block(std::string reason) { return {.block = std::move(reason)}; }

@@ -57,8 +57,10 @@ struct AgentInfo {
   std::optional<std::string> effort;
   std::optional<Usage> usage;  // These two are known once it has finished.
   std::optional<double> cost_usd;
+  std::optional<std::string> name;
+  std::optional<std::string> cwd;  // If it was given one.
   MODRAIL_FIELDS(AgentInfo, id, type, status, model, description, parent_id, started_ms, spawned_by,
-                 effort, usage, cost_usd)
+                 effort, usage, cost_usd, name, cwd)
 };
 
 struct SpawnedAgent {
@@ -150,15 +152,20 @@ struct AgentList {
 // A subagent is about to start. It does once the answer names it; `next` does not wait for it.
 struct AgentSpawn {
   MODRAIL_HOST_EVENT("agent.spawn", SpawnedAgent);
-  static constexpr std::array kRewritable{"subagent_type", "prompt", "description", "model"};
+  static constexpr std::array kRewritable{"subagent_type", "prompt", "description", "model",
+                                          "effort",        "cwd",    "background"};
   std::string subagent_type;
   std::string prompt;
   std::string description;
   std::optional<std::string> model;  // A role or "PROVIDER/NAME", in the place of the type's own.
   std::string parent_model;
   std::string tool_use_id;  // Of the call that it comes under, if any.
+  std::optional<std::string> effort;
+  std::optional<std::string> name;
+  std::optional<std::string> cwd;
+  std::optional<bool> background;  // A change counts only for a call of the model's.
   MODRAIL_FIELDS(AgentSpawn, origin, subagent_type, prompt, description, model, parent_model,
-                 tool_use_id)
+                 tool_use_id, effort, name, cwd, background)
 };
 
 // Reads a mod's state, which lasts as long as the session and follows forks.
@@ -259,8 +266,9 @@ struct AgentRegister {
   std::vector<std::string> disallowed_tools;
   std::optional<std::string> effort;
   std::optional<bool> has_worktree;
+  std::optional<bool> background;
   MODRAIL_FIELDS(AgentRegister, origin, name, description, prompt, model, tools, max_turns,
-                 disallowed_tools, effort, has_worktree)
+                 disallowed_tools, effort, has_worktree, background)
 };
 
 // Adds a slash command for the rest of this opening. The mod serves it with a handler of

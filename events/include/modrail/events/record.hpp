@@ -84,7 +84,9 @@ struct SessionOpened {
   // For a subagent that shares mods with the session at the top: the number of the opening of that
   // session within which this one lies.
   std::optional<std::int64_t> root_opening;
-  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id, edition, root_opening)
+  std::optional<std::int64_t> random_seed;  // See SessionInfo.
+  MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id, edition, root_opening,
+                 random_seed)
 };
 
 // The system prompt and the tools, from here on.
@@ -387,9 +389,15 @@ struct AgentSpawned {
   std::optional<std::int64_t> max_turns;
   bool guards = false;
   std::optional<std::string> tool_use_id;
-  std::optional<bool> background;  // It works beside its parent's run, which waits before it ends.
+  std::optional<bool> background;  // It works beside its parent's run.
+  // For one in the background: the mod that has started it. Without one, the parent's model has,
+  // and is told of its end.
+  std::optional<std::string> spawned_by;
+  std::optional<std::string> name;
+  std::optional<std::string> cwd;
   MODRAIL_FIELDS(AgentSpawned, key, agent_id, parent_id, type, description, prompt, model, effort,
-                 system_prompt, tools, disallowed_tools, max_turns, guards, tool_use_id, background)
+                 system_prompt, tools, disallowed_tools, max_turns, guards, tool_use_id, background,
+                 spawned_by, name, cwd)
 };
 
 // How a run ended, or why it waits. Its usage, cost and failures include its subagents'.
@@ -603,6 +611,8 @@ struct CommandAnswered {
 // A mod's prompt waits as steering text does.
 struct PromptQueued {
   static constexpr std::string_view kType = "prompt.queued";
+  // In the place of a mod, for the news that a subagent in the background has ended.
+  static constexpr std::string_view kFromAgent = "task-notification";
   std::string key;
   std::string mod;
   std::string text;
