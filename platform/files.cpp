@@ -27,11 +27,11 @@ namespace fs = std::filesystem;
 // Judges by device and inode, before any open, so that no link gets past.
 Result<void> CheckOpenable(const fs::path& path, const struct stat& status,
                            ForbiddenFiles forbidden) {
-  if (!S_ISREG(status.st_mode)) {
-    return Error{ErrorCode::kInvalidArgument,
-                 path.string() + (S_ISDIR(status.st_mode) ? " is a directory, not a file"
-                                                          : " is not a regular file")};
-  }
+  if (S_ISDIR(status.st_mode))
+    return Error{ErrorCode::kInvalidArgument, path.string() + " is a directory, not a file",
+                 "EISDIR"};
+  if (!S_ISREG(status.st_mode))
+    return Error{ErrorCode::kInvalidArgument, path.string() + " is not a regular file"};
   for (const fs::path& other : forbidden) {
     struct stat against{};
     if (stat(other.c_str(), &against) == 0 && against.st_dev == status.st_dev &&

@@ -470,6 +470,7 @@ void Apply(SessionState& state, const EffectFinished& finished) {
   if (const std::string& name = StringMember(finished.value, "name");
       finished.kind == EnvGet::kName && std::ranges::count(state.variables_read, name) == 0)
     state.variables_read.push_back(name);
+  if (StringMember(finished.value, "contentOrigin") == kExternalOrigin) state.saw_external = true;
   if (finished.error) {
     effect.result.emplace<Error>(*finished.error);
   } else {

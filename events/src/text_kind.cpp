@@ -18,6 +18,7 @@ TextKind KindOfField(const std::string& name) {
                                                     "digest",
                                                     "disallowed_tools",
                                                     "effort",
+                                                    "errno_name",
                                                     "event",
                                                     "file",
                                                     "from",

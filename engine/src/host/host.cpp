@@ -193,6 +193,17 @@ Result<void> Host::SetTools(std::vector<Tool> tools) {
   return Ok();
 }
 
+void Host::SetPromptCommands(std::vector<CommandDefinition> commands) {
+  engine::Wiring& wiring = WiringOf(frame_->scope());
+  std::vector<std::string>& own = wiring.late_commands[mod()];
+  for (const std::string& name : std::exchange(own, {})) wiring.prompt_commands.erase(name);
+  for (CommandDefinition& command : commands) {
+    command.is_prompt = true;
+    const std::string name = command.name;
+    if (wiring.prompt_commands.emplace(name, std::move(command)).second) own.push_back(name);
+  }
+}
+
 Task<Result<Reply>> Host::Complete(std::string prompt, std::string system,
                                    const std::string& model) {
   const engine::Wiring& wiring = WiringOf(frame_->scope());

@@ -321,6 +321,21 @@ Served Serve(Scope scope, const McpCall& event) {
   co_return ToJson(outcome.result.value_or(ToolResult()));
 }
 
+Served Serve(Scope scope, const MethodCall& event) {
+  BOOST_OUTCOME_CO_TRY(
+      const std::any answer,
+      co_await RaiseHostEvent(scope.Extended("/run"), MethodRun::kName,
+                              std::make_shared<const MethodRun>(MethodRun{
+                                  event.origin, event.method, event.input, event.otherwise})));
+  co_return ToJson(*std::any_cast<const MethodRun::Answer&>(answer).value);
+}
+
+Served Serve(const Scope&, const MethodRun& event) {
+  if (event.otherwise) return Gives(ToJson(*event.otherwise));
+  return Gives(Error{ErrorCode::kNotFound,
+                     Concat("the host has no method \"", Abbreviate(event.method, 100), "\"")});
+}
+
 struct HostBottom {
   Served (*serve)(const Scope&, const void* input);
   const std::optional<std::string>& (*denial)(const std::any& answer);
@@ -372,9 +387,9 @@ Task<Result<std::any>> RaiseHostEvent(Scope scope, std::string_view event, kerne
                         .answer;
   // A deny has only words. The bottom's code is kept unless a handler has put its own deny there.
   if (const std::optional<std::string>& denial = HostBottoms().at(event).denial(answer))
-    co_return outcome::failure(
-        Error{!denial->empty() && *denial == failure->message ? failure->code : ErrorCode::kRefused,
-              *denial});
+    co_return outcome::failure(!denial->empty() && *denial == failure->message
+                                   ? *failure
+                                   : Error{ErrorCode::kRefused, *denial});
   co_return outcome::success(std::move(answer));
 }
 

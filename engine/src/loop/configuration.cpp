@@ -1,5 +1,6 @@
 #include "engine/src/loop/configuration.hpp"
 
+#include "engine/src/loop/offering.hpp"
 #include "engine/src/session/attachments.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -20,45 +21,6 @@ bool IsShapedByMods(const Leg& leg) {
 PromptSection* FindSection(Sections& sections, std::string_view id) {
   const auto found = std::ranges::find(sections, id, &PromptSection::id);
   return found == sections.end() ? nullptr : &*found;
-}
-
-Task<std::string> DescriptionOf(kernel::Scope scope, const RegisteredTool& registered) {
-  const Tool& tool = registered.tool;
-  auto& known = WiringOf(scope).prompt.descriptions;
-  const std::pair key{tool.name, tool.description};
-  if (!known.contains(key)) {
-    ToolDescribe::Answer answer =
-        co_await AskForWording(scope.Extended("/describe:" + tool.name),
-                               ToolDescribe{tool.name, tool.description, registered.identity->mod});
-    known[key] = std::move(answer.description);
-  }
-  co_return known.at(key);
-}
-
-bool AreToolsStale(const Leg& leg) {
-  return leg.wiring().tools_changed ||
-         leg.wiring().prompt.described_version != InvalidationsOf(leg.state(), ToolDescribe::kName);
-}
-
-Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
-  const Leg& leg = Leg::Of(scope);
-  Wiring& wiring = WiringOf(scope);
-  wiring.tools_changed = false;
-  const std::int64_t version = InvalidationsOf(leg.state(), ToolDescribe::kName);
-  if (std::exchange(wiring.prompt.described_version, version) != version)
-    wiring.prompt.descriptions.clear();
-  std::vector<ToolDefinition> offered;
-  for (ToolDefinition& tool : wiring.ToolDefinitions()) {
-    const auto registered = wiring.FindTool(tool.name);
-    if (!registered || !leg.MayUse(registered->tool)) continue;
-    const auto offer =
-        co_await kernel::Ask(scope.Extended("/offer:" + tool.name), ToolOffer{tool.name});
-    if (!offer.answer.is_offered) continue;
-    if (Rewords(leg, ToolDescribe::kName))
-      tool.description = co_await DescriptionOf(scope, *registered);
-    offered.push_back(std::move(tool));
-  }
-  co_return offered;
 }
 
 std::string JoinedPrompt(std::vector<std::string> texts, const SessionSettings& settings) {
@@ -111,6 +73,32 @@ Task<> Assemble(kernel::Scope scope, SessionConfigured& configured) {
   // The mods have their say before the next step.
   if (configured.system.empty()) configured.system = JoinedPrompt(parts.sections, settings);
   configured.parts = std::move(parts);
+}
+
+// Gives the digest of what the parts are assembled for by now.
+std::string NoteAssembly(Leg& leg) {
+  const SessionSettings& settings = leg.state().settings;
+  PromptNotes& notes = leg.wiring().prompt;
+  const std::string digest =
+      ShortDigest({settings.root, settings.system_prompt.value_or(""), DumpJson(notes.mods)});
+  notes.assembled_version = InvalidationsOf(leg.state(), PromptAssemble::kName);
+  return notes.assembled_version == 0 ? digest
+                                      : ShortDigest({digest, Concat(notes.assembled_version)});
+}
+
+bool ArePartsStale(const Leg& leg) {
+  return leg.wiring().prompt.assembled_version !=
+         InvalidationsOf(leg.state(), PromptAssemble::kName);
+}
+
+Task<> Reassemble(kernel::Scope scope) {
+  Leg& leg = Leg::Of(scope);
+  SessionConfigured configured = leg.state().configuration;
+  configured.digest = NoteAssembly(leg);
+  co_await Assemble(scope, configured);
+  leg.wiring().prompt.reworded.reset();
+  leg.wiring().prompt.composed_for_run.reset();
+  leg.journal().Write(std::move(configured));
 }
 
 // Where no mod shapes the prompt and an earlier opening assembled it, only its whole is known.
@@ -219,10 +207,8 @@ Task<> Configure(Leg& leg, const kernel::Scope& scope, const std::vector<std::st
   const SessionSettings& settings = state.settings;
   SessionConfigured configured = state.configuration;
   configured.tools = co_await OfferTools(scope);
-  configured.digest =
-      ShortDigest({settings.root, settings.system_prompt.value_or(""), DumpJson(mods)});
-  if (const std::int64_t count = InvalidationsOf(state, PromptAssemble::kName); count > 0)
-    configured.digest = ShortDigest({configured.digest, Concat(count)});
+  leg.wiring().prompt.mods = mods;
+  configured.digest = NoteAssembly(leg);
   const bool has_changed = configured.digest != state.configuration.digest;
   if (leg.info().edition < 2 && has_changed) {
     const auto raised = co_await kernel::Ask(scope, PromptCompose{settings.root});
@@ -233,11 +219,14 @@ Task<> Configure(Leg& leg, const kernel::Scope& scope, const std::vector<std::st
   if (configured != state.configuration) leg.journal().Write(std::move(configured));
 }
 
-bool NeedsConfiguring(const Leg& leg) { return AreToolsStale(leg) || IsPromptStale(leg); }
+bool NeedsConfiguring(const Leg& leg) {
+  return AreToolsStale(leg) || ArePartsStale(leg) || IsPromptStale(leg);
+}
 
 Task<> Reconfigure(Leg& leg) {
   const kernel::Scope step = leg.RunStation("step");
   const kernel::Scope composing = step.Extended("/system");
+  if (ArePartsStale(leg)) co_await Reassemble(composing.Extended("/parts"));
   SessionConfigured configured = leg.state().configuration;
   if (AreToolsStale(leg)) configured.tools = co_await OfferTools(step);
   if (HasAskedModel(leg.state(), step.key(), composing.key())) {

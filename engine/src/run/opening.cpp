@@ -113,6 +113,7 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
     }
     if (!loaded && !mod.register_function)
       throw std::invalid_argument("it has no register function");
+    leg.wiring().tiers[mod.name] = mod.tier;
     Registrar registrar(leg, mod.name, mod.tier);
     (loaded ? loaded : mod.register_function)(registrar, mod.options);
   } catch (...) {
@@ -248,6 +249,7 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   leg.TakeFingerprint();
   ResolveRoles(leg.wiring(), state.settings);
   const kernel::Scope scope = leg.Station(Key::OfOpening(state.openings));
+  if (leg.IsAskedFor(EngineCreate::kName)) co_await kernel::Ask(scope, EngineCreate{opened.mods});
   co_await kernel::Ask(scope, SessionOpen{state.cwd, state.settings.surface});
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());
   Briefing briefing;

@@ -10,8 +10,10 @@ std::any WordingAtBottom(std::string_view event, const void* input) {
     return PromptSectionText::Answer{static_cast<const PromptSectionText*>(input)->text};
   if (event == PromptAttachment::kName)
     return PromptAttachment::Answer{static_cast<const PromptAttachment*>(input)->text};
-  if (event == ToolDescribe::kName)
-    return ToolDescribe::Answer{static_cast<const ToolDescribe*>(input)->description};
+  if (event == ToolDescribe::kName) {
+    const auto* tool = static_cast<const ToolDescribe*>(input);
+    return ToolDescribe::Answer{tool->description, tool->is_deferred};
+  }
   if (event != PromptContext::kName) return {};
   const auto* context = static_cast<const PromptContext*>(input);
   return PromptContext::Answer{context->blocks, context->instruction_files};

@@ -17,6 +17,15 @@ std::span<const kernel::EventType> EventTypes() {
 }  // namespace modrail::engine
 
 namespace modrail {
+namespace {
+
+std::vector<std::string_view> NamesOfParts(const detail::Shape& shape) {
+  std::vector<std::string_view> names;
+  for (const detail::Shape::Part& part : shape.parts) names.emplace_back(part.name);
+  return names;
+}
+
+}  // namespace
 
 std::span<const EventDescription> DescribeEvents() {
   static constexpr auto kOfTheHost = []<class... Events>(boost::mp11::mp_list<Events...>) {
@@ -26,7 +35,8 @@ std::span<const EventDescription> DescribeEvents() {
     std::vector<EventDescription> described;
     for (const kernel::EventType& type : engine::EventTypes())
       described.push_back({type.name, type.gate, kOfTheHost.at(described.size()),
-                           type.InputToJson(type.make_input().get())});
+                           type.InputToJson(type.make_input().get()),
+                           NamesOfParts(*type.input_shape), NamesOfParts(*type.answer_shape)});
     return described;
   }();
   return all;

@@ -13,6 +13,49 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
   });
 }
 
+class RosterOfLeg : public Roster {
+ public:
+  explicit RosterOfLeg(std::weak_ptr<const Leg> leg) : leg_(std::move(leg)) {}
+
+  std::optional<Tier> TierOf(const std::string& mod) const override {
+    const auto leg = leg_.lock();
+    if (!leg || !leg->wiring().tiers.contains(mod)) return std::nullopt;
+    return leg->wiring().tiers.at(mod);
+  }
+
+  std::optional<ToolStanding> FindTool(const std::string& name) const override {
+    const auto found = Find(name);
+    if (!found) return std::nullopt;
+    return ToolStanding{found->identity->mod, found->tool.gives_way, found->tool.read_only};
+  }
+
+  bool Disallows(const std::string& tool) const override {
+    for (auto leg = leg_.lock(); leg && leg->parent(); leg = leg->parent()->leg) {
+      if (Lists(leg->parent()->spawned.disallowed_tools, tool)) return true;
+      if (leg->parent()->spawned.guards) break;
+    }
+    return false;
+  }
+
+  std::map<std::string, bool> Deferrals() const override {
+    const auto leg = leg_.lock();
+    return leg ? leg->wiring().prompt.deferrals : std::map<std::string, bool>();
+  }
+
+  std::string DescriptionOf(const std::string& tool) const override {
+    const auto found = Find(tool);
+    return found ? found->tool.description : "";
+  }
+
+ private:
+  std::shared_ptr<const RegisteredTool> Find(const std::string& name) const {
+    const auto leg = leg_.lock();
+    return leg ? leg->wiring().FindTool(name) : nullptr;
+  }
+
+  std::weak_ptr<const Leg> leg_;
+};
+
 }  // namespace
 
 Leg::Leg(const asio::any_io_executor& executor, LegOptions options)
@@ -33,6 +76,7 @@ void Leg::Identify(std::filesystem::path root, std::string principal,
   info_.principal = std::move(principal);
   info_.agent = std::move(agent);
   info_.edition = edition;
+  info_.roster = std::make_shared<RosterOfLeg>(weak_from_this());
   if (parent()) info_.shared_objects = parent()->leg->info().shared_objects;
   driver().Describe(info_);
 }
@@ -49,11 +93,19 @@ Task<> Leg::TakeInbox() {
 }
 
 bool Leg::MayUse(const Tool& tool) const {
+  if (wiring_.unlisted_tools.contains(tool.name)) return false;
   if (!parent() || tool.for_every_agent) return true;
   const AgentSpawned& spawned = parent()->spawned;
   return (!spawned.tools || Lists(*spawned.tools, tool.name)) &&
          !Lists(spawned.disallowed_tools, tool.name) &&
          (spawned.guards || parent()->leg->MayUse(tool));
+}
+
+bool Leg::IsAskedFor(std::string_view event) const {
+  return info_.edition >= 2 && HasHandlers(event) &&
+         std::ranges::any_of(handlers(), [event](const auto& handler) {
+           return handler->pattern != "*" && Covers(handler->pattern, event);
+         });
 }
 
 std::string Leg::TurnId() const { return Concat(info_.id, ":", state().runs); }

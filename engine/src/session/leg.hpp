@@ -74,6 +74,9 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   }
   // Whether its model may call the tool.
   bool MayUse(const Tool& tool) const;
+  // Whether a handler has this event's name, or "noun.*", as its pattern. One on "*" does not
+  // count.
+  bool IsAskedFor(std::string_view event) const;
   // Names the latest run.
   std::string TurnId() const;
   // Names the place `key` to the outside, the same each time that it is reached.

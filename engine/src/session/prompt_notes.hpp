@@ -40,7 +40,10 @@ struct PromptNotes {
   std::optional<std::vector<PromptSection>> reworded;  // By prompt.section.
   // By a tool's name and its own description.
   std::map<std::pair<std::string, std::string>, std::string> descriptions;
+  std::map<std::string, bool> deferrals;  // See Roster.
   std::int64_t described_version = 0;
+  std::vector<std::string> mods;  // For which the system prompt was assembled.
+  std::int64_t assembled_version = 0;
   std::map<std::string, Author> authors;  // By a text's digest.
 };
 

@@ -36,7 +36,12 @@ struct Wiring {
   std::map<std::string, AgentDefinition> agents;
   std::map<std::string, std::vector<std::string>> late_tools;  // By the mod that set them.
   std::map<std::string, CommandDefinition> commands;
-  std::map<std::string, CommandDefinition> prompt_commands;  // Those that stand for a prompt.
+  std::map<std::string, CommandDefinition> prompt_commands;       // Those that stand for a prompt.
+  std::map<std::string, std::vector<std::string>> late_commands;  // As `late_tools`.
+  std::map<std::string, Tier> tiers;                              // By mod.
+  // What the handlers of tool.list have taken from the model, and what they have added.
+  std::set<std::string> unlisted_tools;
+  std::vector<std::string> listed_tools;
   std::vector<StatePrefix> forgotten_at_clear;
   std::set<std::string> shared_mods;  // See Registrar::ShareWithSubagents.
   std::map<std::string_view, std::shared_ptr<const Service>> services;  // By event.

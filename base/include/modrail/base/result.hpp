@@ -3,6 +3,7 @@
 // Errors and results are plain values, which own their contents and belong to no thread. What a
 // failure leaves behind is for the function that reports it to say.
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -66,7 +67,8 @@ BOOST_DESCRIBE_ENUM(ErrorCode, kInternal, kInvalidArgument, kNotFound, kAlreadyE
 struct Error {
   ErrorCode code = ErrorCode::kInternal;
   std::string message;
-  MODRAIL_FIELDS(Error, code, message)
+  std::optional<std::string> errno_name;  // Such as "ENOENT", if the system has refused.
+  MODRAIL_FIELDS(Error, code, message, errno_name)
 };
 
 // "`action`: No such file or directory", for the `errno` value `number`.

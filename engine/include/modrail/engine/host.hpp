@@ -15,8 +15,10 @@
 
 #include "modrail/base/task.hpp"
 #include "modrail/engine/provider.hpp"
+#include "modrail/engine/roster.hpp"
 #include "modrail/events/host_events.hpp"
 #include "modrail/events/message.hpp"
+#include "modrail/events/mod_events.hpp"
 #include "modrail/events/record.hpp"
 #include "modrail/events/stations.hpp"
 #include "modrail/events/system_events.hpp"
@@ -56,6 +58,7 @@ struct SessionInfo {
   // Tells it from every other session, in any log, and from its forks. It stays the same at each
   // opening, and is empty while the mods register.
   std::string fingerprint;
+  std::shared_ptr<const Roster> roster = std::make_shared<Roster>();
   // Drawn for each opening that has a mod which is shared with subagents, and the same in its
   // replay.
   std::int64_t random_seed = 0;
@@ -76,7 +79,8 @@ struct SessionInfo {
 // For Host::ReportFailure: it happened between events, so a replay takes it as it is recorded.
 inline constexpr std::string_view kOutsideAnyEvent = "no event";
 
-// Work of a mod's own that may answer differently next time, such as reading a file.
+// Work of a mod's own that may answer differently next time, such as reading a file. A result whose
+// member "contentOrigin" is "external" counts as a tool's of that origin does.
 struct Effect {
   std::string kind;  // Shown in the log, as in "file.read".
   Json request;      // What is asked for. Only a digest is stored.
@@ -168,6 +172,8 @@ class Host {
   // request. Unlike the others this is no event, and is not recorded: do it at each opening. If one
   // of them is not valid, the tools stay as they were.
   Result<void> SetTools(std::vector<Tool> tools);
+  // The same for commands that stand for a prompt, which this mod expands at prompt.submit.
+  void SetPromptCommands(std::vector<CommandDefinition> commands);
 
   // Asks one question outside the conversation: of `model`, which may be a role, or else of the
   // session's.

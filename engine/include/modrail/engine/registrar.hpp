@@ -177,6 +177,8 @@ struct EventDescription {
   bool gate = false;
   bool of_the_host = false;
   Json fields;  // With their defaults, but for those that may be left out.
+  std::vector<std::string_view> field_names;  // Of all of them.
+  std::vector<std::string_view> answer_field_names;
 };
 // The list lives as long as the program, and any thread may read it.
 std::span<const EventDescription> DescribeEvents();

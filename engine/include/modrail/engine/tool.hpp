@@ -53,6 +53,9 @@ struct Tool {
   // For a tool that, like a handler, does nothing but through the host. Where mods are shared with
   // subagents a replay runs it, so that they hear its events. Its result is still the recorded one.
   bool only_asks_host = false;
+  // Whether its mod keeps it from tool.offer until the model has searched for it. Other mods are
+  // asked about it on tool.describe even so.
+  bool is_deferred = false;
   // For such a tool: whether this input leaves a subagent at work. Then a replay always runs it.
   std::function<bool(const Json& input)> leaves_work;
 

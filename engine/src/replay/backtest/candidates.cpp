@@ -154,6 +154,7 @@ Task<Candidates::Heard> Candidates::PutEvent(std::string key, const Cue& cue) {
   if (cue.kind == Cue::Kind::kEnd) {
     co_await RaiseEnd(scope, *cue.call);
   } else if (cue.event == SessionOpen::kName) {
+    if (leg_->IsAskedFor(EngineCreate::kName)) co_await kernel::Ask(scope, EngineCreate());
     co_await kernel::Ask(scope, SessionOpen{leg_->state().cwd});
   } else if (cue.input && cue.event == UserPromptSubmit::kName) {
     co_await kernel::Raise(scope, *static_cast<const PromptSubmit*>(cue.input.get()),

@@ -7,6 +7,7 @@
 // `Echo` is a built-in mod's question to the others, and that is its value if none of them answers.
 
 #include <array>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -168,18 +169,21 @@ struct ToolOffer {
   };
 };
 
-// The words in which the model is told of a tool of the mod `provider`.
+// The words in which the model is told of a tool of the mod `provider`, and whether it must search
+// for the tool first. An answer without `is_deferred` leaves that as it is.
 struct ToolDescribe {
   static constexpr std::string_view kName = "tool.describe";
-  static constexpr std::array kRewritable{"description"};
+  static constexpr std::array kRewritable{"description", "is_deferred"};
   std::string tool;
   std::string description;
   std::string provider;
-  MODRAIL_FIELDS(ToolDescribe, tool, description, provider)
+  std::optional<bool> is_deferred;
+  MODRAIL_FIELDS(ToolDescribe, tool, description, provider, is_deferred)
 
   struct Answer {
     std::string description;
-    MODRAIL_FIELDS(Answer, description)
+    std::optional<bool> is_deferred;
+    MODRAIL_FIELDS(Answer, description, is_deferred)
   };
 };
 
@@ -210,17 +214,32 @@ struct SkillPrompt {
 struct MentionedFile {
   std::optional<std::string> path;  // Without one, nothing is read.
   std::vector<std::string> context;
-  MODRAIL_FIELDS(MentionedFile, path, context)
+  std::optional<std::int64_t> offset;
+  std::optional<std::int64_t> limit;
+  MODRAIL_FIELDS(MentionedFile, path, context, offset, limit)
 };
 
 // A file that a prompt names after an `@` is about to be read.
 struct PromptMention {
   MODRAIL_HOST_EVENT("prompt.mention", MentionedFile);
-  static constexpr std::array kRewritable{"path"};
+  static constexpr std::array kRewritable{"path", "offset", "limit"};
   std::string mention;
   std::string path;
-  MODRAIL_FIELDS(PromptMention, origin, mention, path)
-  MentionedFile Echo() const { return {path, {}}; }
+  std::optional<std::int64_t> offset;  // The first line and how many, as after "#L10-20".
+  std::optional<std::int64_t> limit;
+  MODRAIL_FIELDS(PromptMention, origin, mention, path, offset, limit)
+  MentionedFile Echo() const { return {path, {}, offset, limit}; }
+};
+
+// What the model is told to end a commit's message or a pull request's description with. An empty
+// text tells it nothing.
+struct AttributionText {
+  MODRAIL_HOST_EVENT("attribution.text", std::string);
+  static constexpr std::array kRewritable{"text"};
+  std::string kind;  // "commit" or "pr".
+  std::string text;
+  MODRAIL_FIELDS(AttributionText, origin, kind, text)
+  std::string Echo() const { return text; }
 };
 
 // The sections that `prompt.compose` gives now. What is not set here is the session's. Nothing is
@@ -245,6 +264,6 @@ struct UiInvalidate {
 using PromptEvents =
     boost::mp11::mp_list<PromptAssemble, PromptSectionText, PromptCompose, PromptContext,
                          PromptAttachment, ToolOffer, ToolDescribe, AgentOffer, SkillPrompt,
-                         PromptMention, PromptRender, UiInvalidate>;
+                         PromptMention, AttributionText, PromptRender, UiInvalidate>;
 
 }  // namespace modrail
