@@ -109,6 +109,9 @@ class Session {
   Task<Result<RunResult>> RunQueuedPrompt();
   // Returns once no mod is compacting or clearing the conversation. Run waits for that by itself.
   Task<> AwaitQuiet();
+  // Returns once the host calls that mods have begun within a run, and not awaited, have ended, or
+  // after `patience`. Those that only wait, as a sleep does, do not count. Close cancels them all.
+  Task<> AwaitLeftovers(std::chrono::milliseconds patience);
 
   // A run that only compacts the conversation. Its result is the summary.
   Task<Result<RunResult>> Compact(std::string instructions = {});
@@ -116,6 +119,12 @@ class Session {
   // or model is at its bottom: `tool.call` meets every gate and then gets an empty result. Fields
   // that are left out have their defaults. `cwd`, if given, becomes the agent's directory.
   Task<Result<EventAnswered>> Raise(std::string event, Json fields, std::string cwd = {});
+
+  // These three put an event to the mods soon, beside whatever is running, and record that. A
+  // command's text is shown as a notice.
+  void Interject(Notification notification);
+  void Interject(SessionActivity activity);
+  void Interject(SlashCall command);
 
   // Ends the open run as cancelled, with every call answered. The session stays usable.
   void Cancel();

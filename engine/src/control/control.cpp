@@ -252,11 +252,14 @@ Task<Result<void>> PreemptRun(EventStore& store, std::string session_id) {
   co_return Ok();
 }
 
-Task<Result<void>> SteerRun(EventStore& store, std::string session_id, std::string text) {
+Task<Result<void>> SteerRun(EventStore& store, std::string session_id, std::string text,
+                            std::optional<std::string> sender) {
   BOOST_OUTCOME_CO_TRY(CheckPrompt(text));
   BOOST_OUTCOME_CO_TRY(co_await LoadOpenRun(store, session_id));
-  BOOST_OUTCOME_CO_TRY(co_await store.Post(session_id, std::string(engine::SteerEntry::kKind),
-                                           ToJson(engine::SteerEntry{std::move(text)})));
+  Json entry = ToJson(engine::SteerEntry{std::move(text)});
+  if (sender) entry["sender"] = *sender;
+  BOOST_OUTCOME_CO_TRY(
+      co_await store.Post(session_id, std::string(engine::SteerEntry::kKind), entry));
   co_return co_await WakeItsTask(store, session_id);
 }
 

@@ -70,7 +70,8 @@ Task<Result<void>> FailRun(std::shared_ptr<EventStore> store, std::string sessio
 // Suspends it before its next step. It must not be suspended already.
 Task<Result<void>> PreemptRun(EventStore& store, std::string session_id);
 // Gives `text` to the model once, before its next step, by way of the guards of prompts. If the run
-// ends first, that is the next run's first step.
-Task<Result<void>> SteerRun(EventStore& store, std::string session_id, std::string text);
+// ends first, that is the next run's first step. `sender` is the mod whose text it is, if any.
+Task<Result<void>> SteerRun(EventStore& store, std::string session_id, std::string text,
+                            std::optional<std::string> sender = {});
 
 }  // namespace modrail

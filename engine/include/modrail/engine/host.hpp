@@ -76,6 +76,14 @@ struct SessionInfo {
   std::shared_ptr<SharedObjects> shared_objects = std::make_shared<SharedObjects>();
 };
 
+// What follows from a session's records, and may change while it is open.
+struct SessionFacts {
+  std::int64_t clears = 0;      // How often the conversation at the top was cleared.
+  std::int64_t prompt_seq = 0;  // Of the start of the latest run at the top; 0 before the first.
+  std::optional<std::string> effort;
+  std::optional<std::int64_t> window_tokens;  // Of its model's context, if that is known.
+};
+
 // For Host::ReportFailure: it happened between events, so a replay takes it as it is recorded.
 inline constexpr std::string_view kOutsideAnyEvent = "no event";
 
@@ -116,6 +124,7 @@ class Host {
   ProviderAbilities abilities() const;
   // The agent's current directory.
   std::filesystem::path cwd() const;
+  SessionFacts facts() const;
   // The mod whose host call the present event was raised under, or "engine".
   std::string_view origin() const;
   Tier origin_tier() const;
@@ -136,6 +145,15 @@ class Host {
   }
   // The same in JSON. Fails with kInvalidArgument for an unknown event, or fields that do not fit.
   Task<Result<Json>> Request(std::string_view event, Json fields);
+
+  // Raises a classic event, such as TaskCreated, in the engine's name: every handler sees it, the
+  // caller too. Without any, and in a session of the first edition, the answer is empty.
+  template <class E>
+  Task<typename E::Answer> Announce(E event) {
+    return AnswerOf<E>(RaiseClassic(E::kName, std::make_shared<const E>(std::move(event))));
+  }
+  // Whether any handler waits for `event`. A replay with other mods may answer otherwise.
+  bool HasHandlers(std::string_view event) const;
 
   // Makes an extension call: the run's own pipeline, with its hooks, vetoes and log, for one call
   // that stays out of the model's conversation. The calling handler does not see its events.
@@ -247,6 +265,16 @@ class Host {
   const std::string& mod() const;
   // Gives an answer that has a value.
   Task<Result<std::any>> Raise(std::string_view event, std::shared_ptr<const void> input);
+
+  // Gives nothing if nothing was raised.
+  Task<std::any> RaiseClassic(std::string_view event, std::shared_ptr<const void> input);
+
+  template <class E>
+  static Task<typename E::Answer> AnswerOf(Task<std::any> raising) {
+    std::any answer = co_await std::move(raising);
+    if (!answer.has_value()) co_return typename E::Answer();
+    co_return std::any_cast<typename E::Answer>(std::move(answer));
+  }
 
   template <class E>
   static Task<Result<typename E::Value>> ValueOf(Task<Result<std::any>> raising) {

@@ -91,7 +91,10 @@ struct CommandDefinition {
   std::optional<std::string> plugin;  // The mod or the plugin that it comes from.
   // It stands for a prompt, which its mod expands at `prompt.submit`. Its name may be any word.
   std::optional<bool> is_prompt;
-  MODRAIL_FIELDS(CommandDefinition, name, description, argument_hint, source, plugin, is_prompt)
+  std::optional<std::vector<std::string>> aliases;  // Other names that run it.
+  std::optional<bool> immediate;  // If it is typed during a run, it does not wait for the end.
+  MODRAIL_FIELDS(CommandDefinition, name, description, argument_hint, source, plugin, is_prompt,
+                 aliases, immediate)
 };
 
 // What came of a compaction that a mod asked for.
@@ -120,6 +123,14 @@ struct AgentBounds {
   MODRAIL_FIELDS(AgentBounds, concurrent, depth)
 };
 
+// What the provider has cached of the conversation, as far as its last reply tells.
+struct PromptCache {
+  bool is_warm = false;
+  std::int64_t ttl_ms = 0;
+  std::optional<std::int64_t> expires_ms;  // Unless nothing was cached.
+  MODRAIL_FIELDS(PromptCache, is_warm, ttl_ms, expires_ms)
+};
+
 // How much a session has used.
 struct Gauges {
   std::int64_t started_ms = 0;
@@ -131,7 +142,12 @@ struct Gauges {
   // Whether it has had a result whose origin is "external": itself, through a subagent, or in its
   // parent before it began.
   std::optional<bool> saw_external;
-  MODRAIL_FIELDS(Gauges, started_ms, runs, tokens, window, usage, cost_usd, saw_external)
+  std::optional<std::int64_t> prompts;  // As in SessionState, as are the next two.
+  std::optional<Usage> last_usage;
+  std::optional<std::vector<RateLimit>> rate_limits;
+  std::optional<PromptCache> prompt_cache;
+  MODRAIL_FIELDS(Gauges, started_ms, runs, tokens, window, usage, cost_usd, saw_external, prompts,
+                 last_usage, rate_limits, prompt_cache)
 };
 
 enum class Severity { kDebug, kInfo, kWarning };
@@ -279,7 +295,9 @@ struct CommandRegister {
   std::string name;
   std::string description;
   std::optional<std::string> argument_hint;
-  MODRAIL_FIELDS(CommandRegister, origin, name, description, argument_hint)
+  std::optional<std::vector<std::string>> aliases;
+  std::optional<bool> immediate;
+  MODRAIL_FIELDS(CommandRegister, origin, name, description, argument_hint, aliases, immediate)
 };
 
 // The commands of the session: those that mods have registered, and the engine's own.

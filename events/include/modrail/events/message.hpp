@@ -121,6 +121,14 @@ struct SearchScope {
 enum class StopReason { kEndTurn, kToolUse, kMaxTokens, kContextFull, kPaused, kRefusal };
 BOOST_DESCRIBE_ENUM(StopReason, kEndTurn, kToolUse, kMaxTokens, kContextFull, kPaused, kRefusal)
 
+// How much of an account's allowance for some span of time is used, as its provider has told.
+struct RateLimit {
+  std::string kind;  // Such as "five_hour" or "seven_day".
+  double percent_used = 0;
+  std::optional<std::int64_t> resets_ms;
+  MODRAIL_FIELDS(RateLimit, kind, percent_used, resets_ms)
+};
+
 // One whole answer of a model.
 struct Reply {
   std::vector<Block> content;
@@ -131,7 +139,9 @@ struct Reply {
   std::optional<std::string> id;
   std::optional<std::string> model;           // As the provider names it.
   std::optional<std::int64_t> window_tokens;  // The size of its context, if the server has told.
-  MODRAIL_FIELDS(Reply, content, stop, provider_stop, refusal, usage, id, model, window_tokens)
+  std::optional<std::vector<RateLimit>> rate_limits;
+  MODRAIL_FIELDS(Reply, content, stop, provider_stop, refusal, usage, id, model, window_tokens,
+                 rate_limits)
 };
 
 // What is left out of a request because the provider does not take it. The model reads `reason` in

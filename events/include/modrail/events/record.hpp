@@ -71,7 +71,8 @@ struct SessionDescended {
   std::string cwd;
   ModState state;
   std::optional<bool> saw_external;
-  MODRAIL_FIELDS(SessionDescended, agent, cwd, state, saw_external)
+  std::optional<std::int64_t> clears;
+  MODRAIL_FIELDS(SessionDescended, agent, cwd, state, saw_external, clears)
 };
 
 struct SessionOpened {
@@ -352,7 +353,8 @@ struct SteerQueued {
   std::int64_t inbox_id = 0;
   std::string text;
   std::optional<std::string> origin;  // In the state alone: the mod of a PromptQueued.
-  MODRAIL_FIELDS(SteerQueued, inbox_id, text, origin)
+  std::optional<std::string> sender;  // The mod, if it came by `session.send`.
+  MODRAIL_FIELDS(SteerQueued, inbox_id, text, origin, sender)
 };
 
 // The oldest queued text joined the conversation, unless a guard of prompts dropped it.
@@ -490,8 +492,8 @@ struct TranscriptImported {
   MODRAIL_FIELDS(TranscriptImported, file, lines, program)
 };
 
-// A record of a mod's own. The engine keeps it and reads nothing into it. One is the engine's own:
-// that which gives the session a title.
+// A record of a mod's own. The engine keeps it and reads nothing into it. Those of the mod "engine"
+// give the session a "title", or another "model" or "effort".
 struct ModRecorded {
   static constexpr std::string_view kType = "mod.recorded";
   std::string key;

@@ -169,6 +169,12 @@ struct SessionState {
   std::optional<std::int64_t> replied_ms;  // When its conversation last took a reply.
   std::optional<std::int64_t> unattended_prompts;  // Queued by mods since the user last spoke.
   std::optional<std::string> title;
+  std::optional<std::int64_t> clears;  // How often its conversation, or its parent's, was cleared.
+  std::optional<std::int64_t> cleared_ms;
+  std::optional<std::int64_t> prompts;  // And commands, that it has taken since.
+  // Of the conversation's last reply, unless that was before a compaction. Without a count it is 0.
+  std::optional<Usage> last_usage;
+  std::optional<std::vector<RateLimit>> rate_limits;  // As a reply last told.
 
   // Of the open station alone: a finished one is never raised again. Snapshots are taken between
   // stations, so these are not among the fields below.
@@ -180,7 +186,8 @@ struct SessionState {
                  configuration, conversation, waiting_context, steering, inbox_id, runs, steps,
                  replies, run, agents, mod_state, mod_failures, usage, cost_usd, cost_known,
                  variables_read, queued_compaction, saw_external, erased_seq, window_tokens,
-                 saw_mask, opened_ms, replied_ms, unattended_prompts, title)
+                 saw_mask, opened_ms, replied_ms, unattended_prompts, title, clears, cleared_ms,
+                 prompts, last_usage, rate_limits)
 
   bool run_open() const { return run && run->open(); }
   // How the call `id` of the open station ended; null if it has not. It points into the state, and

@@ -56,7 +56,7 @@ struct PromptSubmit {
   std::string text;
   std::vector<std::string> context;
   std::optional<std::string> origin;   // The mod that queued it, unless it is the user's.
-  std::optional<SlashCall> command;    // If it names a command that a mod has registered.
+  std::optional<SlashCall> command;    // If it names a Markdown command or a skill.
   std::optional<bool> is_typed;        // By a person, in a session that has a surface.
   std::optional<std::string> turn_id;  // Of the turn that it steers.
   MODRAIL_FIELDS(PromptSubmit, text, context, origin, command, is_typed, turn_id)
@@ -150,8 +150,43 @@ struct SessionAppend {
 struct SessionMeasure {
   static constexpr std::string_view kName = "session.measure";
   Gauges gauges;
-  MODRAIL_FIELDS(SessionMeasure, gauges)
+  // Which of "context", "rateLimits", "cost" and "promptCache" have moved since it was last raised.
+  std::optional<std::vector<std::string>> changed;
+  MODRAIL_FIELDS(SessionMeasure, gauges, changed)
   using Answer = Observed;
+};
+
+// A run begins, waits for a person, goes on, or ends. Not raised for a subagent.
+struct SessionActivity {
+  static constexpr std::string_view kName = "session.state";
+  std::string status;  // "busy", "waiting" or "idle".
+  std::optional<std::string> waiting_for;
+  MODRAIL_FIELDS(SessionActivity, status, waiting_for)
+  using Answer = Observed;
+};
+
+// The user has cancelled a run. Raised before `classic.Interrupt`.
+struct SessionStop {
+  static constexpr std::string_view kName = "session.stop";
+  bool is_turn_running = false;
+  MODRAIL_FIELDS(SessionStop, is_turn_running)
+  using Answer = Observed;
+};
+
+// What the mod `sender` has sent with `session.send` arrives, before `prompt.submit`. An answer
+// without a `text` keeps it from the model.
+struct SessionReceive {
+  static constexpr std::string_view kName = "session.receive";
+  static constexpr std::array kRewritable{"text"};
+  std::string text;
+  std::string sender;
+  MODRAIL_FIELDS(SessionReceive, text, sender)
+
+  struct Answer {
+    std::optional<std::string> text;
+    std::optional<std::string> consumed;  // Why it goes no further.
+    MODRAIL_FIELDS(Answer, text, consumed)
+  };
 };
 
 // A tool result that the model has not yet seen.
@@ -307,6 +342,7 @@ struct ToolOutput {
 using StationEvents =
     boost::mp11::mp_list<SessionOpen, SessionClose, PromptSubmit, ContextCheck, SessionCompact,
                          TurnStep, ToolCall, ToolCheck, ToolRun, ToolOutput, CommandRun, TurnStart,
-                         TurnComplete, SessionAppend, SessionMeasure>;
+                         TurnComplete, SessionAppend, SessionMeasure, SessionActivity, SessionStop,
+                         SessionReceive>;
 
 }  // namespace modrail

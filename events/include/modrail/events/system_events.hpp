@@ -238,15 +238,59 @@ struct ModelFork {
 // Asks the user to choose, and gives the label. It fails if there is nobody to ask.
 struct UiAsk {
   MODRAIL_HOST_EVENT("ui.ask", std::string);
-  static constexpr std::array kRewritable{"question", "options"};
+  static constexpr std::array kRewritable{"question", "options", "call"};
   std::string question;
   std::vector<std::string> options;
   std::optional<bool> multi_select;  // Several labels are joined by ", ".
-  MODRAIL_FIELDS(UiAsk, origin, question, options, multi_select)
+  std::optional<std::string> header;
+  // The mod for questions sets it. The question is then put by this extension call, whose
+  // structured result is the value, as text.
+  std::optional<ToolUse> call;
+  MODRAIL_FIELDS(UiAsk, origin, question, options, multi_select, header, call)
 };
 
-using SystemEvents = boost::mp11::mp_list<UiAsk, FsRead, FsWrite, FsExists, FsList, FsStat,
-                                          FsAncestors, ProcessRun, ProcessSpawn, ProcessRead,
-                                          ProcessStop, HttpFetch, EnvGet, EnvSet, ModelFork>;
+// What the user has typed at the prompt, and not yet sent.
+struct PromptDraft {
+  std::string text;
+  std::int64_t cursor = 0;  // In bytes.
+  MODRAIL_FIELDS(PromptDraft, text, cursor)
+};
+
+// Gives what the user is typing. It fails outside the prompt loop.
+struct PromptRead {
+  MODRAIL_HOST_EVENT("prompt.read", PromptDraft);
+  MODRAIL_FIELDS(PromptRead, origin)
+};
+
+// Puts text into the user's line, unsent, and gives the line. It fails outside the prompt loop.
+struct PromptFill {
+  MODRAIL_HOST_EVENT("prompt.fill", PromptDraft);
+  static constexpr std::array kRewritable{"text", "mode"};
+  std::string text;
+  std::optional<std::string> mode;  // "append" or "insert". Otherwise it replaces what is there.
+  MODRAIL_FIELDS(PromptFill, origin, text, mode)
+};
+
+// Has the terminal call for the user's attention. It fails outside the prompt loop.
+struct UiNotify {
+  MODRAIL_HOST_EVENT("ui.notify", Observed);
+  static constexpr std::array kRewritable{"text", "title"};
+  std::string text;
+  std::optional<std::string> title;
+  MODRAIL_FIELDS(UiNotify, origin, text, title)
+};
+
+// Has the prompt loop run one of its own commands, such as "exit", once no run is going on.
+struct UiCommand {
+  MODRAIL_HOST_EVENT("ui.command", Observed);
+  std::string command;
+  std::string args;
+  MODRAIL_FIELDS(UiCommand, origin, command, args)
+};
+
+using SystemEvents =
+    boost::mp11::mp_list<UiAsk, PromptRead, PromptFill, UiNotify, UiCommand, FsRead, FsWrite,
+                         FsExists, FsList, FsStat, FsAncestors, ProcessRun, ProcessSpawn,
+                         ProcessRead, ProcessStop, HttpFetch, EnvGet, EnvSet, ModelFork>;
 
 }  // namespace modrail
