@@ -291,6 +291,10 @@ Served Serve(Scope scope, const ModelComplete& event) {
 Served Serve(const Scope& scope, const SettingsRead& event) { return ReadSettings(scope, event); }
 Served Serve(const Scope& scope, const PromptRender& event) { return RenderPrompt(scope, event); }
 
+Served Serve(const Scope& scope, const PromptMeasure& event) {
+  return Remembers(scope, event, MeasurePrompt(Leg::Of(scope).state().configuration));
+}
+
 // The write itself changes `previous`, so that is no part of what a resume or a replay compares.
 Served Serve(const Scope& scope, const ConfigSet& event) {
   return CallService(scope, ConfigSet::kName, &event,

@@ -55,11 +55,25 @@ Sections InOrder(const Sections& assembled) {
   return sections;
 }
 
+std::int64_t TokensOfText(const std::string& text) {
+  constexpr std::int64_t kBytesPerUsualToken = 4;
+  return (std::ssize(text) + kBytesPerUsualToken - 1) / kBytesPerUsualToken;
+}
+
+std::optional<std::vector<PartSize>> SizesOfFiles(const std::vector<InstructionFile>& files) {
+  if (files.empty()) return std::nullopt;
+  std::vector<PartSize> sizes;
+  for (const InstructionFile& file : files)
+    sizes.push_back({file.path, TokensOfText(file.content), file.kind});
+  return sizes;
+}
+
 Task<> Assemble(kernel::Scope scope, SessionConfigured& configured) {
   Leg& leg = Leg::Of(scope);
   const SessionSettings& settings = leg.state().settings;
   PromptParts parts = (co_await kernel::Ask(scope, PromptAssemble{settings.root})).answer;
   parts.sections = InOrder(parts.sections);
+  configured.instructions = SizesOfFiles(parts.instruction_files);
   if (!IsShapedByMods(leg)) {
     configured.system = JoinedPrompt(parts.sections, settings);
     configured.parts.reset();
@@ -252,6 +266,21 @@ Task<> AddContextBlocks(kernel::Scope scope, std::vector<std::string>& context) 
   }
   co_await Attach(scope, texts);
   context.insert(context.begin(), texts.begin(), texts.end());
+}
+
+PromptSizes MeasurePrompt(const SessionConfigured& configured) {
+  PromptSizes sizes{.system = TokensOfText(configured.system),
+                    .instructions = configured.instructions.value_or(std::vector<PartSize>())};
+  if (!configured.parts ||
+      std::ranges::count(configured.parts->sections, kMovedInstructions, &PromptSection::id) == 0) {
+    for (const PartSize& file : sizes.instructions)
+      sizes.system -= std::min(sizes.system, file.tokens);
+  }
+  for (const ToolDefinition& tool : configured.tools) {
+    sizes.tools.push_back(
+        {tool.name, TokensOfText(tool.name + tool.description + DumpJson(tool.input_schema))});
+  }
+  return sizes;
 }
 
 Task<Result<Json>> RenderPrompt(kernel::Scope scope, PromptRender request) {

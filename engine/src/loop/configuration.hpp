@@ -18,6 +18,9 @@ Task<> Reconfigure(Leg& leg);
 // begins, and when it has been compacted.
 Task<> AddContextBlocks(kernel::Scope scope, std::vector<std::string>& context);
 
+// The value of prompt.measure.
+PromptSizes MeasurePrompt(const SessionConfigured& configured);
+
 // The bottom of prompt.render.
 Task<Result<Json>> RenderPrompt(kernel::Scope scope, PromptRender request);
 

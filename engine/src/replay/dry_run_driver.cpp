@@ -130,6 +130,7 @@ void StandInForHost(Wiring& wiring) {
   Needs<ModelComplete>(wiring, "a model");
   Needs<SessionMessages>(wiring, "the conversation");
   Needs<SessionUsage>(wiring, "the session's usage");
+  Needs<PromptMeasure>(wiring, "the session's system prompt");
   StandIn<ClockSleep>(wiring,
                       [](const Scope&, const ClockSleep&) { return Answers(Json::object()); });
   StandIn<ClockAfter>(wiring, [](const Scope&, const ClockAfter&) {

@@ -253,6 +253,27 @@ struct PromptRender {
   MODRAIL_FIELDS(PromptRender, origin, model, tools, traits, output_style)
 };
 
+// How much of the context a file of instructions or a tool takes, by estimate.
+struct PartSize {
+  std::string name;  // A file's is its path.
+  std::int64_t tokens = 0;
+  std::optional<std::string> kind;  // That of an InstructionFile.
+  MODRAIL_FIELDS(PartSize, name, tokens, kind)
+};
+
+struct PromptSizes {
+  std::int64_t system = 0;  // Without the files of instructions.
+  std::vector<PartSize> instructions;
+  std::vector<PartSize> tools;
+  MODRAIL_FIELDS(PromptSizes, system, instructions, tools)
+};
+
+// The estimated tokens of what goes with each request besides the conversation.
+struct PromptMeasure {
+  MODRAIL_HOST_EVENT("prompt.measure", PromptSizes);
+  MODRAIL_FIELDS(PromptMeasure, origin)
+};
+
 // Has `event` asked again before the next step, if it is one that makes the system prompt or
 // describes the tools.
 struct UiInvalidate {
@@ -264,6 +285,6 @@ struct UiInvalidate {
 using PromptEvents =
     boost::mp11::mp_list<PromptAssemble, PromptSectionText, PromptCompose, PromptContext,
                          PromptAttachment, ToolOffer, ToolDescribe, AgentOffer, SkillPrompt,
-                         PromptMention, AttributionText, PromptRender, UiInvalidate>;
+                         PromptMention, AttributionText, PromptRender, PromptMeasure, UiInvalidate>;
 
 }  // namespace modrail

@@ -98,7 +98,8 @@ struct SessionConfigured {
   std::string digest;  // Of the settings and mods that `system` was composed from.
   // What `prompt.assemble` gave, if any mod shapes it further.
   std::optional<PromptParts> parts;
-  MODRAIL_FIELDS(SessionConfigured, system, tools, digest, parts)
+  std::optional<std::vector<PartSize>> instructions;  // The files in `system`, if it has any.
+  MODRAIL_FIELDS(SessionConfigured, system, tools, digest, parts, instructions)
 };
 
 // The stations of an opening have finished. `context` goes to the model with its next message.

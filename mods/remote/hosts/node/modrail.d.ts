@@ -343,6 +343,7 @@ declare module 'claude-code' {
     | 'tool.list'
     | 'tool.register'
     | 'prompt.render'
+    | 'prompt.measure'
     | 'ui.invalidate'
     | 'settings.read'
     | 'config.list'
