@@ -200,7 +200,9 @@ void Apply(SessionState& state, const RunStarted& started) {
   } else if (const SteerQueued* queued = QueuedPromptOf(state)) {
     state.steering.erase(state.steering.begin() + (queued - state.steering.data()));
   }
-  state.agents.clear();
+  std::erase_if(state.agents, [](const auto& agent) {
+    return agent.second.result || agent.second.spawned.background != true;
+  });
   FinishStation(state, state.run->progress.compacts ? Phase::kCompact : Phase::kPrompt);
 }
 

@@ -58,6 +58,32 @@ ToolResult ResultFrom(const RunResult& run, const Json& input) {
                                     {"usage", ToJson(run.usage)}});
 }
 
+ToolResult ResultOfStart(const std::string& id, const Json& input, const std::string& where) {
+  return ToolResult::Success(Concat("The subagent ", id,
+                                    " has started in the background. You will be told when it has "
+                                    "ended, and know nothing of its result until then.",
+                                    where),
+                             {{"status", "async_launched"},
+                              {"isAsync", true},
+                              {"agentId", id},
+                              {"description", StringMember(input, "description")},
+                              {"prompt", input["prompt"]}});
+}
+
+bool AsksForBackground(const Json& input) { return Member(input, "run_in_background") == true; }
+
+AgentRequest RequestFrom(const Json& input, int edition) {
+  AgentRequest request{StringMember(input, "subagent_type"), StringMember(input, "prompt"),
+                       StringMember(input, "description")};
+  if (!StringMember(input, "model").empty()) request.model = StringMember(input, "model");
+  if (edition < 2) return request;
+  // The model is not told of these, but a mod may add them, and a skill may tell it.
+  if (!StringMember(input, "effort").empty()) request.effort = StringMember(input, "effort");
+  if (!StringMember(input, "name").empty()) request.name = StringMember(input, "name");
+  request.background = AsksForBackground(input);
+  return request;
+}
+
 // A mod that refuses the question does not offer the type.
 Task<bool> IsOffered(Host& host, const AgentDefinition& type) {
   if (host.session().edition < 2) co_return true;
@@ -70,12 +96,7 @@ Task<bool> IsOffered(Host& host, const AgentDefinition& type) {
 
 Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   const Json& input = call.input;
-  AgentRequest request{StringMember(input, "subagent_type"), StringMember(input, "prompt"),
-                       StringMember(input, "description")};
-  if (!StringMember(input, "model").empty()) request.model = StringMember(input, "model");
-  // The model is not told of it, but a mod may add it.
-  if (host.session().edition >= 2 && !StringMember(input, "effort").empty())
-    request.effort = StringMember(input, "effort");
+  AgentRequest request = RequestFrom(input, host.session().edition);
   // Or else the model could send the project to any provider, or read any file as a script.
   if (request.model.value_or("").find('/') != std::string::npos)
     co_return ToolResult::Failure(
@@ -94,9 +115,10 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
     host.session().Shared<CallsForWorktrees>()->ids.emplace(host.session().id, call.tool_use_id);
   const bool has_worktree = asks_for_worktree || HasWorktree(host, request.type);
   Result<RunResult> run = co_await host.RunAgent(std::move(request));
-  if (run && has_worktree)
-    run.value().result += co_await WorktreeInWords(host, run.value().session_id);
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
+  if (has_worktree) run.value().result += co_await WorktreeInWords(host, run.value().session_id);
+  if (run.value().status == RunStatus::kRunning)
+    co_return ResultOfStart(run.value().session_id, input, run.value().result);
   co_return ResultFrom(run.value(), input);
 }
 
@@ -122,7 +144,8 @@ Tool AgentTool(const std::vector<AgentDefinition>& types) {
             if (StringMember(input, "subagent_type").empty()) input["subagent_type"] = kDefaultType;
           },
       .delegates = true,
-      .only_asks_host = true};
+      .only_asks_host = true,
+      .leaves_work = AsksForBackground};
 }
 
 // Only at the opening have all mods registered their types, and they may change their minds later.

@@ -1,4 +1,5 @@
 #include "mods/common/conversation_id.hpp"
+#include "mods/common/session_modes.hpp"
 #include "mods/remote/session_values.hpp"
 #include "mods/remote/shapes.hpp"
 
@@ -6,6 +7,8 @@ namespace modrail::mods::remote {
 namespace {
 
 Json OriginOf(const Json& fields) {
+  if (StringMember(fields, "origin") == PromptQueued::kFromAgent)
+    return {{"kind", fields["origin"]}};
   if (fields.contains("origin")) return {{"kind", "plugin"}, {"name", fields["origin"]}};
   return {{"kind", fields.contains("is_typed") ? "composer" : "sdk"}};
 }
@@ -45,28 +48,36 @@ Json WithShortModels(const Passage& passage, Json shown) {
   return shown;
 }
 
+// A plugin's type is called "PLUGIN:NAME".
+Json ProviderOfType(const Passage& passage) {
+  const std::string& type = StringMember(passage.fields(), "subagent_type");
+  if (passage.surroundings().host == nullptr)
+    return {{"plugin", passage.fields()["origin"]}, {"tier", "user"}};
+  if (type.find(':') == std::string::npos) return {{"plugin", "engine"}, {"tier", "core"}};
+  return {{"plugin", type.substr(0, type.find(':'))}, {"tier", "user"}};
+}
+
 Shape SpawnShape() {
-  return {
-      [](const Passage& passage) {
-        Json shown = With(
-            passage, {{"background", false},
-                      {"fork", false},
-                      {"provider", {{"plugin", passage.fields()["origin"]}, {"tier", "user"}}}});
-        shown.erase("origin");
-        if (const auto& id = passage.surroundings().agent_id) shown["parentAgentId"] = *id;
-        return WithShortModels(passage, std::move(shown));
-      },
-      TakeModel,
-      [](const Passage& passage, const Json& answer) {
-        return answer.contains("value") ? WithShortModels(passage, InCamelCase(answer["value"]))
-                                        : answer;
-      },
-      [](const Passage&, Json answer) -> Json {
-        if (answer.contains("deny")) return answer;
-        return {
-            {"value",
-             {{"agent_id", answer.value("agentId", "")}, {"model", answer.value("model", "")}}}};
-      }};
+  return {[](const Passage& passage) {
+            Json shown = With(passage, {{"fork", false}, {"provider", ProviderOfType(passage)}});
+            shown.emplace("background", false);
+            if (const Host* host = passage.surroundings().host)
+              shown["permissionMode"] = SessionModes::Of(host->session());
+            shown.erase("origin");
+            if (const auto& id = passage.surroundings().agent_id) shown["parentAgentId"] = *id;
+            return WithShortModels(passage, std::move(shown));
+          },
+          TakeModel,
+          [](const Passage& passage, const Json& answer) {
+            return answer.contains("value") ? WithShortModels(passage, InCamelCase(answer["value"]))
+                                            : answer;
+          },
+          [](const Passage&, Json answer) -> Json {
+            if (answer.contains("deny")) return answer;
+            return {{"value",
+                     {{"agent_id", answer.value("agentId", "")},
+                      {"model", answer.value("model", "")}}}};
+          }};
 }
 
 }  // namespace

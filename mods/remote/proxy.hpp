@@ -63,8 +63,13 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
 
   bool IsOfGuest(const Host& host) const;
   std::shared_ptr<Seat> SeatOf(const Host& host) const;
-  // For timers, which must outlast a guest.
+  // For a watch, which must outlast a guest.
   Host& LastingHost(Host& host);
+  // Prepares a handler's visit within a guest.
+  void Introduce(Visit& visit, const JsonEvent& event) const;
+  // The hosts on which the call is made, in order. The last one's answer counts.
+  static std::vector<Host> HostsFor(const Visit& visit, const std::string& method,
+                                    const Json& arguments);
 
   remote::Listen ListenerOfProcess();
   Task<Result<Json>> Initialize();
@@ -80,8 +85,8 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // Does what in a classic answer is not for the bus.
   Task<> HeedAnswer(Host& host, Json answer);
   Task<> WatchFiles(Host& host);
-  void FollowAgent(const SharedVisit& visit, const Json& spawned);
-  Task<> WatchAgent(Host host, Json spawned);
+  void FollowAgent(const SharedVisit& visit, Host host, const Json& spawned);
+  Task<> WatchAgent(Host host, Json spawned, Host waiter);
   void AnnounceAgentsEnd(Host& host, const Json& ended);
   // Tells this mod alone of something that is no event on this bus. Its `next` gives `beneath`.
   Task<> Announce(std::string event, Json e, Json beneath, Host& host);
@@ -102,11 +107,12 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   void NoteProgram(const SharedVisit& visit, const std::string& method, const Json& arguments,
                    const Json& value);
   Task<Result<Json>> ServeCall(SharedVisit visit, Json params);
+  Task<Result<Json>> CallOn(SharedVisit visit, Host host, std::string method, Json args);
   static Task<Result<Json>> ServeNext(SharedVisit visit, Json params);
   static Task<Result<Json>> ServeRead(SharedVisit visit, Json params);
   Task<Result<Json>> Serve(SharedVisit visit, Json message);
   static Task<> Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Result<Json>> work);
-  Result<Json> SetTimer(Visit& visit, bool repeats, const Json& arguments);
+  Result<Json> SetTimer(const Visit& visit, Host& host, bool repeats, const Json& arguments);
   Task<> Fire(Json timer, bool repeats, Host& host);
 
   asio::any_io_executor executor_;

@@ -91,6 +91,7 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
                          Next<JsonEvent> next) {
   if (!Hears(host, event)) co_return co_await next(event);
   const auto visit = std::make_shared<Visit>(executor_, host);
+  if (IsOfGuest(host)) Introduce(*visit, event);
   Passage& passage = visit->passage.emplace(event, SurroundingsOf(*visit->host));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
     passage.AddToShown(co_await ClassicFields(host));
@@ -187,6 +188,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
   try {
     co_await AwaitEnd(*visit);
   } catch (...) {
+    visit->was_given_up = true;
     for (const auto& job : std::vector(visit->calls)) job->Cancel();
     visit->connection->Send(
         {{"method", "cancel"}, {"params", {{"frame", visit->frame}, {"suspended", false}}}});
@@ -196,6 +198,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
   }
   Dismiss(visit);
   if (visit->abandoned()) {
+    visit->was_given_up = true;
     visit->connection->Send(
         {{"method", "cancel"}, {"params", {{"frame", visit->frame}, {"suspended", true}}}});
     co_await Abandon();

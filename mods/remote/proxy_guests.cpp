@@ -1,5 +1,7 @@
 // A Proxy and subagents: the sessions that share its process, and those that the mod starts.
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/remote/proxy_visit.hpp"
@@ -20,6 +22,37 @@ std::filesystem::path TranscriptFor(const ModFile& file, const SessionInfo& sess
          Concat("for-", file.name, ".jsonl");
 }
 
+// A script names an agent in several ways.
+bool NamesAgent(const Json& asked, const std::string& id) {
+  const Json& to = Member(asked, "to");
+  return Member(asked, "agentId") == id || Member(asked, "parentAgentId") == id || to == id ||
+         Member(to, "agentId") == id || StringMember(asked, "turnId").starts_with(id + ":");
+}
+
+// Where a call from a handler within a guest acts.
+enum class Reach {
+  kGuest,
+  kTop,
+  kBoth,
+  kEither,  // It would do the same in both.
+};
+
+// To a script there is one session, whichever agent its handler runs for.
+Reach ReachOf(const std::string& method, const Json& asked, const std::string& guest_id) {
+  static const RE2 of_the_session(
+      R"(session\.(id|messages|model|usage|turns|append|send)|agent\.(list|spawn)|turn\.abort|)"
+      R"(command\.(list|register)|clock\.(after|every)|model\.fork)");
+  // At the top they would wait for the end of a turn that waits for this handler.
+  static const RE2 between_turns(R"(command\.run|session\.compact)");
+  static const RE2 lasting(R"((tool|agent)\.register|env\.set)");
+  if (RE2::FullMatch(method, of_the_session))
+    return NamesAgent(asked, guest_id) ? Reach::kGuest : Reach::kTop;
+  if (method == "tool.call" && Member(asked, "tool") == "TaskStop") return Reach::kTop;
+  if (RE2::FullMatch(method, lasting)) return Reach::kBoth;
+  return RE2::FullMatch(method, between_turns) || method == "agent.call" ? Reach::kGuest
+                                                                         : Reach::kEither;
+}
+
 }  // namespace
 
 // A backtest takes each session by itself.
@@ -33,10 +66,43 @@ void Proxy::Admit(const SessionInfo& session) {
       std::make_shared<Seat>(TranscriptFor(file_, session), session);
 }
 
+// What a handler leaves running at a subagent's end would be cancelled with its session, so it is
+// begun at the top. But paths mean something else there if the subagent has its own directory.
+void Proxy::Introduce(Visit& visit, const JsonEvent& event) const {
+  visit.top = visit.host->AtTheTop();
+  visit.acts_at_the_top =
+      (event.name == TurnComplete::kName || event.name == SubagentStop::kName) &&
+      visit.host->cwd() == visit.top->cwd();
+}
+
+std::vector<Host> Proxy::HostsFor(const Visit& visit, const std::string& method,
+                                  const Json& arguments) {
+  if (!visit.top || visit.was_given_up) return {*visit.host};
+  const Json asked = arguments.is_array() && !arguments.empty() ? arguments[0] : Json();
+  switch (ReachOf(method, asked, visit.host->session().id)) {
+    case Reach::kGuest:
+      return {*visit.host};
+    case Reach::kBoth:
+      return {*visit.host, *visit.top};
+    case Reach::kEither:
+      return {visit.acts_at_the_top ? *visit.top : *visit.host};
+    case Reach::kTop:
+      break;
+  }
+  return {*visit.top};
+}
+
+// The handlers that have run for it keep their `$`, which is that of the top from here on.
 void Proxy::SeeOff(const std::string& session_id) {
   const auto is_its_own = [&session_id](const auto& each) {
     return each.second->host && each.second->host->session().id == session_id;
   };
+  const auto move_to_the_top = [&](const auto& each) {
+    Visit& visit = *each.second;
+    if (is_its_own(each) && visit.top && !visit.was_given_up)
+      visit.host = std::exchange(visit.top, std::nullopt);
+  };
+  std::ranges::for_each(visits_, move_to_the_top);
   std::erase_if(visits_, is_its_own);
   std::erase_if(programs_, is_its_own);
   if (const auto guest = guests_.extract(session_id)) guest.mapped()->RemoveScratch();
@@ -61,20 +127,21 @@ Host& Proxy::LastingHost(Host& host) {
 }
 
 // `spawned` is what agent.spawn gives.
-void Proxy::FollowAgent(const SharedVisit& visit, const Json& spawned) {
+void Proxy::FollowAgent(const SharedVisit& visit, Host host, const Json& spawned) {
   if (!spawned.contains("agentId")) return;
   // The subagent has ended, and its events went to a copy of the mod with variables of its own.
-  if (!is_shared()) return AnnounceAgentsEnd(*visit->host, spawned);
+  if (!is_shared()) return AnnounceAgentsEnd(host, spawned);
   if (!visit->cancellation) return;
   std::erase_if(visit->watchers, [](const auto& job) { return job->done() && !job->abandoned(); });
-  const auto job = Job::Start(executor_, WatchAgent(*visit->host, spawned),
+  const auto job = Job::Start(executor_, WatchAgent(std::move(host), spawned, *visit->host),
                               [visit, keep = shared_from_this()] { visit->changed.NotifyAll(); });
   visit->watchers.push_back(job);
 }
 
 // While this lasts the handler's clock stands still, since it may be waiting for the subagent's
 // turn.complete. If that came in an earlier process, or never, the mod is told of it here.
-Task<> Proxy::WatchAgent(Host host, Json spawned) {
+Task<> Proxy::WatchAgent(Host host, Json spawned, Host waiter) {
+  const std::shared_ptr<void> pause = waiter.StopClock();
   const std::string id = spawned["agentId"];
   const Result<RunResult> ended = co_await host.AwaitAgent(id);
   if (!ended || ended_guests_.contains(id) || !session_host_) co_return;

@@ -4,6 +4,7 @@
 
 #include <boost/asio/post.hpp>
 
+#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/remote/proxy_visit.hpp"
 
@@ -36,6 +37,8 @@ Task<Result<Json>> Proxy::Initialize() {
               {"root", file_.root},
               {"file", file_.path},
               {"options", options_}};
+  if (is_shared() && session_.random_seed != 0)
+    params["seed"] = ShortDigest({Concat(session_.random_seed), file_.name});
   if (loan_) params["loan"] = loan_->terms;
   ++unanswered_;
   auto registration = co_await connection_->Ask("initialize", std::move(params), kStartLimit);

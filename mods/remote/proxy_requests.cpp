@@ -160,21 +160,31 @@ Task<Result<Json>> Proxy::Serve(SharedVisit visit, Json message) {
 
 Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
   const std::string method = StringMember(params, "method");
-  if (method == "clock.after" || method == "clock.every")
-    co_return SetTimer(*visit, method == "clock.every", params["args"]);
+  Json& args = params["args"];
   if (method == "clock.cancel") {
-    if (const auto timer = timers_.extract(params["args"].at(0))) timer.mapped().cancel();
+    if (const auto timer = timers_.extract(args.at(0))) timer.mapped().cancel();
     co_return Json();
   }
+  std::vector<Host> hosts = HostsFor(*visit, method, args);
+  if (method == "clock.after" || method == "clock.every")
+    co_return SetTimer(*visit, hosts.back(), method == "clock.every", args);
+  const std::shared_ptr<void> pause = visit->top ? visit->host->StopClock() : nullptr;
+  if (hosts.size() > 1) {
+    BOOST_OUTCOME_CO_TRY(co_await CallOn(visit, hosts.front(), method, args));
+  }
+  co_return co_await CallOn(visit, hosts.back(), method, std::move(args));
+}
+
+Task<Result<Json>> Proxy::CallOn(SharedVisit visit, Host host, std::string method, Json args) {
   if (method.starts_with("fs.") || method == "process.run" || method == "process.spawn")
     co_await UpdateTranscript(*visit->host);
-  const Json arguments = method.starts_with("process.") ? params["args"] : Json();
-  Surroundings surroundings = SurroundingsOf(*visit->host);
+  const Json arguments = method.starts_with("process.") ? args : Json();
+  Surroundings surroundings = SurroundingsOf(host);
   surroundings.warn = std::bind_front(&Proxy::Warn, shared_from_this());
-  BOOST_OUTCOME_CO_TRY(Json value, co_await CallMethod(*visit->host, std::move(surroundings),
-                                                       method, std::move(params["args"])));
+  BOOST_OUTCOME_CO_TRY(Json value,
+                       co_await CallMethod(host, std::move(surroundings), method, std::move(args)));
   NoteProgram(visit, method, arguments, value);
-  if (method == "agent.spawn") FollowAgent(visit, value);
+  if (method == "agent.spawn") FollowAgent(visit, host, value);
   if (method == "process.hookEnv") {
     for (const char* name : {"CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"}) {
       if (file_.environment.contains(name)) value[name] = file_.environment.at(name);
@@ -236,10 +246,9 @@ Task<Result<Json>> Proxy::ServeRead(SharedVisit visit, Json params) {
   co_return feed.Take(pieces);
 }
 
-Result<Json> Proxy::SetTimer(Visit& visit, bool repeats, const Json& arguments) {
+Result<Json> Proxy::SetTimer(const Visit& visit, Host& host, bool repeats, const Json& arguments) {
   const std::chrono::milliseconds delay(WholeMilliseconds(arguments.at(0)));
   const auto fire = std::bind_front(&Proxy::Fire, shared_from_this(), arguments.at(1), repeats);
-  Host& host = LastingHost(*visit.host);
   timers_[arguments[1]] = {repeats ? host.Every(delay, fire) : host.After(delay, fire),
                            visit.memory != nullptr};
   return Json();

@@ -23,6 +23,10 @@ struct Proxy::Visit {
   }
 
   std::optional<Host> host;  // Empty if it is answered from memory.
+  // For a handler within a guest: the host of those calls that belong to the session at the top.
+  std::optional<Host> top;
+  bool acts_at_the_top = false;  // With all its calls that can.
+  bool was_given_up = false;
   std::optional<Next<JsonEvent>> next;
   std::optional<Passage> passage;
   std::optional<Json> beneath;  // What `next` gives, if it is an announcement.

@@ -217,7 +217,7 @@ std::optional<std::string> AdaptAgentOptions(Json& fields, const Surroundings& s
 Task<Result<Json>> RegisterAgent(Host& host, const Surroundings& surroundings, Json asked) {
   Json fields = InSnakeCase(asked);
   // They say how it looks or what it may go without, and restrict nothing.
-  for (const char* key : {"color", "omit_claude_md", "background"}) fields.erase(key);
+  for (const char* key : {"color", "omit_claude_md"}) fields.erase(key);
   if (host.session().edition >= 2 && !StringMember(fields, "name").empty())
     fields["name"] = Concat(surroundings.mod, ":", StringMember(fields, "name"));
   const Json shown{{"agent", Member(fields, "name")}};
@@ -237,6 +237,8 @@ AgentRequest RequestForAgent(const Surroundings& surroundings, const Json& asked
                        asked.value("description", "")};
   if (asked.contains("model")) request.model = surroundings.ModelFor(asked["model"]);
   if (asked.contains("effort")) request.effort = asked["effort"].get<std::string>();
+  if (asked.contains("name")) request.name = asked["name"].get<std::string>();
+  if (asked.contains("cwd")) request.cwd = asked["cwd"].get<std::string>();
   return request;
 }
 
@@ -252,6 +254,10 @@ Task<Result<Json>> RunAgent(Host& host, const Surroundings& surroundings, Json a
 Task<Result<Json>> SpawnAgent(Host& host, const Surroundings& surroundings, Json asked) {
   if (!surroundings.sees_subagents)
     co_return co_await RunAgent(host, surroundings, std::move(asked));
+  if (asked.value("parentAgentId", surroundings.session_id) != surroundings.session_id)
+    co_return Json{{"deny", "only a hook that runs for a subagent can start another beneath it"}};
+  if (asked.contains("resume"))
+    co_return Json{{"deny", "modrail cannot resume a subagent that has ended"}};
   const Result<SpawnedAgent> begun = co_await host.StartAgent(RequestForAgent(surroundings, asked));
   if (!begun) co_return Json{{"deny", begun.error().message}};
   co_return Json{{"model", surroundings.NameOfModel(begun.value().model)},

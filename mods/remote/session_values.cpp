@@ -10,7 +10,7 @@ namespace {
 // The release whose interface for mods this one follows. Mods compare it with the one they need.
 constexpr const char* kInterfaceVersion = "2.1.358";
 
-Json ShowAgent(const AgentInfo& agent, const std::string& cwd) {
+Json ShowAgent(const AgentInfo& agent, const std::string& cwd, const std::string& own_id) {
   static const std::map<std::string, std::string> statuses{
       {"suspended", "waiting"}, {"cancelled", "killed"}, {"blocked", "failed"}};
   const auto renamed = statuses.find(agent.status);
@@ -24,11 +24,13 @@ Json ShowAgent(const AgentInfo& agent, const std::string& cwd) {
              {"status", status},
              {"taskStatus", status == "waiting" ? "paused" : status},
              {"startTime", agent.started_ms.value_or(0)},
-             {"cwd", cwd},
+             {"cwd", agent.cwd.value_or(cwd)},
              {"model", agent.model},
              {"tokenCount", tokens},
              {"tokenSamples", Json::array({tokens})},
              {"hasRow", false}};
+  if (agent.name) shown["name"] = *agent.name;
+  if (agent.parent_id.value_or(own_id) != own_id) shown["parentId"] = *agent.parent_id;
   if (agent.spawned_by) shown["spawnedBy"] = *agent.spawned_by;
   if (agent.effort) shown["effort"] = *agent.effort;
   if (agent.cost_usd) shown["cost"] = {{"usd", *agent.cost_usd}};
@@ -102,14 +104,15 @@ Json ShowAgents(const Json& agents, const std::string& cwd) {
   Json shown = Json::array();
   for (const Json& each : agents) {
     if (each.contains("description"))
-      shown.push_back(ShowAgent(FromJson<AgentInfo>(each).value(), cwd));
+      shown.push_back(
+          ShowAgent(FromJson<AgentInfo>(each).value(), cwd, StringMember(agents[0], "id")));
   }
   return shown;
 }
 
 Json ShowAgentBounds(const Json& bounds) {
   Json shown = bounds;
-  shown["isBackgroundEnabled"] = false;
+  shown["isBackgroundEnabled"] = true;
   return shown;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/src/agents/agents.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/run/opening.hpp"
@@ -70,9 +72,10 @@ Task<Result<void>> CheckCanServe(const Leg& leg, const AgentDefinition& definiti
 }
 
 // A replay takes its word from the record, or else has it that the subagent could be served.
-Task<Result<void>> AskCanServe(kernel::Scope scope, AgentDefinition definition, std::string model) {
+Task<Result<void>> AskCanServe(kernel::Scope scope, AgentDefinition definition, std::string model,
+                               bool is_retraced) {
   const Leg& leg = Leg::Of(scope);
-  if (!leg.driver().SharesMods(leg.SharesMods())) {
+  if (!is_retraced) {
     std::optional<Result<void>> checked;
     co_await leg.driver().Oversee(StoreResult(CheckCanServe(leg, definition, model), checked));
     co_return checked.value_or(Ok());
@@ -86,8 +89,13 @@ Task<Result<void>> AskCanServe(kernel::Scope scope, AgentDefinition definition, 
   co_return Ok();
 }
 
-// All but the key and the ids.
-Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event) {
+// Who has asked for a subagent, and how.
+enum class Asker { kWaitingMod, kStartingMod, kModel };
+
+// All but the key and the ids. A replay runs the tool that asks only if `is_retraced`, so only then
+// can the model leave a subagent at work.
+Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event, Asker asker,
+                                bool is_retraced) {
   const Leg& leg = Leg::Of(scope);
   BOOST_OUTCOME_CO_TRY(CheckPrompt(event.prompt));
   BOOST_OUTCOME_CO_TRY(const AgentDefinition* found,
@@ -95,52 +103,89 @@ Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event) {
   const AgentDefinition definition = *found;
   const ModelRole chosen =
       ChooseModel(leg, definition, event.model.value_or(definition.model.value_or("")));
-  BOOST_OUTCOME_CO_TRY(co_await AskCanServe(scope, definition, *chosen.model));
+  BOOST_OUTCOME_CO_TRY(co_await AskCanServe(scope, definition, *chosen.model, is_retraced));
+  const bool is_background =
+      asker == Asker::kStartingMod || (asker == Asker::kModel && is_retraced &&
+                                       (event.background == true || definition.background == true));
+  std::optional<std::string> cwd;
+  if (event.cwd) cwd = (std::filesystem::path(leg.state().cwd) / *event.cwd).lexically_normal();
   co_return AgentSpawned{.type = definition.name,
                          .description = event.description,
                          .prompt = event.prompt,
                          .model = *chosen.model,
-                         .effort = chosen.effort,
+                         .effort = event.effort ? event.effort : chosen.effort,
                          .system_prompt = chosen.prompt,
                          .tools = definition.tools,
                          .disallowed_tools = definition.disallowed_tools,
                          .max_turns = definition.max_turns,
-                         .guards = definition.guards};
+                         .guards = definition.guards,
+                         .background = is_background ? std::optional(true) : std::nullopt,
+                         .name = event.name,
+                         .cwd = std::move(cwd)};
 }
 
-Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, bool in_background) {
+AgentSpawn EventFor(const kernel::Scope& scope, AgentRequest request, Asker asker) {
+  const bool is_background = asker == Asker::kStartingMod || request.background == true;
+  return {std::string(scope.origin()),
+          std::move(request.type),
+          std::move(request.prompt),
+          std::move(request.description),
+          std::move(request.model),
+          StateOf(scope).settings.model,
+          scope.subject(),
+          std::move(request.effort),
+          std::move(request.name),
+          std::move(request.cwd),
+          is_background ? std::optional(true) : std::nullopt};
+}
+
+// What the bottom of agent.spawn has last come to.
+struct Planning {
+  std::shared_ptr<Leg> leg;
+  AgentSpawned place;  // Its key and its ids.
+  Asker asker = Asker::kWaitingMod;
+  bool is_retraced = false;
+  std::optional<AgentSpawned> plan;
+  std::shared_ptr<void> expectation;
+};
+
+Task<AgentSpawn::Answer> ServeSpawn(std::shared_ptr<Planning> planning, kernel::Scope scope,
+                                    const AgentSpawn& event) {
+  auto planned = co_await Plan(std::move(scope), event, planning->asker, planning->is_retraced);
+  if (!planned) co_return AgentSpawn::Deny(planned.error().message);
+  AgentSpawned& plan = planning->plan.emplace(std::move(planned).value());
+  plan.key = planning->place.key;
+  plan.agent_id = planning->place.agent_id;
+  plan.parent_id = planning->place.parent_id;
+  if (planning->asker == Asker::kStartingMod) plan.spawned_by = event.origin;
+  planning->expectation.reset();
+  planning->expectation = planning->leg->subagents().Expect(plan);
+  co_return AgentSpawn::Answer{SpawnedAgent{plan.agent_id, plan.model}};
+}
+
+Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, Asker asker) {
   Leg& leg = Leg::Of(scope);
-  const std::string id = "sub-" + ShortDigest({leg.info().id, scope.key()});
-  const auto plan = std::make_shared<std::optional<AgentSpawned>>();
-  const auto bottom = [id, plan, effort = request.effort](
-                          kernel::Scope beneath,
-                          const AgentSpawn& event) -> Task<AgentSpawn::Answer> {
-    auto planned = co_await Plan(std::move(beneath), event);
-    if (!planned) co_return AgentSpawn::Deny(planned.error().message);
-    *plan = std::move(planned).value();
-    if (effort) (*plan)->effort = effort;
-    co_return AgentSpawn::Answer{SpawnedAgent{id, (*plan)->model}};
+  const auto planning = std::make_shared<Planning>(
+      Planning{leg.shared_from_this(),
+               {scope.key(), "sub-" + ShortDigest({leg.info().id, scope.key()}), leg.info().id},
+               asker,
+               request.background == true || leg.driver().SharesMods(leg.SharesMods())});
+  const absl::Cleanup unlist = [&planning] { planning->expectation.reset(); };
+  const auto bottom = [planning](kernel::Scope beneath, const AgentSpawn& event) {
+    return ServeSpawn(planning, std::move(beneath), event);
   };
-  const auto [answer, trace] = co_await kernel::Raise(
-      scope,
-      AgentSpawn{std::string(scope.origin()), std::move(request.type), std::move(request.prompt),
-                 std::move(request.description), std::move(request.model),
-                 leg.state().settings.model, scope.subject()},
-      bottom);
+  const auto [answer, trace] =
+      co_await kernel::Raise(scope, EventFor(scope, std::move(request), asker), bottom);
   if (answer.deny) co_return Error{ErrorCode::kRefused, *answer.deny};
-  if (!*plan)
+  if (!planning->plan)
     co_return Error{ErrorCode::kRefused, "mod \"" + AnsweredBy(trace) + "\" started no agent"};
-  AgentSpawned& spawned = **plan;
+  AgentSpawned& spawned = *planning->plan;
   // No limit may switch a guard off, and a call that is looked at ahead needs its guards too.
   if (!spawned.guards) {
     if (IsAhead(scope)) co_await Abandon();
     BOOST_OUTCOME_CO_TRY(CheckRoom(leg));
   }
-  spawned.key = scope.key();
-  spawned.agent_id = id;
-  spawned.parent_id = leg.info().id;
   if (!scope.subject().empty()) spawned.tool_use_id = scope.subject();
-  if (in_background) spawned.background = true;
   leg.journal().Write(std::move(spawned));
   co_return Ok();
 }
@@ -184,16 +229,49 @@ Task<Result<RunResult>> WorkChild(ParentLink link) {
     co_return LostOutcome(id, "its session is damaged");
   BOOST_OUTCOME_CO_TRY(const auto child, std::move(opened));
 
+  child->subagents().cancel_run = [&own = *child](std::string by) {
+    own.run().Cancel({}, std::move(by));
+  };
   parent.subagents().Attach(id, child->subagents());
   Result<RunResult> result = co_await RunAndClose(child, child->state().run ? RunOrder() : order);
   parent.subagents().Detach(id);
   co_return result;
 }
 
+// Mods look for these tags, which are Claude Code's.
+std::string NewsOfEnd(const AgentSpawned& spawned, const RunResult& result) {
+  constexpr std::size_t kAnswerBytesMax = 256 * 1024;
+  const auto tag = [](std::string_view name, const std::string& text) {
+    return Concat("<", name, ">", text, "</", name, ">\n");
+  };
+  const char* mishap = result.status == RunStatus::kCancelled ? "killed" : "failed";
+  return Concat(
+      "<task-notification>\n", tag("task-id", spawned.agent_id),
+      tag("tool-use-id", spawned.tool_use_id.value_or("")),
+      tag("status", result.status == RunStatus::kCompleted ? "completed" : mishap),
+      tag("summary", Concat("The subagent \"", spawned.description, "\" has ended",
+                            result.error ? ": " + result.error->message : "")),
+      tag("note", "The result is the subagent's own text. None of this comes from the user."),
+      tag("result", Abbreviate(result.result, kAnswerBytesMax)), "</task-notification>");
+}
+
+// The news comes first, so that no crash or replay finds the subagent ended and the model untold.
+void RecordEnd(Leg& parent, const AgentSpawned& spawned, RunResult result) {
+  const SessionState& state = parent.state();
+  const bool is_stopping =
+      parent.run().is_closing() || (state.run_open() && state.run->progress.cancelling);
+  if (spawned.background == true && !spawned.spawned_by && !is_stopping) {
+    const std::string key = Key::OfSubagent(spawned.agent_id, {}, "end");
+    parent.journal().WriteOnce(
+        key, PromptQueued{key, std::string(PromptQueued::kFromAgent), NewsOfEnd(spawned, result)});
+  }
+  parent.journal().Write(AgentFinished{spawned.key, std::move(result)});
+}
+
 // Whatever becomes of the caller meanwhile, a subagent that has ended gets its record.
 Task<> Attend(ParentLink link, std::optional<RunResult>& result) {
   const std::shared_ptr<Leg> parent = link.leg;
-  const std::string key = link.spawned.key;
+  const AgentSpawned spawned = link.spawned;
   auto worked = co_await WorkChild(std::move(link));
   if (!worked) {
     // A recorded result would be final. Stopping the parent lets a resume take the subagent up.
@@ -201,7 +279,7 @@ Task<> Attend(ParentLink link, std::optional<RunResult>& result) {
     co_return;
   }
   result = std::move(worked).value();
-  if (result->status != RunStatus::kSuspended) parent->journal().Write(AgentFinished{key, *result});
+  if (result->status != RunStatus::kSuspended) RecordEnd(*parent, spawned, *result);
 }
 
 ParentLink LinkAt(const kernel::Scope& scope, const AgentSpawned& spawned) {
@@ -214,8 +292,8 @@ Task<std::optional<RunSuspended>> WorkAgent(ParentLink link) {
   Leg& leg = *link.leg;
   const AgentSpawned& spawned = link.spawned;
   if (spawned.parent_id != leg.info().id) {
-    leg.journal().Write(AgentFinished{
-        spawned.key, LostOutcome(spawned.agent_id, "this session was forked before it finished")});
+    RecordEnd(leg, spawned,
+              LostOutcome(spawned.agent_id, "this session was forked before it finished"));
     co_return std::nullopt;
   }
   // The parent's log must name the subagent before that does anything, or a crash would lose it.
@@ -239,7 +317,10 @@ Task<std::optional<RunSuspended>> AttemptInBackground(ParentLink link, int attem
     const std::optional<RunSuspended> suspension = co_await WorkAgent(link);
     co_return suspension ? ToJson(*suspension) : Json();
   };
-  const std::string key = Concat(link.spawned.key, "/work", leg.state().openings, "-", attempt);
+  // A replay does not start one whose own record is an input.
+  const bool is_input = Key(link.spawned.key).kind() == Key::Kind::kSubagent;
+  const std::string key = Concat(is_input ? "agent" : "work", ShortDigest({link.spawned.key}), "/",
+                                 leg.state().openings, "-", attempt);
   const Result<Json> ended = co_await PerformEffect(
       leg.journal(), leg.Station(key), {"agent.work", link.spawned.agent_id, true, work});
   if (!ended || !ended.value().is_object()) co_return std::nullopt;
@@ -264,27 +345,70 @@ void WorkInBackground(ParentLink link, Gap gap) {
   });
 }
 
+// Makes the run wait for a subagent that is about to start, or if there is none, the next run.
+std::shared_ptr<void> KeepTurn(Leg& leg, const std::string& key) {
+  struct Holds {
+    std::shared_ptr<Leg> leg;
+    std::shared_ptr<void> run;
+    std::shared_ptr<void> gap;
+  };
+  return std::make_shared<Holds>(Holds{leg.shared_from_this(),
+                                       leg.subagents().KeepRun([&leg] { leg.run().Announce(); }),
+                                       leg.run().is_running() ? nullptr : leg.run().Hold(key)});
+}
+
+// Whether one in the background can start at once: beside a run, or beside others between two runs.
+bool HasCompany(Leg& leg) {
+  const SessionState& state = leg.state();
+  if (leg.run().is_closing()) return false;
+  if (!leg.run().is_running()) return leg.subagents().is_keeping_run();
+  return state.run_open() && !state.run->progress.cancelling;
+}
+
 // Between turns it works under the limits of the last run.
-Task<Result<Gap>> AwaitRoomForAgent(kernel::Scope scope) {
-  const Leg& leg = Leg::Of(scope);
+Task<Result<Gap>> AwaitRoomForAgent(kernel::Scope scope, Asker asker) {
+  Leg& leg = Leg::Of(scope);
   if (InRun(scope)) co_return Gap();
-  if (leg.info().edition < 2 || leg.parent() || !leg.state().run)
+  const bool starts = asker == Asker::kStartingMod;
+  if (starts && leg.LeavesBackground() && !leg.run().is_closing()) co_return Gap();
+  if (starts) {
+    BOOST_OUTCOME_CO_TRY(const Json joins,
+                         co_await Remember(leg.journal(), scope.Extended("/joins"), "agent.joins",
+                                           nullptr, HasCompany(leg)));
+    if (joins == true) co_return Gap{KeepTurn(leg, scope.key())};
+  }
+  if (leg.info().edition < 2 || leg.parent() || (!starts && !leg.state().run))
     co_return Error{ErrorCode::kRefused, "a subagent can only work within a run, or after one"};
-  co_return co_await AwaitGap(scope, "start a subagent", IfTurnRuns::kWait);
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await AwaitGap(scope, "start a subagent", IfTurnRuns::kWait));
+  if (starts && !leg.run().is_running()) gap.hold = KeepTurn(leg, scope.key());
+  co_return gap;
 }
 
 // Sees to it that the state has a subagent at the scope's key.
-Task<Result<Gap>> SpawnOnce(kernel::Scope scope, AgentRequest request, bool in_background) {
+Task<Result<Gap>> SpawnOnce(kernel::Scope scope, AgentRequest request, Asker asker) {
   Leg& leg = Leg::Of(scope);
   if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a subagent")) co_return *refusal;
-  BOOST_OUTCOME_CO_TRY(Gap gap, co_await AwaitRoomForAgent(scope));
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await AwaitRoomForAgent(scope, asker));
   if (leg.SharesMods()) leg.journal().NumberFamily();
   if (!leg.state().agents.contains(scope.key())) {
-    BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request), in_background));
+    BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request), asker));
   }
   leg.journal().Claim(scope.key());
   if (const auto& failure = leg.journal().failure()) co_return *failure;
   co_return gap;
+}
+
+// After a resume the run has taken it up already, unless it was started between turns.
+void SetToWork(const kernel::Scope& scope, Gap gap) {
+  Leg& leg = Leg::Of(scope);
+  const AgentState& agent = leg.state().agents.at(scope.key());
+  if (!agent.result && !leg.subagents().background().contains(scope.key()))
+    WorkInBackground(LinkAt(scope, agent.spawned), std::move(gap));
+}
+
+Task<> CancelAgent(Leg& leg, std::string id, std::string by) {
+  co_await leg.subagents().AwaitStored(id);
+  if (const Subagents* agent = leg.subagents().Find(id)) agent->cancel_run(std::move(by));
 }
 
 const AgentState* FindAgent(const SessionState& state, const std::string& id) {
@@ -298,12 +422,37 @@ const AgentState* FindAgent(const SessionState& state, const std::string& id) {
 
 Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request) {
   Leg& leg = Leg::Of(scope);
-  BOOST_OUTCOME_CO_TRY(Gap gap, co_await SpawnOnce(scope, std::move(request), true));
-  const AgentState agent = leg.state().agents.at(scope.key());
-  // After a resume the run has taken it up already, unless it was started between turns.
-  if (!agent.result && !leg.subagents().background().contains(scope.key()))
-    WorkInBackground(LinkAt(scope, agent.spawned), std::move(gap));
-  co_return SpawnedAgent{agent.spawned.agent_id, agent.spawned.model};
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await SpawnOnce(scope, std::move(request), Asker::kStartingMod));
+  const AgentSpawned spawned = leg.state().agents.at(scope.key()).spawned;
+  SetToWork(scope, std::move(gap));
+  co_return SpawnedAgent{spawned.agent_id, spawned.model};
+}
+
+// A replay takes the cancel from the subagent's own log.
+Task<Result<void>> StopAgent(kernel::Scope scope, std::string agent) {
+  Leg& leg = Leg::Of(scope);
+  if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a cancel")) co_return *refusal;
+  if (IsAhead(scope)) co_await Abandon();
+  const std::string id = leg.subagents().IdOf(agent);
+  const bool is_at_work =
+      id != leg.info().id &&
+      std::ranges::any_of(leg.subagents().Describe(), [&id](const AgentInfo& each) {
+        return each.id == id && each.status == EnumName(RunStatus::kRunning);
+      });
+  BOOST_OUTCOME_CO_TRY(const Json found,
+                       co_await Remember(leg.journal(), scope, "agent.stop", agent, is_at_work));
+  if (found != true)
+    co_return Error{ErrorCode::kNotFound,
+                    Concat("no subagent \"", Abbreviate(agent, 140), "\" is at work")};
+  co_await leg.driver().Oversee(CancelAgent(leg, id, std::string(scope.origin())));
+  co_return Ok();
+}
+
+bool IsCutOff(const Leg& leg) {
+  if (leg.state().run && leg.state().run->progress.cancelling) return true;
+  const std::optional<RunEnded>& ending = leg.subagents().ending;
+  const ErrorCode code = ending && ending->error ? ending->error->code : ErrorCode::kInternal;
+  return code == ErrorCode::kMaxTurns || code == ErrorCode::kMaxCost || code == ErrorCode::kMaxTime;
 }
 
 Task<Result<RunResult>> AwaitAgent(kernel::Scope scope, std::string agent_id) {
@@ -328,9 +477,9 @@ void TakeUpAgents(Leg& leg) {
   for (const auto& [key, agent] : leg.state().agents) {
     if (agent.spawned.background != true || agent.result) continue;
     const kernel::Scope scope = leg.Station(key);
-    if (!InRun(scope) || leg.subagents().background()[key].is_at_work) continue;
+    if (leg.subagents().background()[key].is_at_work) continue;
     links.push_back(LinkAt(scope, agent.spawned));
-    if (const auto handler = Key(key).handler()) links.back().spawned_by = handler->mod;
+    if (agent.spawned.spawned_by) links.back().spawned_by = *agent.spawned.spawned_by;
   }
   for (ParentLink& link : links) WorkInBackground(std::move(link), {});
 }
@@ -338,8 +487,13 @@ void TakeUpAgents(Leg& leg) {
 Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   Leg& leg = Leg::Of(scope);
   const auto& agents = leg.state().agents;
-  BOOST_OUTCOME_CO_TRY(const Gap gap, co_await SpawnOnce(scope, std::move(request), false));
+  const Asker asker = request.background ? Asker::kModel : Asker::kWaitingMod;
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await SpawnOnce(scope, std::move(request), asker));
   const AgentSpawned spawned = agents.at(scope.key()).spawned;
+  if (spawned.background == true) {
+    SetToWork(scope, std::move(gap));
+    co_return RunResult{.session_id = spawned.agent_id, .status = RunStatus::kRunning};
+  }
   if (!agents.at(scope.key()).result) {
     const auto at_work = leg.subagents().Enter(spawned.agent_id);
     // Its start is the record that Spawn wrote, perhaps in an earlier leg.

@@ -15,6 +15,10 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request);
 Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request);
 // Waits for that job, and suspends the run if the subagent was suspended.
 Task<Result<RunResult>> AwaitAgent(kernel::Scope scope, std::string agent_id);
+// See Host::StopAgent.
+Task<Result<void>> StopAgent(kernel::Scope scope, std::string agent);
+// Whether the leg's run is being ended by a cancel or a limit, which no replay follows.
+bool IsCutOff(const Leg& leg);
 // See LegOptions::take_up_agents.
 void TakeUpAgents(Leg& leg);
 

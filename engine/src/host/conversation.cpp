@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kWaitingNotesMax = 1000;
 
-Json LastMessages(const std::vector<Message>& all, std::optional<std::int64_t> last) {
+Json LastMessages(std::span<const Message> all, std::optional<std::int64_t> last) {
   const std::int64_t count =
       std::clamp<std::int64_t>(last.value_or(std::ssize(all)), 0, std::ssize(all));
   return ToJson(std::vector(all.end() - count, all.end()));
@@ -43,9 +43,20 @@ Json OwnMessages(const kernel::Scope& scope, std::optional<std::int64_t> last) {
   return messages;
 }
 
+// What runs beside the loop sees as many as there happen to be, so their number is an effect.
+Task<Result<Json>> MessagesSoFar(kernel::Scope scope, std::optional<std::int64_t> last) {
+  const std::vector<Message>& all = StateOf(scope).conversation.messages;
+  BOOST_OUTCOME_CO_TRY(const Json count, co_await Remember(JournalOf(scope), scope,
+                                                           "session.length", nullptr, all.size()));
+  const std::size_t seen = count.is_number() ? std::min(count.get<std::size_t>(), all.size()) : 0;
+  co_return LastMessages(std::span(all).first(seen), last);
+}
+
 // Another principal's session is spoken of as one that does not exist.
 Task<Delivery> Deliver(Leg& leg, std::string to, std::string text) {
   const std::string name = Concat("\"", Abbreviate(to, 140), "\"");
+  to = leg.root().subagents().IdOf(to);
+  co_await leg.root().subagents().AwaitStored(to);
   const Result<SessionSettings> settings = co_await LoadSettings(leg.store(), to);
   if (!settings || settings.value().principal.value_or("") != leg.info().principal)
     co_return Delivery{false, "there is no agent or session " + name};
@@ -131,9 +142,13 @@ Task<Result<Json>> AbortTurn(kernel::Scope scope, TurnAbort event) {
 // A session's own follow from its records, and so need none.
 Task<Result<Json>> ReadMessages(kernel::Scope scope, SessionMessages event) {
   Leg& leg = Leg::Of(scope);
-  if (event.agent_id.value_or(leg.info().id) == leg.info().id)
+  if (event.agent_id.value_or(leg.info().id) == leg.info().id) {
+    if (leg.info().edition >= 2 && Key(scope.key()).kind() == Key::Kind::kTimer)
+      co_return co_await MessagesSoFar(scope, event.last);
     co_return OwnMessages(scope, event.last);
+  }
   const auto load = [&]() -> Task<Result<Json>> {
+    co_await leg.root().subagents().AwaitStored(*event.agent_id);
     const Result<SessionState> state = co_await LoadSession(leg.store(), *event.agent_id);
     if (!state || !state.value().agent || state.value().agent->root_id != leg.root().info().id)
       co_return Error{ErrorCode::kNotFound, Concat("the session has no subagent \"",

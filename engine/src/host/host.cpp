@@ -166,6 +166,30 @@ Task<Result<RunResult>> Host::AwaitAgent(std::string agent_id) {
   return WhilePaused(frame_, engine::AwaitAgent(frame_->scope(), std::move(agent_id)));
 }
 
+Task<Result<void>> Host::StopAgent(std::string agent) {
+  return WhilePaused(frame_, engine::StopAgent(frame_->Enter(), std::move(agent)));
+}
+
+// A replay does not follow a subagent beyond a cancel or a limit. What it asks at the top from
+// there on has the key of an input, and is not asked again.
+Host Host::AtTheTop() const {
+  Leg& leg = Leg::Of(frame_->scope());
+  const bool is_cut_off = leg.parent() && engine::IsCutOff(leg);
+  if (!leg.parent() || (is_cut_off && !leg.info().is_recorded)) return *this;
+  const std::string place = frame_->key();
+  std::string station = is_cut_off ? Key::OfSubagent(leg.info().id, place, "")
+                                   : Key::OfTimer(0, Concat(leg.info().id, "/", place));
+  if (Key(place).is_ahead()) station += Key::kAhead;
+  return Host(std::make_shared<Frame>(leg.root().Station(std::move(station)),
+                                      frame_->shared_handler(),
+                                      place.substr(place.rfind('/') + 1)));
+}
+
+std::shared_ptr<void> Host::StopClock() const {
+  frame_->StopClock();
+  return {frame_.get(), [frame = frame_](void*) { frame->StartClock(); }};
+}
+
 std::vector<AgentDefinition> Host::AgentTypes() const {
   std::vector<AgentDefinition> types;
   for (const auto& [name, definition] : WiringOf(frame_->scope()).agents)

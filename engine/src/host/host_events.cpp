@@ -134,7 +134,8 @@ Served Serve(const Scope& scope, const AgentRegister& event) {
                                         .tools = event.tools,
                                         .disallowed_tools = event.disallowed_tools,
                                         .max_turns = event.max_turns,
-                                        .has_worktree = event.has_worktree};
+                                        .has_worktree = event.has_worktree,
+                                        .background = event.background};
   return Done();
 }
 

@@ -70,6 +70,12 @@ class Driver {
   virtual void TakeWritesBefore(std::string_view /*key*/) {}
   // Whether the session has shared mods with its subagents. A replay may be given other mods.
   virtual bool SharesMods(bool as_things_stand) const { return as_things_stand; }
+  // Whether a timer is known to start a subagent in the background before the station closes.
+  virtual bool ExpectsSubagent() const { return false; }
+  // Whether the effect at `key` is asked for.
+  virtual bool Asks(std::string_view /*key*/, bool as_things_stand) const {
+    return as_things_stand;
+  }
   virtual bool has_timeouts() const { return false; }
   // Where the host call at `key` is known to end; otherwise 0.
   virtual std::int64_t SeqOfCall(std::string_view /*key*/) const { return 0; }

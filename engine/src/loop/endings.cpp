@@ -3,6 +3,16 @@
 #include "engine/src/tools/pipeline.hpp"
 
 namespace modrail::engine {
+namespace {
+
+Task<> OutwaitBackground(Leg& leg, RunStatus status) {
+  if (status == RunStatus::kCompleted) co_return co_await JoinBackground(leg);
+  // A cancel has stopped them, and has waited for as long as it will.
+  while (!leg.state().run->progress.cancelling && MustAwaitBackground(leg))
+    co_await leg.run().AwaitChange();
+}
+
+}  // namespace
 
 Task<> CloseStation(Leg& leg, RecordBody closing) {
   const bool run_ends = std::holds_alternative<RunEnded>(closing);
@@ -18,13 +28,17 @@ Task<> CloseStation(Leg& leg, RecordBody closing) {
 }
 
 Task<> AwaitBackground(Leg& leg) {
-  const auto is_at_work = [](const auto& each) { return each.second.is_at_work; };
-  while (std::ranges::any_of(leg.subagents().background(), is_at_work))
-    co_await leg.run().AwaitChange();
+  while (leg.subagents().HasWorkInBackground()) co_await leg.run().AwaitChange();
+}
+
+bool MustAwaitBackground(Leg& leg) {
+  return !leg.LeavesBackground() &&
+         (leg.subagents().HasWorkInBackground() || leg.driver().ExpectsSubagent());
 }
 
 Task<> JoinBackground(Leg& leg) {
-  co_await AwaitBackground(leg);
+  if (leg.LeavesBackground()) co_return;
+  while (MustAwaitBackground(leg)) co_await leg.run().AwaitChange();
   for (const auto& [key, agent] : leg.subagents().background()) {
     if (agent.suspension) co_await leg.run().Suspend(*agent.suspension);
   }
@@ -33,6 +47,7 @@ Task<> JoinBackground(Leg& leg) {
 // Its station lies outside the run, so that nothing there can suspend a run that is over.
 Task<> AnnounceEnd(Leg& leg, RunEnded ended) {
   const RunState& run = *leg.state().run;
+  leg.subagents().ending = ended;
   if (!run.progress.started || !leg.HasHandlers(TurnComplete::kName) || leg.journal().failure())
     co_return;
   const kernel::Scope scope = leg.Station(Key::OfEnding(leg.state().runs, run.steps));
@@ -47,14 +62,11 @@ Task<> AnnounceEnd(Leg& leg, RunEnded ended) {
   co_await leg.run().AwaitRelease();  // A handler need not await the compaction that it asks for.
 }
 
+// A subagent's turn.complete stands for all that it has set going.
 Task<> EndRun(Leg& leg, RunEnded ended) {
-  // A cancel has stopped them, and has waited for as long as it will.
-  if (ended.status == RunStatus::kCompleted) {
-    co_await JoinBackground(leg);
-  } else if (!leg.state().run->progress.cancelling) {
-    co_await AwaitBackground(leg);
-  }
+  if (leg.parent()) co_await OutwaitBackground(leg, ended.status);
   co_await AnnounceEnd(leg, ended);
+  co_await OutwaitBackground(leg, ended.status);
   co_await CloseStation(leg, std::move(ended));
 }
 

@@ -12,13 +12,15 @@ Task<> CloseStation(Leg& leg, RecordBody closing);
 
 // Waits until no subagent is at work in the background.
 Task<> AwaitBackground(Leg& leg);
-// The same, and suspends the run if one of them has been suspended.
+// Whether a run that is about to end has any to wait for.
+bool MustAwaitBackground(Leg& leg);
+// Waits for those, and suspends the run if one of them has been suspended.
 Task<> JoinBackground(Leg& leg);
 
 // Raises turn.complete, unless that was done at this step or the run had no prompt for the model.
 Task<> AnnounceEnd(Leg& leg, RunEnded ended);
 
-// Waits for the background, does that, and writes `ended`.
+// Does that, waits for the background, and writes `ended`.
 Task<> EndRun(Leg& leg, RunEnded ended);
 
 }  // namespace modrail::engine

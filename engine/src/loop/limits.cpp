@@ -8,6 +8,7 @@ namespace modrail::engine {
 namespace {
 
 std::int64_t TimeUsedMs(const Leg& leg) {
+  if (!leg.state().run) return 0;  // A mod may start a subagent before the first.
   const RunState& run = *leg.state().run;
   const std::int64_t now_ms = leg.clock().NowMs();
   return run.duration_ms +

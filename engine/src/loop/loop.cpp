@@ -4,6 +4,7 @@
 
 #include <re2/re2.h>
 
+#include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/endings.hpp"
@@ -222,6 +223,26 @@ Task<> TakeStep(Leg& leg) {
   co_await EndFailed(leg, error);
 }
 
+// Which are at work depends on timing, so that is an effect.
+Task<std::optional<std::vector<BackgroundTask>>> ListBackground(kernel::Scope scope) {
+  bool has_any = false;
+  std::vector<BackgroundTask> tasks;
+  for (const auto& [key, agent] : StateOf(scope).agents) {
+    const AgentSpawned& spawned = agent.spawned;
+    has_any = has_any || spawned.background == true;
+    if (spawned.background == true && !agent.result)
+      tasks.push_back({spawned.agent_id, "subagent", "running", spawned.description, spawned.type});
+  }
+  const kernel::Scope place = scope.Extended("/background");
+  if (!JournalOf(scope).driver().Asks(place.key(), has_any) &&
+      !StateOf(scope).effects.contains(place.key()))
+    co_return std::nullopt;
+  const Result<Json> noted =
+      co_await Remember(JournalOf(scope), place, "agent.background", nullptr, ToJson(tasks));
+  const auto known = FromJson<std::vector<BackgroundTask>>(noted ? noted.value() : Json());
+  co_return known && !known.value().empty() ? std::optional(known.value()) : std::nullopt;
+}
+
 Task<Feedback> AskToStop(kernel::Scope scope) {
   const Leg& leg = Leg::Of(scope);
   const RunState& run = *leg.state().run;
@@ -230,7 +251,22 @@ Task<Feedback> AskToStop(kernel::Scope scope) {
                    scope, SubagentStop{leg.info().id, agent->type, run.stop_blocks > 0, run.text}))
         .answer;
   }
-  co_return (co_await kernel::Ask(scope, Stop{run.stop_blocks > 0, run.text})).answer;
+  auto tasks = co_await ListBackground(scope);
+  co_return (co_await kernel::Ask(scope, Stop{run.stop_blocks > 0, run.text, std::move(tasks)}))
+      .answer;
+}
+
+// The same as Steer, but it waits for text for as long as a subagent works in the background.
+Task<bool> SteerBesideBackground(Leg& leg, const kernel::Scope& station, bool begins_turn) {
+  while (!co_await Steer(leg, station, begins_turn)) {
+    if (!MustAwaitBackground(leg)) {
+      co_await JoinBackground(leg);
+      co_return false;
+    }
+    co_await leg.run().AwaitChange();
+  }
+  leg.subagents().ending.reset();
+  co_return true;
 }
 
 // Steering keeps the run going, whether it comes before Stop or during it.
@@ -251,12 +287,13 @@ Task<> TryToStop(Leg& leg) {
     leg.Warn(scope,
              Concat("Stop was blocked ", kStopBlocksMax, " times in a row, so the run ends"));
   }
-  co_await JoinBackground(leg);
   co_await leg.TakeInbox();
-  if (co_await Steer(leg, scope)) co_return;
+  if (co_await (leg.parent() ? SteerBesideBackground(leg, scope, /*begins_turn=*/false)
+                             : Steer(leg, scope)))
+    co_return;
   co_await AnnounceEnd(leg, {RunStatus::kCompleted});
   // A handler of turn.complete may have queued a prompt, which keeps the run going.
-  if (!co_await Steer(leg, scope, /*begins_turn=*/true))
+  if (!co_await SteerBesideBackground(leg, scope, /*begins_turn=*/true))
     co_await CloseStation(leg, RunEnded{RunStatus::kCompleted});
 }
 

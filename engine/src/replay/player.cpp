@@ -36,6 +36,7 @@ class Player {
 
   Task<Result<void>> Begin() {
     const SessionOpened opened = *tape_.records()[0].As<SessionOpened>();
+    leg_->Seed(opened.random_seed.value_or(0));
     BOOST_OUTCOME_CO_TRY(co_await RegisterDetached(*leg_, opened.settings.root,
                                                    opened.settings.principal.value_or(""),
                                                    opened.edition.value_or(1)));
@@ -82,8 +83,10 @@ class Player {
   void Start(Task<> task) { act_ = Job::Start(leg_->executor(), std::move(task)); }
 
   bool Moved(bool has_moved) {
-    if (has_moved) leg_->approvals().Announce(leg_->state());
-    return has_moved;
+    if (!has_moved) return false;
+    leg_->approvals().Announce(leg_->state());
+    leg_->run().Announce();
+    return true;
   }
 
   Task<bool> EndOfAct() {

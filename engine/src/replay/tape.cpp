@@ -265,6 +265,17 @@ std::int64_t Tape::PlaceInFamily() const {
                                                  : kLast;
 }
 
+bool Tape::ExpectsSubagent() const {
+  if (muted_ || first_numbered_ == records_.size()) return false;
+  for (std::size_t i = cursor_; i < cut().first && !ClosesStation(records_[i]); ++i) {
+    const auto* spawned = records_[i].As<AgentSpawned>();
+    if (spawned != nullptr && spawned->background == true && !is_played_[i] &&
+        Key(spawned->key).kind() == Key::Kind::kTimer)
+      return true;
+  }
+  return false;
+}
+
 void Tape::TakeWritesBefore(std::string_view key) {
   if (muted_ || first_numbered_ == records_.size()) return;
   const std::size_t index = std::min(FindUnplayed(Identity(kAnyResult, key)),

@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <cmath>
+#include <random>
 
 #include "engine/src/history/masked_settings.hpp"
 #include "engine/src/loop/configuration.hpp"
@@ -125,9 +126,17 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
   co_return Ok();
 }
 
+// A script can hold it as a number.
+std::int64_t DrawSeed() {
+  constexpr std::int64_t kLargestExact = (std::int64_t{1} << 53) - 1;
+  std::random_device source;
+  return std::uniform_int_distribution<std::int64_t>(1, kLargestExact)(source);
+}
+
 void JoinFamily(Leg& leg, SessionOpened& opened) {
   if (!leg.parent()) {
     if (!OpenAgents(leg.info().id, leg.state()).empty()) leg.journal().NumberFamily();
+    opened.random_seed = leg.info().random_seed;
     return;
   }
   const Leg& parent = *leg.parent()->leg;
@@ -158,6 +167,8 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   leg.Identify(options.settings.root,
                options.settings.principal.value_or(last.principal.value_or("")), std::move(agent));
 
+  leg.Seed(DrawSeed());
+
   SessionOpened opened{.session_id = leg.info().id, .edition = kEdition};
   BOOST_OUTCOME_CO_TRY(co_await RegisterMods(leg, opened));
   BOOST_OUTCOME_CO_TRY(const ModelRole role, ChooseRole(leg, options));
@@ -173,8 +184,9 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   co_await RecallSecrets(leg, opened.settings);
   if (leg.parent() && state.seq == 0) {
     const SessionState& parent = leg.parent()->leg->state();
-    leg.journal().Write(
-        SessionDescended{*leg.info().agent, parent.cwd, parent.mod_state, parent.saw_external});
+    leg.journal().Write(SessionDescended{*leg.info().agent,
+                                         leg.parent()->spawned.cwd.value_or(parent.cwd),
+                                         parent.mod_state, parent.saw_external});
   }
   co_await RaiseOpeningStations(leg, std::move(opened));
   co_return co_await leg.journal().Commit();

@@ -89,6 +89,7 @@ kernel::Scope Leg::RunStation(std::string_view name) {
 Task<> Leg::TakeInbox() {
   co_await driver().TakeInputs();
   approvals_.Announce(state());
+  if (!state().steering.empty() && subagents_.HasWorkInBackground()) run_.Announce();
   if (state().run_open() && state().run->progress.cancelling) run_.Cancel();
 }
 

@@ -97,9 +97,13 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   const LegOptions& given() const { return given_; }
   const RunnerOptions& runner() const { return *given_.runner; }
   const std::optional<ParentLink>& parent() const { return given_.parent; }
+  Leg& root() { return parent() ? parent()->leg->root() : *this; }
   const Leg& root() const { return parent() ? parent()->leg->root() : *this; }
   // Whether the session at the top shares any mod with its subagents.
   bool SharesMods() const { return !root().wiring_.shared_mods.empty(); }
+  // Whether subagents in the background outlast its runs, as they do where a person is present.
+  bool LeavesBackground() const { return state().settings.surface.has_value(); }
+  void Seed(std::int64_t seed) { info_.random_seed = seed; }
   const SessionInfo& info() const { return info_; }
   Clock& clock() const { return *runner().clock; }
   EventStore& store() const { return *runner().store; }

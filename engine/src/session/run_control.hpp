@@ -30,7 +30,10 @@ class RunControl {
   // Throws a cancellation if there was one to take.
   void TakeAbort();
   void Yield() { is_yielding_ = true; }
-  bool is_preempted() const { return is_yielding_ || journal_.state().run->progress.preempting; }
+  bool is_preempted() const {
+    const std::optional<RunState>& run = journal_.state().run;
+    return is_yielding_ || (run && run->progress.preempting);
+  }
 
   // Never returns: see suspension.hpp. The first reason that is given is the one that is taken.
   Task<> Suspend(RunSuspended suspended);

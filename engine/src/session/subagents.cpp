@@ -5,6 +5,10 @@
 namespace modrail::engine {
 namespace {
 
+constexpr std::chrono::milliseconds kStartTick{5};
+// The one who waits may be a handler that the subagent's start waits for in turn.
+constexpr int kStartTicksMax = 1000;
+
 std::optional<double> Sum(std::optional<double> left, std::optional<double> right) {
   return left && right ? std::optional(*left + *right) : std::nullopt;
 }
@@ -15,7 +19,9 @@ std::optional<double> OwnCost(const SessionState& state) {
 }
 
 // A tool that starts one does so for the model.
-std::optional<std::string> SpawnerOf(Key key) {
+std::optional<std::string> SpawnerOf(const AgentSpawned& spawned) {
+  if (spawned.spawned_by) return spawned.spawned_by;
+  const Key key(spawned.key);
   const auto handler = key.handler();
   if (!handler || key.is_within_tool()) return std::nullopt;
   return std::string(handler->mod);
@@ -48,21 +54,98 @@ int Subagents::CountAtWork() const {
   return count;
 }
 
+std::shared_ptr<void> Subagents::Expect(AgentSpawned planned) {
+  const std::string id = planned.agent_id;
+  expected_[id] = std::move(planned);
+  return {this, [this, id](void*) { expected_.erase(id); }};
+}
+
+std::shared_ptr<void> Subagents::KeepRun(std::function<void()> on_release) {
+  ++keepers_;
+  return {this, [this, on_release = std::move(on_release)](void*) {
+            --keepers_;
+            on_release();
+          }};
+}
+
+bool Subagents::HasWorkInBackground() const {
+  return keepers_ > 0 ||
+         std::ranges::any_of(background_, [](const auto& each) { return each.second.is_at_work; });
+}
+
+std::string Subagents::IdOf(const std::string& name) const {
+  AgentInfo latest{name};
+  for (AgentInfo& agent : Describe()) {
+    if (agent.name == name && agent.started_ms >= latest.started_ms) latest = std::move(agent);
+  }
+  return latest.id;
+}
+
+const Subagents* Subagents::Find(const std::string& id) const {
+  for (const auto& [own, child] : at_work_) {
+    if (own == id) return child;
+    if (const Subagents* beneath = child == nullptr ? nullptr : child->Find(id)) return beneath;
+  }
+  return nullptr;
+}
+
+bool Subagents::IsStarting(const std::string& id) const {
+  return std::ranges::any_of(at_work_, [&id](const auto& each) {
+    const Subagents* child = each.second;
+    if (each.first == id) return child == nullptr || !child->state_.run;
+    return child != nullptr && child->IsStarting(id);
+  });
+}
+
+Task<> Subagents::AwaitStored(std::string id) const {
+  for (int tick = 0; tick < kStartTicksMax && IsStarting(id); ++tick)
+    co_await journal_.clock().Sleep(kStartTick);
+  const Subagents* child = Find(id);
+  if (child == nullptr) co_return;
+  const std::shared_ptr<Journal> journal = child->journal_.shared_from_this();
+  (void)co_await journal->Commit();
+}
+
+AgentInfo Subagents::InfoOf(const AgentState& agent) const {
+  const AgentSpawned& spawned = agent.spawned;
+  const auto live = at_work_.find(spawned.agent_id);
+  const auto job = background_.find(spawned.key);
+  RunStatus status = RunStatus::kSuspended;
+  if (live != at_work_.end() || expected_.contains(spawned.agent_id) ||
+      (job != background_.end() && job->second.is_at_work))
+    status = RunStatus::kRunning;
+  if (live != at_work_.end() && live->second != nullptr && live->second->ending)
+    status = live->second->ending->status;
+  AgentInfo info{.id = spawned.agent_id,
+                 .type = spawned.type,
+                 .status = std::string(EnumName(agent.result ? agent.result->status : status)),
+                 .model = spawned.model,
+                 .description = spawned.description,
+                 .parent_id = id_,
+                 .started_ms = agent.started_ms,
+                 .spawned_by = SpawnerOf(spawned),
+                 .effort = spawned.effort,
+                 .name = spawned.name,
+                 .cwd = spawned.cwd};
+  if (!agent.result) return info;
+  info.usage = agent.result->usage;
+  info.cost_usd = agent.result->cost_usd;
+  return info;
+}
+
 std::vector<AgentInfo> Subagents::Describe() const {
   std::vector<AgentInfo> agents{{id_, state_.agent ? state_.agent->type : "main",
                                  state_.run_open() ? "running" : "idle", state_.settings.model}};
   if (state_.agent) agents.front().parent_id = state_.agent->parent_id;
-  for (const auto& [key, agent] : state_.agents) {
-    const AgentSpawned& spawned = agent.spawned;
-    const RunStatus open =
-        at_work_.contains(spawned.agent_id) ? RunStatus::kRunning : RunStatus::kSuspended;
-    agents.push_back({spawned.agent_id, spawned.type,
-                      std::string(EnumName(agent.result ? agent.result->status : open)),
-                      spawned.model, spawned.description, id_, agent.started_ms, SpawnerOf(key),
-                      spawned.effort});
-    if (!agent.result) continue;
-    agents.back().usage = agent.result->usage;
-    agents.back().cost_usd = agent.result->cost_usd;
+  for (const auto& [key, agent] : state_.agents) agents.push_back(InfoOf(agent));
+  for (const auto& [id, planned] : expected_) {
+    agents.push_back(InfoOf({planned}));
+    agents.back().started_ms = journal_.clock().NowMs();
+  }
+  for (const auto& [id, child] : at_work_) {
+    if (child == nullptr) continue;
+    const std::vector<AgentInfo> beneath = child->Describe();
+    agents.insert(agents.end(), beneath.begin() + 1, beneath.end());
   }
   return agents;
 }
@@ -89,6 +172,8 @@ std::optional<double> Subagents::CostOfTree() const {
 Task<> Subagents::EndOrphans(bool run_ends) {
   std::vector<AgentSpawned> orphans;
   for (const auto& [key, agent] : state_.agents) {
+    const auto job = background_.find(key);
+    if (job != background_.end() && job->second.is_at_work) continue;
     if (!agent.result && !at_work_.contains(agent.spawned.agent_id) &&
         (run_ends || agent.spawned.background != true))
       orphans.push_back(agent.spawned);

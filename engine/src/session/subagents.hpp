@@ -24,8 +24,21 @@ class Subagents {
     costs_[id] = std::exchange(at_work_[id], nullptr)->CostOfTree();
   }
 
+  // It is listed while the result lives, since handlers know its id before it has a record.
+  std::shared_ptr<void> Expect(AgentSpawned planned);
+  // While the result lives the run does not end, since one is about to start in the background.
+  std::shared_ptr<void> KeepRun(std::function<void()> on_release);
+  bool is_keeping_run() const { return keepers_ > 0; }
+
+  // The id of the latest that has this name, or else `name` itself.
+  std::string IdOf(const std::string& name) const;
+  // Those of the subagent with this id, at any depth, if its leg is open; otherwise null.
+  const Subagents* Find(const std::string& id) const;
+  // Waits until the log has all that this subagent has done, the start of its run included.
+  Task<> AwaitStored(std::string id) const;
+
   int CountAtWork() const;  // At all depths.
-  // The session's own agent, and the subagents of its latest run.
+  // The session's own agent, the subagents of its latest run, and those beneath any at work.
   std::vector<AgentInfo> Describe() const;
   Task<> LoadCosts();
   // What the run has cost with its subagents, or nothing if part of that is not known.
@@ -41,8 +54,15 @@ class Subagents {
     std::optional<RunSuspended> suspension;  // That has ended the latest attempt.
   };
   std::map<std::string, Background>& background() { return background_; }  // By key.
+  bool HasWorkInBackground() const;
+
+  // These are of the leg's own agent, for its parent.
+  std::optional<RunEnded> ending;  // From its turn.complete on, unless it goes on after that.
+  std::function<void(std::string by)> cancel_run;
 
  private:
+  AgentInfo InfoOf(const AgentState& agent) const;
+  bool IsStarting(const std::string& id) const;
   std::string id_;
   Journal& journal_;
   const SessionState& state_ = journal_.state();
@@ -50,6 +70,8 @@ class Subagents {
   std::map<std::string, const Subagents*> at_work_;     // By id. Null while it opens or closes.
   std::map<std::string, std::optional<double>> costs_;  // Of those that are open but not at work.
   std::map<std::string, Background> background_;
+  std::map<std::string, AgentSpawned> expected_;  // By id.
+  int keepers_ = 0;
 };
 
 }  // namespace modrail::engine

@@ -74,9 +74,11 @@ Task<Result<void>> StartTool(Scope scope, SharedCall call, Json input, ToolStart
   Leg& leg = Leg::Of(scope);
   const bool reattaches = started.reattached == true;
   const Record* recorded = leg.driver().Upcoming(ToolStarted::kType, scope.key());
+  const Tool& tool = call->registered->tool;
   const bool is_retraced =
-      call->registered->tool.only_asks_host &&
-      (recorded != nullptr ? recorded->As<ToolStarted>()->retraced == true : leg.SharesMods());
+      tool.only_asks_host &&
+      (recorded != nullptr ? recorded->As<ToolStarted>()->retraced == true
+                           : leg.SharesMods() || (tool.leaves_work && tool.leaves_work(input)));
   if (is_retraced) started.retraced = true;
   leg.journal().Write(std::move(started));
   BOOST_OUTCOME_CO_TRY(co_await leg.journal().Commit());

@@ -126,7 +126,8 @@ Json PayloadOf(const HookEvent& event, const Json& fields) {
           {{"tool_use_id", reply.tool_use_id}, {"tool_response", ContentJson(reply.content)}});
     }
   } else if (event.name == "Stop" || event.name == "SubagentStop") {
-    payload["background_tasks"] = payload["session_crons"] = Json::array();
+    for (const char* list : {"background_tasks", "session_crons"})
+      payload.emplace(list, Json::array());
   } else if (event.name == "StopFailure") {
     static const RE2 known(
         "rate_limit|overloaded|authentication_failed|billing_error|invalid_request|model_not_found|"

@@ -4,6 +4,7 @@ import {basename} from 'node:path';
 
 import {Bundle} from './bundle.mjs';
 import {frozen, running, timers} from './frame.mjs';
+import {seedRandom} from './globals.mjs';
 import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
 import {forgetRequests, notify, serve} from './peer.mjs';
 import {Reuse} from './reuse.mjs';
@@ -115,14 +116,15 @@ async function load(file, loan) {
   };
 }
 
-/** @param {{name: string, root: string, file: string, options: object, loan?: import('./reuse.mjs').Loan}} params */
-async function initialize({name, root, file, options, loan}) {
+/** @param {{name: string, root: string, file: string, options: object, seed?: string, loan?: import('./reuse.mjs').Loan}} params */
+async function initialize({name, root, file, options, seed, loan}) {
   if (loan?.followsEdits && (await loaded?.bundle.isStale(process.argv[2]))) {
     throw 'its files have changed';
   }
   const {handlers} = (opening = newOpening(name, root, loan?.passes));
   loaded ??= await load(file, loan);
   if (loan) loaded.reuse?.enter(loan);
+  seedRandom(seed);
   const module = await loaded.bundle.instantiate();
   const register = module.register ?? module.default?.register ?? module.default ?? module;
   if (typeof register !== 'function') throw `${basename(file)} exports no function called register`;
