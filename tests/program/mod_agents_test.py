@@ -148,7 +148,8 @@ class Sharing(Family):
         self.mod(COUNTING)
         self.plans = {"task-main": [delegate("task-a")], "task-a": [bash("true")] * 2}
         self.modrail(*self.words)
-        at = next(each["seq"] for each in self.json("show", "s") if each["type"] == "state.written")
+        shown = self.json("show", "s")
+        at = next(each["seq"] for each in shown if each["payload"].get("name") == "count")
         self.modrail("fork", "s", "--at", str(at), "--session", "f")
         self.modrail("resume", "f", "--trust")
         self.assertEqual(self.records("mod.recorded", "f")[-1]["data"]["is"], 1)

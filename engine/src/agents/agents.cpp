@@ -309,6 +309,21 @@ Task<> PerformAgent(const kernel::Scope& scope, const AgentSpawned& spawned) {
     co_await Leg::Of(scope).run().Suspend(std::move(*suspension));
 }
 
+std::string KeyOfAttempt(const Leg& leg, const AgentSpawned& spawned, int attempt) {
+  // A replay does not start one whose own record is an input.
+  const bool is_input = Key(spawned.key).kind() == Key::Kind::kSubagent;
+  return Concat(is_input ? "agent" : "work", ShortDigest({spawned.key}), "/", leg.state().openings,
+                "-", attempt);
+}
+
+// In a replay its end may have been played already, since that is an input.
+bool NeedsAttempt(Leg& leg, const AgentState& agent) {
+  const Subagents::Background& job = leg.subagents().background()[agent.spawned.key];
+  if (job.is_at_work) return false;
+  return !agent.result ||
+         leg.driver().Asks(KeyOfAttempt(leg, agent.spawned, job.attempts + 1), false);
+}
+
 // Each attempt is an effect, so that a replay knows when it ended, and whether by a suspension.
 Task<std::optional<RunSuspended>> AttemptInBackground(ParentLink link, int attempt) {
   Leg& leg = *link.leg;
@@ -317,10 +332,7 @@ Task<std::optional<RunSuspended>> AttemptInBackground(ParentLink link, int attem
     const std::optional<RunSuspended> suspension = co_await WorkAgent(link);
     co_return suspension ? ToJson(*suspension) : Json();
   };
-  // A replay does not start one whose own record is an input.
-  const bool is_input = Key(link.spawned.key).kind() == Key::Kind::kSubagent;
-  const std::string key = Concat(is_input ? "agent" : "work", ShortDigest({link.spawned.key}), "/",
-                                 leg.state().openings, "-", attempt);
+  const std::string key = KeyOfAttempt(leg, link.spawned, attempt);
   const Result<Json> ended = co_await PerformEffect(
       leg.journal(), leg.Station(key), {"agent.work", link.spawned.agent_id, true, work});
   if (!ended || !ended.value().is_object()) co_return std::nullopt;
@@ -402,7 +414,7 @@ Task<Result<Gap>> SpawnOnce(kernel::Scope scope, AgentRequest request, Asker ask
 void SetToWork(const kernel::Scope& scope, Gap gap) {
   Leg& leg = Leg::Of(scope);
   const AgentState& agent = leg.state().agents.at(scope.key());
-  if (!agent.result && !leg.subagents().background().contains(scope.key()))
+  if (leg.subagents().background()[scope.key()].attempts == 0 && NeedsAttempt(leg, agent))
     WorkInBackground(LinkAt(scope, agent.spawned), std::move(gap));
 }
 
@@ -475,10 +487,8 @@ void TakeUpAgents(Leg& leg) {
   for (auto& [key, agent] : leg.subagents().background()) agent.suspension.reset();
   std::vector<ParentLink> links;
   for (const auto& [key, agent] : leg.state().agents) {
-    if (agent.spawned.background != true || agent.result) continue;
-    const kernel::Scope scope = leg.Station(key);
-    if (leg.subagents().background()[key].is_at_work) continue;
-    links.push_back(LinkAt(scope, agent.spawned));
+    if (agent.spawned.background != true || !NeedsAttempt(leg, agent)) continue;
+    links.push_back(LinkAt(leg.Station(key), agent.spawned));
     if (agent.spawned.spawned_by) links.back().spawned_by = *agent.spawned.spawned_by;
   }
   for (ParentLink& link : links) WorkInBackground(std::move(link), {});
