@@ -4,6 +4,7 @@
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/memory_indexes.hpp"
 #include "mods/memory/capture.hpp"
 
 namespace modrail::mods {
@@ -117,6 +118,9 @@ void AddOptOut(Registrar& on, const std::shared_ptr<Capturer>& capturer) {
 void Register(Registrar& on, const Json& given) {
   const auto options = FromJson<MemoryOptions>(given, Strictness::kStrict).value();
   const Folders folders = FoldersFor(options.layers, on.session());
+  std::vector<std::string> indexes;
+  for (const Folder& folder : *folders) indexes.push_back((folder.path() / "MEMORY.md").string());
+  on.session().Shared<MemoryIndexes>()->paths = std::move(indexes);
   const auto capturer =
       std::make_shared<Capturer>(folders, ForeignFolders(options.layers, on.session()));
   on.Event<SessionOpen>(

@@ -2,8 +2,8 @@
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
-#include "mods/common/compaction_point.hpp"
 #include "mods/common/conversation_id.hpp"
+#include "mods/remote/breakdown.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/session_values.hpp"
@@ -58,31 +58,14 @@ Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
                  {"tokensAfter", done.tokens_after}};
 }
 
-// What is in use is one category, since only its sum is counted.
-Json ShowBreakdown(std::int64_t tokens, std::int64_t window, std::optional<std::int64_t> percent) {
-  const std::int64_t point = window * percent.value_or(100) / 100;
-  const auto category = [](const char* name, const char* kind, std::int64_t count) {
-    return Json{{"name", name}, {"kind", kind}, {"tokens", count}, {"isDeferred", false}};
-  };
-  const std::int64_t room = std::max<std::int64_t>(point - tokens, 0);
-  Json shown{{"totalTokens", tokens},
-             {"maxTokens", window},
-             {"rawMaxTokens", window},
-             {"percentage", 100 * tokens / window},
-             {"isAutoCompactEnabled", percent.has_value()}};
-  shown["categories"] = Json::array({category("Messages", "used", tokens),
-                                     category("Autocompact buffer", "buffer", window - point),
-                                     category("Free space", "free", room)});
-  if (percent) shown["autoCompactThreshold"] = point;
-  return shown;
-}
-
 Task<Result<Json>> TellUsage(Host& host, const Surroundings&, Json asked) {
   BOOST_OUTCOME_CO_TRY(const Gauges gauges, co_await host.Request(SessionUsage()));
   Json shown = ShowGauges(ToJson(gauges));
-  if (host.session().edition >= 2 && Member(asked, "breakdown").is_string() && gauges.window > 0)
-    shown["context"]["breakdown"] = ShowBreakdown(
-        gauges.tokens, *gauges.window, host.session().Shared<CompactionPoint>()->percent);
+  if (host.session().edition >= 2 && Member(asked, "breakdown").is_string() && gauges.window > 0) {
+    BOOST_OUTCOME_CO_TRY(Json breakdown,
+                         co_await BreakDownContext(host, gauges.tokens, *gauges.window));
+    shown["context"]["breakdown"] = std::move(breakdown);
+  }
   co_return shown;
 }
 

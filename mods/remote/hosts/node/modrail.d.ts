@@ -94,7 +94,17 @@ declare module 'claude-code' {
     cache_creation_input_tokens: number;
   }
   export interface Breakdown {
-    categories: {name: string; kind: string; tokens: number; isDeferred: boolean}[];
+    model: string;
+    categories: {id: string; name: string; kind: string; tokens: number; isDeferred: boolean}[];
+    memoryFiles: {path: string; type: string; tokens: number}[];
+    mcpTools: {name: string; serverName: string; tokens: number; isLoaded: boolean}[];
+    agents: {agentType: string; source: string; tokens: number}[];
+    skills: {
+      totalSkills: number;
+      includedSkills: number;
+      tokens: number;
+      skillFrontmatter: {name: string; source: string; tokens: number; pluginName?: string}[];
+    };
     totalTokens: number;
     maxTokens: number;
     rawMaxTokens: number;

@@ -1,0 +1,144 @@
+#include "mods/remote/breakdown.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <re2/re2.h>
+
+#include "mods/common/compaction_point.hpp"
+#include "mods/common/memory_indexes.hpp"
+
+namespace modrail::mods::remote {
+namespace {
+
+constexpr std::int64_t kBytesPerListedToken = 4;
+
+// A line of the list from which the model chooses a skill or an agent.
+std::int64_t TokensOfOffer(const std::string& name, const std::string& description) {
+  return (std::ssize(name) + std::ssize(description)) / kBytesPerListedToken + 1;
+}
+
+std::int64_t TokensOfRows(const Json& rows) {
+  std::int64_t sum = 0;
+  for (const Json& row : rows) sum += row["tokens"].get<std::int64_t>();
+  return sum;
+}
+
+Json RowsOfFiles(const std::vector<PartSize>& files) {
+  Json rows = Json::array();
+  for (const PartSize& file : files) {
+    std::string type = file.kind.value_or("project");
+    if (!type.empty()) type[0] = absl::ascii_toupper(type[0]);
+    rows.push_back({{"path", file.name}, {"type", type}, {"tokens", file.tokens}});
+  }
+  return rows;
+}
+
+Task<> AddIndexesOfMemory(Host& host, Json& rows) {
+  const std::vector<std::string> paths = host.session().Shared<MemoryIndexes>()->paths;
+  for (const std::string& path : paths) {
+    const auto status = co_await host.Request(FsStat{.path = path});
+    if (!status) continue;
+    const std::int64_t tokens = status.value().size / kBytesPerListedToken;
+    rows.push_back({{"path", path}, {"type", "AutoMem"}, {"tokens", tokens}});
+  }
+}
+
+Json RowsOfServedTools(const std::vector<PartSize>& tools) {
+  static const RE2 served("mcp__(.+?)__.+");
+  Json rows = Json::array();
+  for (const PartSize& tool : tools) {
+    if (std::string server; RE2::FullMatch(tool.name, served, &server)) {
+      rows.push_back({{"name", tool.name},
+                      {"serverName", server},
+                      {"tokens", tool.tokens},
+                      {"isLoaded", true}});
+    }
+  }
+  return rows;
+}
+
+Json RowsOfAgents(const std::vector<AgentDefinition>& types) {
+  Json rows = Json::array();
+  for (const AgentDefinition& type : types) {
+    if (type.description.empty() || type.source == "built-in") continue;
+    rows.push_back({{"agentType", type.name},
+                    {"source", type.source.value_or("plugin")},
+                    {"tokens", TokensOfOffer(type.name, type.description)}});
+  }
+  return rows;
+}
+
+Json SummaryOfSkills(const std::vector<CommandDefinition>& commands) {
+  Json rows = Json::array();
+  for (const CommandDefinition& command : commands) {
+    if (command.is_prompt != true || command.source == "mcp") continue;
+    Json row{{"name", command.name},
+             {"source", command.plugin ? "plugin" : "userSettings"},
+             {"tokens", TokensOfOffer(command.name, command.description)}};
+    if (command.plugin) row["pluginName"] = *command.plugin;
+    rows.push_back(std::move(row));
+  }
+  return {{"totalSkills", rows.size()},
+          {"includedSkills", rows.size()},
+          {"tokens", TokensOfRows(rows)},
+          {"skillFrontmatter", rows}};
+}
+
+Json ContextCategory(const char* id, const char* name, const char* kind, std::int64_t tokens) {
+  return {{"id", id}, {"name", name}, {"kind", kind}, {"tokens", tokens}, {"isDeferred", false}};
+}
+
+// They add up to `tokens`. `lists` is the rest of the breakdown.
+Json CategoriesInUse(const PromptSizes& sizes, const Json& lists, std::int64_t tokens) {
+  Json categories = Json::array();
+  const auto add = [&](const char* id, const char* name, std::int64_t estimate) {
+    const std::int64_t share = std::min(estimate, tokens);
+    if (share <= 0) return;
+    tokens -= share;
+    categories.push_back(ContextCategory(id, name, "used", share));
+  };
+  const std::int64_t served = TokensOfRows(lists["mcpTools"]);
+  const std::int64_t agents = TokensOfRows(lists["agents"]);  // The tool Agent lists them.
+  add("system_prompt", "System prompt", sizes.system);
+  add("system_tools", "System tools", TokensOfRows(ToJson(sizes.tools)) - served - agents);
+  add("mcp_tools", "MCP tools", served);
+  add("custom_agents", "Custom agents", agents);
+  add("memory_files", "Memory files", TokensOfRows(lists["memoryFiles"]));
+  add("skills", "Skills", lists["skills"]["tokens"].get<std::int64_t>());
+  categories.push_back(ContextCategory("messages", "Messages", "used", tokens));
+  return categories;
+}
+
+}  // namespace
+
+Task<Result<Json>> BreakDownContext(Host& host, std::int64_t tokens, std::int64_t window) {
+  BOOST_OUTCOME_CO_TRY(const PromptSizes sizes, co_await host.Request(PromptMeasure()));
+  BOOST_OUTCOME_CO_TRY(const auto commands, co_await host.Request(CommandList()));
+  const std::optional<std::int64_t> percent = host.session().Shared<CompactionPoint>()->percent;
+  const std::int64_t point = window * percent.value_or(100) / 100;
+  Json shown{{"model", host.model().substr(host.model().find('/') + 1)},
+             {"maxTokens", window},
+             {"rawMaxTokens", window},
+             {"isAutoCompactEnabled", percent.has_value()},
+             {"memoryFiles", RowsOfFiles(sizes.instructions)},
+             {"mcpTools", RowsOfServedTools(sizes.tools)},
+             {"agents", RowsOfAgents(host.AgentTypes())},
+             {"skills", SummaryOfSkills(commands)},
+             {"gridRows", Json::array()}};
+  co_await AddIndexesOfMemory(host, shown["memoryFiles"]);
+  // Before the first prompt the count lacks what comes with that, such as the list of skills.
+  const std::int64_t total = std::max(tokens, sizes.system + TokensOfRows(ToJson(sizes.tools)) +
+                                                  TokensOfRows(shown["memoryFiles"]) +
+                                                  shown["skills"]["tokens"].get<std::int64_t>());
+  Json categories = CategoriesInUse(sizes, shown, total);
+  categories.push_back(
+      ContextCategory("autocompact_buffer", "Autocompact buffer", "buffer", window - point));
+  categories.push_back(ContextCategory("free_space", "Free space", "free",
+                                       std::max<std::int64_t>(point - total, 0)));
+  shown.update(
+      {{"categories", categories}, {"totalTokens", total}, {"percentage", 100 * total / window}});
+  if (percent) shown["autoCompactThreshold"] = point;
+  co_return shown;
+}
+
+}  // namespace modrail::mods::remote
