@@ -77,7 +77,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   Task<Result<Json>> StartOwn();
   void LetGo(bool is_quiet);
 
-  bool Hears(const Host& host, const JsonEvent& event);
+  bool Hears(const Host& host, const JsonEvent& event, const Selection& selection);
   Surroundings SurroundingsOf(const Host& host) const;
   Task<> UpdateTranscript(Host& host);
   Task<Json> ClassicFields(Host& host);

@@ -81,15 +81,17 @@ Task<> Proxy::UpdateTranscript(Host& host) {
 }
 
 // The mod has begun and will end with the session at the top, so it is not told of a guest's.
-bool Proxy::Hears(const Host& host, const JsonEvent& event) {
+// Its sections are written for the agent there, and tell it such things as to delegate all work.
+bool Proxy::Hears(const Host& host, const JsonEvent& event, const Selection& selection) {
   if (!IsOfGuest(host)) return true;
   if (event.name == TurnComplete::kName) ended_guests_.insert(host.session().id);
+  if (event.name == PromptCompose::kName) return selection.names_agent();
   return event.name != SessionOpen::kName && event.name != SessionClose::kName;
 }
 
 Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
                          Next<JsonEvent> next) {
-  if (!Hears(host, event)) co_return co_await next(event);
+  if (!Hears(host, event, selections_[index])) co_return co_await next(event);
   const auto visit = std::make_shared<Visit>(executor_, host);
   if (IsOfGuest(host)) Introduce(*visit, event);
   Passage& passage = visit->passage.emplace(event, SurroundingsOf(*visit->host));

@@ -32,6 +32,8 @@ class Selection {
   // What a backtest or an installation is told of it. Selects counts its firings.
   Listener AsListener() const;
 
+  // Whether its matcher asks for a subagent.
+  bool names_agent() const { return matcher_.contains("agentId"); }
   bool catches() const { return catches_; }
   const HandlerNote& note() const { return note_; }
 

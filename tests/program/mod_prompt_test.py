@@ -94,6 +94,18 @@ class Composing(WithMod):
         self.assertIn("<bash 2>", [each["description"] for each in tools])
         self.assert_replays()
 
+    def test_a_subagent_gets_only_the_section_of_a_hook_that_asks_for_one(self):
+        body = """const add = (text) => async ($, e, next) =>
+          ({sections: [...(await next(e)).sections, text]});
+        on('prompt.compose', add('<top>'));
+        on('prompt.compose', {agentId: /./}, add('<below>'));"""
+        self.play(call("Agent", prompt="p", description="d"), flags=self.mod(body))
+        child = self.records("agent.spawned")[0]["agent_id"]
+        systems = [self.records("session.configured", id)[-1]["system"] for id in ("s", child)]
+        marks = [("<top>" in each, "<below>" in each) for each in systems]
+        self.assertEqual(marks, [(True, False), (False, True)])
+        self.assert_replays()
+
     def test_a_section_may_be_a_plain_text(self):
         body = """on('prompt.compose', async ($, e, next) =>
           ({sections: [...(await next(e)).sections, '<x>']}));"""

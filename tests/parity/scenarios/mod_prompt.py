@@ -57,7 +57,6 @@ SCENARIOS = [
           return {sections: [...sections, {id: 'kit:own', text: '«own»', scope: 'session'}]};
         });""",
         delegate(),
-        differs={"`prompt.compose`": {"subagent heard «own»": True}},
     ),
     mod(
         "a section that follows a mod's state",
