@@ -22,6 +22,11 @@ std::string DigestOfSecret(const std::string& secret) {
   return ShortDigest({secret}).substr(0, kDigits);
 }
 
+// The length lets a replay that lacks the secret make one up.
+std::string NameOfSecret(const std::string& secret) {
+  return DigestOfSecret(secret) + "-" + std::to_string(secret.size());
+}
+
 // In one order before and after masking, which moves the members whose names it changes.
 void ForEachMaskable(auto& value, std::span<const std::string> secrets, const auto& visit) {
   if (value.is_string()) visit(value);
@@ -72,7 +77,7 @@ std::vector<std::string> NameSecretsIn(const Json& value, std::span<const std::s
     const auto fenced = [](const std::string& name) { return kFence + name + kFence; };
     std::string text = absl::StrReplaceAll(ValidUtf8(plain), {{kSecretMask, fenced("")}});
     for (const std::string& secret : secrets)
-      absl::StrReplaceAll({{secret, fenced(DigestOfSecret(secret))}}, &text);
+      absl::StrReplaceAll({{secret, fenced(NameOfSecret(secret))}}, &text);
     for (std::size_t open = 0; (open = text.find(kFence, open)) != std::string::npos;) {
       const std::size_t close = text.find(kFence, open + 1);
       names.push_back(text.substr(open + 1, close - open - 1));
@@ -86,7 +91,10 @@ std::vector<std::string> NameSecretsIn(const Json& value, std::span<const std::s
 bool Unmask(Json& value, std::span<const std::string> names, std::span<const std::string> secrets) {
   if (names.empty()) return true;
   std::map<std::string, std::string_view> known{{"", kMask}};
-  for (const std::string& secret : secrets) known.emplace(DigestOfSecret(secret), secret);
+  for (const std::string& secret : secrets) {
+    known.emplace(NameOfSecret(secret), secret);
+    known.emplace(DigestOfSecret(secret), secret);  // As release 0.1 named it.
+  }
   bool had_all = true;
   ForEachMaskable(value, {}, [&](Json& string) {
     std::string whole;

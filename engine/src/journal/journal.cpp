@@ -1,5 +1,7 @@
 #include "engine/src/journal/journal.hpp"
 
+#include <absl/strings/numbers.h>
+
 #include "modrail/base/digest.hpp"
 #include "modrail/events/secrets.hpp"
 
@@ -149,8 +151,31 @@ std::string Journal::DigestOf(std::string_view kind, const Json& request) const 
 }
 
 Json Journal::Unmasked(Json value, std::span<const std::string> names) {
-  if (!Unmask(value, names, secrets())) has_lost_a_secret_ = true;
+  std::vector<std::string> known(names.begin(), names.end());
+  for (std::string& name : known) {
+    if (const auto found = family_->made_up.find(name); found != family_->made_up.end())
+      name = found->second;
+  }
+  if (!Unmask(value, known, secrets())) has_lost_a_secret_ = true;
   return value;
+}
+
+void Journal::MakeUpSecrets(std::span<const std::string> names) {
+  constexpr std::size_t kBytesMax = 8192;  // An imported file may claim any length.
+  for (const std::string& name : names) {
+    const std::size_t dash = name.rfind('-');
+    std::size_t size = 0;
+    Json mask = kSecretMask;
+    if (dash == std::string::npos || !absl::SimpleAtoi(name.substr(dash + 1), &size) ||
+        size > kBytesMax || family_->made_up.contains(name) || Unmask(mask, {&name, 1}, secrets()))
+      continue;
+    std::string text = "0";
+    while (text.size() < size) text += Sha256({name, text});
+    text.resize(size);
+    if (IsPlaceholder(text)) continue;
+    family_->made_up[name] = NameSecretsIn(text, {&text, 1}).front();
+    AddSecret(std::move(text));
+  }
 }
 
 Result<Json> Journal::RecordedValue(const std::string& key) {

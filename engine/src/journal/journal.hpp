@@ -85,6 +85,9 @@ class Journal : public std::enable_shared_from_this<Journal> {
   std::string DigestOf(std::string_view kind, const Json& request) const;
   // `value` of a record, with the secrets that the record names in the place of their masks.
   Json Unmasked(Json value, std::span<const std::string> names);
+  // For a replay: makes up a secret of the same length for each of `names` that is not known, so
+  // that a mod which measures it, or passes it on, does as it did.
+  void MakeUpSecrets(std::span<const std::string> names);
   // Whether a mod was given the mask for a secret that is not known any more.
   bool has_lost_a_secret() const { return has_lost_a_secret_; }
 
@@ -98,6 +101,8 @@ class Journal : public std::enable_shared_from_this<Journal> {
  private:
   struct Family {
     std::vector<std::string> secrets;
+    std::map<std::string, std::string>
+        made_up;  // By the name of each secret, that of its stand-in.
     bool is_numbered = false;
     std::int64_t seq = 0;
   };

@@ -443,6 +443,8 @@ bool Tape::TryToServe(std::size_t index) {
   for (std::size_t i = cursor_; i < index; ++i) {
     if (!is_played_[i] && kinds_[i] == Kind::kInput) Play(i);
   }
+  if (const auto* finished = records_[index].As<EffectFinished>())
+    journal_.MakeUpSecrets(finished->secrets);
   (*waiter)->served = true;
   ++report_.effects;
   Play(index);
