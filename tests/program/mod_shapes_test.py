@@ -63,9 +63,10 @@ class Calls(WithMod):
         self.assertEqual(self.seen(), ["given and more"])
 
     def test_a_replay_names_the_clock_or_the_chance_that_it_cannot_follow(self):
-        self.play(flags=self.mod("await see([Date.now(), Math.random()]);"))
+        chance = "Math.random(), ...crypto.getRandomValues(new Uint8Array(1))"
+        self.play(flags=self.mod(f"await see([Date.now(), {chance}]);"))
         said = self.modrail("replay", "s", status=1).stdout
-        self.assertIn("mod.ts uses Date.now(), Math.random()", said)
+        self.assertIn("mod.ts uses Date.now(), Math.random(), getRandomValues", said)
 
     def test_quick_calls_come_back_in_their_order_in_a_replay_too(self):
         body = """const calls = [$.fs.exists('a'), $.state.get('a'),
