@@ -94,7 +94,9 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   if (!Hears(host, event, selections_[index])) co_return co_await next(event);
   const auto visit = std::make_shared<Visit>(executor_, host);
   if (IsOfGuest(host)) Introduce(*visit, event);
-  Passage& passage = visit->passage.emplace(event, SurroundingsOf(*visit->host));
+  Surroundings surroundings = SurroundingsOf(*visit->host);
+  surroundings.warn = [this](const std::string& text) { Warn(text); };
+  Passage& passage = visit->passage.emplace(event, std::move(surroundings));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
     passage.AddToShown(co_await ClassicFields(host));
   if (event.name == SessionAppend::kName && session_.edition >= 2)

@@ -27,7 +27,16 @@ Result<void> CheckIsClaudes(const std::string& pattern) {
                                             meant ? "; write " + *meant : "")};
 }
 
-Result<Test> CompileRegex(const Json& matcher) {
+// In the first edition a regex took only strings, and no test looked into a list.
+enum class MatcherReach : std::uint8_t { kFirstEdition, kAnyValue };
+
+// As JavaScript would turn it into a string.
+std::string TextForRegex(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  return value.is_object() ? "[object Object]" : DumpJson(value);
+}
+
+Result<Test> CompileRegex(const Json& matcher, MatcherReach reach) {
   std::string flags = StringMember(matcher, "flags");
   std::erase_if(flags, [](char flag) {
     return std::string_view("imsx").find(flag) == std::string_view::npos;
@@ -36,27 +45,53 @@ Result<Test> CompileRegex(const Json& matcher) {
   if (!regex)
     return Error{ErrorCode::kMiswired,
                  Concat("/", StringMember(matcher, "$regex"), "/ ", regex.error().message)};
-  return Test([regex = std::move(regex).value()](const Json& value) {
-    return value.is_string() && regex.Matches(value.get_ref<const std::string&>());
+  return Test([regex = std::move(regex).value(), reach](const Json& value) {
+    if (value.is_string()) return regex.Matches(value.get_ref<const std::string&>());
+    return reach == MatcherReach::kAnyValue && regex.Matches(TextForRegex(value));
   });
 }
 
-Result<Test> CompileTest(const Json& matcher) {
+// A member that is absent counts as null, but has no text for a regex.
+bool TakesAbsence(const Json& matcher) {
+  if (matcher.is_array()) return std::any_of(matcher.begin(), matcher.end(), TakesAbsence);
+  if (!matcher.is_object()) return matcher.is_null();
+  return std::all_of(matcher.begin(), matcher.end(), TakesAbsence);
+}
+
+Result<Test> CompileTest(const Json& matcher, MatcherReach reach = MatcherReach::kAnyValue);
+
+Result<Test> CompileTestOfOne(const Json& matcher, MatcherReach reach) {
   if (!matcher.is_structured())
     return Test([matcher](const Json& value) { return value == matcher; });
-  if (matcher.contains("$regex")) return CompileRegex(matcher);
-  std::vector<std::pair<std::string, Test>> parts;
+  if (matcher.contains("$regex")) return CompileRegex(matcher, reach);
+  struct Part {
+    std::string key;
+    Test test;
+    bool takes_absence;
+  };
+  std::vector<Part> parts;
   for (const auto& [key, part] : matcher.items()) {
-    BOOST_OUTCOME_TRY(Test test, CompileTest(part));
-    parts.emplace_back(key, std::move(test));
+    BOOST_OUTCOME_TRY(Test test, CompileTest(part, reach));
+    parts.push_back({key, std::move(test), TakesAbsence(part)});
   }
   if (matcher.is_array())
     return Test([parts](const Json& value) {
-      return std::ranges::any_of(parts, [&](const auto& part) { return part.second(value); });
+      return std::ranges::any_of(parts, [&](const Part& part) { return part.test(value); });
     });
   return Test([parts](const Json& value) {
-    return std::ranges::all_of(
-        parts, [&](const auto& part) { return part.second(Member(value, part.first)); });
+    return std::ranges::all_of(parts, [&](const Part& part) {
+      return value.contains(part.key) ? part.test(value[part.key]) : part.takes_absence;
+    });
+  });
+}
+
+// A list passes if one of its items does.
+Result<Test> CompileTest(const Json& matcher, MatcherReach reach) {
+  BOOST_OUTCOME_TRY(Test test, CompileTestOfOne(matcher, reach));
+  if (reach == MatcherReach::kFirstEdition) return test;
+  return Test([test = std::move(test)](const Json& value) {
+    return value.is_array() ? std::any_of(value.begin(), value.end(), std::cref(test))
+                            : test(value);
   });
 }
 
@@ -144,6 +179,7 @@ Result<void> Selection::ReadMatcher(const std::string& event, const std::filesys
         "or a list of rules");
   }
   BOOST_OUTCOME_TRY(test_, CompileTest(matcher_));
+  BOOST_OUTCOME_TRY(first_edition_test_, CompileTest(matcher_, MatcherReach::kFirstEdition));
   return Ok();
 }
 
@@ -189,7 +225,7 @@ bool Selection::Selects(const Host& host, const JsonEvent& event, const Json& e)
   if (Covers(excluded_, event.name)) return false;
   const bool holds = rules_ ? HasToolAndInput(event.name) &&
                                   rules_->Selects(event.fields, host.cwd(), host.session())
-                            : test_(e);
+                            : (host.session().edition >= 2 ? test_ : first_edition_test_)(e);
   if (!holds) return false;
   ++*firings_;
   return true;

@@ -44,6 +44,7 @@ class Selection {
   std::string excluded_;  // What follows a "!".
   Json matcher_;
   std::function<bool(const Json&)> test_;  // Unless the matcher is made of rules.
+  std::function<bool(const Json&)> first_edition_test_;
   std::optional<RuleMatcher> rules_;
   bool catches_ = false;
   std::shared_ptr<std::int64_t> firings_ = std::make_shared<std::int64_t>(0);

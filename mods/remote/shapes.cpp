@@ -145,6 +145,14 @@ Json WithoutNulls(Json object) {
   return object;
 }
 
+// Were the hook to fail for such a field, its other changes would be lost too. A host call is not
+// made without a part of what was asked.
+bool IsSpareField(const std::string& event, const std::string& field) {
+  const auto described = std::ranges::find(DescribeEvents(), event, &EventDescription::name);
+  return (!described->of_the_host || event == AgentSpawn::kName) &&
+         std::ranges::count(described->field_names, field) == 0;
+}
+
 }  // namespace
 
 std::string Surroundings::ModelFor(const std::string& name) const {
@@ -179,6 +187,13 @@ JsonEvent Passage::Onward(const Json& e) const {
     take(*this, changes, onward.fields);
   const Json rest = InSnakeCase(changes);
   for (const auto& [key, value] : rest.items()) {
+    if (!value.is_null() && surroundings_.host != nullptr && IsSpareField(event_.name, key)) {
+      const Json as_written = InCamelCase(Json{{key, true}});
+      if (surroundings_.warn)
+        surroundings_.warn(Concat(event_.name, " takes no \"", as_written.begin().key(),
+                                  "\" from next in modrail, so it is ignored"));
+      continue;
+    }
     if (!value.is_null()) onward.fields[key] = value;
     // What a script leaves out is kept if the bus cannot do without it.
     if (value.is_null() && (key == "context" || key == "effort")) onward.fields.erase(key);
