@@ -139,6 +139,12 @@ std::string Cite(const char* list, const Rule& rule, std::string_view advice) {
                 rule.reason().empty() ? "" : kReasonMark, rule.reason());
 }
 
+std::optional<std::string> CitedRule(const std::string& reason) {
+  static const RE2 citation(R"((?s)the (?:allow|ask|deny) rule ([^\s(]+(?:\(.*?\))?) in )");
+  std::string rule;
+  return RE2::PartialMatch(reason, citation, &rule) ? std::optional(rule) : std::nullopt;
+}
+
 std::vector<std::string> CitedFiles(const std::string& reason) {
   const std::string citation = reason.substr(0, reason.find(kReasonMark));
   std::vector<std::string> files;

@@ -64,5 +64,7 @@ std::string Cite(const char* list, const Rule& rule, std::string_view advice = "
 // The inverse, for a reason in a log, which keeps nothing else of a rule: each text that may be
 // the cited file, since a rule or a file's name may hold " in " too. None if it cites no rule.
 std::vector<std::string> CitedFiles(const std::string& reason);
+// The text of the first rule that it cites.
+std::optional<std::string> CitedRule(const std::string& reason);
 
 }  // namespace modrail::rules

@@ -75,8 +75,10 @@ Task<Result<Json>> CallTool(Host& host, const Surroundings&, Json call) {
   co_return ShowOutcome(ToJson(outcome));
 }
 
-Task<Result<Json>> CheckTool(Host& host, const Surroundings&, Json call) {
-  co_return ToJson(co_await host.CheckTool(call.at("tool"), call.value("input", Json::object())));
+Task<Result<Json>> CheckTool(Host& host, const Surroundings& surroundings, Json call) {
+  const auto verdict =
+      co_await host.CheckTool(call.at("tool"), call.value("input", Json::object()));
+  co_return ShowVerdict(surroundings, ToJson(verdict));
 }
 
 // It is pure, so it is no event and leaves no record.

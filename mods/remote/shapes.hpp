@@ -88,6 +88,8 @@ Json ShowFlatCall(const Passage& passage);
 void TakeFlatCall(const Passage& passage, Json& changes, Json& fields);
 void TakeModel(const Passage& passage, Json& changes, Json& fields);
 Json ShowOutcome(const Json& outcome);
+// With the `rule` that decided, if one did.
+Json ShowVerdict(const Surroundings& surroundings, Json verdict);
 ToolResult ResultFrom(const Json& result);
 Json ShowCompletion(const Result<Json>& reply);
 Json ShowGauges(const Json& gauges);

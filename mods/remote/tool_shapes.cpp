@@ -4,7 +4,9 @@
 
 #include "modrail/mods/shell.hpp"
 #include "mods/common/claude/mcp.hpp"
+#include "mods/remote/record_content.hpp"
 #include "mods/remote/shapes.hpp"
+#include "rules/path_judge.hpp"
 #include "rules/programs.hpp"
 #include "rules/rule.hpp"
 
@@ -25,12 +27,22 @@ bool HasRemovedWord(const std::string& text, const Json& before, const Json& aft
   });
 }
 
+// The first edition worded no record by its tool.
+std::optional<std::vector<Content>> ContentByTool(const Passage& passage, const Json& record) {
+  if (passage.surroundings().host == nullptr) return std::nullopt;
+  return ContentOfRecord(StringMember(passage.fields(), "tool"), record);
+}
+
 // Takes in the edits that a script made to `shown`, the form in which it got `result`. An edited
 // text drops the record beside it, which would still hold what was edited out.
-void EditResult(ToolResult& result, const Json& shown, const Json& edited) {
+void EditResult(const Passage& passage, ToolResult& result, const Json& shown, const Json& edited) {
   const bool new_record = Member(edited, "result") != Member(shown, "result");
   const bool new_text = edited.contains("text") && edited["text"] != Member(shown, "text");
-  if (new_record || new_text) {
+  if (auto content = new_record && !new_text ? ContentByTool(passage, Member(edited, "result"))
+                                             : std::nullopt) {
+    result.content = std::move(*content);
+    result.structured = edited["result"];
+  } else if (new_record || new_text) {
     const ToolResult fresh = ResultFrom(new_record ? Member(edited, "result") : Json());
     // A record that says nothing in words is no better a text than the one that was beside it.
     const bool stays = fresh.text() == DumpJson(fresh.structured) &&
@@ -95,10 +107,12 @@ Json TakeOutcome(const Passage& passage, Json answer) {
   if (refers && passage.beneath()[ref].contains("result") && !answer.contains("deny")) {
     outcome = passage.beneath()[ref];
     ToolResult result = FromJson<ToolResult>(outcome["result"]).value();
-    EditResult(result, ShowOutcome(outcome), answer);
+    EditResult(passage, result, ShowOutcome(outcome), answer);
     outcome["result"] = ToJson(result);
   } else if (answer.contains("result") && !answer.contains("deny")) {
     ToolResult result = ResultFrom(answer["result"]);
+    if (auto content = ContentByTool(passage, answer["result"]))
+      result.content = std::move(*content);
     result.is_error = Member(answer, "isError") == true;
     if (answer.contains("text")) ReplaceText(result, answer["text"]);
     outcome["result"] = ToJson(result);
@@ -115,43 +129,67 @@ Json ShowOutput(const Passage& passage) {
   return shown;
 }
 
-Json EditedOutput(const Json& result, const Json& changes) {
+Json EditedOutput(const Passage& passage, const Json& result, const Json& changes) {
   const Json shown = ShowOutcome({{"result", result}});
   Json edited = shown;
   edited.update(changes);
   ToolResult typed = FromJson<ToolResult>(result).value();
-  EditResult(typed, shown, edited);
+  EditResult(passage, typed, shown, edited);
   return ToJson(typed);
 }
 
 Shape OutputShape() {
   return {ShowOutput,
-          [](const Passage&, Json& changes, Json& fields) {
-            fields["result"] = EditedOutput(fields["result"], changes);
+          [](const Passage& passage, Json& changes, Json& fields) {
+            fields["result"] = EditedOutput(passage, fields["result"], changes);
             for (const char* key : {"text", "result", "isError"}) changes.erase(key);
           },
           [](const Passage&, const Json& answer) { return ShowOutcome({{"result", answer}}); },
           [](const Passage& passage, Json answer) {
             if (!answer["text"].is_string()) throw std::invalid_argument("it needs a text");
             return EditedOutput(
+                passage,
                 passage.beneath().empty() ? passage.fields()["result"] : passage.beneath().back(),
                 answer);
           }};
 }
 
+Json ShowCheck(const Passage& passage) {
+  Json shown = InCamelCase(passage.fields());
+  Rename(shown, "readOnly", "isReadOnly");
+  if (StringMember(shown, "tool_use_id").empty()) shown.erase("tool_use_id");
+  return shown;
+}
+
+// A mod that answers the mode's questions tells by these which ones the user has asked for.
+Json ShowCheckAnswer(const Passage& passage, const Json& answer) {
+  Json shown = ShowVerdict(passage.surroundings(), answer);
+  if (passage.surroundings().host != nullptr && !shown.contains("rule") &&
+      Member(passage.fields(), "hook") == Member(answer, "decision"))
+    shown["hook"] = "PreToolUse";
+  return shown;
+}
+
+Json TakeCheckAnswer(const Passage& passage, Json answer) {
+  if (passage.surroundings().host == nullptr) return InSnakeCase(answer);
+  for (const char* told : {"rule", "hook"}) answer.erase(told);
+  return InSnakeCase(answer);
+}
+
 }  // namespace
+
+Json ShowVerdict(const Surroundings& surroundings, Json verdict) {
+  const auto rule = rules::CitedRule(StringMember(verdict, "reason"));
+  if (rule && surroundings.host != nullptr) verdict["rule"] = *rule;
+  return verdict;
+}
 
 Shapes ToolShapes() {
   const Shape call{ShowFlatCall, TakeFlatCall, ShowOutcomeWithRef, TakeOutcome};
   return {{ToolCall::kName, call},
           {ToolRun::kName, call},
           {ToolOutput::kName, OutputShape()},
-          {ToolCheck::kName, {.show = [](const Passage& passage) {
-             Json shown = InCamelCase(passage.fields());
-             Rename(shown, "readOnly", "isReadOnly");
-             if (StringMember(shown, "tool_use_id").empty()) shown.erase("tool_use_id");
-             return shown;
-           }}}};
+          {ToolCheck::kName, {ShowCheck, nullptr, ShowCheckAnswer, TakeCheckAnswer}}};
 }
 
 Json ShowFlatCall(const Passage& passage) {

@@ -161,6 +161,9 @@ declare module 'claude-code' {
   export interface Verdict {
     decision: 'allow' | 'ask' | 'deny' | 'defer';
     reason?: string;
+    /** The rule that decided, as it is written in the settings. */
+    rule?: string;
+    hook?: 'PreToolUse';
   }
   export interface CommandAnswer {
     text?: string;
