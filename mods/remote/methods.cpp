@@ -1,13 +1,13 @@
 #include "mods/remote/methods.hpp"
 
-#include <cerrno>
-#include <system_error>
-
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
 #include "modrail/mods/shell.hpp"
+#include "mods/common/script_notes.hpp"
+#include "mods/remote/call_options.hpp"
 #include "mods/remote/method.hpp"
+#include "mods/remote/selection.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -68,9 +68,10 @@ Task<Result<Json>> CallTool(Host& host, const Surroundings&, Json call) {
   if (tool == "TaskStop" && host.session().edition >= 2)
     co_return co_await StopTask(host, StringMember(call, "task_id"));
   for (const char* key : {"tool_use_id", "agentId"}) call.erase(key);
+  if (host.session().edition >= 2) call.erase("consent");
+  const bool is_missing = !host.session().roster->FindTool(tool);
   const ToolOutcome outcome = co_await host.CallTool(tool, std::move(call));
-  if (outcome.result && outcome.result->is_error &&
-      outcome.text().starts_with("There is no tool called"))
+  if (is_missing && outcome.result && outcome.result->is_error)
     co_return Error{ErrorCode::kNotFound, outcome.text()};
   co_return ShowOutcome(ToJson(outcome));
 }
@@ -153,14 +154,6 @@ const Method& MethodCalled(const std::string& name) {
   return found == AllMethods().end() ? plain : found->second;
 }
 
-bool IsServed(std::string_view method) {
-  const auto is_its_event = [method](const EventDescription& event) {
-    return event.of_the_host && event.name == method;
-  };
-  return AllMethods().contains(method) || method == "clock.every" ||
-         std::ranges::any_of(DescribeEvents(), is_its_event);
-}
-
 Json FieldsOf(const Method& method, const Json& arguments) {
   Json fields = Json::object();
   for (std::size_t i = 0; i < arguments.size() && i <= method.parameters.size(); ++i) {
@@ -173,39 +166,40 @@ Json FieldsOf(const Method& method, const Json& arguments) {
   return fields;
 }
 
-// The option for which the host has refused a call before raising it, if that can go without.
-std::string DispensableOption(const std::string& event, const Result<Json>& value) {
-  static const RE2 unknown(R"([\w.]+: /(\w+): no such field)");
-  static const RE2 limits(
-      "allow|deny|permission|sandbox|isolat|only|redirect|dry|(^|_)mode$|^(uid|gid|user)$");
-  static const RE2 overwrites(R"(fs\.write|(store|state)\.(set|delete))");
-  std::string option;
-  if (value || value.error().code != ErrorCode::kInvalidArgument ||
-      !RE2::FullMatch(value.error().message, unknown, &option))
-    return "";
-  return RE2::PartialMatch(option, limits) || RE2::FullMatch(event, overwrites) ? "" : option;
-}
-
 // Mods tell what went wrong with a file or a program by the last word.
 void AppendErrno(Error& error) {
-  constexpr std::array<std::pair<int, const char*>, 10> kNames{{{ENOENT, "ENOENT"},
-                                                                {ENOTDIR, "ENOTDIR"},
-                                                                {EISDIR, "EISDIR"},
-                                                                {EACCES, "EACCES"},
-                                                                {EPERM, "EPERM"},
-                                                                {EEXIST, "EEXIST"},
-                                                                {ELOOP, "ELOOP"},
-                                                                {ENOSPC, "ENOSPC"},
-                                                                {EROFS, "EROFS"},
-                                                                {ENAMETOOLONG, "ENAMETOOLONG"}}};
-  for (const auto& [number, name] : kNames) {
-    if (error.message.ends_with(std::generic_category().message(number)) ||
-        (number == ENOENT && error.code == ErrorCode::kNotFound) ||
-        (number == EISDIR && error.message.ends_with("is a directory, not a file"))) {
-      error.message += Concat(": ", name);
-      return;
-    }
+  if (error.code == ErrorCode::kNotFound) error.errno_name = "ENOENT";
+  if (error.errno_name) error.message += ": " + *error.errno_name;
+}
+
+Task<Result<Json>> Failing(Error error) { co_return error; }
+
+// One that a mod has added, or one for a screen that a mod has a hook on.
+Task<Result<Json>> CallOtherMethod(Host& host, const Surroundings& surroundings, std::string method,
+                                   const Json& arguments) {
+  MethodCall call{.input = arguments.empty() ? Json::object() : arguments[0]};
+  if (auto value = ValueWithoutScreen(method)) {
+    call.input = InputOfCallOnScreen(surroundings, method, arguments);
+    call.otherwise.emplace().value = std::move(*value);
+  } else if (arguments.size() > 1) {
+    throw std::invalid_argument("a mod's method takes one argument");
   }
+  call.method = std::move(method);
+  BOOST_OUTCOME_CO_TRY(MethodValue given, co_await host.Request(std::move(call)));
+  co_return std::move(given.value);
+}
+
+Result<void> CheckMayCall(const Host& host, const Surroundings& surroundings,
+                          const std::string& method) {
+  const Support support = SupportOf(method);
+  if (support == Support::kMissing || (support != Support::kServed && host.session().edition < 2))
+    return Error{ErrorCode::kInvalidArgument,
+                 Concat("the host has no method \"", Abbreviate(method, 100), "\"")};
+  const auto& withheld = host.session().Shared<ScriptNotes>()->withheld;
+  const auto taken = withheld.find(std::string_view(method).substr(0, method.find('.')));
+  if (taken == withheld.end() || taken->second == surroundings.mod) return Ok();
+  return Error{ErrorCode::kRefused,
+               Concat("$.", taken->first, " is withheld by the mod ", taken->second)};
 }
 
 Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const std::string& name,
@@ -234,44 +228,22 @@ Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const
 
 Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings, std::string event,
                                     Json fields) {
-  while (true) {
-    Result<Json> value = co_await host.Request(event, fields);
-    const std::string option = DispensableOption(event, value);
-    if (host.session().edition < 2 || option.empty() || fields.erase(option) == 0) co_return value;
-    const Json as_written = InCamelCase(Json{{option, true}});
-    if (surroundings.warn)
-      surroundings.warn(Concat("$.", event, " has no option \"", as_written.begin().key(),
-                               "\" in modrail, so it is ignored"));
+  if (host.session().edition >= 2) {
+    if (const Result<void> dropped = DropUnknownOptions(surroundings, event, fields); !dropped)
+      return Failing(dropped.error());
   }
+  return host.Request(event, std::move(fields));
+}
+
+bool IsServed(std::string_view method) {
+  return AllMethods().contains(method) || method == "clock.every" ||
+         FindHostEvent(method) != nullptr;
 }
 
 Support SupportOf(std::string_view method) {
   if (IsServed(method)) return Support::kServed;
-  return ValueWithoutScreen(method) ? Support::kNeedsScreen : Support::kMissing;
-}
-
-std::optional<Json> ValueWithoutScreen(std::string_view method) {
-  static const Json values = Json::parse(R"({
-    "audio.play": null, "telemetry.log": null, "telemetry.mark": null,
-    "prompt.read": {"text": "", "cursor": 0},
-    "prompt.fill": {"isFilled": false, "refusal": "no_composer", "text": "", "cursor": 0},
-    "prompt.paint": {"isPainted": false, "text": "", "cursor": 0},
-    "prompt.suggest": {"isShown": false},
-    "theme.set": {"isDrawn": false}, "theme.clear": {"isDrawn": false},
-    "ui.panes": [], "ui.close": null, "ui.selection": null, "ui.notice": null, "ui.invalidate": null,
-    "ui.open": {"isPlaced": false, "reason": "no-surface"},
-    "ui.place": {"isPlaced": false, "reason": "no-surface"},
-    "ui.copy": {"isCopied": false, "reason": "no-surface"},
-    "ui.notify": {"isSent": false, "reason": "no-surface"}, "ui.cancelNotify": {"isSent": false},
-    "ui.focus": {"deny": "no-surface"}, "ui.scroll": {"deny": "no-surface"},
-    "ui.blit": {"deny": "no-surface"}, "ui.view": {"deny": "no-surface"}})");
-  const std::string_view noun = method.substr(0, method.find('.'));
-  const auto found = values.find(std::string(method));
-  if (found == values.end() && noun != "ui" && noun != "audio" && noun != "theme" &&
-      noun != "telemetry")
-    return std::nullopt;
-  if (IsServed(method)) return std::nullopt;
-  return std::make_optional<Json>(found == values.end() ? Json::object() : *found);
+  if (ValueWithoutScreen(method)) return Support::kNeedsScreen;
+  return IsNounOfHost(method.substr(0, method.find('.'))) ? Support::kMissing : Support::kOfMod;
 }
 
 std::string InPlainWords(std::string message) {
@@ -292,10 +264,11 @@ std::int64_t WholeMilliseconds(const Json& number) {
 Task<Result<Json>> CallMethod(Host host, Surroundings surroundings, std::string method,
                               Json arguments) {
   const Json first = arguments.is_array() && !arguments.empty() ? arguments[0] : Json::object();
-  if (!IsServed(method))
-    co_return Error{ErrorCode::kInvalidArgument,
-                    Concat("the host has no method \"", Abbreviate(method, 100), "\"")};
+  BOOST_OUTCOME_CO_TRY(CheckMayCall(host, surroundings, method));
   try {
+    if (!IsServed(method))
+      co_return co_await CallOtherMethod(host, surroundings, method,
+                                         arguments.is_array() ? arguments : Json::array());
     if (const Method& row = MethodCalled(method); row.call != nullptr)
       co_return co_await row.call(host, surroundings,
                                   row.parameters.empty() ? first : FieldsOf(row, arguments));

@@ -10,8 +10,7 @@ namespace modrail::mods::remote {
 Task<Result<Json>> CallMethod(Host host, Surroundings surroundings, std::string method,
                               Json arguments);
 
-// Raises a host event without the options that it does not know, and warns of those. One that may
-// be meant to limit the call is refused instead.
+// Raises a host event without the options that it does not know. See DropUnknownOptions.
 Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings, std::string event,
                                     Json fields);
 
@@ -19,10 +18,18 @@ Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings
 enum class Support {
   kServed,
   kNeedsScreen,  // It is harmless, and gives a value of the right type, but does nothing.
+  kOfMod,        // Its noun is not the host's, so it rejects unless a mod has added it.
   kMissing,      // It rejects.
 };
 Support SupportOf(std::string_view method);
 
+bool IsServed(std::string_view method);
+
+// Whether it is one of Claude Code's calls on a screen. Hooks on such a one hear the mods' calls.
+bool IsCallOnScreen(std::string_view method);
+// The `e` of those hooks.
+Json InputOfCallOnScreen(const Surroundings& surroundings, const std::string& method,
+                         const Json& arguments);
 // What a method that needs a screen gives, and nothing for any other.
 std::optional<Json> ValueWithoutScreen(std::string_view method);
 

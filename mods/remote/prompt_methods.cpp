@@ -9,6 +9,8 @@ namespace {
 // A mod with a screen does this at every change, so what only a screen would use goes no further.
 // Nor did any of it in the first edition.
 Task<Result<Json>> Invalidate(Host& host, const Surroundings&, Json event) {
+  // The tools are listed again whenever they are described again.
+  if (event == ToolList::kName) event = ToolDescribe::kName;
   if (host.session().edition >= 2 &&
       (event == PromptCompose::kName || event == PromptSectionText::kName ||
        event == ToolDescribe::kName)) {
@@ -40,6 +42,11 @@ Task<Result<Json>> SetRow(Host& host, const Surroundings&, Json change) {
   co_return Json{{"deny", written.error().message}};
 }
 
+Result<Json> ShowSettings(const Json& asked, const Result<Json>& all) {
+  if (!all || !Member(asked, "key").is_string()) return all;
+  return Member(all.value(), StringMember(asked, "key"));
+}
+
 template <Json (*Show)(const Json&)>
 Json OfValue(const Json& /*asked*/, const Json& value) {
   return Show(value);
@@ -56,7 +63,7 @@ MethodTable PromptMethods() {
             .adapt = AdaptComposition,
             .event = PromptRender::kName,
             .show = OnSuccess<OfValue<ShowSections>>}},
-          {"settings.read", {.show = [](const Json&, const Result<Json>& all) { return all; }}},
+          {"settings.read", {.ignored = {"key", "layers"}, .show = ShowSettings}},
           {"config.list", {.show = OnSuccess<OfValue<ShowRows>>}},
           {"config.set", {.call = SetRow}},
           {"mcp.connect", {{"server"}}},

@@ -147,23 +147,26 @@ Shape ContextShape() {
 }
 
 Json ShowDescription(const Passage& passage) {
-  static const std::set<std::string_view> built_in{
-      "agents",      "commands", "context",           "builtin-lsp",       "mcp",
-      "memory",      "plans",    "builtin-plan-mode", "builtin-questions", "builtin-todos",
-      "builtin-web", "workspace"};
   const std::string& tool = StringMember(passage.fields(), "tool");
   std::string provider = StringMember(passage.fields(), "provider");
-  if (constexpr std::string_view kStart = "mcp__"; provider == "mcp" && tool.starts_with(kStart))
+  const Host* host = passage.surroundings().host;
+  if (constexpr std::string_view kStart = "mcp__"; provider == "mcp" && tool.starts_with(kStart)) {
     provider = "mcp:" + tool.substr(kStart.size(), tool.find("__", kStart.size()) - kStart.size());
-  Json shown = passage.fields();
-  shown["provider"] = ShowProvider(built_in.contains(provider) ? "engine" : provider);
+  } else if (host != nullptr && host->session().roster->TierOf(provider) == Tier::kBuiltin) {
+    provider = "engine";
+  }
+  Json shown = InCamelCase(passage.fields());
+  shown["provider"] = ShowProvider(provider);
   return shown;
 }
 
 Shape DescriptionShape() {
-  return {.show = ShowDescription,
-          .take = [](const Passage&, Json& changes, Json&) { changes.erase("isDeferred"); },
-          .take_answer = [](const Passage&, Json answer) { return Only(answer, {"description"}); }};
+  return {.show = ShowDescription, .take_answer = [](const Passage& passage, Json answer) {
+            // Where an answer does not place the tool, the one from beneath does.
+            if (!passage.beneath().empty() && passage.beneath().back().contains("is_deferred"))
+              answer.emplace("isDeferred", passage.beneath().back()["is_deferred"]);
+            return InSnakeCase(Only(answer, {"description", "isDeferred"}));
+          }};
 }
 
 Json ShowAgentOffer(const Passage& passage) {
@@ -189,7 +192,8 @@ Shape AgentOfferShape() {
               }};
 }
 
-Shape SkillShape() {
+// For a host event whose value is a text.
+Shape WordingShape() {
   return {ShowHostEvent, [](const Passage&, Json& changes, Json&) { changes.erase("frontmatter"); },
           [](const Passage&, const Json& answer) {
             return answer.contains("deny") ? answer : Json{{"text", answer["value"]}};
@@ -203,6 +207,7 @@ Shape SkillShape() {
 Json ShowMentioned(const Passage&, const Json& answer) {
   if (answer.contains("deny")) return answer;
   Json shown = answer["value"];
+  for (const char* key : {"offset", "limit"}) shown.erase(key);
   shown["type"] = Extract(shown, "path").is_null() ? Json() : Json("file");
   return shown;
 }
@@ -212,9 +217,10 @@ Json TakeMentioned(const Passage& passage, Json answer) {
   Json file{{"context", ListAt(answer, "context")}};
   // Without `next`, nothing is read.
   if (answer.contains("type") && !passage.beneath().empty()) {
-    if (const Json& path = Member(Member(passage.beneath().back(), "value"), "path");
-        !path.is_null())
-      file["path"] = path;
+    const Json& read = Member(passage.beneath().back(), "value");
+    for (const char* key : {"path", "offset", "limit"}) {
+      if (read.contains(key)) file[key] = read[key];
+    }
   }
   return {{"value", std::move(file)}};
 }
@@ -232,7 +238,8 @@ Shapes PromptShapes() {
           {PromptContext::kName, ContextShape()},
           {ToolDescribe::kName, DescriptionShape()},
           {AgentOffer::kName, AgentOfferShape()},
-          {SkillPrompt::kName, SkillShape()},
+          {SkillPrompt::kName, WordingShape()},
+          {AttributionText::kName, WordingShape()},
           {PromptMention::kName, {ShowHostEvent, nullptr, ShowMentioned, TakeMentioned}}};
 }
 

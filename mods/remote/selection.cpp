@@ -4,25 +4,34 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/claude/hook_events.hpp"
+#include "mods/common/script_notes.hpp"
 #include "mods/common/spelling.hpp"
+#include "mods/remote/methods.hpp"
 
 namespace modrail::mods::remote {
 namespace {
 
 using Test = std::function<bool(const Json&)>;
 
-// Claude Code adds events often, so any new name under one of its nouns is given the benefit of the
+// Claude Code adds events often, and mods add nouns, so any new name is given the benefit of the
 // doubt, unless it looks like a slip.
 Result<void> CheckIsClaudes(const std::string& pattern) {
-  static const RE2 with_noun(R"((\w+)\.[\w.*]+)");
+  static const RE2 with_noun(R"([\w$-]+\.[\w$.*-]+)");
   static const RE2 close_but_real(
-      R"(classic\.Setup|env\.set|agent\.(offer|call)|session\.(send|turns|repo|stop|state|load|attach|detach))");
+      R"(classic\.Setup|agent\.(offer|call)|tool\.judge|prompt\.edit|ui\.(input|fault)|)"
+      R"(session\.(send|turns|repo|stop|state|load|attach|detach|info|surface))");
   std::vector<std::string_view> names;
-  for (const EventDescription& event : DescribeEvents()) names.push_back(event.name);
-  auto meant = RE2::FullMatch(pattern, close_but_real) ? std::nullopt : NearMiss(pattern, names);
+  // A mod's noun may well resemble one of the host's, so there only a guard is held to its
+  // spelling.
+  const bool is_of_host =
+      IsNounOfHost(pattern.substr(0, pattern.find('.'))) || !RE2::FullMatch(pattern, with_noun);
+  for (const EventDescription& event : DescribeEvents()) {
+    if (is_of_host || event.gate) names.push_back(event.name);
+  }
+  const bool is_real = RE2::FullMatch(pattern, close_but_real) || IsCallOnScreen(pattern);
+  auto meant = is_real ? std::nullopt : NearMiss(pattern, names);
   if (std::ranges::count(names, "classic." + pattern) != 0) meant = "classic." + pattern;
-  if (std::string noun; !meant && RE2::FullMatch(pattern, with_noun, &noun) && IsNounOfHost(noun))
-    return Ok();
+  if (!meant && RE2::FullMatch(pattern, with_noun)) return Ok();
   return Error{ErrorCode::kMiswired, Concat("unknown event \"", Abbreviate(pattern, 100), "\"",
                                             meant ? "; write " + *meant : "")};
 }
@@ -151,13 +160,20 @@ bool IsRaisedHere(const std::string& pattern) {
 }  // namespace
 
 bool IsNeverRaised(const std::string& pattern) {
-  return !IsRaisedHere(pattern) && CheckIsClaudes(pattern);
+  return !IsRaisedHere(pattern) && CheckIsClaudes(pattern) && !IsOfAddedNoun(pattern) &&
+         !IsCallOnScreen(pattern);
+}
+
+bool IsOfAddedNoun(const std::string& pattern) {
+  return !IsRaisedHere(pattern) && !IsNounOfHost(pattern.substr(0, pattern.find('.'))) &&
+         CheckIsClaudes(pattern);
 }
 
 bool IsNounOfHost(std::string_view noun) {
   static const RE2 nouns(
       "classic|tool|prompt|turn|session|agent|command|model|skill|plugin|engine|config|settings|ui|"
-      "fs|process|http|mcp|store|state|clock|env|audio|theme|wasm|telemetry|attribution|vcs");
+      "fs|process|http|mcp|store|state|clock|env|audio|theme|wasm|telemetry|attribution|vcs|"
+      "method|shell|random|compaction|context");
   return RE2::FullMatch(std::string(noun), nouns);
 }
 
@@ -202,6 +218,9 @@ Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::p
     selection.excluded_ = named;
   } else if (raised) {
     selection.pattern_ = named;
+  } else if (IsOfAddedNoun(named) || IsCallOnScreen(named)) {
+    selection.pattern_ = MethodCall::kName;
+    selection.method_ = named;
   } else if (named != "classic.FileChanged") {  // The proxy tells of that itself.
     selection.note_.warning = kNeverRaised;
   }
@@ -222,13 +241,21 @@ Matcher Selection::BusMatcher() const {
 }
 
 bool Selection::Selects(const Host& host, const JsonEvent& event, const Json& e) const {
-  if (Covers(excluded_, event.name)) return false;
+  const std::string& name = NameForScripts(event);
+  if (Covers(excluded_, name) || (!method_.empty() && !Covers(method_, name))) return false;
+  // To a wider pattern it would be the same call again.
+  if (name == MethodRun::kName && pattern_ != name) return false;
   const bool holds = rules_ ? HasToolAndInput(event.name) &&
                                   rules_->Selects(event.fields, host.cwd(), host.session())
                             : (host.session().edition >= 2 ? test_ : first_edition_test_)(e);
   if (!holds) return false;
   ++*firings_;
   return true;
+}
+
+void Selection::Publish(const SessionInfo& session) const {
+  if (pattern_ != "*" && !pattern_.empty())
+    session.Shared<ScriptNotes>()->patterns.insert(method_.empty() ? pattern_ : method_);
 }
 
 Listener Selection::AsListener() const {

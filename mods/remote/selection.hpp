@@ -10,6 +10,8 @@ inline constexpr std::string_view kNeverRaised =
 
 // Whether a hook may have this pattern, though none of its events is raised here.
 bool IsNeverRaised(const std::string& pattern);
+// Whether it names methods of a noun that only a mod can have added.
+bool IsOfAddedNoun(const std::string& pattern);
 // Whether events or calls begin with it, here or in Claude Code.
 bool IsNounOfHost(std::string_view noun);
 
@@ -17,7 +19,7 @@ bool IsNounOfHost(std::string_view noun);
 // round trip.
 class Selection {
  public:
-  // Fails for a name that is no event here or in Claude Code, or for a bad matcher. The paths
+  // Fails for a name that can be no event, or looks like a slip, and for a bad matcher. The paths
   // of rules are measured from `root`.
   static Result<Selection> Parse(const Json& handler, const std::filesystem::path& root);
 
@@ -28,6 +30,9 @@ class Selection {
 
   // `e` is the event as a script sees it.
   bool Selects(const Host& host, const JsonEvent& event, const Json& e) const;
+
+  // Lets the session's other mods know what it waits for.
+  void Publish(const SessionInfo& session) const;
 
   // What a backtest or an installation is told of it. Selects counts its firings.
   Listener AsListener() const;
@@ -41,6 +46,7 @@ class Selection {
   Result<void> ReadMatcher(const std::string& event, const std::filesystem::path& root);
 
   std::string pattern_;
+  std::string method_;    // Its pattern, if that is one of methods without events of their own.
   std::string excluded_;  // What follows a "!".
   Json matcher_;
   std::function<bool(const Json&)> test_;  // Unless the matcher is made of rules.

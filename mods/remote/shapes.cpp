@@ -27,22 +27,48 @@ Json Renamed(const Json& json, std::string (*rename)(const std::string&)) {
   return renamed;
 }
 
+// `defaults`, under those members of `given` that are among them or among `more`.
+Json OverDefaults(Json defaults, const Json& given, std::initializer_list<const char*> more = {}) {
+  const Json renamed = InSnakeCase(given);
+  if (!renamed.is_object()) throw std::invalid_argument("its value is no object");
+  for (const auto& [key, value] : renamed.items()) {
+    if (defaults.contains(key) || std::ranges::count(more, key) != 0) defaults[key] = value;
+  }
+  return defaults;
+}
+
+Json TakeFileInfo(const Json& file) {
+  return OverDefaults(ToJson(FileInfo()), file, {"real_path"});
+}
+
+Json TakeListedTool(const Json& tool) {
+  return OverDefaults(ToJson(ToolDefinition()), tool, {"input_schema", "property_order"});
+}
+
+Json TakeEach(const Json& list, Json (*take)(const Json&)) {
+  if (!list.is_array()) throw std::invalid_argument("its value is no list");
+  Json taken = Json::array();
+  for (const Json& each : list) taken.push_back(take(each));
+  return taken;
+}
+
 // The inverse of ShowValue.
 Json TakeValue(std::string_view event, const Json& value) {
   if (event == StoreGet::kName) return {{"value", value}, {"version", 0}};
   if (event == EnvGet::kName) return {{"text", value}};
   if (event == ToolRegister::kName) return Member(value, "tool");
-  if (event == ModelComplete::kName)
+  if (event == ModelComplete::kName || event == ModelFork::kName)
     return ToJson(Reply{.content = {Text{StringMember(value, "text")}}});
+  if (event == ToolList::kName) return TakeEach(value, TakeListedTool);
+  if (event == FsList::kName) return TakeEach(value, TakeFileInfo);
+  if (event == FsStat::kName) return TakeFileInfo(value);
+  if (event == FsRead::kName && value.is_object()) return Member(value, "base64");
   Json taken = event == StoreSet::kName || event == StoreDelete::kName ? ToJson(StateChange{true})
                : event == ProcessRun::kName                            ? ToJson(ProcessOutput())
                : event == HttpFetch::kName                             ? ToJson(Fetched{200, true})
                                                                        : Json::object();
   if (value.is_object()) taken.update(InSnakeCase(value));
   if (!value.is_object() && !value.is_null()) taken = InSnakeCase(value);
-  if (event == ToolList::kName) {
-    for (Json& tool : taken) tool.erase("mcp");
-  }
   return taken;
 }
 
@@ -55,6 +81,15 @@ std::map<std::string, std::string> MembersOfInit(std::string_view event) {
       {"method", "method"}, {"headers", "headers"}, {"body", "body"}, {"socketPath", "socketPath"}};
 }
 
+// A `..` stays, since a link before it decides where it leads.
+std::string WholePath(const std::string& cwd, const std::string& path) {
+  std::filesystem::path whole;
+  for (const std::filesystem::path& part : std::filesystem::path(cwd) / path) {
+    if (!part.empty() && part != ".") whole /= part;
+  }
+  return whole;
+}
+
 // The bus's fields, and Claude Code's names for them too.
 Json ShowHostCall(const Passage& passage) {
   Json shown = ShowHostEvent(passage);
@@ -65,13 +100,21 @@ Json ShowHostCall(const Passage& passage) {
     if (shown.contains(outer)) shown["init"][inner] = Member(shown, outer);
   }
   if (event == FsRead::kName) shown["as"] = Member(shown, "base64") == true ? "bytes" : "text";
-  if (event == ClockSleep::kName) shown["ms"] = Member(shown, "durationMs");
+  if (event.starts_with("fs.") && event != FsAncestors::kName)
+    shown["path"] = WholePath(passage.surroundings().cwd, StringMember(shown, "path"));
+  if (event == ClockSleep::kName || event == ClockAfter::kName)
+    shown["ms"] = Member(shown, "durationMs");
+  if (event == UiLog::kName)
+    shown["to"] = Member(shown, "severity") == "debug" ? "debug" : "transcript";
   if (event == StateGet::kName) shown["plugin"] = Member(shown, "mod");
   if (event == StateSet::kName) shown["plugin"] = Member(passage.fields(), "origin");
   return shown;
 }
 
 void TakeHostCall(const Passage& passage, Json& changes, Json& fields) {
+  if (passage.event().name == UiLog::kName && changes.contains("to"))
+    changes["severity"] = Extract(changes, "to") == "debug" ? "debug" : "info";
+  if (passage.event().name == ClockSleep::kName) Rename(changes, "ms", "durationMs");
   if (!Member(changes, "init").is_object()) return;
   const Json init = Extract(changes, "init");
   for (const auto& [inner, outer] : MembersOfInit(passage.event().name)) {
@@ -106,6 +149,7 @@ const Shape& ShapeOf(std::string_view event) {
     all.merge(ToolShapes());
     all.merge(ClassicShapes());
     all.merge(MessageShapes());
+    all.merge(ModShapes());
     all.merge(PromptShapes());
     all.merge(SettingsShapes());
     for (const EventDescription& each : DescribeEvents())
@@ -174,11 +218,17 @@ Passage::Passage(JsonEvent event, Surroundings surroundings)
     : event_(std::move(event)), surroundings_(std::move(surroundings)) {
   const Shape& shape = ShapeOf(event_.name);
   shown_ = shape.show != nullptr ? shape.show(*this) : InCamelCase(event_.fields);
-  if (surroundings_.agent_id && !event_.name.starts_with("classic."))
+  if (surroundings_.agent_id && !event_.name.starts_with("classic.") &&
+      !event_.name.starts_with("method."))
     shown_["agentId"] = *surroundings_.agent_id;
 }
 
 JsonEvent Passage::Onward(const Json& e) const {
+  if (event_.name == MethodCall::kName) {
+    JsonEvent call = event_;
+    call.fields["input"] = e;
+    return call;
+  }
   if (!e.is_object()) throw std::invalid_argument("gave next no event");
   JsonEvent onward = event_;
   Json changes = ChangesFrom(shown_, e);
@@ -269,7 +319,8 @@ Json ShowValue(std::string_view event, const Json& value) {
   if (event == StoreGet::kName) return Member(value, "value");
   if (event == EnvGet::kName) return Member(value, "text");
   if (event == ToolRegister::kName) return {{"tool", value}};
-  if (event == ModelComplete::kName) return ShowCompletion(value);
+  if (event == ModelComplete::kName || event == ModelFork::kName) return ShowCompletion(value);
+  if (event == EnvSet::kName) return value;
   if (event == SessionUsage::kName) return ShowGauges(value);
   if (event == SessionMessages::kName) return ShowMessages(value);
   if (value == Json::object()) return nullptr;

@@ -31,6 +31,9 @@ struct Surroundings {
   std::string NameOfModel(const std::string& whole) const;
 };
 
+// An event's name, or for method.call that of the method.
+const std::string& NameForScripts(const JsonEvent& event);
+
 // One event on its way through one handler of a script.
 class Passage {
  public:
@@ -47,6 +50,10 @@ class Passage {
   // The script's answer, for the bus. One that it only passes on stays exactly what it was.
   Json TakeAnswer(const Json& answer) const;
 
+  // Whether the mod may be told of it at all.
+  bool IsForMod() const;
+
+  const std::string& name() const { return NameForScripts(event_); }
   const JsonEvent& event() const { return event_; }
   const Json& fields() const { return event_.fields; }
   const Surroundings& surroundings() const { return surroundings_; }
@@ -75,6 +82,7 @@ using Shapes = std::map<std::string_view, Shape>;
 Shapes ClassicShapes();
 Shapes LoopShapes();
 Shapes MessageShapes();
+Shapes ModShapes();
 Shapes PromptShapes();
 Shapes SettingsShapes();
 Shapes ToolShapes();

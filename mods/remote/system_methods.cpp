@@ -3,6 +3,7 @@
 
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "mods/common/redirects.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
@@ -90,7 +91,16 @@ Task<Result<Json>> ReadVariable(Host& host, const Surroundings& surroundings, Js
 
 // The proxy adds a plugin's own.
 Task<Result<Json>> GiveHooksVariables(Host& host, const Surroundings&, Json) {
-  co_return Json{{"CLAUDE_PROJECT_DIR", host.session().root.string()}};
+  const SessionInfo& session = host.session();
+  co_return Json{{"CLAUDECODE", "1"},
+                 {"CLAUDE_CODE_SESSION_ID",
+                  ConversationId(host, session.agent ? session.agent->root_id : session.id)},
+                 {"CLAUDE_PROJECT_DIR", session.root.string()}};
+}
+
+// The host for JavaScript serves it by itself.
+Task<Result<Json>> CompileElsewhere(Host&, const Surroundings&, Json) {
+  co_return Error{ErrorCode::kInvalidArgument, "wasm.compile is only for JavaScript"};
 }
 
 }  // namespace
@@ -108,6 +118,7 @@ MethodTable SystemMethods() {
           {"process.stop", {{"id"}}},
           {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
           {"process.hookEnv", {.call = GiveHooksVariables}},
+          {"wasm.compile", {.call = CompileElsewhere}},
           {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
           {"env.set", {{"name", "value"}}}};
 }

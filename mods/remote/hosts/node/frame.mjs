@@ -5,6 +5,7 @@ import {AsyncLocalStorage} from 'node:async_hooks';
 import {elements} from './globals.mjs';
 import {request} from './peer.mjs';
 import {programStream, stepStream} from './streams.mjs';
+import {compileWasm} from './wasm.mjs';
 
 const MAY_BE_NULL = /^session\.(repo|surface|authorize)$/;
 const NOTICES = new Set(['ui.log', 'ui.status', 'ui.toast']);
@@ -17,6 +18,9 @@ export const running = new AsyncLocalStorage();
 /** @type {Map<number, () => unknown>} */
 export const timers = new Map();
 let timerCount = 0;
+
+/** @type {import('./nouns.mjs').Methods} Those of the nouns that the mod has added. */
+export const ownMethods = new Map();
 
 /** @type {<T>(value: T) => T} */
 export function frozen(value) {
@@ -61,6 +65,8 @@ export class Frame {
   // Whether its hook takes a step's chunks as they arrive, and whether it looks at `next.trace`.
   streams = false;
   traces = false;
+  /** @type {Promise<unknown> | undefined} What its latest `next` gives. */
+  beneath;
   #nexts = 0;
   /** @type {AbortController | undefined} */
   #controller;
@@ -142,16 +148,30 @@ export class Frame {
    */
   #invoke(method, args) {
     if (NOTICES.has(method)) {
-      this.#call(method, [args[0]?.toString(), args[1]]).catch(warn);
+      this.#call(method, [args[0]?.toString(), typeof args[1] === 'object' ? args[1] : null]).catch(warn);
       return Promise.resolve();
     }
     if (UNAWAITED.has(method)) return this.#call(method, args).catch(warn);
     if (method === 'ui.resolve') return elements;
+    if (method === 'wasm.compile') return compileWasm(args[0]);
+    if (ownMethods.has(method)) return this.#callOwn(method, args);
     if (method === 'process.spawn') return programStream(this.#call.bind(this), args[0]);
     if (method === 'clock.after' || method === 'clock.every') {
       return this.#setTimer(method, args[0], args[1]);
     }
     return this.#call(method, args);
+  }
+
+  /**
+   * The engine asks no hook about what that hook has led to, so it finds nobody to serve a call that
+   * one of the mod's methods makes of another.
+   * @param {string} method
+   * @param {any[]} args
+   */
+  #callOwn(method, args) {
+    return this.#call(method, args).catch((error) =>
+      error.code === 'ENOENT' ? ownMethods.get(method)?.(args[0] ?? {}) : Promise.reject(error),
+    );
   }
 
   /** @param {{name: string, root: string}} plugin */
@@ -194,7 +214,7 @@ export class Frame {
     /** @type {(e: object, more?: object) => unknown} */
     const goOn = (e, more) => {
       const stream = ++this.#nexts;
-      if (event !== 'turn.step') return ask(e, more);
+      if (event !== 'turn.step') return (this.beneath = ask(e, more));
       if (!this.streams) return stepStream(ask(e, more));
       const read = (/** @type {object} */ how) => this.ask('read', {stream, ...how});
       return stepStream(ask(e, {...more, stream}), read);

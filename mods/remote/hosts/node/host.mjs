@@ -3,7 +3,8 @@
 import {basename} from 'node:path';
 
 import {Bundle} from './bundle.mjs';
-import {frozen, running, timers} from './frame.mjs';
+import {frozen, ownMethods, running, timers} from './frame.mjs';
+import {createNouns, serveMethod} from './nouns.mjs';
 import {seedRandom} from './globals.mjs';
 import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
 import {forgetRequests, notify, serve} from './peer.mjs';
@@ -16,7 +17,10 @@ const MAY_READ_TRANSCRIPT = /transcript|child_process|\brequire\((?!")|\bimport\
 const MAY_ITERATE = /\bfor await\b|\basyncIterator\b|\.next\(|\bfromAsync\b/;
 const MAY_READ_TRACE = /\bnext\w*\??\.trace\b/;
 
-/** @typedef {(host: unknown, e: unknown, next: unknown) => any} Hook */
+// A stream has been shown by then, and any failure refuses an event that carries secrets.
+const NO_LATE_CATCH = /^(turn\.step|tool\.output|env\.get)$/;
+
+/** @typedef {(host: any, e: any, next: any) => any} Hook */
 /** @typedef {{event: string, matcher: unknown, hook: Hook, recover?: Hook, mayPass?: boolean, traces?: boolean}} Handler */
 
 const newOpening = (name = '', root = '', passes = false) => ({
@@ -26,6 +30,8 @@ const newOpening = (name = '', root = '', passes = false) => ({
   isOver: false,
   isPlain: false,
 });
+
+const serveOwnMethod = /** @type {Hook} */ (serveMethod.bind(null, ownMethods));
 
 let opening = newOpening();
 /** @type {Map<number, OpeningFrame>} */
@@ -53,6 +59,11 @@ function on(handlers, event, ...rest) {
   if (typeof hook !== 'function') throw new TypeError(`on("${event}") needs a function`);
   const handler = {event, matcher: encoded(rest[0]), hook};
   handlers.push(handler);
+  if (event === 'engine.create') {
+    handler.hook = createNouns.bind(null, ownMethods, hook);
+    if (!handlers.some((each) => each.hook === serveOwnMethod))
+      on(handlers, 'method.run', serveOwnMethod);
+  }
   return {catch: (/** @type {Hook} */ recover) => void Object.assign(handler, {recover})};
 }
 
@@ -145,6 +156,7 @@ function release() {
   forgetRequests();
   frames.clear();
   timers.clear();
+  ownMethods.clear();
   return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
 }
 
@@ -156,6 +168,37 @@ function namesTrace(hook) {
   const [, name] = /^[^(]*\([^,]+, (?:[\w$]+|\{[^}]*\}), (\w+)\)/.exec(`${hook}`) ?? [];
   const taken = new RegExp(`\\b${name}\\??\\.trace\\b|\\btrace\\b[^}]*\\} = ${name}\\b`);
   return name !== undefined && taken.test(`${hook}`);
+}
+
+/**
+ * The engine asks a catch about a failure before `next`. After it, the catch is asked here, where
+ * what `next` gave is still at hand.
+ * @param {Handler} handler
+ * @param {OpeningFrame} frame
+ * @param {any} host
+ * @param {unknown} e
+ * @param {any} next
+ */
+async function withLateCatch({event, hook, recover}, frame, host, e, next) {
+  try {
+    return await hook(host, e, next);
+  } catch (failure) {
+    const {beneath} = frame;
+    if (!beneath) throw failure;
+    await beneath;
+    const message = failure instanceof Error ? failure.message : String(failure);
+    const again = Object.defineProperties(() => beneath, {
+      ...Object.getOwnPropertyDescriptors(next),
+      called: {value: true},
+      error: {value: {kind: 'throw', message}},
+    });
+    const answer = await recover?.(host, e, again);
+    if (answer === undefined) throw failure;
+    host.ui.log(`its hook on ${event} failed, and was caught: ${describe(failure)}`, {
+      severity: 'warning',
+    });
+    return answer;
+  }
 }
 
 /** @param {{frame: number, handler: number, isPlain?: boolean} & Parameters<OpeningFrame['next']>[0]} params */
@@ -174,9 +217,12 @@ function handle(params) {
   if (opening.passes && !params.error && params.event !== 'turn.step') {
     frame.mayPass = handler.mayPass ??= keepsNoAnswer(handler.hook);
   }
+  const catchesLate =
+    handler.recover && !params.error && !params.isPlain && !NO_LATE_CATCH.test(params.event);
+  const hook = catchesLate && !frame.mayPass ? withLateCatch.bind(null, handler, frame) : chosen;
   return within(frame, () =>
     answerOf(
-      frame.take(chosen(frame.host(opening.plugin), frozen(params.e), frame.next(params))),
+      frame.take(hook(frame.host(opening.plugin), frozen(params.e), frame.next(params))),
       frame,
     ),
   );
