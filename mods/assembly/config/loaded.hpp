@@ -79,6 +79,12 @@ struct SkillHooks {
   Json hooks;
 };
 
+// What a script's text names.
+struct ScriptUses {
+  std::vector<std::string> events;  // In order, each once.
+  std::set<std::string> calls;
+};
+
 struct Loaded {
   fs::path root;
   Places places;
@@ -112,9 +118,11 @@ struct Loaded {
   instructions::Setup instructions;
   output_style::Setup output_style;
   std::vector<std::string> output_style_names;
+  std::vector<output_style::Setup> other_output_styles;  // Those that a mod may change to.
   std::vector<ActiveEntry> output_style_entries;
   std::map<std::string, AgentFile> agents;
   std::vector<ModFile> mod_files;
+  std::map<std::string, ScriptUses> script_uses;  // By mod.
   std::vector<environments::Kind> kinds;
   std::string environment = environments::kLocal;
   std::string environment_source = "the default";
@@ -124,6 +132,9 @@ struct Loaded {
   std::optional<std::string> bucket;
 
   Node NodeOf(const Source& source) { return {source.json, source.file, problems}; }
+  // Whether the text of some script has a hook on `name`, or a call of it.
+  bool IsHookedByScript(const std::string& name) const;
+  bool IsCalledByScript(const std::string& name) const;
   // From the settings' `env`, or else from this process's.
   std::string Variable(const std::string& name) const;
   // The value of a top-level key in the best-ranked layer that sets it; null if none does.
@@ -183,6 +194,8 @@ std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& load
 std::vector<fs::path> GuardFiles(const Loaded& loaded);
 
 Mod SettingsMod(const Loaded& loaded);
+// It raises plugin.register for each plugin.
+Mod PluginsMod(const Loaded& loaded);
 Mod CommandsMod(const Loaded& loaded);
 // The commands, the skills and the files of instructions, for `check`. It blocks.
 void ListCommands(const Loaded& loaded, std::vector<ActiveEntry>& active);

@@ -14,22 +14,35 @@ namespace {
 
 using remote::Use;
 
+constexpr const char* kNoSuchNoun =
+    "belongs to a noun that modrail lacks and no mod here adds, so ";
+
+std::string FlawOfHook(const std::string& event, bool may_be_added) {
+  // A script is told of the files that it watches, though the bus has no such event.
+  if (remote::IsNeverRaised(event) && event != "classic.FileChanged")
+    return Concat(event, " ", remote::kNeverRaised);
+  if (remote::IsCallOnScreen(event))
+    return Concat(event, " is raised only by a mod's call, since there is no screen");
+  if (remote::IsOfAddedNoun(event) && !may_be_added)
+    return Concat(event, " ", kNoSuchNoun, "this hook never runs");
+  return "";
+}
+
+std::string FlawOfCall(const std::string& method, bool may_be_added) {
+  const remote::Support support = remote::SupportOf(method);
+  if (support == remote::Support::kServed || (support == remote::Support::kOfMod && may_be_added))
+    return "";
+  return Concat("$.", method,
+                support == remote::Support::kNeedsScreen
+                    ? " does nothing without a screen"
+                    : " is a call that modrail lacks, so it fails");
+}
+
 // Empty if there is nothing to say.
-std::string FlawOfUse(const Use& use) {
+std::string FlawOfUse(const Use& use, bool may_be_added) {
   const std::string& name = use.names[0];
-  if (use.kind == Use::Kind::kEvent) {
-    // A script is told of the files that it watches, though the bus has no such event.
-    const bool is_lacking = remote::IsNeverRaised(name) && name != "classic.FileChanged";
-    return is_lacking ? Concat(name, " ", remote::kNeverRaised) : "";
-  }
-  if (use.kind == Use::Kind::kCall) {
-    const remote::Support support = remote::SupportOf(name);
-    if (support == remote::Support::kServed) return "";
-    return Concat("$.", name,
-                  support == remote::Support::kMissing
-                      ? " is a call that modrail lacks, so it fails"
-                      : " does nothing without a screen");
-  }
+  if (use.kind == Use::Kind::kEvent) return FlawOfHook(name, may_be_added);
+  if (use.kind == Use::Kind::kCall) return FlawOfCall(name, may_be_added);
   // A slip in a matcher is reported with its cure when the mod registers.
   const bool is_matcher = use.kind == Use::Kind::kMatchedTools;
   if (!std::ranges::all_of(use.names, LacksTool) || (is_matcher && MisspeltTool(name))) return "";
@@ -37,26 +50,44 @@ std::string FlawOfUse(const Use& use) {
                 is_matcher ? "this hook never runs" : "the call fails");
 }
 
-}  // namespace
+// Empty if there is nothing to note.
+std::string NoteOnUse(const Use& use) {
+  if (use.kind == Use::Kind::kComputedCall) return "a call with a computed name was not checked";
+  const std::string& name = use.names[0];
+  const bool has_more_in_claude_code =
+      name == HttpFetch::kName || name == SettingsRead::kName || name == McpConnect::kName;
+  return use.kind == Use::Kind::kEvent && has_more_in_claude_code
+             ? name + " is raised for the calls of mods, and not for what modrail does itself"
+             : "";
+}
 
-void CheckUses(Loaded& loaded, const ModFile& file) {
-  if (!remote::IsScript(file)) return;
-  const auto uses = remote::FindUses(file.path);
+std::vector<Use> ReadUses(Loaded& loaded, const ModFile& file) {
+  auto uses = remote::FindUses(file.path);
   if (!uses) {
     loaded.problems.push_back({file.path, "", Problem::Level::kWarning,
                                "its calls were not checked: " + uses.error().message});
-    return;
+    return {};
   }
+  ScriptUses& own = loaded.script_uses[file.name];
+  for (const Use& use : uses.value()) {
+    if (use.kind == Use::Kind::kCall) own.calls.insert(use.names[0]);
+    if (use.kind == Use::Kind::kEvent && std::ranges::count(own.events, use.names[0]) == 0)
+      own.events.push_back(use.names[0]);
+  }
+  return std::move(uses).value();
+}
+
+void ReportUses(Loaded& loaded, const std::vector<Use>& uses) {
+  const bool may_be_added = loaded.IsHookedByScript(std::string(EngineCreate::kName)) ||
+                            loaded.IsHookedByScript(std::string(MethodRun::kName));
   // A file has one warning for each flaw, with all its lines.
   std::map<std::pair<fs::path, std::string>, std::size_t> reported;
-  for (const Use& use : uses.value()) {
-    if (use.kind == Use::Kind::kComputedCall) {
-      loaded.switched_off.push_back(
-          {"note", Concat("line ", use.line, ": a call with a computed name was not checked"),
-           use.file});
+  for (const Use& use : uses) {
+    if (const std::string note = NoteOnUse(use); !note.empty()) {
+      loaded.switched_off.push_back({"note", Concat("line ", use.line, ": ", note), use.file});
       continue;
     }
-    const std::string flaw = FlawOfUse(use);
+    const std::string flaw = FlawOfUse(use, may_be_added);
     if (flaw.empty()) {
       if (use.kind == Use::Kind::kMatchedTools)
         NoteLackingTools(loaded, use.names, use.file, Concat("line ", use.line));
@@ -71,6 +102,27 @@ void CheckUses(Loaded& loaded, const ModFile& file) {
       loaded.problems[earlier->second].path += Concat(", ", use.line);
     }
   }
+}
+
+}  // namespace
+
+bool Loaded::IsHookedByScript(const std::string& name) const {
+  return std::ranges::any_of(script_uses, [&](const auto& each) {
+    return std::ranges::count(each.second.events, name) != 0;
+  });
+}
+
+bool Loaded::IsCalledByScript(const std::string& name) const {
+  return std::ranges::any_of(script_uses,
+                             [&](const auto& each) { return each.second.calls.contains(name); });
+}
+
+void CheckUses(Loaded& loaded) {
+  std::vector<std::vector<Use>> of_mods;
+  for (const ModFile& file : loaded.mod_files) {
+    if (remote::IsScript(file)) of_mods.push_back(ReadUses(loaded, file));
+  }
+  for (const std::vector<Use>& uses : of_mods) ReportUses(loaded, uses);
 }
 
 }  // namespace modrail::mods::config

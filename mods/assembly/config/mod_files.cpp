@@ -116,8 +116,8 @@ void ReadModFiles(Loaded& loaded) {
   loaded.mod_files.insert(loaded.mod_files.begin(), named.begin(), named.end());
   SeatModsInTiers(loaded);
   ReadModOptions(loaded);
+  if (loaded.flags.outer_agent.is_null()) CheckUses(loaded);
   for (ModFile& file : loaded.mod_files) {
-    if (loaded.flags.outer_agent.is_null()) CheckUses(loaded, file);
     file.fail_closed = loaded.flags.fail_closed;
     file.cache = loaded.places.cache;
     file.environment.insert(loaded.env.begin(), loaded.env.end());
