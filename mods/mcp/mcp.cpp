@@ -8,6 +8,8 @@
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "mods/common/prompt_parts.hpp"
+#include "mods/common/script_notes.hpp"
+#include "mods/common/server_plugins.hpp"
 #include "mods/mcp/elicitation.hpp"
 #include "mods/mcp/logins.hpp"
 #include "mods/mcp/pool.hpp"
@@ -79,7 +81,7 @@ class Connections {
 
   Task<Feedback> AfterBatch(Host& host, const PostToolBatch& batch, Next<PostToolBatch> next) {
     co_await Refresh(host, PostToolBatch::kName);
-    if (co_await search_->Learn(host, batch)) host.SetTools(tools_).value();
+    if (co_await search_->Learn(host, batch) || search_->IsStale(host)) co_await Arrange(host);
     co_return co_await next(batch);
   }
 
@@ -122,9 +124,11 @@ class Connections {
   Task<PromptSubmit::Answer> Submit(Host& host, const PromptSubmit& event,
                                     Next<PromptSubmit> next) {
     co_await Refresh(host, PromptSubmit::kName);
+    if (search_->IsStale(host)) co_await Arrange(host);
     PromptSubmit::Answer answer = co_await next(event);
+    const bool is_of_another = event.command && !prompts_.contains(event.command->name);
     // The first edition left such a prompt as it was.
-    if (answer.text && !event.command && host.session().edition >= 2)
+    if (answer.text && !is_of_another && host.session().edition >= 2)
       answer = co_await WithServersPrompt(host, connections_, lists_, std::move(answer));
     const auto is_silent = [](const Listing& list) { return list.instructions.empty(); };
     if (answer.drop || std::ranges::all_of(lists_, is_silent)) co_return answer;
@@ -175,7 +179,8 @@ class Connections {
   // A key of `mod`'s own plugin goes before another server's name.
   std::string WholeName(const std::string& mod, const std::string& name) const {
     std::string of_plugin = Concat("plugin:", mod, ":", name);
-    return IndexOf(of_plugin) ? of_plugin : name;
+    const std::optional<std::size_t> index = IndexOf(of_plugin);
+    return index && connections_[*index]->server().plugin == mod ? of_plugin : name;
   }
 
   Task<Result<Json>> FindChanges(std::string_view event) const {
@@ -194,6 +199,7 @@ class Connections {
 
   // Lists the tools of all servers at an opening, and later those of a server that changed them.
   Task<> Refresh(Host& host, std::string_view event) {
+    if (connections_.empty()) co_return;
     const Effect look{"mcp.changes", connections_.size(), true,
                       std::bind_front(&Connections::FindChanges, this, event)};
     const Json changed = (co_await host.Perform(look)).value();
@@ -211,10 +217,35 @@ class Connections {
       if (listed[i]) Take(host, event, i, *listed[i]);
     }
     NameTools(host, event);
-    if (auto search = co_await search_->Arrange(host, candidates_))
-      tools_.push_back(std::move(*search));
-    std::ranges::move(ResourceTools(connections_, lists_), std::back_inserter(tools_));
-    host.SetTools(tools_).value();
+    NotePlugins(host.session());
+    if (host.session().edition >= 2) ListPrompts(host);
+    co_await Arrange(host);
+  }
+
+  Task<> Arrange(Host& host) {
+    std::optional<Tool> search = co_await search_->Arrange(host, candidates_);
+    std::vector<Tool> tools = tools_;
+    for (Tool& tool : tools) tool.is_deferred = search_->Waits(tool.name);
+    if (search) tools.push_back(std::move(*search));
+    std::ranges::move(ResourceTools(host.session(), connections_, lists_),
+                      std::back_inserter(tools));
+    host.SetTools(std::move(tools)).value();
+  }
+
+  void NotePlugins(const SessionInfo& session) const {
+    auto& plugins = session.Shared<ServerPlugins>()->by_session_and_tool[session.id];
+    plugins.clear();
+    for (const auto& [place, name] : names_) {
+      if (const std::string& plugin = connections_[place.first]->server().plugin; !plugin.empty())
+        plugins[name] = plugin;
+    }
+  }
+
+  void ListPrompts(Host& host) {
+    std::vector<CommandDefinition> commands = CommandsOfPrompts(connections_, lists_);
+    prompts_.clear();
+    for (const CommandDefinition& command : commands) prompts_.insert(command.name);
+    host.SetPromptCommands(std::move(commands));
   }
 
   void Take(Host& host, std::string_view event, std::size_t index, const Result<Json>& listed) {
@@ -287,6 +318,7 @@ class Connections {
   std::vector<ToolSearch::Candidate> candidates_;
   std::shared_ptr<ToolSearch> search_ = std::make_shared<ToolSearch>();
   std::set<std::string> need_a_person_;
+  std::set<std::string> prompts_;  // As commands.
   // The tools' names in the session, by their server's index and their own names.
   std::map<std::pair<std::size_t, std::string>, std::string> names_;
   Mutex opening_;
@@ -296,22 +328,26 @@ class Connections {
 }  // namespace
 
 Mod MakeMod(std::vector<Server> servers) {
-  return {"mcp", [servers = std::move(servers)](Registrar& on, const Json&) {
-            if (servers.empty()) return;
-            const auto all = std::make_shared<Connections>(on.session(), servers);
-            on.Event<SessionOpen>(std::bind_front(&Connections::Open, all));
-            on.Event<PromptSubmit>(std::bind_front(&Connections::Submit, all));
-            OnAssembly(on, std::bind_front(&Connections::Assemble, all));
-            on.Event<ToolCheck>(std::bind_front(&Connections::Check, all));
-            on.Event<PostToolBatch>(std::bind_front(&Connections::AfterBatch, all));
-            on.Event<ToolOffer>(std::bind_front(&Connections::Offer, all));
-            if (std::ranges::any_of(servers, [](const Server& each) { return !each.url.empty(); }))
-              on.Event<ToolOutput>(std::bind_front(MaskLogins, servers[0].logins_file));
-            on.ForgetStateAtClear(kToldKey);
-            on.Event<SessionClose>(std::bind_front(&Connections::End, all));
-            on.Event<McpConnect>(std::bind_front(&Connections::Connect, all));
-            on.Event<McpCall>(std::bind_front(&Connections::NameCall, all));
-          }};
+  return {
+      "mcp", [servers = std::move(servers)](Registrar& on, const Json&) {
+        // Without servers, there is only the search for the tools that a script defers.
+        if (servers.empty() && (on.session().edition < 2 ||
+                                !on.session().Shared<ScriptNotes>()->IsHooked(ToolDescribe::kName)))
+          return;
+        const auto all = std::make_shared<Connections>(on.session(), servers);
+        on.Event<SessionOpen>(std::bind_front(&Connections::Open, all));
+        on.Event<PromptSubmit>(std::bind_front(&Connections::Submit, all));
+        OnAssembly(on, std::bind_front(&Connections::Assemble, all));
+        on.Event<ToolCheck>(std::bind_front(&Connections::Check, all));
+        on.Event<PostToolBatch>(std::bind_front(&Connections::AfterBatch, all));
+        on.Event<ToolOffer>(std::bind_front(&Connections::Offer, all));
+        if (std::ranges::any_of(servers, [](const Server& each) { return !each.url.empty(); }))
+          on.Event<ToolOutput>(std::bind_front(MaskLogins, servers[0].logins_file));
+        on.ForgetStateAtClear(kToldKey);
+        on.Event<SessionClose>(std::bind_front(&Connections::End, all));
+        on.Event<McpConnect>(std::bind_front(&Connections::Connect, all));
+        on.Event<McpCall>(std::bind_front(&Connections::NameCall, all));
+      }};
 }
 
 }  // namespace modrail::mods::mcp

@@ -8,13 +8,20 @@
 namespace modrail::mods::mcp {
 namespace {
 
-std::string UsageOfPrompt(const std::string& server, const Json& prompt) {
-  std::string usage = "/" + rules::ToolName(server, StringMember(prompt, "name"));
+constexpr std::size_t kPromptDescriptionBytesMax = 200;
+
+// With a space before each.
+std::string HintOfPrompt(const Json& prompt) {
+  std::string hint;
   for (const Json& argument : Member(prompt, "arguments")) {
     const std::string& name = StringMember(argument, "name");
-    usage += Member(argument, "required") == true ? " " + name : " [" + name + "]";
+    hint += Member(argument, "required") == true ? " " + name : " [" + name + "]";
   }
-  return usage;
+  return hint;
+}
+
+std::string UsageOfPrompt(const std::string& server, const Json& prompt) {
+  return Concat("/", rules::ToolName(server, StringMember(prompt, "name")), HintOfPrompt(prompt));
 }
 
 // Each argument takes a word or a quoted text, and the last one all that is left.
@@ -51,7 +58,7 @@ Task<Result<Json>> GetPrompt(Connection& connection, const Json& request) {
             parts.content, [](const Content& part) { return std::holds_alternative<Image>(part); }))
       text += "[Left out: an image]";
   }
-  co_return Json(text);
+  co_return Json{{"text", std::move(text)}, {"contentOrigin", connection.server().content_origin}};
 }
 
 Task<PromptSubmit::Answer> AddPrompt(Host& host, Connection& connection, const Json& prompt,
@@ -69,11 +76,29 @@ Task<PromptSubmit::Answer> AddPrompt(Host& host, Connection& connection, const J
   if (!text)
     co_return PromptSubmit::Drop(Concat("MCP server ", server, ": ", text.error().message));
   answer.context.push_back(Concat("The user's command stands for this prompt of the MCP server ",
-                                  server, ":\n\n", text.value().get<std::string>()));
+                                  server, ":\n\n", StringMember(text.value(), "text")));
   co_return answer;
 }
 
 }  // namespace
+
+std::vector<CommandDefinition> CommandsOfPrompts(
+    const std::vector<std::shared_ptr<Connection>>& connections,
+    const std::vector<Listing>& lists) {
+  std::vector<CommandDefinition> commands;
+  for (std::size_t i = 0; i < connections.size(); ++i) {
+    for (const Json& prompt : lists[i].prompts) {
+      CommandDefinition& command = commands.emplace_back(CommandDefinition{
+          .name = rules::ToolName(connections[i]->server().name, StringMember(prompt, "name")),
+          .description =
+              Abbreviate(StringMember(prompt, "description"), kPromptDescriptionBytesMax),
+          .source = "mcp"});
+      if (const std::string hint = HintOfPrompt(prompt); !hint.empty())
+        command.argument_hint = hint.substr(1);
+    }
+  }
+  return commands;
+}
 
 Task<PromptSubmit::Answer> WithServersPrompt(
     Host& host, const std::vector<std::shared_ptr<Connection>>& connections,

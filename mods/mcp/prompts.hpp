@@ -14,4 +14,8 @@ Task<PromptSubmit::Answer> WithServersPrompt(
     Host& host, const std::vector<std::shared_ptr<Connection>>& connections,
     const std::vector<Listing>& lists, PromptSubmit::Answer answer);
 
+// The servers' prompts, as slash commands.
+std::vector<CommandDefinition> CommandsOfPrompts(
+    const std::vector<std::shared_ptr<Connection>>& connections, const std::vector<Listing>& lists);
+
 }  // namespace modrail::mods::mcp

@@ -6,6 +6,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/mcp/elicitation.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::mcp {
 namespace {
@@ -87,10 +88,14 @@ Task<ToolResult> ReadResource(const Holders& holders, Host& host, const ToolInvo
 
 }  // namespace
 
-std::vector<Tool> ResourceTools(const Holders& connections, const std::vector<Listing>& lists) {
+std::vector<Tool> ResourceTools(const SessionInfo& session, const Holders& connections,
+                                const std::vector<Listing>& lists) {
   Holders holders;
   for (std::size_t i = 0; i < connections.size(); ++i) {
-    if (lists[i].has_resources) holders.push_back(connections[i]);
+    // An agent that is kept from all tools of a server is kept from its resources too.
+    if (lists[i].has_resources &&
+        !session.roster->Disallows(rules::ToolName(connections[i]->server().name, "-")))
+      holders.push_back(connections[i]);
   }
   if (holders.empty()) return {};
   return {

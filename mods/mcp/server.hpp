@@ -26,8 +26,9 @@ struct OAuthOptions {
 struct Server {
   std::string name;
   std::string file;
-  Command command;  // For stdio,
-  std::string url;  // or else streamable HTTP.
+  std::string plugin;  // Empty unless it is one's.
+  Command command;     // For stdio,
+  std::string url;     // or else streamable HTTP.
   Variables headers;
   Command headers_helper;  // It prints more of them, if it has arguments.
   std::optional<OAuthOptions> oauth;

@@ -12,7 +12,7 @@
 namespace modrail::mods::mcp {
 namespace {
 
-// The engine offers tools in the order of their names, so this one comes before "mcp__".
+// The engine offers the deferred tools last, so this one comes before them.
 constexpr const char* kSearchTool = "ToolSearch";
 constexpr const char* kLoadedKey = "loaded";
 constexpr std::string_view kSelect = "select:";
@@ -68,12 +68,17 @@ void AddFound(const ToolReply& reply, std::set<std::string>& names) {
 
 std::string SearchDescription(const std::map<std::string, ToolSearch::Candidate>& waiting) {
   std::map<std::string, int> counts;
-  for (const auto& [name, tool] : waiting) ++counts[tool.server];
+  std::string others;
+  for (const auto& [name, tool] : waiting) {
+    if (tool.server.empty()) others += Concat(others.empty() ? "" : ", ", name);
+    if (!tool.server.empty()) ++counts[tool.server];
+  }
   std::string text =
-      "Finds and loads tools of MCP servers, which are too many to show at once. Search before you "
+      "Finds and loads tools that are not shown at once. Search before you "
       "conclude that there is no tool for a job. The query is a few keywords, or "
-      "\"select:NAME,NAME\" for tools whose names you know. The servers, with their numbers of "
-      "tools:";
+      "\"select:NAME,NAME\" for tools whose names you know.";
+  if (!others.empty()) text += Concat(" These wait to be loaded: ", others, ".");
+  if (!counts.empty()) text += " The MCP servers, with their numbers of tools:";
   for (const auto& [server, count] : counts) text += Concat("\n", server, ": ", count);
   return text;
 }
@@ -86,8 +91,16 @@ Task<std::optional<Tool>> ToolSearch::Arrange(Host& host,
                                            &Candidate::loads_on_demand) > kToolsAtOnceMax;
   waiting_.clear();
   usable_.clear();
+  const Roster& roster = *host.session().roster;
+  deferrals_ = roster.Deferrals();
   for (const Candidate& each : candidates) {
-    if (each.loads_on_demand.value_or(are_many)) waiting_.emplace(each.name, each);
+    const auto wish = deferrals_.find(each.name);
+    if (wish != deferrals_.end() ? wish->second : each.loads_on_demand.value_or(are_many))
+      waiting_.emplace(each.name, each);
+  }
+  for (const auto& [name, waits] : deferrals_) {
+    if (waits && name != kSearchTool && roster.FindTool(name))
+      waiting_.emplace(name, Candidate{name, "", roster.DescriptionOf(name)});
   }
   if (waiting_.empty()) co_return std::nullopt;
   const StateValue loaded = (co_await host.GetState(kLoadedKey)).value();

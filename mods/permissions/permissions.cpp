@@ -6,6 +6,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "mods/common/server_plugins.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
@@ -33,8 +34,10 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
 
 // Whoever has enabled a plugin lets its mod start the plugin's server, and so also call it.
 bool IsToOwnServer(const Host& host, const ToolCheck& call) {
-  return host.session().edition >= 2 && call.requested_by && !call.hook &&
-         call.tool.starts_with(Concat("mcp__plugin_", *call.requested_by, "_"));
+  const SessionInfo& session = host.session();
+  if (session.edition < 2 || !call.requested_by || call.hook) return false;
+  const auto& plugins = session.Shared<ServerPlugins>()->by_session_and_tool[session.id];
+  return plugins.contains(call.tool) && plugins.at(call.tool) == *call.requested_by;
 }
 
 Json UpdateOfMode(rules::Mode mode) { return {{"type", "setMode"}, {"mode", NameOf(mode)}}; }

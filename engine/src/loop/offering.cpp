@@ -58,6 +58,22 @@ Task<> AskForPool(kernel::Scope scope) {
   }
 }
 
+// Whoever keeps those back then knows whether the means to load them is offered. Gives the place of
+// the first.
+std::size_t PutDeferredLast(const Wiring& wiring, std::vector<ToolDefinition>& tools) {
+  std::vector<ToolDefinition> shown;
+  std::vector<ToolDefinition> deferred;
+  for (ToolDefinition& tool : tools) {
+    const auto wish = wiring.prompt.deferrals.find(tool.name);
+    const bool waits = wiring.FindTool(tool.name)->tool.is_deferred ||
+                       (wish != wiring.prompt.deferrals.end() && wish->second);
+    (waits ? deferred : shown).push_back(std::move(tool));
+  }
+  tools = std::move(shown);
+  std::ranges::move(deferred, std::back_inserter(tools));
+  return tools.size() - deferred.size();
+}
+
 }  // namespace
 
 bool AreToolsStale(const Leg& leg) {
@@ -70,23 +86,26 @@ Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
   Wiring& wiring = WiringOf(scope);
   if (leg.IsAskedFor(ToolList::kName)) co_await AskForPool(scope);
   wiring.tools_changed = false;
+  std::vector<ToolDefinition> tools = wiring.ToolDefinitions();
+  const std::size_t first_deferred = PutDeferredLast(wiring, tools);
   const std::int64_t version = InvalidationsOf(leg.state(), ToolDescribe::kName);
   if (std::exchange(wiring.prompt.described_version, version) != version) {
     wiring.prompt.descriptions.clear();
     wiring.prompt.deferrals.clear();
   }
   std::vector<ToolDefinition> offered;
-  for (ToolDefinition& tool : wiring.ToolDefinitions()) {
+  for (std::size_t index = 0; ToolDefinition & tool : tools) {
+    const bool waits = index++ >= first_deferred;
     const auto registered = wiring.FindTool(tool.name);
     if (!registered || !leg.MayUse(registered->tool)) continue;
     const bool is_offered =
         (co_await kernel::Ask(scope.Extended("/offer:" + tool.name), ToolOffer{tool.name}))
             .answer.is_offered;
-    const bool waits = registered->tool.is_deferred;
     if ((is_offered || waits) && Rewords(leg, ToolDescribe::kName))
       tool.description = co_await WordsForTool(scope, *registered);
     if (is_offered) offered.push_back(std::move(tool));
   }
+  std::ranges::sort(offered, {}, &ToolDefinition::name);
   co_return offered;
 }
 

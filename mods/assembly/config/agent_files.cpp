@@ -6,6 +6,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/markdown.hpp"
 #include "mods/permissions/permissions.hpp"
+#include "rules/tool_names.hpp"
 
 namespace modrail::mods::config {
 namespace {
@@ -239,6 +240,10 @@ void ReadMainAgent(Loaded& loaded) {
   const AgentDefinition& agent = file->definition;
   if (agent.has_worktree) return report("the isolation of that agent holds only for a subagent");
   loaded.hooks.main_agent = agent.name;
+  for (mcp::Server& server : loaded.servers) {
+    for (const std::string& tools : agent.disallowed_tools)
+      server.is_denied |= rules::FitsWildcard(tools, rules::ToolName(server.name, "-"));
+  }
   if (agent.max_turns) node.Warn("its maxTurns holds only for a subagent; use --max-turns");
   const std::optional<std::string> model = ModelOfMainAgent(loaded, agent);
   if (model) loaded.Distrust(file->layer, file->file, "the session's model");

@@ -227,8 +227,7 @@ void Configuration::Examine(std::vector<ActiveEntry>& active,
         config::ExamineCommand(loaded, command, plugin, active, problems);
     }
     for (const mcp::Server& server : loaded.servers) {
-      if (server.name.starts_with(Concat("plugin_", plugin.name, "_")))
-        config::ExamineServer(loaded, server, active, problems);
+      if (server.plugin == plugin.name) config::ExamineServer(loaded, server, active, problems);
     }
   }
   config::ListSubfolders(loaded, active);

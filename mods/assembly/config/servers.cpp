@@ -196,6 +196,7 @@ class ServerReader {
       std::optional<mcp::Server> server = ServerFrom(loaded_, entry, plugin);
       if (!server) continue;
       server->name = plugin != nullptr ? Concat("plugin_", plugin->name, "_", key) : key;
+      if (plugin != nullptr) server->plugin = plugin->name;
       server->is_denied = DeniesAllTools(loaded_.policy, server->name);
       std::erase_if(loaded_.servers,
                     [&](const mcp::Server& other) { return other.name == server->name; });
