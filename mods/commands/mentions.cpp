@@ -58,8 +58,7 @@ Task<Result<FileInfo>> FindMentioned(Host& host, std::string& path) {
   co_return co_await host.Request(look);
 }
 
-Task<std::string> NoteOnMention(Host& host, std::string mention, std::string path, bool is_folder) {
-  const Json input = is_folder ? Json{{"pattern", "*"}, {"path", path}} : Json{{"file_path", path}};
+Task<std::string> NoteOnMention(Host& host, std::string mention, Json input, bool is_folder) {
   const ToolOutcome outcome = co_await host.CallTool(is_folder ? "Glob" : "Read", input);
   const std::string start = Concat("The user named @", mention);
   if (!outcome.ok())
@@ -72,17 +71,33 @@ Task<std::string> NoteOnMention(Host& host, std::string mention, std::string pat
 }
 
 // Mods may have another file read, or none, and may add notes.
-Task<std::vector<std::string>> NotesOnFile(Host& host, std::string mention) {
-  const std::string path =
-      mention.starts_with("~/") ? mention : (host.cwd() / mention).lexically_normal().string();
-  auto file = co_await host.Request(PromptMention{.mention = mention, .path = path});
+Task<std::vector<std::string>> NotesOnFile(Host& host, std::string path, PromptMention lines) {
+  const std::string mention = lines.mention = path + lines.mention;
+  lines.path = path.starts_with("~/") ? path : (host.cwd() / path).lexically_normal().string();
+  auto file = co_await host.Request(std::move(lines));
   if (!file) co_return std::vector<std::string>();
   std::vector<std::string> notes = std::move(file.value().context);
-  if (const auto& chosen = file.value().path) {
-    std::string note = co_await NoteOnMention(host, mention, *chosen, false);
-    notes.insert(notes.begin(), std::move(note));
-  }
+  if (!file.value().path) co_return notes;
+  Json input{{"file_path", *file.value().path}};
+  if (file.value().offset) input["offset"] = *file.value().offset;
+  if (file.value().limit) input["limit"] = *file.value().limit;
+  std::string note = co_await NoteOnMention(host, mention, std::move(input), false);
+  notes.insert(notes.begin(), std::move(note));
   co_return notes;
+}
+
+// Takes an ending such as "#L10-20" from `path`, and gives it as a mention with those lines.
+PromptMention TakeLines(std::string& path) {
+  static const RE2 with_lines(R"((.+)(#L([1-9]\d{0,8})(?:-L?(\d{1,9}))?)[.,;:!?)']*)");
+  PromptMention lines;
+  std::string file;
+  std::int64_t first = 0;
+  std::string last;
+  if (!RE2::FullMatch(path, with_lines, &file, &lines.mention, &first, &last)) return {};
+  path = std::move(file);
+  lines.offset = first;
+  lines.limit = last.empty() ? 1 : std::max<std::int64_t>(std::stoll(last) - first + 1, 1);
+  return lines;
 }
 
 }  // namespace
@@ -99,15 +114,20 @@ Task<std::vector<std::string>> AttachMentions(Host& host, std::string text) {
   std::set<std::string> attached{"/"};  // In JavaScript, @/ stands for a project's sources.
   std::size_t bytes = 0;
   for (std::string& path : paths) {
+    PromptMention lines = TakeLines(path);
     const Result<FileInfo> found = co_await FindMentioned(host, path);
-    if (!found || found.value().kind == FileKind::kOther || !attached.insert(path).second) continue;
+    if (!found || found.value().kind == FileKind::kOther ||
+        !attached.insert(path + lines.mention).second)
+      continue;
     const std::size_t before = notes.size();
     if (bytes >= kAttachedBytesMax) {
       notes.push_back(Concat("The user named @", path, ", for which there was no room here."));
     } else if (found.value().kind == FileKind::kDir) {
-      notes.push_back(co_await NoteOnMention(host, path, path, true));
+      const Json everything{{"pattern", "*"}, {"path", path}};
+      notes.push_back(co_await NoteOnMention(host, path, everything, true));
     } else {
-      std::ranges::move(co_await NotesOnFile(host, path), std::back_inserter(notes));
+      std::ranges::move(co_await NotesOnFile(host, path, std::move(lines)),
+                        std::back_inserter(notes));
     }
     for (const std::string& note : std::span(notes).subspan(before)) bytes += note.size();
   }

@@ -9,6 +9,7 @@ namespace modrail::mods {
 // SessionInfo::Shared; without that mod there is no such point.
 struct CompactionPoint {
   std::optional<std::int64_t> percent;
+  bool is_off = false;  // A mod has set the row `autoCompact` to false.
 };
 
 }  // namespace modrail::mods

@@ -78,7 +78,9 @@ std::string Preview(const NewResult& result) {
                 "\" and offset ", start.size(), ".]");
 }
 
-std::optional<ContextCheck::Answer> Check(Options options, const ContextCheck& event) {
+std::optional<ContextCheck::Answer> Check(Options options,
+                                          const std::shared_ptr<CompactionPoint>& point,
+                                          const ContextCheck& event) {
   if (event.window_tokens)
     options.window_tokens =
         std::min(*event.window_tokens, options.window_tokens.value_or(*event.window_tokens));
@@ -101,7 +103,8 @@ std::optional<ContextCheck::Answer> Check(Options options, const ContextCheck& e
     tokens -= saved / kBytesPerToken;
   }
   if (event.image_bytes > budget.image_bytes) answer.image_bytes_max = budget.image_bytes;
-  if (budget.compact_at_tokens && tokens >= *budget.compact_at_tokens) answer.compact = true;
+  if (!point->is_off && budget.compact_at_tokens && tokens >= *budget.compact_at_tokens)
+    answer.compact = true;
   return answer == ContextCheck::Answer() ? std::nullopt : std::optional(std::move(answer));
 }
 
@@ -127,7 +130,7 @@ void Register(Registrar& on, const Json& given) {
   on.session().Shared<CompactionPoint>()->percent =
       options.compact_at_percent.value_or(kCompactAtPercent);
   on.ContextWindow(std::bind_front(WindowOf, options));
-  on.Event<ContextCheck>(std::bind_front(Check, options));
+  on.Event<ContextCheck>(std::bind_front(Check, options, on.session().Shared<CompactionPoint>()));
   on.Tool({.name = "ReadResult",
            .description = "Reads one part of a tool's result that was too large to be shown whole.",
            .input_schema =

@@ -103,6 +103,8 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
 
   void Listen(Json message);
   void Warn(const std::string& text);
+  bool IsHeardByHook(const std::string& method) const;
+  bool HasFrame(const Json& frame) const;
   std::optional<Json> AnswerAtOnce(const Json& message);
   void NoteProgram(const SharedVisit& visit, const std::string& method, const Json& arguments,
                    const Json& value);

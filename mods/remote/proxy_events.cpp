@@ -85,8 +85,10 @@ Task<> Proxy::UpdateTranscript(Host& host) {
 bool Proxy::Hears(const Host& host, const JsonEvent& event, const Selection& selection) {
   if (!IsOfGuest(host)) return true;
   if (event.name == TurnComplete::kName) ended_guests_.insert(host.session().id);
-  if (event.name == PromptCompose::kName) return selection.names_agent();
-  return event.name != SessionOpen::kName && event.name != SessionClose::kName;
+  if (event.name == PromptCompose::kName || event.name == PromptSectionText::kName)
+    return selection.names_agent();
+  return event.name != EngineCreate::kName && event.name != SessionOpen::kName &&
+         event.name != SessionClose::kName;
 }
 
 Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
@@ -101,9 +103,10 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
     passage.AddToShown(co_await ClassicFields(host));
   if (event.name == SessionAppend::kName && session_.edition >= 2)
     passage.AddToShown(co_await OriginOfRow(host, event.fields));
-  if (!selections_[index].Selects(host, event, passage.shown())) co_return co_await next(event);
+  if (!passage.IsForMod() || !selections_[index].Selects(host, event, passage.shown()))
+    co_return co_await next(event);
   Json params{{"handler", index},
-              {"event", event.name},
+              {"event", passage.name()},
               {"e", passage.shown()},
               {"origin", {{"plugin", host.origin()}, {"tier", ToJson(TierOfOrigin(host))}}},
               {"budgetMs", session_.handler_budget.count()}};
@@ -113,7 +116,8 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
                        {"message", failure->message}};
   co_await EnsureRunning();
   visit->next = next;
-  if (event.name == SessionOpen::kName) visit->memory = &memories_.emplace_back(Memory{params});
+  if (event.name == SessionOpen::kName || event.name == EngineCreate::kName)
+    visit->memory = &memories_.emplace_back(Memory{params});
   const Json answer = co_await Conduct(visit, "handle", std::move(params));
   if (event.name.starts_with("classic.") && session_.edition >= 2)
     co_await HeedAnswer(host, answer);
@@ -251,6 +255,10 @@ void Proxy::Dismiss(const SharedVisit& visit) {
   if (finished_.size() <= kFinishedFramesMax) return;
   const std::int64_t oldest = finished_.front();
   finished_.pop_front();
+  // It may be in a loop that nobody awaits.
+  if (const auto found = visits_.find(oldest);
+      found != visits_.end() && !AllDone(found->second->calls))
+    return finished_.push_back(oldest);
   const auto is_read_there = [oldest](const auto& each) { return each.second->frame == oldest; };
   if (std::ranges::none_of(programs_, is_read_there)) visits_.erase(oldest);
 }

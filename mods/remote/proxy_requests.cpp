@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/common/script_notes.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/proxy_visit.hpp"
 #include "mods/remote/shown_trace.hpp"
@@ -69,6 +70,15 @@ void Proxy::Warn(const std::string& text) {
       {{"method", "warn"}, {"params", {{"text", Concat("warning: ", file_.name, ": ", text)}}}});
 }
 
+bool Proxy::IsHeardByHook(const std::string& method) const {
+  return session_.edition >= 2 && IsCallOnScreen(method) &&
+         session_.Shared<ScriptNotes>()->IsHooked(method);
+}
+
+bool Proxy::HasFrame(const Json& frame) const {
+  return frame.is_number_integer() && visits_.contains(frame);
+}
+
 // Gives the response to a message that needs no frame, or no waiting.
 std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
   const std::string& method = StringMember(message, "method");
@@ -84,8 +94,9 @@ std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
     return Json{
         {"error",
          {{"code", kNoSuchMethod}, {"message", "the methods are next, call, read and yield"}}}};
-  const auto value = ValueWithoutScreen(StringMember(params, "method"));
-  if (!value) return std::nullopt;
+  const std::string& called = StringMember(params, "method");
+  const auto value = ValueWithoutScreen(called);
+  if (!value || (IsHeardByHook(called) && HasFrame(Member(params, "frame")))) return std::nullopt;
   return ResponseOf(session_.edition < 2 ? Json::object() : *value);
 }
 
@@ -103,6 +114,8 @@ void Proxy::Listen(Json message) {
             Error{ErrorCode::kRefused, "its handler ended long ago; use a timer for later work"}));
   const SharedVisit visit = found->second;
   if (visit->is_halted()) return;
+  // Work that its handler has left running is not over yet.
+  if (std::erase(finished_, visit->frame) != 0) finished_.push_back(visit->frame);
   const std::size_t ordinal = visit->requests++;
   if (!visit->host) {
     const bool known = visit->memory != nullptr && ordinal < visit->memory->responses.size() &&

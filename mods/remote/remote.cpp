@@ -20,6 +20,7 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
   for (std::size_t index = 0; const Selection& selection : proxy->selections()) {
     const auto handle = std::bind_front(&Proxy::Handle, proxy, index++);
     on.Declare(selection.AsListener());
+    selection.Publish(on.session());
     if (selection.pattern().empty()) continue;
     auto registration = on.Pattern(selection.pattern(), selection.BusMatcher(), handle);
     if (selection.catches()) registration.Catch(handle);
