@@ -8,7 +8,9 @@
 #include <set>
 
 #include "modrail/base/text.hpp"
+#include "mods/common/compaction_point.hpp"
 #include "mods/common/row_finder.hpp"
+#include "mods/settings/attribution.hpp"
 #include "platform/files.hpp"
 #include "platform/json_text.hpp"
 
@@ -32,6 +34,17 @@ void MergeSettings(Json& merged, const Json& above) {
   } else {
     merged = above;
   }
+}
+
+Json Merged(const std::vector<File>& files, const std::optional<std::string>& only) {
+  Json merged = Json::object();
+  for (const std::string_view source : kSources) {
+    for (const File& file : files) {
+      if (file.source == source && only.value_or(file.source) == source)
+        MergeSettings(merged, file.json);
+    }
+  }
+  return merged;
 }
 
 std::optional<std::string> WhyNoFit(const Row& row, const Json& value) {
@@ -73,6 +86,49 @@ Result<void> WriteSetting(const fs::path& file, const std::vector<std::string>& 
   return text.Save(file, as_read);
 }
 
+void NoteInFile(std::vector<File>& files, const Row& row, const Json& value) {
+  auto file = std::ranges::find(files, row.file, &File::path);
+  if (file == files.end()) file = files.insert(file, {row.source, row.file, Json::object()});
+  Json* place = &file->json;
+  for (const std::string& key : row.keys) {
+    if (!place->is_object()) *place = Json::object();
+    place = &(*place)[key];
+  }
+  *place = value;
+}
+
+// The model that a mod has set in the place of the session's.
+struct ChosenModel {
+  std::optional<std::string> name;
+};
+
+// It goes by the answer, which a replay has too.
+Task<ConfigSet::Answer> ApplyRow(Host& host, const ConfigSet& change, Next<ConfigSet> next) {
+  ConfigSet::Answer answer = co_await next(change);
+  if (!answer.value) co_return answer;
+  if (change.key == "autoCompact")
+    host.session().Shared<CompactionPoint>()->is_off = *answer.value == false;
+  if (change.key == "model" && answer.value->is_string())
+    host.session().Shared<ChosenModel>()->name = host.ModelFor(*answer.value);
+  co_return answer;
+}
+
+std::string ModelInForce(const Host& host) {
+  return host.session().agent ? host.model()
+                              : host.session().Shared<ChosenModel>()->name.value_or(host.model());
+}
+
+// A step for which a mod above has chosen another model keeps that.
+Task<TurnStep::Answer> UseChosenModel(Host& host, const TurnStep& step, Next<TurnStep> next) {
+  TurnStep changed = step;
+  if (step.model == host.model()) changed.model = ModelInForce(host);
+  return next(changed);
+}
+
+Task<SessionModel::Answer> TellChosenModel(Host& host, const SessionModel&, Next<SessionModel>) {
+  co_return SessionModel::Answer{ModelInForce(host)};
+}
+
 // The settings as they were loaded, with what the session and its subagents have written since.
 class Settings {
  public:
@@ -84,14 +140,7 @@ class Settings {
     if (event.source && std::ranges::count(kSources, *event.source) == 0)
       co_return Error{ErrorCode::kInvalidArgument,
                       "the source is one of user, project, local, flag and policy"};
-    Json merged = Json::object();
-    for (const std::string_view source : kSources) {
-      for (const File& file : setup_->files) {
-        if (file.source == source && event.source.value_or(file.source) == source)
-          MergeSettings(merged, file.json);
-      }
-    }
-    co_return merged;
+    co_return Merged(setup_->files, event.source);
   }
 
   Task<Result<std::vector<ConfigRow>>> List(const ConfigList&, const fs::path&) const {
@@ -111,8 +160,10 @@ class Settings {
     const Row row = *found;
     if (const auto reason = WhyRefused(row, change))
       co_return Error{ErrorCode::kRefused, Concat(change.key, " stays as it is: ", *reason)};
-    const Result<void> written =
-        co_await RunBlocking([&] { return WriteSetting(row.file, row.keys, change.value); });
+    Result<void> written = Ok();
+    if (!row.file.empty())
+      written =
+          co_await RunBlocking([&] { return WriteSetting(row.file, row.keys, change.value); });
     if (!written)
       co_return Error{ErrorCode::kRefused,
                       Concat(row.file.string(), " stays as it is: ", written.error().message)};
@@ -137,15 +188,7 @@ class Settings {
     for (Row& each : changed.rows) {
       if (each.shown.key == row.shown.key) each.shown.value = value;
     }
-    auto file = std::ranges::find(changed.files, row.file, &File::path);
-    if (file == changed.files.end())
-      file = changed.files.insert(file, {row.source, row.file, Json::object()});
-    Json* place = &file->json;
-    for (const std::string& key : row.keys) {
-      if (!place->is_object()) *place = Json::object();
-      place = &(*place)[key];
-    }
-    *place = value;
+    if (!row.file.empty()) NoteInFile(changed.files, row, value);
     setup_ = std::make_shared<const Setup>(std::move(changed));
   }
 
@@ -156,7 +199,7 @@ Task<ConfigList::Answer> DescribeRows(Host& host, const ConfigList& event, Next<
   ConfigList::Answer answer = co_await next(event);
   if (!answer.value) co_return answer;
   for (ConfigRow& row : *answer.value) {
-    if (row.key == "model") row.value = host.model();
+    if (row.key == "model") row.value = ModelInForce(host);
     auto described = co_await host.Request(ConfigDescribe{.key = row.key,
                                                           .label = row.label,
                                                           .description = row.description,
@@ -181,6 +224,13 @@ Mod MakeMod(Setup setup) {
             on.Serve<ConfigList>(std::bind_front(&Settings::List, settings));
             on.Serve<ConfigSet>(std::bind_front(&Settings::Set, settings));
             on.Event<ConfigList>(DescribeRows);
+            if (on.session().edition < 2) return;
+            const Json attribution = Member(Merged(setup->files, std::nullopt), "attribution");
+            if (setup->has_mods || attribution.is_object()) AddAttribution(on, attribution);
+            if (!setup->has_mods) return;
+            on.Event<ConfigSet>(ApplyRow);
+            on.Event<TurnStep>(UseChosenModel);
+            on.Event<SessionModel>(TellChosenModel);
           }};
 }
 

@@ -152,8 +152,11 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   std::vector<Mod> mods = LoadMods(loaded);
   if (loaded.has_memory) mods.push_back(Memory(loaded.memory));
   if (loaded.has_plans) mods.push_back(Plans());
-  if (loaded.output_style != output_style::Setup())
-    mods.push_back(output_style::MakeMod(loaded.output_style));
+  if (loaded.IsHookedByScript(std::string(PluginRegister::kName)))
+    mods.push_back(PluginsMod(loaded));
+  if (loaded.output_style != output_style::Setup() ||
+      loaded.IsCalledByScript(std::string(ConfigSet::kName)))
+    mods.push_back(output_style::MakeMod(loaded.output_style, loaded.other_output_styles));
   if (loaded.has_snapshots)
     mods.push_back(snapshot_taking::MakeMod(
         {SiteFinder(loaded), loaded.places.state, loaded.bucket, HookedPlaces(loaded)}));

@@ -96,6 +96,10 @@ void ReadOutputStyles(Loaded& loaded) {
   for (const StyleFile& each : styles) loaded.output_style_names.push_back(each.style.name);
   const StyleFile* chosen = ChooseStyle(loaded, styles);
   if (chosen != nullptr) loaded.output_style = chosen->style;
+  if (chosen == nullptr || !chosen->is_forced) {
+    loaded.other_output_styles.emplace_back();
+    for (const StyleFile& each : styles) loaded.other_output_styles.push_back(each.style);
+  }
   loaded.output_style.language = loaded.Scalar("language").String().value_or("");
   for (const StyleFile& each : styles) {
     if (&each == chosen || !each.file.empty())

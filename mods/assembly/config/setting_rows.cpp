@@ -104,6 +104,13 @@ Row RowOfPreference(const Loaded& loaded, ConfigRow shown) {
   return row;
 }
 
+// A new value holds until the session is closed.
+Row RowOfOpening(const Loaded& loaded, ConfigRow shown) {
+  shown.provider = "engine";
+  return {.shown = std::move(shown),
+          .lock = loaded.mod_files.empty() ? "only a mod from a file changes it" : ""};
+}
+
 std::vector<Row> OwnRows(const Loaded& loaded) {
   const output_style::Setup& style = loaded.output_style;
   const auto fixed = [](const char* key, const char* label, std::string value) {
@@ -114,22 +121,32 @@ std::vector<Row> OwnRows(const Loaded& loaded) {
                          .provider = "engine"},
                .lock = "only the user changes it"};
   };
-  return {fixed("model", "Model", ""),
-          fixed("permissionMode", "Permission mode", std::string(NameOf(loaded.policy.mode))),
-          RowOfPreference(loaded, {.key = "outputStyle",
-                                   .label = "Output style",
-                                   .kind = "choice",
-                                   .value = style.name.empty() ? "default" : style.name,
-                                   .options = loaded.output_style_names}),
-          RowOfPreference(
-              loaded,
-              {.key = "language", .label = "Language", .kind = "text", .value = style.language})};
+  return {
+      RowOfOpening(
+          loaded,
+          {.key = "autoCompact", .label = "Compact when full", .kind = "boolean", .value = true}),
+      RowOfOpening(loaded, {.key = "model", .label = "Model", .kind = "text", .value = ""}),
+      // Mods read these to choose how they draw.
+      RowOfOpening(loaded, {.key = "theme", .label = "Theme", .kind = "text", .value = "dark"}),
+      RowOfOpening(loaded,
+                   {.key = "verbose", .label = "Verbose", .kind = "boolean", .value = false}),
+      fixed("permissionMode", "Permission mode", std::string(NameOf(loaded.policy.mode))),
+      RowOfPreference(loaded, {.key = "outputStyle",
+                               .label = "Output style",
+                               .kind = "choice",
+                               .value = style.name.empty() ? "default" : style.name,
+                               .options = loaded.output_style_names}),
+      RowOfPreference(
+          loaded,
+          {.key = "language", .label = "Language", .kind = "text", .value = style.language})};
 }
 
 }  // namespace
 
 Mod SettingsMod(const Loaded& loaded) {
-  settings::Setup setup{.rows = OwnRows(loaded)};
+  settings::Setup setup{
+      .rows = OwnRows(loaded),
+      .has_mods = !loaded.mod_files.empty() && loaded.flags.outer_agent.is_null()};
   for (const Source& source : loaded.settings)
     setup.files.push_back({SourceForMods(source), source.file, source.json});
   for (const Plugin& plugin : loaded.plugins) {
