@@ -3,7 +3,8 @@
 import json
 
 from loopback import Loopback, anthropic_reply
-from project import Project, bash, call, until
+from project import bash, call, until
+from window import InWindow
 
 PREAMBLE = """
 const before = (work) => async ($, e, next) => (await work($, e), next(e));
@@ -30,15 +31,17 @@ WAITING = """const waiting = new Map();
   });"""
 STARTING = """on('turn.start', before(($, e) => e.agentId || $.agent.spawn({prompt: 'task-a'})));
   on('turn.complete', before(($, e) => e.agentId && $.state.set('answer', e.answer)));"""
+BYPASS = ["--permission-mode", "bypassPermissions"]
+BEGUN = "until [ -e began ]; do sleep 0.01; done"
 HELD = "echo x >> began; until [ -e now ]; do sleep 0.01; done"
 
 
-def delegate(*tasks):
-    calls = [call("Agent", prompt=task)["tool_calls"][0] for task in tasks]
+def delegate(*tasks, **more):
+    calls = [call("Agent", prompt=task, **more)["tool_calls"][0] for task in tasks]
     return {"tool_calls": calls}
 
 
-class Family(Project):
+class Family(InWindow):
     """`plans` has each agent's replies, by its prompt. After them it says that it is done."""
 
     def setUp(self):
@@ -71,6 +74,15 @@ class Family(Project):
     def told(self):
         return json.dumps(self.server.requests[-1].body["messages"])
 
+    def told_to(self, task):
+        asked = [each.body["messages"] for each in self.server.requests]
+        return json.dumps([each for each in asked if task in json.dumps(each[0])][-1])
+
+    def run_and_replay(self):
+        self.modrail(*self.words, *BYPASS)
+        self.assertEqual(self.records("handler.failed"), [])
+        self.assert_replays()
+
     def approve_and_resume(self):
         self.modrail(*self.words, status=3)
         self.assert_replays()
@@ -79,7 +91,7 @@ class Family(Project):
         self.modrail("resume", "s", "--trust")
 
     def kill_and_resume(self, is_ready=lambda: True):
-        process = self.start(*self.words, "--permission-mode", "bypassPermissions")
+        process = self.start(*self.words, *BYPASS)
         until(lambda: self.exists("began") and is_ready())
         process.kill()
         process.wait()
@@ -164,7 +176,7 @@ class Sharing(Family):
             }));"""
         )
         self.plans = {"task-main": [delegate("task-a"), bash(HELD)], "task-a": []}
-        self.modrail(*self.words, "--permission-mode", "bypassPermissions")
+        self.modrail(*self.words, *BYPASS)
         self.assertIn("mind the cat", self.told())
         self.assert_replays()
 
@@ -200,11 +212,273 @@ class Sharing(Family):
         self.assertNotIn("family_seq", agent)
 
 
+class AtTheTop(Family):
+    def test_a_hook_within_a_subagent_asks_the_session_at_the_top(self):
+        self.mod(
+            """let seen;
+            on('tool.call', {tool: 'Bash'}, before(async ($, e) => {
+              const first = async (agentId) => (await $.session.messages({agentId}))[0].text;
+              const agents = await $.agent.list();
+              const nameOf = (id) => agents.find((each) => each.id === id)?.name;
+              seen = [await $.session.id(), await first(), await first(e.agentId)];
+              seen.push(agents.map((each) => [each.name, nameOf(each.parentId)]));
+            }));
+            atTheEnd(() => seen);"""
+        )
+        self.plans = {"task-main": [delegate("task-a", name="ann")], "task-b": [bash("true")]}
+        self.plans |= {"task-a": [delegate("task-b", name="bob")]}
+        self.run_and_replay()
+        self.assertEqual(
+            self.seen(), [["s", "task-main", "task-b", [["ann", None], ["bob", "ann"]]]]
+        )
+
+    def test_a_note_is_added_once_across_a_suspension(self):
+        self.mod(
+            """on('tool.call', {tool: 'Bash'}, before(($) =>
+              $.session.append({message: {type: 'user', content: 'mind the cat'}})));"""
+        )
+        self.plans = {"task-main": [delegate("task-a")], "task-a": [bash("touch asked")]}
+        self.approve_and_resume()
+        self.assertEqual(self.told().count("mind the cat"), 1)
+        self.assert_replays()
+
+    def test_what_a_subagents_end_leaves_running_goes_on(self):
+        self.mod(
+            """const go = ($) => $.process.run(['sh', '-c', '%s']).then(() => $.fs.write('now', ''));
+            on('turn.complete', before(($, e) => void (e.agentId && go($))));"""
+            % BEGUN
+        )
+        self.plans = {"task-main": [delegate("task-a"), bash(HELD)], "task-a": []}
+        self.run_and_replay()
+
+    def test_the_host_of_a_subagents_hook_serves_after_its_end(self):
+        self.mod(
+            """let kept;
+            on('turn.start', before(($, e) => e.agentId && (kept = $, 0)));
+            atTheEnd(() => kept.fs.exists('mod/m.js'));"""
+        )
+        self.plans = {"task-main": [delegate("task-a")], "task-a": []}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [True])
+
+    def test_the_end_of_one_subagent_starts_the_next_which_has_its_own_tools(self):
+        self.mod(
+            """const next = ['task-b', 'task-c', 'task-d', 'task-e'];
+            on('turn.complete', before(async ($, e) => {
+              const agents = await $.agent.list();
+              if (!e.agentId || agents.some((each) => each.status === 'running')) return;
+              if (next.length) await $.agent.spawn({prompt: next.shift()});
+            }));"""
+        )
+        self.plans = {"task-main": [delegate("task-a", subagent_type="Explore")]}
+        self.plans |= {f"task-{letter}": [] for letter in "abcd"}
+        self.plans["task-e"] = [call("Write", file_path="made", content="x")]
+        self.run_and_replay()
+        self.assertTrue(self.exists("made"))
+
+    def test_the_end_of_one_that_reaches_its_limit_replays(self):
+        self.write(".claude/agents/brief.md", "---\ndescription: B\nmaxTurns: 1\n---\nWork.")
+        self.mod(
+            """on('turn.complete', before(async ($, e) => {
+              if (e.agentId) await $.state.set('end', (await $.agent.list())[0].status);
+            }));"""
+        )
+        self.plans = {"task-main": [delegate("task-a", subagent_type="brief")]}
+        self.plans |= {"task-a": [bash("true")]}
+        self.run_and_replay()
+        self.assertEqual(self.state("end"), ["failed"])
+
+    def test_a_subagents_hook_aborts_the_turn_at_the_top(self):
+        self.mod(
+            """let turnId;
+            on('turn.start', before(($, e) => (turnId ??= e.turnId)));
+            on('turn.complete', before(($) => $.agent.list()));
+            on('tool.call', {tool: 'Bash'}, before(($) => $.turn.abort({turnId})));"""
+        )
+        self.plans = {"task-main": [delegate("task-a")], "task-a": [bash("touch made")]}
+        self.modrail(*self.words, *BYPASS, status=None)
+        self.assertEqual(self.records("run.ended")[0]["status"], "cancelled")
+        self.assertFalse(self.exists("made"))
+        self.assert_replays()
+
+
+class Chance(Family):
+    def test_random_numbers_replay_and_differ_between_openings(self):
+        self.mod("const tag = Math.random(); atTheEnd(() => [tag, Math.random()]);")
+        self.plans = {"task-main": []}
+        self.modrail(*self.words)
+        self.run_and_replay()
+        self.assertEqual(len({number for each in self.seen() for number in each}), 4)
+
+    def test_a_replay_without_a_secret_measures_it_the_same(self):
+        self.environment["ANTHROPIC_API_KEY"] = key = "sk-ant-" + "a1B2c3D4" * 4
+        self.write("key", key)
+        self.mod(
+            """atTheEnd(async ($) => {
+              const {stdout} = await $.process.run(['cat', 'key']);
+              return [stdout, stdout.length];
+            });"""
+        )
+        self.plans = {"task-main": []}
+        self.modrail(*self.words)
+        self.assertEqual(self.seen(), [["[masked]", len(key)]])
+        del self.environment["ANTHROPIC_API_KEY"]
+        self.assert_replays()
+
+
+class AskedByTheModel(Family):
+    def plan(self, *replies):
+        self.plans = {"task-main": [delegate("task-a", run_in_background=True), *replies]}
+
+    def assert_told_once(self):
+        self.assertEqual(self.told().count("<result>task-a is done</result>"), 1)
+        self.assert_replays()
+
+    def test_the_model_goes_on_and_is_told_of_the_end(self):
+        self.plan(bash("touch now"))
+        self.plans["task-a"] = [bash(HELD)]
+        self.modrail(*self.words, *BYPASS)
+        self.assert_told_once()
+
+    def test_it_is_told_after_a_suspension(self):
+        self.plan()
+        self.plans["task-a"] = [bash("touch asked")]
+        self.approve_and_resume()
+        self.assert_told_once()
+
+    def test_it_is_told_after_a_kill(self):
+        self.plan()
+        self.plans["task-a"] = [bash(HELD)]
+        self.kill_and_resume(lambda: len(self.records("step.finished")) == 2)
+        self.assert_told_once()
+
+    def test_a_mod_sends_it_to_the_background_and_sees_the_turn_end_first(self):
+        self.mod(
+            """const seen = [];
+            on('agent.spawn', ($, e, next) => next({...e, background: true, effort: 'low'}));
+            on('prompt.submit', before(($, e) => seen.push(e.origin.kind)));
+            on('classic.Stop', before(($, e) => seen.push(e.background_tasks.length)));
+            on('turn.complete', before(($, e) => e.agentId || $.fs.write('now', '')));
+            atTheEnd(() => seen);"""
+        )
+        self.plans = {"task-main": [delegate("task-a")], "task-a": [bash(HELD)]}
+        self.modrail(*self.words, *BYPASS)
+        self.assertEqual(self.seen()[-1], ["sdk", 1, "task-notification", 0])
+        self.assertEqual(self.records("agent.spawned")[0]["effort"], "low")
+        self.assert_told_once()
+
+
+class InThePromptLoop(Family):
+    def loop(self):
+        window = self.open(*self.words[2:7], *self.words[11:], *BYPASS)
+        window.expect_last(">")
+        return window
+
+    def test_turns_come_and_go_beside_it(self):
+        self.mod(
+            """on('session.start', before(($) => $.command.register({name: 'go', description: 'G'})));
+            on('command.run', {command: 'go'}, async ($) =>
+              (await $.agent.spawn({prompt: 'task-a'}), {text: 'it has begun'}));
+            on('turn.complete', before(($, e) => e.agentId && $.ui.log(e.answer + ' now')));"""
+        )
+        self.plans = {"task-main": [], "task-a": [bash(HELD)]}
+        window = self.loop()
+        window.enter("/go", "it has begun")
+        window.enter("task-main", "task-main is done")
+        until(lambda: len(self.records("run.ended")) == 2)
+        self.write("now", "")
+        window.expect("task-a is done now")
+        self.leave(window)
+        self.assert_replays()
+
+    def test_the_models_subagent_begins_a_turn_with_its_end(self):
+        self.plans = {"task-main": [delegate("task-a", run_in_background=True)]}
+        self.plans |= {"task-a": [bash(HELD)]}
+        window = self.loop()
+        window.enter("task-main", "task-main is done")
+        until(lambda: self.records("run.ended"))
+        self.write("now", "")
+        window.expect("task-main is done", 2)
+        self.assertIn("<result>task-a is done", self.told())
+        window.expect_last(">")
+        self.leave(window)
+        self.assert_replays()
+
+    def test_leaving_cancels_one_that_a_mod_has_started_before_any_turn(self):
+        self.mod(
+            """on('session.start', before(($) => $.agent.spawn({prompt: 'task-a'})));
+            on('turn.complete', before(($) => $.agent.list()));"""
+        )
+        self.plans = {"task-a": [bash(HELD)]}
+        window = self.loop()
+        until(lambda: self.exists("began"))
+        self.leave(window)
+        self.assertEqual(self.records("agent.finished")[0]["result"]["status"], "cancelled")
+        self.assert_replays()
+
+
 class Background(Family):
+    def test_it_has_a_name_and_a_directory_and_gets_a_message_at_once(self):
+        self.write("there/file", "")
+        self.mod(
+            """on('turn.start', before(async ($, e) => {
+              if (e.agentId) return;
+              await $.agent.spawn({prompt: 'task-a', name: 'ann', cwd: 'there'});
+              await $.session.send({to: 'ann', text: 'mind the cat'});
+              await $.fs.write('there/now', '');
+            }));"""
+        )
+        self.plans = {"task-main": [], "task-a": [bash(HELD)]}
+        self.run_and_replay()
+        self.assertTrue(self.exists("there/began"))
+        self.assertIn("mind the cat", self.told_to("task-a"))
+
+    def test_two_that_start_at_a_turns_end_work_together(self):
+        self.mod(
+            """on('turn.complete', before(($, e) => e.agentId ||
+              Promise.all(['task-a', 'task-b'].map((prompt) => $.agent.spawn({prompt})))));"""
+        )
+        self.plans = {"task-main": [], "task-a": [bash(HELD)]}
+        self.plans["task-b"] = [bash(f"{BEGUN}; touch now")]
+        self.run_and_replay()
+        self.assertEqual(len(self.records("agent.finished")), 2)
+
+    def test_a_timer_starts_one_while_the_turn_runs(self):
+        self.mod(
+            """on('turn.start', before(($, e) =>
+              e.agentId || $.clock.after(1, () => $.agent.spawn({prompt: 'task-a'}))));"""
+        )
+        self.plans = {"task-main": [bash(HELD)], "task-a": [bash("touch now"), bash("true")]}
+        self.run_and_replay()
+        self.assertEqual(self.records("agent.finished")[0]["result"]["status"], "completed")
+
+    def test_a_mod_stops_it(self):
+        self.mod(
+            STARTING
+            + """atTheEnd(async ($) => {
+              const [{id}] = await $.agent.list();
+              const stop = (task_id) => $.tool.call({tool: 'TaskStop', task_id});
+              return [!!(await stop(id)).isError, !!(await stop('nobody')).isError];
+            });"""
+        )
+        self.plans = {"task-main": [bash(BEGUN)], "task-a": [bash(HELD)]}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [[False, True]])
+        self.assertEqual(self.records("agent.finished")[0]["result"]["status"], "cancelled")
+
+    def test_the_user_steers_the_run_that_waits_for_it(self):
+        self.mod(STARTING.replace("e.agentId ||", "e.text !== 'task-main' ||"))
+        self.plans = {"task-main": [{"text": "waiting"}, bash("touch now")], "task-a": [bash(HELD)]}
+        process = self.start(*self.words, *BYPASS)
+        until(lambda: self.exists("began") and self.records("step.finished"))
+        self.modrail("steer", "s", "let it go")
+        self.assertEqual(process.wait(), 0)
+        self.assert_replays()
+
     def test_the_run_goes_on_beside_it_and_waits_for_it(self):
         self.mod(STARTING)
         self.plans = {"task-main": [bash("touch now")], "task-a": [bash(HELD)]}
-        self.modrail(*self.words, "--permission-mode", "bypassPermissions")
+        self.modrail(*self.words, *BYPASS)
         self.assertEqual(self.state("answer"), ["task-a is done"])
         self.assert_replays()
 

@@ -110,9 +110,12 @@ SCENARIOS = [
     Scenario(
         "a subagent in the background",
         delegate(run_in_background=True),
-        hooks={"PostToolUse": [WATCH]},
+        hooks={
+            "PostToolUse": [WATCH],
+            "Stop": [hook("touch stopped")],
+            "SubagentStop": [hook("until [ -e stopped ]; do sleep 0.01; done", timeout=30)],
+        },
         fields=["tool_response.status"],
-        differs={"`Agent`": {"PostToolUse: tool_response.status": "completed"}},
     ),
     Scenario("a type that does not exist", delegate("missing")),
     agent(

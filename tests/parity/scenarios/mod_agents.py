@@ -14,6 +14,28 @@ SPAWNING = f"""
   order.push('begun');
   const {{answer, reason}} = await end;
   {noting("[order, answer, reason, 'text' in begun]")}"""
+FROM_WITHIN = """[
+  id === await $.session.id(), (await $.session.messages())[0].text, await $.session.model(),
+  (await $.agent.list()).map((x) => [x.id === e.agentId, x.name, x.status, x.parentId])]"""
+ADDING = """
+  const note = (text) => ({type: 'user', content: [{type: 'text', text}]});
+  await $.tool.register({name: 'late', description: 'L'});
+  await $.env.set('ADDED', 'yes');
+  await $.session.append({message: note('«noted»')});
+  await $.session.append({agentId: e.agentId, message: note('«noted within»')});
+  await $.session.send({to: {agentId: e.agentId}, text: '«sent»'});"""
+LISTING = "seen.push((await $.agent.list()).some((x) => x.status === 'running'));"
+LAUNCHING = """
+  const r = await next(e);
+  if (e.tool === 'Agent') seen.push([r.result.status, r.result.isAsync, typeof r.result.agentId]);
+  return r;"""
+NAMING = f"""
+  await $.agent.spawn({{prompt: '{SUBTASK}', name: 'ann', cwd: '@PROJECT@/there'}});
+  await $.session.send({{to: 'ann', text: '«sent»'}});"""
+
+
+def awaiting(name):
+    return f"timeout 30 sh -c 'until [ -e {name} ]; do sleep 0.01; done'"
 
 
 def kit(name, hooks, replies, subagent, **more):
@@ -67,5 +89,55 @@ SCENARIOS = [
         ],
         bash("true"),
         [*bash("true"), {"text": "found"}],
+    ),
+    kit(
+        "a hook within a subagent asks the session at the top",
+        [
+            "let id, seen;",
+            before("session.start", "id = await $.session.id();"),
+            before("tool.call", f"if (e.agentId) seen = {FROM_WITHIN};"),
+            at_the_end("seen"),
+        ],
+        delegate(name="ann", model="haiku"),
+        bash("true"),
+    ),
+    kit(
+        "what a hook within a subagent adds is the session's",
+        [before("tool.call", f"if (e.command === 'true') {{ {ADDING} }}")],
+        [*delegate(), *bash("printenv ADDED > top")],
+        bash("true", "printenv ADDED > within"),
+        offered=["mcp__kit__late"],
+    ),
+    kit(
+        "a subagent is listed as running from its spawn to its end",
+        [
+            "const seen = [];",
+            handling("agent.spawn", f"const r = await next(e); {LISTING} return r;"),
+            before("turn.complete", f"if (e.agentId) {{ {LISTING} }} else {{ {noting('seen')} }}"),
+        ],
+        delegate(),
+        bash("true"),
+    ),
+    kit(
+        "a mod watches the model's subagent in the background",
+        [
+            "const seen = [];",
+            before("agent.spawn", "seen.push([e.background, e.name, e.provider.plugin]);"),
+            handling("tool.call", LAUNCHING),
+            before("prompt.submit", "seen.push([e.origin.kind, /<result>found</.test(e.text)]);"),
+            before("classic.Stop", "seen.push(e.background_tasks.map((x) => x.agent_type));"),
+            before("turn.complete", f"seen.push(!!e.agentId); {noting('seen')}"),
+        ],
+        delegate(run_in_background=True, name="ann"),
+        [*bash(awaiting("seen")), {"text": "found"}],
+        mode="bypassPermissions",
+    ),
+    kit(
+        "a mod starts a subagent by name in a directory, and writes to it",
+        [before("tool.call", f"if (!e.agentId) {{ {NAMING} }}")],
+        bash(awaiting("now")),
+        bash("sleep $SETTLE; pwd > @PROJECT@/where", "touch @PROJECT@/now"),
+        files={"there/file": ""},
+        mode="bypassPermissions",
     ),
 ]
