@@ -199,6 +199,30 @@ describe('passes', () => {
   });
 });
 
+describe('passes', () => {
+  const sums = {
+    name: 'sums',
+    register(on) {
+      on('engine.create', async (_, e, next) => ({
+        ...(await next(e)),
+        sums: {add: ({a, b}) => a + b},
+      }));
+      on('command.run', {command: 'other'}, async ($) => ({
+        text: `${await $.sums.add({a: 1, b: 2})}`,
+      }));
+    },
+  };
+
+  test('its method serves a call', {plugins: [sums]}, async ($) => {
+    expect((await other($)).text).toBe('3');
+  });
+
+  test('a stub stands above the method', {plugins: [sums]}, async ($, on) => {
+    on('sums.add', () => ({value: 7}));
+    expect((await other($)).text).toBe('7');
+  });
+});
+
 describe('fails', () => {
   test('a wrong value', () => expect({a: 1}, 'the lead').toEqual({a: 2}));
 

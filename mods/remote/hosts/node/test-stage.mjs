@@ -3,11 +3,12 @@
 import {randomUUID} from 'node:crypto';
 import {setImmediate as nextTurn} from 'node:timers/promises';
 
+import {createNouns, serveMethod} from './nouns.mjs';
 import {answerOf, copied, covers, descend, streamOf, TIERS} from './test-chain.mjs';
 import {eventsOfCalls, isCall, isStream, newCallId, RESULTS_OF_CALLS} from './test-events.mjs';
+import {compileWasm} from './wasm.mjs';
 
 const NOTICES = /^ui\.(log|toast|status|notice|invalidate)$/;
-const CHANGES_THE_ENGINE = ['engine.create', 'plugin.register'];
 const ENGINE = {origin: Object.freeze({plugin: 'engine', tier: 'core'}), callers: []};
 
 /**
@@ -57,6 +58,8 @@ export class Stage {
   #stubs = [];
   /** @type {Map<string, {value?: unknown, version: number}>} */
   #state = new Map();
+  /** @type {import('./nouns.mjs').Methods} Those of the nouns that the plugins add. */
+  #methods = new Map();
   /** @type {Promise<void> | undefined} */
   #loading;
   #isOver = false;
@@ -109,7 +112,7 @@ export class Stage {
     return (/** @type {string} */ pattern, /** @type {any[]} */ ...rest) => {
       const [run, matcher] = rest.reverse();
       if (typeof run !== 'function') throw new TypeError(`on("${pattern}") needs a function`);
-      if (CHANGES_THE_ENGINE.includes(pattern)) this.#skip(`modrail never raises ${pattern}`);
+      if (pattern === 'plugin.register') this.#skip(`${pattern} needs the engine`);
       if (typeof matcher === 'string' || Array.isArray(matcher)) {
         this.#skip('a rule as a matcher needs the engine, so test it with a scenario');
       }
@@ -122,6 +125,10 @@ export class Stage {
   async #load() {
     for (const plugin of this.#plugins) await plugin.register(this.#registrar(plugin, this.#hooks));
     this.#hooks.push(...this.#stubs);
+    const e = {plugins: this.#plugins.map(({name}) => name)};
+    const next = async () => ({methods: [...this.#methods.keys()]});
+    for (const hook of this.#hooks.filter(({pattern}) => pattern === 'engine.create').reverse())
+      await createNouns(this.#methods, hook.run, this.#hostFor(hook, ENGINE), e, next);
   }
 
   /**
@@ -227,6 +234,8 @@ export class Stage {
   #bottom(event, e) {
     if (event === 'session.append') return {message: e.message, uuid: e.uuid};
     if (event === 'ui.invalidate') return {value: undefined};
+    if (this.#methods.has(event))
+      return serveMethod(this.#methods, undefined, {method: event, input: e}, () => {});
     if (event === 'shell.parse')
       this.#skip('$.shell.parse needs the engine, so test it with a scenario');
     if (event !== 'state.get' && event !== 'state.set')
@@ -258,6 +267,11 @@ export class Stage {
    */
   #call(owner, cause, method, args) {
     if (method === 'ui.ask') return this.#askPerson(cause, args[0], args[1]);
+    if (method === 'wasm.compile') return compileWasm(args[0]);
+    if (method === 'settings.read' && args[0]?.key !== undefined) {
+      const whole = this.#request(cause, method, {source: args[0].source, layers: []});
+      return answerOf(whole).then((settings) => settings?.[args[0].key]);
+    }
     if (method === 'clock.after' || method === 'clock.every')
       return this.#setTimer(cause, method, args[0], args[1]);
     const e = eventsOfCalls(owner)[method]?.(...args) ?? args[0] ?? {};
