@@ -8,7 +8,7 @@ namespace modrail {
 namespace {
 
 // Raise it whenever the same records come to add up to another state, or its fields change.
-constexpr int kSnapshotVersion = 2;
+constexpr int kSnapshotVersion = 3;
 
 }  // namespace
 

@@ -81,6 +81,8 @@ void BreakErasedCalls(std::vector<ToolUse>& batch) {
   }
 }
 
+void CountPrompt(SessionState& state) { state.prompts = state.prompts.value_or(0) + 1; }
+
 bool InPhase(const SessionState& state, Phase phase) {
   return state.run_open() && state.run->progress.phase == phase;
 }
@@ -137,6 +139,7 @@ void TakeReply(SessionState& state, const Reply& reply, std::string provider) {
   run.progress.detours = 0;
   run.progress.compacted = false;
   run.stop = reply.stop;
+  state.last_usage = reply.usage.value_or(Usage{});
   run.text.clear();
   if (reply.stop != StopReason::kRefusal) {
     run.text = TextOf(reply.content);
@@ -159,6 +162,7 @@ void Apply(SessionState& state, const SessionDescended& descended) {
   state.cwd = descended.cwd;
   state.mod_state = descended.state;
   state.saw_external = descended.saw_external;
+  state.clears = descended.clears;
 }
 
 void Apply(SessionState& state, const SessionOpened& opened) {
@@ -210,6 +214,7 @@ void Apply(SessionState& state, const PromptAccepted& accepted) {
   if (!InPhase(state, Phase::kPrompt)) return;
   AddUserMessage(state, {Text{accepted.text.value_or(state.run->prompt)}}, accepted.context);
   state.run->progress.started = true;
+  CountPrompt(state);
   FinishStation(state, Phase::kModel);
 }
 
@@ -230,6 +235,7 @@ void Apply(SessionState& state, const ModelReplied& replied) {
   request.withdraws = replied.withdraws == true;
   NoteWindow(state, request, replied.reply.window_tokens);
   ++state.replies;
+  if (replied.reply.rate_limits) state.rate_limits = replied.reply.rate_limits;
   Spend(state, replied.reply.usage.value_or(Usage{}), replied.cost_usd);
 }
 
@@ -361,6 +367,7 @@ void Apply(SessionState& state, const SteerDelivered& delivered) {
   state.steering.erase(state.steering.begin());
   if (delivered.drop) return;
   AddUserMessage(state, {Text{text}}, delivered.context);
+  CountPrompt(state);
   FinishDetour(state, Phase::kModel);
 }
 
@@ -384,15 +391,27 @@ void Apply(SessionState& state, const CompactionStarted& started) {
   FinishDetour(state, Phase::kCompact);
 }
 
+void TakeCompaction(SessionState& state, const ContextCompacted& compacted) {
+  conversation::Compact(state.conversation, compacted.parts, state.configuration);
+  state.last_usage.reset();
+  if (!InPhase(state, Phase::kCompact) || compacted.parts.empty()) return;
+  if (const std::optional<Message>& summary = compacted.parts.front().message) {
+    const std::vector<Block>& blocks = summary->content;
+    state.run->progress.summary = TextOf(std::span(blocks).last(blocks.empty() ? 0 : 1));
+  }
+}
+
 void CompactBetweenTurns(SessionState& state, const ContextCompacted& compacted) {
   MarkDone(state, *compacted.key);
-  conversation::Compact(state.conversation, compacted.parts, state.configuration);
+  TakeCompaction(state, compacted);
   state.queued_compaction.reset();
   // The calls of a turn that was cut short have left, so their results must not follow.
   if (state.run) state.run->batch.clear();
   if (!compacted.parts.empty()) return;
   state.waiting_context.clear();
   state.replied_ms.reset();
+  state.clears = state.clears.value_or(0) + 1;
+  state.prompts = 1;  // The command itself.
   state.conversation.moved_results.clear();
   for (const StatePrefix& prefix : compacted.forgets) {
     std::erase_if(state.mod_state[prefix.mod],
@@ -403,11 +422,7 @@ void CompactBetweenTurns(SessionState& state, const ContextCompacted& compacted)
 void Apply(SessionState& state, const ContextCompacted& compacted) {
   if (compacted.key) return CompactBetweenTurns(state, compacted);
   if (!InPhase(state, Phase::kCompact)) return;
-  conversation::Compact(state.conversation, compacted.parts, state.configuration);
-  if (!compacted.parts.empty() && compacted.parts.front().message) {
-    const std::vector<Block>& blocks = compacted.parts.front().message->content;
-    state.run->progress.summary = TextOf(std::span(blocks).last(blocks.empty() ? 0 : 1));
-  }
+  TakeCompaction(state, compacted);
   std::erase_if(state.agents, [](const auto& agent) { return agent.second.result.has_value(); });
   FinishStation(state, Phase::kCompacted);
 }
@@ -495,8 +510,25 @@ void Apply(SessionState& state, const DirectoryChanged& changed) {
 
 void Apply(SessionState& state, const NoticeLogged& notice) { MarkDone(state, notice.key); }
 
+void SwitchModel(SessionState& state, std::string model) {
+  // They name models of the provider that is left.
+  if (!state.settings.model.starts_with(model.substr(0, model.find('/') + 1)))
+    state.settings.model_aliases.reset();
+  state.settings.model = std::move(model);
+  state.conversation.omitted_tools.clear();
+  state.window_tokens.reset();
+}
+
+void TakeSetting(SessionState& state, const std::string& name, const Json& value) {
+  if (name == "model" && value.is_string()) SwitchModel(state, value.get<std::string>());
+  if (name == "effort")
+    state.settings.effort =
+        value.is_string() ? std::optional(value.get<std::string>()) : std::nullopt;
+}
+
 void Apply(SessionState& state, const ModRecorded& recorded) {
   MarkDone(state, recorded.key);
+  if (recorded.mod == "engine") TakeSetting(state, recorded.name, recorded.data);
   std::optional<std::string> title = recorded.title();
   if (!title) return;
   // A station that is raised again after a crash must be told of the title that it saw before.
@@ -505,7 +537,8 @@ void Apply(SessionState& state, const ModRecorded& recorded) {
 }
 
 void Apply(SessionState& state, const CommandAnswered& answered) {
-  if (!InPhase(state, Phase::kPrompt)) return;
+  if (!InPhase(state, Phase::kPrompt) && !InPhase(state, Phase::kCompact)) return;
+  if (answered.command != "clear") CountPrompt(state);
   Apply(state, SessionStarted{answered.context});
   state.run->text = answered.text;
   state.run->exit_code = answered.exit_code;
@@ -561,6 +594,9 @@ void CountTime(RunState& run, const Record& record) {
 void NoteTime(SessionState& state, const Record& record) {
   if (record.As<SessionOpened>() != nullptr) state.opened_ms = record.time_ms;
   if (record.As<StepFinished>() != nullptr) state.replied_ms = record.time_ms;
+  if (const auto* compacted = record.As<ContextCompacted>();
+      compacted != nullptr && compacted->parts.empty())
+    state.cleared_ms = record.time_ms;
   if (const auto* spawned = record.As<AgentSpawned>())
     state.agents[spawned->key].started_ms = record.time_ms;
 }

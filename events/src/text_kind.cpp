@@ -43,6 +43,7 @@ TextKind KindOfField(const std::string& name) {
                                                     "root",
                                                     "root_id",
                                                     "scope",
+                                                    "sender",
                                                     "sequel",
                                                     "session_id",
                                                     "severity",

@@ -10,6 +10,7 @@
 #include "engine/src/agents/agents.hpp"
 #include "engine/src/control/outside.hpp"
 #include "engine/src/journal/run_on.hpp"
+#include "engine/src/run/interjections.hpp"
 #include "engine/src/run/opening.hpp"
 #include "engine/src/run/run.hpp"
 #include "engine/src/session/listeners.hpp"
@@ -46,6 +47,24 @@ Task<> AwaitQuietOn(std::shared_ptr<engine::Leg> leg) { co_await leg->run().Awai
 
 Task<> CloseUnattended(std::shared_ptr<engine::Leg> leg) {
   (void)co_await engine::CloseLeg(std::move(leg), "other");
+}
+
+// A script's next call comes a moment after the answer to its last.
+Task<> AwaitLeftoversOn(std::shared_ptr<engine::Leg> leg, Duration patience) {
+  constexpr std::chrono::milliseconds kLull{50};
+  constexpr std::chrono::milliseconds kLookInterval{10};
+  Clock& clock = leg->clock();
+  const engine::Leftovers& left = leg->leftovers();
+  const Duration start = clock.Elapsed();
+  while (clock.Elapsed() - start < patience &&
+         (left.open > 0 || (left.last_end && clock.Elapsed() - *left.last_end < kLull)))
+    co_await clock.Sleep(kLookInterval);
+}
+
+template <class E>
+void InterjectSoon(const std::shared_ptr<engine::Leg>& leg, const E& event) {
+  asio::post(leg->executor(),
+             [leg, fields = ToJson(event)] { engine::Interject(*leg, E::kName, fields); });
 }
 
 }  // namespace
@@ -122,6 +141,20 @@ Task<Result<EventAnswered>> Session::Raise(std::string event, Json fields, std::
   return RunOn(leg_->executor(), engine::RaiseFromOutside(leg_, {.event = std::move(event),
                                                                  .fields = std::move(fields),
                                                                  .cwd = std::move(cwd)}));
+}
+
+Task<> Session::AwaitLeftovers(std::chrono::milliseconds patience) {
+  return asio::co_spawn(leg_->executor(), AwaitLeftoversOn(leg_, patience), asio::use_awaitable);
+}
+
+void Session::Interject(Notification notification) { InterjectSoon(leg_, notification); }
+
+void Session::Interject(SessionActivity activity) { InterjectSoon(leg_, activity); }
+
+void Session::Interject(SlashCall command) {
+  InterjectSoon(leg_, CommandRun{.command = std::move(command.name),
+                                 .args = std::move(command.args),
+                                 .is_typed = true});
 }
 
 void Session::Cancel() {

@@ -46,6 +46,42 @@ Task<T> Unsupervised(std::shared_ptr<Frame> frame, Task<T> task) {
   co_return co_await std::move(task);
 }
 
+template <class T>
+Task<T> CountedWhileOpen(Scope scope, Task<T> task) {
+  Leg& leg = Leg::Of(scope);
+  ++leg.leftovers().open;
+  const absl::Cleanup end = [&leg] {
+    --leg.leftovers().open;
+    leg.leftovers().last_end = leg.clock().Elapsed();
+  };
+  co_return co_await std::move(task);
+}
+
+// Counts the call among the Leftovers, if it is such a one. A loop that a mod has begun at the
+// session's start or in a timer may never end.
+template <class T>
+Task<T> MayBeLeftOver(const Scope& scope, Task<T> task) {
+  const Key::Kind kind = Key(scope.key()).kind();
+  if (scope.origin_tier() == Tier::kBuiltin ||
+      (kind != Key::Kind::kRun && kind != Key::Kind::kEnding))
+    return task;
+  return CountedWhileOpen(scope, std::move(task));
+}
+
+// Beside the caller's frames, but as deep as they are, so that a handler which brings its own event
+// about comes to an end.
+Task<std::any> RaiseAsEngine(Scope caller, std::string_view event, kernel::Input input) {
+  Leg& leg = Leg::Of(caller);
+  if (!leg.HasHandlers(event)) co_return std::any();
+  const Scope scope =
+      Scope(leg.shared_from_this(), caller.key(), caller.depth()).About(caller.subject());
+  const std::any nothing = leg.type(event).AnswerFromJson(Json::object()).value();
+  co_return (co_await kernel::RaiseErased(scope, event, std::move(input), kernel::Always(nothing)))
+      .answer;
+}
+
+Task<std::any> RaiseNothing() { co_return std::any(); }
+
 std::int64_t FinishedSeq(const auto& entries, const std::string& key) {
   const auto found = entries.find(key);
   return found == entries.end() ? 0 : found->second.finished_seq;
@@ -93,6 +129,14 @@ ProviderAbilities Host::abilities() const {
 
 std::filesystem::path Host::cwd() const { return StateOf(frame_->scope()).cwd; }
 
+SessionFacts Host::facts() const {
+  const Leg& leg = Leg::Of(frame_->scope());
+  const SessionState& state = leg.state();
+  const std::optional<RunState>& run = leg.root().state().run;
+  return {state.clears.value_or(0), run ? run->progress.seq : 0, state.settings.effort,
+          leg.wiring().window ? leg.wiring().window(state.settings.model) : std::nullopt};
+}
+
 std::string_view Host::origin() const { return frame_->scope().origin(); }
 
 Tier Host::origin_tier() const { return frame_->scope().origin_tier(); }
@@ -118,7 +162,19 @@ Task<Result<std::any>> Host::Raise(std::string_view event, std::shared_ptr<const
     return Unsupervised(frame_, engine::RaiseHostEvent(scope, event, std::move(input)));
   std::int64_t seq = FinishedSeq(StateOf(scope).effects, scope.key());
   if (seq == 0) seq = JournalOf(scope).driver().SeqOfCall(scope.key());
-  return WhilePaused(frame_, engine::RaiseHostEvent(scope, event, std::move(input)), seq);
+  auto raising = engine::RaiseHostEvent(scope, event, std::move(input));
+  const bool only_waits = event == ClockSleep::kName || event == ProcessRead::kName;
+  return WhilePaused(
+      frame_, only_waits ? std::move(raising) : MayBeLeftOver(scope, std::move(raising)), seq);
+}
+
+Task<std::any> Host::RaiseClassic(std::string_view event, std::shared_ptr<const void> input) {
+  if (session().edition < 2) return RaiseNothing();
+  return WhilePaused(frame_, RaiseAsEngine(frame_->Enter(), event, std::move(input)));
+}
+
+bool Host::HasHandlers(std::string_view event) const {
+  return frame_->scope().bus().HasHandlers(event);
 }
 
 Task<Result<Json>> Host::Request(std::string_view event, Json fields) {
@@ -146,8 +202,10 @@ Task<CommandRun::Answer> Host::RunCommand(std::string command, std::string args)
 
 Task<ToolOutcome> Host::CallTool(std::string tool, Json input) {
   const Scope scope = frame_->Enter();
-  return WhilePaused(frame_, engine::RunExtensionCall(scope, std::move(tool), std::move(input)),
-                     FinishedSeq(StateOf(scope).calls, engine::ExtensionCallId(scope.key())));
+  return WhilePaused(
+      frame_,
+      MayBeLeftOver(scope, engine::RunExtensionCall(scope, std::move(tool), std::move(input))),
+      FinishedSeq(StateOf(scope).calls, engine::ExtensionCallId(scope.key())));
 }
 
 Task<Result<std::vector<ToolDefinition>>> Host::ListTools() { return Request(ToolList{}); }

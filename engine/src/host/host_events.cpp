@@ -72,7 +72,14 @@ Served Serve(const Scope& scope, const EnvGet& event) {
 }
 Served Serve(const Scope& scope, const HttpFetch& event) { return Fetch(scope, event); }
 
+Served AskByCall(Scope scope, ToolUse call) {
+  const ToolOutcome outcome = co_await RunExtensionCall(std::move(scope), call.name, call.input);
+  if (!outcome.ok()) co_return Error{ErrorCode::kRefused, outcome.text()};
+  co_return Json(DumpJson(outcome.result->structured));
+}
+
 Served Serve(const Scope& scope, const UiAsk& event) {
+  if (event.call) return AskByCall(scope, *event.call);
   if (event.options.empty()) return Invalid("a question needs options");
   return CallService(scope, UiAsk::kName, &event, ToJson(event), true);
 }
@@ -144,8 +151,11 @@ Served Serve(const Scope& scope, const AgentLimits& event) {
 }
 
 Served Serve(const Scope& scope, const CommandRegister& event) {
-  return Done(WiringOf(scope).AddCommand(event.origin,
-                                         {event.name, event.description, event.argument_hint}));
+  return Done(WiringOf(scope).AddCommand(event.origin, {.name = event.name,
+                                                        .description = event.description,
+                                                        .argument_hint = event.argument_hint,
+                                                        .aliases = event.aliases,
+                                                        .immediate = event.immediate}));
 }
 
 Served Serve(const Scope& scope, const CommandList&) {
@@ -211,8 +221,13 @@ Served Serve(const Scope& scope, const SessionUsage& event) {
   return Remembers(scope, event, GaugesOf(Leg::Of(scope)));
 }
 
-Served Serve(const Scope& scope, const SessionChangeDirectory& event) {
-  return WritesOnce(scope, DirectoryChanged{scope.key(), event.cwd});
+Served Serve(Scope scope, const SessionChangeDirectory& event) {
+  const Leg& leg = Leg::Of(scope);
+  const CwdChanged changed{leg.state().cwd, event.cwd};
+  leg.journal().WriteOnce(scope.key(), DirectoryChanged{scope.key(), event.cwd});
+  if (leg.info().edition >= 2 && !leg.state().agent && changed.old_cwd != changed.new_cwd)
+    co_await kernel::Ask(scope, changed);
+  co_return Json::object();
 }
 
 Served Serve(const Scope& scope, const SessionRecord& event) {

@@ -1,8 +1,10 @@
 #include "engine/src/loop/commands.hpp"
 
 #include "engine/src/journal/effects.hpp"
+#include "engine/src/loop/model_commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/gap.hpp"
+#include "engine/src/session/services.hpp"
 #include "engine/src/session/title.hpp"
 #include "modrail/base/text.hpp"
 
@@ -14,6 +16,8 @@ constexpr int kQueuedPromptsMax = 100;
 std::vector<CommandDefinition> CommandsOfEngine() {
   return {{"clear", "Empty the conversation", {}, "builtin"},
           {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"},
+          {"effort", "Show the effort, or go on with another", "[LEVEL]", "builtin"},
+          {"model", "Show the model, or go on with another", "[NAME]", "builtin"},
           {"rename", "Give the session a title", "[TITLE]", "builtin"}};
 }
 
@@ -37,6 +41,8 @@ Task<CommandRun::Answer> RenameSession(kernel::Scope scope, std::string title) {
 
 Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& event) {
   if (event.command == "rename") co_return co_await RenameSession(std::move(scope), event.args);
+  if (event.command == "model") co_return co_await RunModelCommand(std::move(scope), event.args);
+  if (event.command == "effort") co_return co_await RunEffortCommand(std::move(scope), event.args);
   if (event.command == "clear") {
     co_await ClearInGap(std::move(scope));
   } else if (const auto skip = co_await CompactInGap(std::move(scope), "manual", event.args)) {
@@ -45,34 +51,57 @@ Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& 
   co_return CommandRun::Answer{.text = "", .is_text_display_only = true};
 }
 
-// A plugin's command may be named without the plugin, while that fits only one.
-std::string FullNameOf(const Leg& leg, const std::string& name) {
-  const auto& all = leg.wiring().prompt_commands;
-  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + name); };
-  if (KindOfCommand(leg, name) != CommandKind::kUnknown || std::ranges::count_if(all, fits) != 1)
-    return name;
-  return std::ranges::find_if(all, fits)->first;
+Task<CommandRun::Answer> ServeUnknownCommand(kernel::Scope scope, const CommandRun& event) {
+  Leg& leg = Leg::Of(scope);
+  const CommandRun::Answer done{.text = "", .is_text_display_only = true};
+  // These only change how a session looks, and a rejection would end what the mod is about.
+  if (event.command == "rename" || event.command == "color") {
+    leg.Warn(scope, Concat(event.origin.value_or("a mod"), " ran /", event.command,
+                           ", which does nothing here"));
+    co_return done;
+  }
+  const UiCommand asked{
+      .origin = event.origin.value_or(""), .command = event.command, .args = event.args};
+  if (leg.state().settings.surface) {
+    const Result<Json> queued =
+        co_await CallService(scope, UiCommand::kName, &asked, ToJson(asked), true);
+    if (queued) co_return done;
+  }
+  co_return Rejection(Concat("there is no command /", Abbreviate(event.command, 100),
+                             " that a mod can run; command.list has those"));
+}
+
+// The conversation is changed only between turns. A timer's choice of a model waits for that too,
+// as a person's would, but a handler cannot wait, and its choice holds from the next step.
+bool NeedsGap(const kernel::Scope& scope, const std::string& command) {
+  if (command == "clear" || command == "compact") return true;
+  return command != "rename" && Key(scope.key()).kind() == Key::Kind::kTimer;
+}
+
+// It gives the answer of a mod that has taken the command over. Otherwise `event` has the arguments
+// that the handlers have let through.
+Task<std::optional<CommandRun::Answer>> OfferCommand(kernel::Scope scope, CommandRun& event) {
+  const auto args = std::make_shared<std::optional<std::string>>();
+  const auto pass = [args](kernel::Scope, const CommandRun& passed) -> Task<CommandRun::Answer> {
+    *args = passed.args;
+    co_return CommandRun::Answer();
+  };
+  CommandRun::Answer answer = (co_await kernel::Raise(scope, event, pass)).answer;
+  if (!*args) co_return answer;
+  event.args = **args;
+  co_return std::nullopt;
 }
 
 Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRun& event) {
   Leg& leg = Leg::Of(scope);
-  const CommandKind kind = KindOfCommand(leg, FullNameOf(leg, event.command));
+  const CommandKind kind = KindOfCommand(leg, event.command);
   if (kind == CommandKind::kOfMod || leg.info().edition < 2) co_return UnservedCommand(event);
-  // These only change how a session looks, and a rejection would end what the mod is about.
-  if (kind == CommandKind::kUnknown && (event.command == "rename" || event.command == "color")) {
-    leg.Warn(scope, Concat(event.origin.value_or("a mod"), " ran /", event.command,
-                           ", which does nothing here"));
-    co_return CommandRun::Answer{.text = "", .is_text_display_only = true};
-  }
-  if (kind == CommandKind::kUnknown)
-    co_return Rejection(Concat("there is no command /", Abbreviate(event.command, 100),
-                               " that a mod can run; command.list has those"));
+  if (kind == CommandKind::kUnknown) co_return co_await ServeUnknownCommand(scope, event);
   if (kind == CommandKind::kPrompt) {
     const Result<void> queued = QueuePrompt(scope, event.origin.value_or(""), PromptFor(event));
     co_return queued ? CommandRun::Answer() : Rejection(queued.error().message);
   }
-  // A title is no part of the conversation, so it need not wait for the turn's end.
-  if (event.command == "rename") co_return co_await ServeOwnCommand(scope, event);
+  if (!NeedsGap(scope, event.command)) co_return co_await ServeOwnCommand(scope, event);
   const Result<Gap> gap = co_await AwaitGap(scope, "run /" + event.command, IfTurnRuns::kWait);
   if (!gap) co_return Rejection(gap.error().message);
   co_return co_await ServeOwnCommand(scope, event);
@@ -80,12 +109,23 @@ Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRu
 
 }  // namespace
 
+std::string CommandMeantBy(const Leg& leg, const std::string& name) {
+  if (leg.info().edition < 2 || KindOfCommand(leg, name) != CommandKind::kUnknown) return name;
+  for (const auto& [own, command] : leg.wiring().commands) {
+    if (command.aliases && std::ranges::count(*command.aliases, name) != 0) return own;
+  }
+  // A plugin's command may be named without the plugin, while that fits only one.
+  const auto& all = leg.wiring().prompt_commands;
+  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + name); };
+  return std::ranges::count_if(all, fits) == 1 ? std::ranges::find_if(all, fits)->first : name;
+}
+
 CommandKind KindOfCommand(const Leg& leg, const std::string& name) {
   if (leg.wiring().commands.contains(name)) return CommandKind::kOfMod;
   // A model has written a subagent's prompts, and may reach no command by them.
   if (leg.info().edition < 2 || leg.state().agent) return CommandKind::kUnknown;
   if (leg.wiring().prompt_commands.contains(name)) return CommandKind::kPrompt;
-  const bool is_own = name == "clear" || name == "compact" || name == "rename";
+  const bool is_own = std::ranges::count(CommandsOfEngine(), name, &CommandDefinition::name) != 0;
   return is_own ? CommandKind::kOfEngine : CommandKind::kUnknown;
 }
 
@@ -103,6 +143,7 @@ std::vector<CommandDefinition> ListCommands(const Leg& leg) {
 }
 
 Task<CommandRun::Answer> RaiseCommand(kernel::Scope scope, CommandRun event) {
+  event.command = CommandMeantBy(Leg::Of(scope), event.command);
   co_return (co_await kernel::Raise(std::move(scope), std::move(event), ServeCommandForMod)).answer;
 }
 
@@ -113,18 +154,6 @@ Task<std::optional<CommandRun::Answer>> RaiseCommandOfRun(kernel::Scope scope, C
   if (kind == CommandKind::kOfEngine)
     co_return (co_await kernel::Raise(scope, event, ServeOwnCommand)).answer;
   co_return co_await OfferCommand(scope, event);
-}
-
-Task<std::optional<CommandRun::Answer>> OfferCommand(kernel::Scope scope, CommandRun& event) {
-  const auto args = std::make_shared<std::optional<std::string>>();
-  const auto pass = [args](kernel::Scope, const CommandRun& passed) -> Task<CommandRun::Answer> {
-    *args = passed.args;
-    co_return CommandRun::Answer();
-  };
-  CommandRun::Answer answer = (co_await kernel::Raise(scope, event, pass)).answer;
-  if (!*args) co_return answer;
-  event.args = **args;
-  co_return std::nullopt;
 }
 
 CommandRun::Answer UnservedCommand(const CommandRun& event) {
@@ -150,6 +179,10 @@ Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std
   leg.journal().Write(PromptQueued{scope.key(), mod, std::move(text)});
   leg.run().Announce();
   return Ok();
+}
+
+std::string MessageFromMod(const std::string& mod, const std::string& text) {
+  return Concat("A message from the mod ", mod, ", and not from the user:\n", text);
 }
 
 std::string PromptFor(const CommandRun& event) {

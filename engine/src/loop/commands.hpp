@@ -10,9 +10,11 @@ enum class CommandKind {
   kUnknown,
   kOfMod,     // A handler of command.run serves it.
   kPrompt,    // It stands for a prompt.
-  kOfEngine,  // "clear" or "compact".
+  kOfEngine,  // Such as "clear".
 };
 
+// The name of the command that `name` is an alias or a short form of, or else `name`.
+std::string CommandMeantBy(const Leg& leg, const std::string& name);
 CommandKind KindOfCommand(const Leg& leg, const std::string& name);
 std::vector<CommandDefinition> ListCommands(const Leg& leg);
 
@@ -22,14 +24,13 @@ Task<CommandRun::Answer> RaiseCommand(kernel::Scope scope, CommandRun event);
 // for a prompt and the handlers let it through, and then leaves its arguments in `event`.
 Task<std::optional<CommandRun::Answer>> RaiseCommandOfRun(kernel::Scope scope, CommandRun& event);
 
-// Raises command.run for a command that the caller goes on to perform, with the arguments that are
-// then in `event`. It gives the answer of a mod that has taken the command over.
-Task<std::optional<CommandRun::Answer>> OfferCommand(kernel::Scope scope, CommandRun& event);
 CommandRun::Answer UnservedCommand(const CommandRun& event);
 
 // The bottom of prompt.queue.
 Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std::string text);
 
 std::string PromptFor(const CommandRun& event);
+// What the model reads of a text that `mod` has sent. Its first line keeps it from being a command.
+std::string MessageFromMod(const std::string& mod, const std::string& text);
 
 }  // namespace modrail::engine

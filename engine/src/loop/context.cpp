@@ -144,18 +144,29 @@ Task<Shortened> Shorten(kernel::Scope scope, std::string trigger, std::string in
   co_return Shortened{std::move(parts)};
 }
 
-// A run that only compacts is the command /compact. Gives why a mod has kept it from that.
-Task<std::optional<std::string>> OfferCompaction(Leg& leg, std::string& instructions) {
-  if (KindOfCommand(leg, "compact") != CommandKind::kOfEngine ||
-      !leg.HasHandlers(CommandRun::kName))
-    co_return std::nullopt;
-  CommandRun command{.command = "compact", .args = instructions};
+// A run that only compacts is the command /compact, at whose bottom the work is done.
+Task<> CompactAsCommand(Leg& leg) {
+  const kernel::Scope scope = leg.RunStation("compact").Extended("/command");
+  CommandRun command{.command = "compact", .args = leg.state().run->prompt};
   if (leg.state().settings.surface) command.is_typed = true;
-  const auto answer =
-      co_await OfferCommand(leg.RunStation("compact").Extended("/command"), command);
-  if (answer) co_return answer->text.value_or("a mod has answered /compact");
-  instructions = command.args;
-  co_return std::nullopt;
+  const auto finished = std::make_shared<std::optional<CompactionFinished>>();
+  const auto compact = [finished](kernel::Scope beneath,
+                                  const CommandRun& event) -> Task<CommandRun::Answer> {
+    std::optional<std::string> skip = co_await CompactInGap(beneath, "manual", event.args);
+    *finished = CompactionFinished{skip};
+    co_return CommandRun::Answer{.text = std::move(skip)};
+  };
+  auto [answer, trace] = co_await kernel::Raise(scope, std::move(command), compact);
+  if (!*finished)
+    co_return co_await CloseStation(
+        leg, CommandAnswered{"compact", answer.text.value_or(""), std::move(answer.context),
+                             answer.exit_code});
+  if (const std::string key = scope.key() + "/text";
+      answer.text && answer.text != (*finished)->skipped)
+    leg.journal().WriteOnce(key,
+                            NoticeLogged{key, AnsweredBy(trace), Severity::kInfo, *answer.text});
+  (*finished)->context = std::move(answer.context);
+  co_await CloseStation(leg, std::move(**finished));
 }
 
 // What the mods say to a conversation that has lost its beginning.
@@ -170,20 +181,13 @@ Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source
 
 Task<std::vector<std::string>> BriefAfterCompaction(kernel::Scope scope, std::string trigger,
                                                     std::string summary) {
-  co_await kernel::Ask(scope, PostCompact{std::move(trigger), std::move(summary)});
+  const PostCompact done{std::move(trigger), std::move(summary)};
+  const bool is_first_edition = Leg::Of(scope).info().edition < 2;
+  if (is_first_edition) co_await kernel::Ask(scope, done);
   std::vector<std::string> context = co_await BriefAnew(scope, "compact");
+  if (!is_first_edition) co_await kernel::Ask(scope, done);
   co_await AddContextBlocks(scope, context);
   co_return context;
-}
-
-// Counts in a variable, as env.set would, which subagents and programs then have too.
-void CountClear(const kernel::Scope& scope) {
-  const std::string engine(kernel::kEngine);
-  const std::string name = "env/MODRAIL_CLEARS";
-  const ModState& all = StateOf(scope).mod_state;
-  const bool has_count = all.contains(engine) && all.at(engine).contains(name);
-  const std::string count = std::to_string((has_count ? all.at(engine).at(name).version : 0) + 1);
-  JournalOf(scope).WriteOnce(scope.key(), StateWritten{scope.key(), "", engine, name, count});
 }
 
 std::string SummaryIn(const SessionState& state) {
@@ -214,10 +218,10 @@ Task<> Compact(Leg& leg) {
   const RunState& run = *leg.state().run;
   std::string instructions =
       run.progress.compacts ? run.prompt : leg.state().queued_compaction.value_or("");
-  if (run.progress.compacts) {
-    std::optional<std::string> skip = co_await OfferCompaction(leg, instructions);
-    if (skip) co_return co_await CloseStation(leg, CompactionFinished{std::move(skip)});
-  }
+  if (run.progress.compacts) co_await TellOfActivity(leg.RunStation("compact"), {"busy"});
+  if (run.progress.compacts && KindOfCommand(leg, "compact") == CommandKind::kOfEngine &&
+      leg.HasHandlers(CommandRun::kName))
+    co_return co_await CompactAsCommand(leg);
   Shortened shortened = co_await Shorten(leg.RunStation("compact"), TriggerOf(leg.state()),
                                          std::move(instructions), !run.progress.compacts);
   if (shortened.skip)
@@ -261,7 +265,7 @@ Task<> ClearInGap(kernel::Scope scope) {
   co_await kernel::Ask(before, SessionClose{"clear", true});
   leg.journal().WriteOnce(before.key(),
                           ContextCompacted{{}, before.key(), leg.wiring().forgotten_at_clear});
-  CountClear(scope.Extended("/counted"));
+
   auto context = co_await BriefAnew(after, "clear");
   leg.journal().WriteOnce(after.key(), CompactionFinished{{}, std::move(context), after.key()});
 }

@@ -1,5 +1,6 @@
 #include "engine/src/loop/endings.hpp"
 
+#include "engine/src/session/notifications.hpp"
 #include "engine/src/tools/pipeline.hpp"
 
 namespace modrail::engine {
@@ -14,8 +15,35 @@ Task<> OutwaitBackground(Leg& leg, RunStatus status) {
 
 }  // namespace
 
+namespace {
+
+Task<> TellOfInterruption(kernel::Scope scope) {
+  const Leg& leg = Leg::Of(scope);
+  const RunState& run = *leg.state().run;
+  if (leg.info().edition < 2 || leg.state().agent) co_return;
+  Interrupt interrupt{.source = "system", .reason = "other"};
+  if (!run.aborted_by) {
+    co_await kernel::Ask(scope, SessionStop{run.progress.started});
+    interrupt = {"user", "stop", leg.state().settings.surface};
+  }
+  if (run.progress.started) co_await kernel::Ask(scope, std::move(interrupt));
+}
+
+// As for turn.complete, its station lies outside the run.
+Task<> TellOfIdleness(Leg& leg) {
+  if (!leg.HasHandlers(SessionActivity::kName) || leg.journal().failure()) co_return;
+  const kernel::Scope scope =
+      leg.Station(Key::OfEnding(leg.state().runs, leg.state().run->steps)).Extended("/state");
+  const auto ending = leg.run().EnterEnding(scope.key());
+  co_await TellOfActivity(scope, {"idle"});
+  co_await leg.run().AwaitRelease();
+}
+
+}  // namespace
+
 Task<> CloseStation(Leg& leg, RecordBody closing) {
   const bool run_ends = std::holds_alternative<RunEnded>(closing);
+  if (run_ends) co_await TellOfIdleness(leg);
   if (!leg.state().agents.empty())
     co_await leg.driver().Oversee(leg.subagents().EndOrphans(run_ends));
   leg.journal().ReportUnclaimed();
@@ -65,6 +93,9 @@ Task<> AnnounceEnd(Leg& leg, RunEnded ended) {
 // A subagent's turn.complete stands for all that it has set going.
 Task<> EndRun(Leg& leg, RunEnded ended) {
   if (leg.parent()) co_await OutwaitBackground(leg, ended.status);
+  if (ended.status == RunStatus::kCancelled && !leg.journal().failure())
+    co_await TellOfInterruption(
+        leg.Station(Key::OfEnding(leg.state().runs, leg.state().run->steps)));
   co_await AnnounceEnd(leg, ended);
   co_await OutwaitBackground(leg, ended.status);
   co_await CloseStation(leg, std::move(ended));

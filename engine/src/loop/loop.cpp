@@ -52,7 +52,7 @@ Task<PromptSubmit::Answer> JudgePrompt(kernel::Scope scope, PromptSubmit event, 
   auto answer = (co_await kernel::Raise(scope, event, AskPromptHooks)).answer;
   if (answer.drop) DoubtsOf(scope).TakeOfPrompt();
   if (auto doubt = co_await SettlePromptDoubts(scope)) answer = PromptSubmit::Drop(*doubt);
-  if (answer.drop || event.command) co_return answer;
+  if (answer.drop || (event.command && Leg::Of(scope).info().edition < 2)) co_return answer;
   co_await AppendText(scope, std::move(door), *answer.text);
   co_await AppendContext(scope, answer.context);
   if (answer.text == event.text) answer.text.reset();
@@ -63,6 +63,7 @@ std::optional<SlashCall> CommandIn(const Leg& leg, const std::string& prompt) {
   static const RE2 form(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
   SlashCall call;
   if (!RE2::FullMatch(prompt, form, &call.name, &call.args)) return std::nullopt;
+  call.name = CommandMeantBy(leg, call.name);
   const CommandKind kind = KindOfCommand(leg, call.name);
   // "/clear the cache" is more likely meant for the model.
   const bool is_sentence =
@@ -99,18 +100,20 @@ Task<std::optional<PromptAccepted>> AdmitPrompt(kernel::Scope scope) {
   const CommandKind kind = call ? KindOfCommand(leg, call->name) : CommandKind::kUnknown;
   CommandRun command;
   if (call) command = {call->name, call->args, run.origin, submit.is_typed};
-  if (kind == CommandKind::kOfMod) submit.command = call;
-  // One that a mod has queued has met command.run already.
-  if (kind == CommandKind::kOfEngine || (kind == CommandKind::kPrompt && !run.origin)) {
+  // The first edition put a mod's own command to the guards of prompts.
+  const bool is_judged_first = kind == CommandKind::kOfMod && leg.info().edition < 2;
+  // One for a prompt that a mod has queued has met command.run already.
+  if (call && !is_judged_first && (kind != CommandKind::kPrompt || !run.origin)) {
     if (co_await AnswerCommand(scope, command, {})) co_return std::nullopt;
     if (command.args != call->args) submit.text = PromptFor(command);
   }
+  if (call) submit.command = SlashCall{command.command, command.args};
   auto answer = co_await JudgePrompt(scope, submit, "prompt");
   if (answer.drop) {
     co_await EndBlocked(leg, std::move(*answer.drop));
     co_return std::nullopt;
   }
-  if (submit.command && co_await AnswerCommand(scope, command, answer.context))
+  if (is_judged_first && co_await AnswerCommand(scope, command, answer.context))
     co_return std::nullopt;
   if (!answer.text && submit.text != run.prompt) answer.text = submit.text;
   co_return PromptAccepted{std::move(answer.text), std::move(answer.context)};
@@ -126,6 +129,7 @@ Task<> StartTurn(kernel::Scope scope, std::string text, std::vector<std::string>
 
 Task<> SubmitPrompt(Leg& leg) {
   const kernel::Scope scope = leg.RunStation("prompt");
+  co_await TellOfActivity(scope, {"busy"});
   std::optional<PromptAccepted> accepted = PromptAccepted();
   if (const auto& agent = leg.state().agent) {
     accepted->context =
@@ -142,6 +146,35 @@ Task<> SubmitPrompt(Leg& leg) {
   co_await CloseStation(leg, std::move(*accepted));
 }
 
+// The text that `queued` stands for, unless a mod takes it.
+Task<SessionReceive::Answer> Receive(kernel::Scope scope, SteerQueued queued) {
+  if (!queued.sender) co_return SessionReceive::Answer{std::move(queued.text)};
+  const auto echo = [](kernel::Scope, const SessionReceive& event) -> Task<SessionReceive::Answer> {
+    co_return SessionReceive::Answer{event.text};
+  };
+  SessionReceive::Answer answer =
+      (co_await kernel::Raise(scope, SessionReceive{queued.text, *queued.sender}, echo)).answer;
+  if (answer.consumed) answer.text.reset();
+  if (answer.text) answer.text = MessageFromMod(*queued.sender, *answer.text);
+  co_return answer;
+}
+
+// The answer has a text only if that is not the queued one.
+Task<PromptSubmit::Answer> JudgeSteering(kernel::Scope scope, SteerQueued queued,
+                                         bool begins_turn) {
+  const Leg& leg = Leg::Of(scope);
+  const SessionReceive::Answer received = co_await Receive(scope, queued);
+  if (!received.text)
+    co_return PromptSubmit::Drop(received.consumed.value_or("a mod has taken it"));
+  PromptSubmit submit{.text = *received.text,
+                      .origin = queued.sender ? queued.sender : queued.origin};
+  submit.is_typed = IsTyped(leg, submit.origin);
+  if (!begins_turn) submit.turn_id = leg.TurnId();
+  PromptSubmit::Answer answer = co_await JudgePrompt(scope, std::move(submit), "delivery");
+  if (queued.sender && !answer.drop && !answer.text) answer.text = received.text;
+  co_return answer;
+}
+
 // Gives the model the oldest queued text that the guards let through. Says whether there was one.
 // `station` is the one that comes next otherwise; in a replay, text that arrived during it waits.
 // After turn.complete it `begins_turn`.
@@ -150,10 +183,7 @@ Task<bool> Steer(Leg& leg, const kernel::Scope& station, bool begins_turn = fals
          leg.driver().SteersBefore(station.key())) {
     const SteerQueued queued = leg.state().steering.front();
     const kernel::Scope scope = leg.Station(Key::OfSteering(leg.state().runs, queued.inbox_id));
-    PromptSubmit submit{
-        .text = queued.text, .origin = queued.origin, .is_typed = IsTyped(leg, queued.origin)};
-    if (!begins_turn) submit.turn_id = leg.TurnId();
-    auto answer = co_await JudgePrompt(scope, std::move(submit), "delivery");
+    auto answer = co_await JudgeSteering(scope, queued, begins_turn);
     if (!answer.drop) {
       if (begins_turn && leg.info().edition >= 2)
         co_await StartTurn(scope, answer.text.value_or(queued.text), answer.context);

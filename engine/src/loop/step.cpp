@@ -234,12 +234,8 @@ Task<std::optional<ModelError>> AskModel(Leg& leg) {
   Reply& reply = *raised.answer.reply;
   if (WatchesAppends(leg))
     co_await AppendBlocks(leg.RunStation("step"), "response", Role::kAssistant, reply.content);
-  if (leg.HasHandlers(SessionMeasure::kName)) {
-    Gauges gauges = GaugesOf(leg);
-    if (const std::int64_t counted = reply.usage.value_or(Usage()).total(); counted > 0)
-      gauges.tokens = counted;
-    co_await kernel::Ask(leg.RunStation("step"), SessionMeasure{gauges});
-  }
+  if (leg.HasHandlers(SessionMeasure::kName) || leg.HasHandlers(MessageDisplay::kName))
+    co_await TellOfReply(leg.RunStation("step"), reply);
   StepFinished finished = FinishWith(state, std::move(reply));
   const bool made_no_request = !finished.from;
   co_await CloseStation(leg, std::move(finished));

@@ -9,8 +9,10 @@
 #include "engine/src/loop/configuration.hpp"
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/run/interjections.hpp"
 #include "engine/src/session/attachments.hpp"
 #include "engine/src/session/model_names.hpp"
+#include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
 #include "engine/src/session/title.hpp"
 #include "modrail/base/digest.hpp"
@@ -186,7 +188,7 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
     const SessionState& parent = leg.parent()->leg->state();
     leg.journal().Write(SessionDescended{*leg.info().agent,
                                          leg.parent()->spawned.cwd.value_or(parent.cwd),
-                                         parent.mod_state, parent.saw_external});
+                                         parent.mod_state, parent.saw_external, parent.clears});
   }
   co_await RaiseOpeningStations(leg, std::move(opened));
   co_return co_await leg.journal().Commit();
@@ -199,6 +201,10 @@ SessionStart StartOf(const Leg& leg) {
   start.context_tokens = state.conversation.tokens;
   start.seconds_since_last_response =
       std::max<std::int64_t>(state.opened_ms.value_or(0) - *state.replied_ms, 0) / 1000;
+  const std::optional<PromptCache> cache = GaugesOf(leg).prompt_cache;
+  start.prompt_cache_likely_expired =
+      !cache || *start.seconds_since_last_response * 1000 > cache->ttl_ms;
+  start.estimated_cache_write_usd = CostOfCaching(leg, state.settings.model);
   return start;
 }
 
@@ -260,6 +266,7 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   leg.journal().Write(opened);
   leg.TakeFingerprint();
   ResolveRoles(leg.wiring(), state.settings);
+  TakeInterjections(leg);
   const kernel::Scope scope = leg.Station(Key::OfOpening(state.openings));
   if (leg.IsAskedFor(EngineCreate::kName)) co_await kernel::Ask(scope, EngineCreate{opened.mods});
   co_await kernel::Ask(scope, SessionOpen{state.cwd, state.settings.surface});

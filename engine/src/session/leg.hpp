@@ -123,6 +123,10 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Timers& timers() { return timers_; }
   RecordedOrder& recorded_order() { return recorded_order_; }
   std::optional<EnteringPrompt>& entering_prompt() { return entering_prompt_; }
+  bool has_entering_prompt() const { return entering_prompt_.has_value(); }
+  Interjections& interjections() { return interjections_; }
+  Leftovers& leftovers() { return leftovers_; }
+  std::optional<Gauges>& last_measure() { return last_measure_; }
 
  private:
   asio::any_io_executor executor_;
@@ -139,6 +143,9 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Timers timers_;
   RecordedOrder recorded_order_{executor_};
   std::optional<EnteringPrompt> entering_prompt_;
+  Interjections interjections_;
+  Leftovers leftovers_;
+  std::optional<Gauges> last_measure_;
   std::int64_t outside_events_ = 0;
 };
 

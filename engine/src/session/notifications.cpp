@@ -1,5 +1,6 @@
 #include "engine/src/session/notifications.hpp"
 
+#include "engine/src/journal/effects.hpp"
 #include "engine/src/session/attachments.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
@@ -29,6 +30,44 @@ void TakeEdits(std::vector<Block>& content, const std::vector<Block>& edited) {
     if (new_texts[i] != texts[i]->text)
       texts[i]->text = CheckPrompt(new_texts[i]) ? new_texts[i] : "[removed]";
   }
+}
+
+PromptCache CacheAfter(const Usage& usage, std::int64_t replied_ms, std::int64_t now_ms) {
+  constexpr std::int64_t kMinuteMs = 60'000;
+  PromptCache cache{.ttl_ms = (usage.cache_creation_1h_input_tokens > 0 ? 60 : 5) * kMinuteMs};
+  if (usage.cache_read_input_tokens + usage.cache_creation_input_tokens == 0) return cache;
+  cache.expires_ms = replied_ms + cache.ttl_ms;
+  cache.is_warm = now_ms < *cache.expires_ms;
+  return cache;
+}
+
+std::vector<std::string> UnitsThatMoved(const Gauges& before, const Gauges& now) {
+  std::vector<std::string> units;
+  if (now.tokens != before.tokens || now.last_usage != before.last_usage)
+    units.emplace_back("context");
+  if (now.rate_limits != before.rate_limits) units.emplace_back("rateLimits");
+  if (now.cost_usd != before.cost_usd) units.emplace_back("cost");
+  if (now.prompt_cache != before.prompt_cache) units.emplace_back("promptCache");
+  return units;
+}
+
+// The time is an effect, which is spared where nothing has been cached.
+Task<> Measure(kernel::Scope scope, Usage usage) {
+  Leg& leg = Leg::Of(scope);
+  SessionMeasure event{GaugesOf(leg)};
+  if (usage.total() > 0) event.gauges.tokens = usage.total();
+  if (leg.info().edition >= 2) {
+    Json cache = ToJson(CacheAfter(usage, leg.clock().NowMs(), leg.clock().NowMs()));
+    if (cache.contains("expires_ms"))
+      cache = (co_await Remember(leg.journal(), scope.Extended("/cache"), "prompt.cache", nullptr,
+                                 cache))
+                  .value();
+    event.gauges.prompt_cache = FromJson<PromptCache>(cache).value();
+    event.gauges.last_usage = usage;
+    event.changed = UnitsThatMoved(leg.last_measure().value_or(Gauges()), event.gauges);
+    leg.last_measure() = event.gauges;
+  }
+  co_await kernel::Ask(scope, std::move(event));
 }
 
 }  // namespace
@@ -79,7 +118,37 @@ Gauges GaugesOf(const Leg& leg) {
   if (leg.wiring().window) gauges.window = leg.wiring().window(state.settings.model);
   if (state.cost_known) gauges.cost_usd = state.cost_usd;
   gauges.saw_external = state.saw_external;
+  if (leg.info().edition < 2) return gauges;
+  gauges.started_ms = state.cleared_ms.value_or(state.created_ms);
+  gauges.prompts = state.prompts.value_or(0) + (leg.has_entering_prompt() ? 1 : 0);
+  gauges.last_usage = state.last_usage;
+  gauges.rate_limits = state.rate_limits;
+  if (state.last_usage && state.replied_ms)
+    gauges.prompt_cache = CacheAfter(*state.last_usage, *state.replied_ms, leg.clock().NowMs());
   return gauges;
+}
+
+std::optional<double> CostOfCaching(const Leg& leg, const std::string& model) {
+  const ModelPrice* price = FindPrice(leg.wiring().prices, model);
+  if (price == nullptr) return std::nullopt;
+  return price->CostOf({.cache_creation_input_tokens = leg.state().conversation.tokens});
+}
+
+Task<> TellOfReply(kernel::Scope scope, const Reply& reply) {
+  const Leg& leg = Leg::Of(scope);
+  if (std::string text = TextOf(reply.content); leg.info().edition >= 2 && !leg.state().agent &&
+                                                !text.empty() &&
+                                                leg.HasHandlers(MessageDisplay::kName))
+    co_await kernel::Ask(scope, MessageDisplay{leg.TurnId(), UuidOf(scope), std::move(text)});
+  if (leg.HasHandlers(SessionMeasure::kName))
+    co_await Measure(scope, reply.usage.value_or(Usage()));
+}
+
+Task<> TellOfActivity(kernel::Scope scope, SessionActivity activity) {
+  const Leg& leg = Leg::Of(scope);
+  if (leg.info().edition < 2 || leg.state().agent || !leg.HasHandlers(SessionActivity::kName))
+    co_return;
+  co_await kernel::Ask(scope.Extended("/" + activity.status), activity);
 }
 
 }  // namespace modrail::engine

@@ -15,6 +15,13 @@ Task<> AppendContext(kernel::Scope scope, std::vector<std::string>& context);
 Task<> AppendOutcome(kernel::Scope scope, std::string tool_use_id, ToolOutcome& outcome);
 
 Gauges GaugesOf(const Leg& leg);
+// What a request would cost that has to cache the whole conversation anew, if `model` has a price.
+std::optional<double> CostOfCaching(const Leg& leg, const std::string& model);
+// Raises session.measure and MessageDisplay for a reply that the conversation is about to take.
+Task<> TellOfReply(kernel::Scope scope, const Reply& reply);
+
+// Raises session.state, unless the session is a subagent's.
+Task<> TellOfActivity(kernel::Scope scope, SessionActivity activity);
 
 // The id of what session.append is raised for at `scope`.
 std::string UuidOf(const kernel::Scope& scope);

@@ -105,6 +105,18 @@ class Approvals {
   Condition changed_;
 };
 
+// What the embedder has for the mods, beside any run.
+struct Interjections {
+  std::list<Json> waiting;
+  std::int64_t count = 0;  // Of those that have been taken in this opening.
+};
+
+// The host calls that the user's mods have begun within runs, and that do more than wait.
+struct Leftovers {
+  int open = 0;
+  std::optional<Duration> last_end;
+};
+
 class Timers {
  public:
   // How many have neither ended nor been cancelled.

@@ -1,6 +1,7 @@
 #include "engine/src/tools/approval.hpp"
 
 #include "engine/src/journal/inbox.hpp"
+#include "engine/src/session/notifications.hpp"
 #include "engine/src/session/suspension.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
@@ -85,8 +86,19 @@ Task<> AskHandlers(kernel::Scope scope, PermissionRequest question) {
   WriteApprovalAnswer(scope, std::move(raised->answer), std::move(by));
 }
 
+// No handler has answered, so whoever can is not at hand.
+Task<> CallForPerson(kernel::Scope scope, const ApprovalRequested& request) {
+  if (Leg::Of(scope).info().edition < 2) co_return;
+  const kernel::Scope calling = scope.Extended(Key::kApproval);
+  co_await TellOfActivity(calling, {"waiting", "permission prompt"});
+  co_await kernel::Ask(calling,
+                       Notification{Concat("modrail needs your permission to use ", request.tool),
+                                    "permission_prompt"});
+}
+
 Task<> AwaitPerson(kernel::Scope scope, const ApprovalRequested& request) {
   Leg& leg = Leg::Of(scope);
+  if (Unanswered(scope) != nullptr && InRun(scope)) co_await CallForPerson(scope, request);
   while (Unanswered(scope) != nullptr) {
     if (!InRun(scope)) {
       const std::string why =
@@ -137,9 +149,11 @@ Task<ApprovalAnswered> AwaitApproval(kernel::Scope scope, ApprovalRequested requ
   co_await AwaitPerson(scope, request);
   leg.journal().Claim(request.key);
   const ApprovalState* approval = FindApproval(scope);
-  if (approval != nullptr && approval->answer && !leg.journal().failure())
-    co_return *approval->answer;
-  co_return ApprovalAnswered{.by = std::string(kernel::kEngine), .reason = "the call has ended"};
+  if (approval == nullptr || !approval->answer || leg.journal().failure())
+    co_return ApprovalAnswered{.by = std::string(kernel::kEngine), .reason = "the call has ended"};
+  ApprovalAnswered answer = *approval->answer;
+  if (answer.inbox_id) co_await TellOfActivity(scope.Extended(Key::kApproval), {"busy"});
+  co_return answer;
 }
 
 }  // namespace modrail::engine

@@ -1,0 +1,99 @@
+#include "engine/src/loop/model_commands.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <re2/re2.h>
+
+#include "engine/src/journal/effects.hpp"
+#include "engine/src/loop/limits.hpp"
+#include "engine/src/session/model_names.hpp"
+#include "engine/src/session/notifications.hpp"
+#include "modrail/base/text.hpp"
+
+namespace modrail::engine {
+namespace {
+
+CommandRun::Answer ForTheUser(std::string text, std::optional<int> exit_code = {}) {
+  return {.text = std::move(text), .is_text_display_only = true, .exit_code = exit_code};
+}
+
+// It follows an effect, so that in a replay a timer's choice comes between the same two steps.
+Task<> KeepSetting(kernel::Scope scope, std::string name, Json value) {
+  Journal& journal = JournalOf(scope);
+  (void)co_await Remember(journal, scope.Extended("/choice"), "session." + name, value, true);
+  const std::string key = Concat(scope.key(), "/", name);
+  journal.WriteOnce(key, ModRecorded{key, std::string(kernel::kEngine), name, 1, std::move(value)});
+}
+
+// Nothing for a word that ModelNamed takes for the session's own, for lack of anything better.
+std::optional<std::string> ModelMeantBy(const Leg& leg, const std::string& name) {
+  const SessionSettings& settings = leg.state().settings;
+  if (name == "default") return leg.wiring().Role("main").model.value_or(settings.model);
+  std::string model = ModelNamed(leg.wiring(), settings, name);
+  const bool is_known = model != settings.model || model.ends_with(name) ||
+                        leg.wiring().roles.contains(name) || FindClaudesModel(settings, name);
+  return is_known ? std::optional(std::move(model)) : std::nullopt;
+}
+
+// Gives the fields of PreModelSwitch.
+Task<Result<Json>> ExamineSwitch(const Leg& leg, std::string model, std::string name) {
+  const SessionState& state = leg.state();
+  BOOST_OUTCOME_CO_TRY(co_await leg.wiring().CheckModel(model));
+  BOOST_OUTCOME_CO_TRY(CheckPriced(leg.wiring(), state.settings.limits, model));
+  const PromptCache cache = GaugesOf(leg).prompt_cache.value_or(PromptCache());
+  const bool lasts_an_hour = std::chrono::milliseconds(cache.ttl_ms) == std::chrono::hours(1);
+  co_return ToJson(PreModelSwitch{state.settings.model, model, std::move(name), "command",
+                                  state.last_usage ? state.conversation.tokens : 0, cache.is_warm,
+                                  lasts_an_hour ? "1h" : "5m",
+                                  CostOfCaching(leg, model).value_or(0)});
+}
+
+Task<Result<void>> SwitchModelAt(kernel::Scope scope, std::string model, std::string name) {
+  Leg& leg = Leg::Of(scope);
+  const auto examine = [&] { return ExamineSwitch(leg, model, name); };
+  BOOST_OUTCOME_CO_TRY(const Json fields,
+                       co_await PerformEffect(leg.journal(), scope.Extended("/check"),
+                                              {"model.check", model, true, examine}));
+  BOOST_OUTCOME_CO_TRY(PreModelSwitch before, FromJson<PreModelSwitch>(fields));
+  const Blockable verdict = (co_await kernel::Ask(scope, std::move(before))).answer;
+  if (verdict.block) co_return Error{ErrorCode::kRefused, *verdict.block};
+  co_await KeepSetting(scope, "model", model);
+  BOOST_OUTCOME_CO_TRY(PostModelSwitch after, FromJson<PostModelSwitch>(fields));
+  const Briefing briefing = (co_await kernel::Ask(scope, std::move(after))).answer;
+  for (int count = 0; const std::string& text : briefing.context) {
+    const std::string key = Concat(scope.key(), "/note", ++count);
+    leg.journal().WriteOnce(key, PromptQueued{key, std::string(kernel::kEngine), text, true});
+  }
+  co_return Ok();
+}
+
+}  // namespace
+
+Task<CommandRun::Answer> RunModelCommand(kernel::Scope scope, std::string name) {
+  const SessionSettings& settings = StateOf(scope).settings;
+  absl::StripAsciiWhitespace(&name);
+  const auto model =
+      name.empty() ? std::optional(settings.model) : ModelMeantBy(Leg::Of(scope), name);
+  if (!model)
+    co_return ForTheUser(
+        Concat("There is no model \"", Abbreviate(name, 100), "\"; give it as PROVIDER/NAME."), 1);
+  if (*model != settings.model) {
+    const Result<void> switched = co_await SwitchModelAt(scope, *model, name);
+    if (!switched) co_return ForTheUser("The model stays: " + switched.error().message, 1);
+  }
+  co_return ForTheUser(Concat("The model is ", settings.model, "."));
+}
+
+Task<CommandRun::Answer> RunEffortCommand(kernel::Scope scope, std::string level) {
+  static const RE2 levels("|auto|default|none|minimal|low|medium|high|xhigh|max");
+  absl::StripAsciiWhitespace(&level);
+  absl::AsciiStrToLower(&level);
+  if (!RE2::FullMatch(level, levels))
+    co_return ForTheUser("The effort is one of low, medium, high, xhigh, max and auto.", 1);
+  const Json chosen = level == "auto" || level == "default" ? Json() : Json(level);
+  if (!level.empty()) co_await KeepSetting(scope, "effort", chosen);
+  co_return ForTheUser(
+      Concat("The effort is ", StateOf(scope).settings.effort.value_or("auto"), "."));
+}
+
+}  // namespace modrail::engine
