@@ -28,6 +28,12 @@ const std::vector<Served>& ServedEvents() {
       {"PostCompact"},
       {"Stop", {TurnComplete::kName}},
       {"StopFailure"},
+      {"Notification"},
+      {"UserPromptExpansion"},
+      {"CwdChanged"},
+      {"InstructionsLoaded"},
+      {"TaskCreated"},
+      {"TaskCompleted"},
       {"SessionEnd", {SessionClose::kName}}};
   return served;
 }

@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_join.h>
 
+#include <re2/re2.h>
+
 #include "cli/call_search.hpp"
 #include "cli/command.hpp"
 #include "cli/selection.hpp"
@@ -116,10 +118,23 @@ std::vector<std::string*> SessionsNamedBy(Arguments& arguments) {
   return named;
 }
 
+// After a clear, hooks and mods know a session as ID-cleared-N, and print that for the user.
+Task<> DropCountOfClears(const Arguments& arguments, std::string& id) {
+  static const RE2 cleared(R"((.+)-cleared-\d+)");
+  std::string own;
+  if (!RE2::FullMatch(id, cleared, &own)) co_return;
+  const auto store = OpenLog(arguments, /*create=*/false);
+  if (!store) co_return;
+  const auto as_given = co_await store.value()->List({id});
+  const auto as_stored = co_await store.value()->List({own});
+  if (as_given && as_given.value().empty() && as_stored && !as_stored.value().empty()) id = own;
+}
+
 }  // namespace
 
 Task<Result<void>> CompleteIds(Arguments& arguments) {
   const std::vector<std::string*> sessions = SessionsNamedBy(arguments);
+  for (std::string* id : sessions) co_await DropCountOfClears(arguments, *id);
   if (!OnlyReads(arguments) || (sessions.empty() && arguments.call_id.empty())) co_return Ok();
   // The command opens the log again, and knows best what to say if it cannot.
   const auto opened = OpenLog(arguments, /*create=*/false);

@@ -12,8 +12,12 @@ namespace {
 struct Worktree {
   std::string path;
   std::string branch;
-  std::string base;  // The commit that it began with.
+  std::string base;  // The commit that it began with. Both are empty if a hook has made it.
   MODRAIL_FIELDS(Worktree, path, branch, base)
+
+  std::string InWords() const {
+    return branch.empty() ? path : Concat(path, ", on the branch ", branch);
+  }
 };
 
 // What a subagent knows during one opening.
@@ -52,6 +56,13 @@ Task<Result<std::string>> CommitIn(Host& host, std::string folder) {
 
 // It is a call of Bash, since it writes a copy of the project: the rules and the mode have a say.
 Task<Result<void>> MakeWorktree(Host& host, std::string agent_id) {
+  const WorktreeCreate::Answer hooks = co_await host.Announce(WorktreeCreate{"agent-" + agent_id});
+  if (hooks.block) co_return Error{ErrorCode::kRefused, *hooks.block};
+  if (hooks.worktree_path) {
+    const Worktree own{(host.cwd() / *hooks.worktree_path).lexically_normal().native()};
+    BOOST_OUTCOME_CO_TRY(co_await host.SetState(KeyOfWorktree(agent_id), ToJson(own)));
+    co_return Ok();
+  }
   Worktree worktree{(host.session().root / ".claude/worktrees" / agent_id).native(),
                     "worktree-" + agent_id};
   BOOST_OUTCOME_CO_TRY(worktree.base, co_await CommitIn(host, host.cwd().native()));
@@ -92,8 +103,7 @@ Task<Briefing> TellOfWorktree(const std::shared_ptr<Stay>& stay, Host&, const Su
   Briefing briefing = co_await next(event);
   if (stay->worktree)
     briefing.context.push_back(Concat("You work in a git worktree of your own, ",
-                                      stay->worktree->path, ", on the branch ",
-                                      stay->worktree->branch, ". Change files only there."));
+                                      stay->worktree->InWords(), ". Change files only there."));
   co_return briefing;
 }
 
@@ -159,8 +169,7 @@ bool HasWorktree(const Host& host, const std::string& type) {
 Task<std::string> WorktreeInWords(Host& host, std::string agent_id) {
   const std::optional<Worktree> worktree = co_await FindWorktree(host, std::move(agent_id));
   if (!worktree || !co_await CommitIn(host, worktree->path)) co_return "";
-  co_return Concat("\n\nIts work is in the git worktree ", worktree->path, ", on the branch ",
-                   worktree->branch, ".");
+  co_return Concat("\n\nIts work is in the git worktree ", worktree->InWords(), ".");
 }
 
 }  // namespace modrail::mods::agents

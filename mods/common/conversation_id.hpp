@@ -12,4 +12,9 @@ std::string ConversationId(const Host& host, const std::string& session_id);
 // Without that ending.
 std::string SessionOfConversation(std::string id);
 
+// The UUID by which hooks and scripts know a record.
+std::string IdOfRecord(const std::string& session_id, std::int64_t seq);
+// That of the latest prompt of the session at the top; empty before the first.
+std::string PromptId(const Host& host);
+
 }  // namespace modrail::mods

@@ -9,4 +9,9 @@ bool IsModelAlias(const std::string& name) {
   return RE2::FullMatch(name, alias);
 }
 
+bool TakesLevelsOfEffort(const std::string& model) {
+  static const RE2 since_4_6(R"(anthropic/claude-[a-z]+-(4-[6-9]|[5-9])(\D.*)?)");
+  return RE2::FullMatch(model, since_4_6);
+}
+
 }  // namespace modrail::mods

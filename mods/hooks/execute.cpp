@@ -79,8 +79,9 @@ Task<Execution> AskAgent(Host& host, const Hook& hook, std::string prompt,
 // that a fork finds its parent's hook runs too. Logs hold digests of this: a field that is added to
 // the events must be left out here, or no recorded session with a hook would replay.
 Json WithoutNames(Json payload) {
-  for (const char* key :
-       {"session_id", "transcript_path", "agent_transcript_path", "prompt_id", "is_interrupt"})
+  for (const char* key : {"session_id", "transcript_path", "agent_transcript_path", "prompt_id",
+                          "is_interrupt", "effort", "context_window", "turn_id", "message_id",
+                          "prompt_cache_likely_expired", "estimated_cache_write_usd"})
     payload.erase(key);
   if (payload["hook_event_name"] != "SessionStart") payload.erase("model");
   return payload;
@@ -175,7 +176,7 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
   if (hook.environment.contains("CLAUDE_PLUGIN_DATA"))
     fs::create_directories(hook.environment.at("CLAUDE_PLUGIN_DATA"), ignored);
   const fs::path env_file = folder_ / ("env-" + ShortDigest({hook.identity}) + ".sh");
-  if (hook.event->name == "SessionStart") {
+  if (hook.event->sets_surroundings()) {
     fs::remove(env_file, ignored);
     command.environment["CLAUDE_ENV_FILE"] = env_file;
   }
@@ -201,7 +202,7 @@ Task<Result<Json>> Executor::Spawn(const Host& host, const Hook& hook, const Jso
   } else {
     execution.failure = ended.error().message;
   }
-  if (hook.event->name == "SessionStart" && fs::exists(env_file, ignored)) {
+  if (hook.event->sets_surroundings() && fs::exists(env_file, ignored)) {
     const auto text =
         co_await RunBlocking([&] { return ReadFile(env_file, kEnvFileBytesMax, {}); });
     if (text) execution.env = text.value();

@@ -1,6 +1,7 @@
 // The mod: picks an event's hooks, runs them together, and combines their answers in order.
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include <unistd.h>
 
 #include <set>
@@ -13,6 +14,7 @@
 #include "mods/common/claude/transcript.hpp"
 #include "mods/common/claude/unhonoured.hpp"
 #include "mods/common/conversation_id.hpp"
+#include "mods/common/file_watch.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/hooks/bridge.hpp"
@@ -74,9 +76,15 @@ Task<bool> IsSkillInUse(Host& host, const Hook& hook) {
   co_return std::count(files.begin(), files.end(), hook.file) != 0;
 }
 
-bool FollowsAReply(const HookEvent& event) {
-  return event.matched == "tool" || event.name == "PostToolBatch" || event.name == "Stop" ||
-         event.name == "SubagentStop";
+// The matchers of FileChanged also name the files of the current directory that are watched.
+std::vector<std::string> FilesNamedBy(const std::vector<Hook>& hooks) {
+  std::vector<std::string> names;
+  for (const Hook& hook : hooks) {
+    if (hook.event->name != "FileChanged") continue;
+    for (const auto name : absl::StrSplit(hook.matcher.text(), '|', absl::SkipWhitespace()))
+      names.emplace_back(absl::StripAsciiWhitespace(name));
+  }
+  return names;
 }
 
 // What background hooks have said and the model has not yet heard. It is state, to outlast a crash.
@@ -142,6 +150,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     // A subagent begins with its parent's state, but is not the one who was to be told.
     if (host.session().agent)
       co_await ChangeWaiting(host, [](const Waiting&) { return Waiting(); });
+    WatchNamedFiles();
     co_return co_await next(event);
   }
 
@@ -149,6 +158,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
                     Next<JsonEvent> next) {
     // What a hook's own tool call raises would start hooks without end.
     if (host.origin() == kHooksMod) co_return co_await next(raised);
+    if (event->name == "CwdChanged") WatchNamedFiles();
     Verdict verdict = co_await RunAll(*event, host, raised.fields);
     co_await TakeWaiting(*event, host, verdict);
     for (const Json& update : verdict.updated_permissions) NoteMode(update);
@@ -173,6 +183,16 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     return !hook.spared_because.empty() || (hook.in_background && is_scratch_);
   }
 
+  Result<void> Watch(const std::string& owner, const Json& paths) {
+    if (!session_host_ || session_host_->session().agent) return Ok();
+    return WatchFiles(*session_host_, Concat(kHooksMod, " ", owner), paths);
+  }
+
+  void WatchNamedFiles() {
+    if (const auto names = FilesNamedBy(setup_->hooks); !names.empty())
+      (void)Watch("matchers", names);
+  }
+
   void NoteMode(const Json& update) {
     if (StringMember(update, "type") == "setMode" && rules::ParseMode(StringMember(update, "mode")))
       mode_ = update["mode"];
@@ -180,9 +200,7 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
 
   Task<std::vector<const Hook*>> Select(const HookEvent& event, Host& host,
                                         const Json& fields) const {
-    const std::string matched = event.name == "StopFailure"
-                                    ? PayloadOf(event, fields)["error"].get<std::string>()
-                                    : StringMember(fields, event.matched);
+    const std::string matched = MatchedIn(event, fields);
     std::vector<const Hook*> chosen;
     std::set<std::string_view> actions;
     for (const Hook& hook : setup_->hooks) {
@@ -233,15 +251,13 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
     if (!setup_->main_agent.empty()) payload.emplace("agent_type", setup_->main_agent);
     if (session.agent)
       payload.update({{"agent_id", session.id}, {"agent_type", session.agent->type}});
-    if (FollowsAReply(event)) payload["model"] = host.model().substr(host.model().find('/') + 1);
+    AddFactsOfSession(host, event, payload);
     if (event.name == "SubagentStop") payload["agent_transcript_path"] = transcript_.file();
     payload.update(
         {{"session_id", ConversationId(host, is_scratch_ ? ScratchId(session) : RootId(session))},
          {"transcript_path", folder_ / (RootId(session) + ".jsonl")},
          {"cwd", host.cwd()},
          {"permission_mode", SessionModes::Of(session, mode_)}});
-    if (!session.agent && !transcript_.prompt_id().empty())
-      payload["prompt_id"] = transcript_.prompt_id();
     co_return payload;
   }
 
@@ -278,6 +294,10 @@ class HookRunner : public std::enable_shared_from_this<HookRunner> {
                        const Json& fields) {
     Verdict verdict = Interpret(hook, execution, fields);
     if (host.session().edition < 2) verdict.session_title.reset();
+    if (!verdict.watch_paths.is_null() && host.session().edition >= 2) {
+      if (const auto watched = Watch(hook.identity, verdict.watch_paths); !watched)
+        verdict.failure = Concat("the hook [", hook.Label(), "]: ", watched.error().message);
+    }
     if (verdict.failure) {
       host.ReportFailure(Concat("classic.", hook.event->name), *verdict.failure,
                          verdict.failure_course, execution.timed_out);
@@ -410,7 +430,8 @@ bool NeedsHandler(const Setup& setup, const HookEvent& event) {
                         event.name == "Stop" || event.name == "SessionEnd";
   return std::ranges::any_of(setup.hooks, [&](const Hook& hook) {
     return hook.event == &event || (delivers && hook.in_background) ||
-           (event.name == "UserPromptSubmit" && hook.event->name == "SessionStart");
+           (event.name == "UserPromptSubmit" && hook.event->name == "SessionStart") ||
+           (event.name == "CwdChanged" && hook.event->name == "FileChanged");
   });
 }
 

@@ -7,6 +7,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/claude/mcp.hpp"
 #include "mods/common/claude/unhonoured.hpp"
+#include "mods/common/members.hpp"
 
 namespace modrail::mods::hooks {
 namespace {
@@ -21,7 +22,8 @@ struct Specific {
                                          JsonName{"output", "updatedToolOutput"},
                                          JsonName{"mcp_output", "updatedMCPToolOutput"},
                                          JsonName{"first_message", "initialUserMessage"},
-                                         JsonName{"title", "sessionTitle"}};
+                                         JsonName{"title", "sessionTitle"},
+                                         JsonName{"worktree_path", "worktreePath"}};
   std::string event;
   std::optional<Decision> verdict;
   std::optional<std::string> reason;
@@ -32,8 +34,11 @@ struct Specific {
   std::optional<std::string> first_message;
   Json decision;
   Json title;
+  std::optional<std::string> action;
+  Json content;
+  std::optional<std::string> worktree_path;
   MODRAIL_FIELDS(Specific, event, verdict, reason, input, context, output, mcp_output,
-                 first_message, decision, title)
+                 first_message, decision, title, action, content, worktree_path)
 };
 
 struct Output {
@@ -143,9 +148,11 @@ class Reader {
       Fail(
           "printed a decision amid other text, so it is ignored; "
           "print one JSON object and nothing else");
-    if (!out_.empty() &&
-        (name_ == "SessionStart" || name_ == "UserPromptSubmit" || name_ == "PreCompact"))
-      verdict_.context.push_back(out_);
+    static const RE2 tell_the_model(
+        "SessionStart|UserPrompt(Submit|Expansion)|PreCompact|PostModelSwitch");
+    if (out_.empty()) return;
+    if (RE2::FullMatch(std::string(name_), tell_the_model)) verdict_.context.push_back(out_);
+    if (name_ == "WorktreeCreate") verdict_.worktree_path = out_.substr(out_.rfind('\n') + 1);
   }
 
   Result<void> ReadObject() {
@@ -161,6 +168,7 @@ class Reader {
     }
     if (output.specific) {
       BOOST_OUTCOME_TRY(ReadSpecific(*output.specific));
+      ReadOwnMembers(*output.specific);
     }
     if (output.decision == "block") {
       gave_reason_ = output.reason.has_value();
@@ -179,7 +187,9 @@ class Reader {
 
   void NoteUnhonoured(Json& output) {
     verdict_.unhonoured = TakeUnhonoured(output);
-    if (!output.contains("hookSpecificOutput")) return;
+    if (!Member(output, "hookSpecificOutput").is_object()) return;
+    if (hook_.event->sets_surroundings())
+      verdict_.watch_paths = Extract(output["hookSpecificOutput"], "watchPaths");
     std::ranges::move(TakeUnhonoured(output["hookSpecificOutput"]),
                       std::back_inserter(verdict_.unhonoured));
   }
@@ -211,6 +221,19 @@ class Reader {
         Fail("gave an updatedToolOutput that lacks the tool's shape, so it is dropped");
     }
     return Ok();
+  }
+
+  // Those that only one kind of event has.
+  void ReadOwnMembers(const Specific& specific) {
+    if (name_.starts_with("Elicitation")) {
+      verdict_.action = specific.action;
+      verdict_.content = specific.content;
+    }
+    if (name_ == "WorktreeCreate") verdict_.worktree_path = specific.worktree_path;
+    // Nobody is asked about these, and their input cannot be changed.
+    if ((name_ == "PreModelSwitch" || name_ == "PreSkillShellCommand") &&
+        (specific.verdict > Decision::kAllow || specific.input))
+      Block(specific.reason.value_or("by the hook " + hook_.Label()));
   }
 
   Result<void> ReadApproval(const Json& decision) {
@@ -314,6 +337,11 @@ void Verdict::Merge(Verdict later) {
   if (later.updated_input) updated_input = std::move(later.updated_input);
   if (later.updated_output) updated_output = std::move(later.updated_output);
   if (later.session_title) session_title = std::move(later.session_title);
+  if (later.worktree_path) worktree_path = std::move(later.worktree_path);
+  if (later.action) {
+    action = std::move(later.action);
+    content = std::move(later.content);
+  }
   std::ranges::move(later.updated_permissions, std::back_inserter(updated_permissions));
   std::ranges::move(later.context, std::back_inserter(context));
 }

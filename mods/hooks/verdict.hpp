@@ -21,14 +21,18 @@ struct BusAnswer {
   std::vector<Json> updated_permissions;
   std::vector<std::string> context;
   std::optional<std::string> session_title;
+  std::optional<std::string> action;  // These two are for an MCP server's question.
+  Json content;
+  std::optional<std::string> worktree_path;
   MODRAIL_FIELDS(BusAnswer, decision, reason, block, halt, updated_input, updated_output,
-                 updated_permissions, context, session_title)
+                 updated_permissions, context, session_title, action, content, worktree_path)
 };
 
 struct Verdict : BusAnswer {
   std::vector<std::string> notices;     // For the user.
   std::vector<std::string> unhonoured;  // The members of its answer that do nothing.
-  std::optional<std::string> failure;   // The hook did not work, or some of its answer is lost.
+  Json watch_paths;
+  std::optional<std::string> failure;  // The hook did not work, or some of its answer is lost.
   OnFailure failure_course = OnFailure::kAllow;  // What comes of `failure`.
 
   // Takes in the verdict of a hook that comes later in the configuration.

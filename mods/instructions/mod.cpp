@@ -1,4 +1,5 @@
 // The mod: the first files join the system prompt, and later ones follow the calls that reach them.
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
 #include <map>
@@ -55,7 +56,8 @@ class Gathering {
         Defer({found.place, document.value().paths});
         seen_.erase(found.real);
       } else {
-        Add(found.place, document.value().body, importer);
+        if (Add(found.place, document.value().body, importer))
+          co_await TellOfFile(is_due ? document.value().paths : std::vector<std::string>());
         co_await Take(PlacesOfImports(found.place, document.value().imports), false,
                       found.place.path);
       }
@@ -80,6 +82,12 @@ class Gathering {
         told_.waiting.push_back(std::move(rule));
       }
     }
+  }
+
+  // What InstructionsLoaded gives as the cause from now on.
+  void SetCause(std::string reason, std::optional<std::string> trigger = {}) {
+    reason_ = std::move(reason);
+    trigger_ = std::move(trigger);
   }
 
   Told& told() { return told_; }
@@ -115,12 +123,25 @@ class Gathering {
     told_.waiting.push_back(std::move(rule));
   }
 
-  void Add(const Place& place, const std::string& body,
+  Task<> TellOfFile(std::vector<std::string> globs) {
+    const InstructionFile& file = files_.back();
+    InstructionsLoaded event{file.path, file.kind, reason_, file.parent, trigger_};
+    event.memory_type[0] = absl::ascii_toupper(event.memory_type[0]);
+    if (file.parent) event.load_reason = "include";
+    if (!globs.empty()) {
+      event.load_reason = "path_glob_match";
+      event.globs = std::move(globs);
+    }
+    co_await host_.Announce(std::move(event));
+  }
+
+  // Says whether it is new.
+  bool Add(const Place& place, const std::string& body,
            const std::optional<std::string>& importer) {
     const std::string digest = ShortDigest({body});
     if (body.empty() || std::ranges::count(told_.in_system_prompt, digest) != 0 ||
         std::ranges::count(told_.in_conversation, digest) != 0)
-      return;
+      return false;
     told_.in_conversation.push_back(digest);
     bytes_ += body.size();
     const fs::path root = place.is_there ? Workplace::Of(host_.session())->RootFor(host_.session())
@@ -132,6 +153,7 @@ class Gathering {
                                                      : place.owner,
                       body, importer});
     texts_.push_back(RenderInstructions({files_.back()}, root));
+    return true;
   }
 
   Host& host_;
@@ -142,6 +164,8 @@ class Gathering {
   std::set<std::string> seen_;
   std::size_t bytes_ = 0;
   bool has_projects_ = false;
+  std::string reason_ = "session_start";
+  std::optional<std::string> trigger_;
 };
 
 class Instructor {
@@ -166,6 +190,8 @@ class Instructor {
     const std::set<fs::path> files = TouchedFiles(host, batch);
     if (files.empty()) co_return answer;
     Gathering gathering(host, *setup_, co_await Recall(host));
+    const fs::path root = Workplace::Of(host.session())->RootFor(host.session());
+    gathering.SetCause("nested_traversal", (root / *files.begin()).native());
     co_await gathering.Take(PlacesOnWayTo(host, files));
     co_await gathering.TakeRulesFor(files);
     co_await Finish(host, gathering, answer.context);
@@ -204,6 +230,7 @@ class Instructor {
   Task<> StartOver(Host& host, std::vector<std::string>& into) {
     searched_.clear();
     Gathering gathering(host, *setup_, {(co_await Recall(host)).in_system_prompt});
+    gathering.SetCause("compact");
     co_await gathering.TakeFirstFiles();
     co_await Finish(host, gathering, into);
   }

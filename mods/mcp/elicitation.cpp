@@ -145,6 +145,25 @@ Task<Result<Json>> FillIn(Host& host, Json schema) {
   co_return content;
 }
 
+// Nothing if the hooks have no opinion.
+std::optional<Json> ReplyOfHooks(const ElicitationReply& reply) {
+  if (!reply.block && !reply.action) return std::nullopt;
+  const bool is_known = reply.action == "accept" || reply.action == "cancel";
+  Json result{{"action", is_known && !reply.block ? *reply.action : "decline"}};
+  if (result["action"] == "accept" && reply.content.is_object()) result["content"] = reply.content;
+  return std::make_optional<Json>(std::move(result));
+}
+
+Elicitation EventOfQuestion(const std::string& server, const Json& question) {
+  Elicitation event{server, StringMember(question, "message"), "form"};
+  event.requested_schema = Member(question, "requestedSchema");
+  if (Member(question, "mode") != "url") return event;
+  event.mode = "url";
+  event.url = StringMember(question, "url");
+  event.elicitation_id = StringMember(question, "elicitationId");
+  return event;
+}
+
 }  // namespace
 
 struct Questions::Form {
@@ -176,6 +195,23 @@ struct Questions::Form {
 
   static Task<Json> Ask(std::shared_ptr<Form> self, Json question) {
     const auto turn = co_await self->turn.Lock();
+    const Elicitation event = EventOfQuestion(self->server, question);
+    if (auto reply = ReplyOfHooks(co_await self->host.Announce(event))) co_return std::move(*reply);
+    const std::size_t known_notes = self->notes.size();
+    Json given = co_await AskPerson(self, std::move(question));
+    const ElicitationResult result{self->server, event.mode, StringMember(given, "action"),
+                                   event.elicitation_id, Member(given, "content")};
+    if (auto reply = ReplyOfHooks(co_await self->host.Announce(result))) {
+      given = std::move(*reply);
+      self->notes.resize(known_notes);
+    }
+    co_await self->host.Announce(Notification{
+        Concat("The MCP server ", self->server, " is answered: ", StringMember(given, "action")),
+        "elicitation_response"});
+    co_return given;
+  }
+
+  static Task<Json> AskPerson(std::shared_ptr<Form> self, Json question) {
     const std::string message = Abbreviate(StringMember(question, "message"), kFormTextBytesMax);
     const Json& schema = Member(question, "requestedSchema");
     if (Member(question, "mode") == "url")

@@ -68,6 +68,12 @@ Task<PromptSubmit::Answer> AddPrompt(Host& host, Connection& connection, const J
   if (!arguments)
     co_return PromptSubmit::Drop(
         Concat(arguments.error().message, "; write ", UsageOfPrompt(server, prompt)));
+  const Feedback hooks = co_await host.Announce(
+      UserPromptExpansion{"mcp_prompt", rules::ToolName(server, StringMember(prompt, "name")),
+                          typed, "mcp", answer.text.value_or("")});
+  if (hooks.halt || hooks.block)
+    co_return PromptSubmit::Drop(hooks.halt ? *hooks.halt : *hooks.block);
+  std::ranges::copy(hooks.context, std::back_inserter(answer.context));
   const Json request{{"name", prompt["name"]}, {"arguments", arguments.value()}};
   const Result<Json> text =
       co_await host.Perform({"mcp.prompt", {{"server", server}, {"request", request}}, true, [&] {

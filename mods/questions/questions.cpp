@@ -111,6 +111,35 @@ Task<ToolCheck::Answer> AskUnlessAnswered(Host&, const ToolCheck& call, Next<Too
   co_return ToolCheck::Ask("only the user can answer it");
 }
 
+bool FitsTheTool(const UiAsk& question) {
+  return !question.question.empty() && question.options.size() >= 2 &&
+         question.options.size() <= 4 &&
+         std::ranges::none_of(question.options, &std::string::empty);
+}
+
+// In the prompt loop a mod's question is a call of the tool, so that other mods can answer it.
+Task<UiAsk::Answer> AskByTool(Host& host, const UiAsk& question, Next<UiAsk> next) {
+  if (host.origin_tier() >= Tier::kBuiltin || !FitsTheTool(question))
+    co_return co_await next(question);
+  const auto surfaces = co_await host.Request(SessionSurfaces());
+  if (!surfaces || surfaces.value().empty()) co_return co_await next(question);
+  Json options = Json::array();
+  for (const std::string& label : question.options) options.push_back({{"label", label}});
+  const Json one{{"question", question.question},
+                 {"header", question.header.value_or("Plugin")},
+                 {"options", std::move(options)},
+                 {"multiSelect", question.multi_select == true}};
+  UiAsk called = question;
+  called.call = ToolUse{"", kQuestionTool, {{"questions", Json::array({one})}}};
+  const UiAsk::Answer answer = co_await next(called);
+  if (!answer.value) co_return answer;
+  const Result<Json> facts = ParseJson(*answer.value);
+  const Json answers = facts ? Member(facts.value(), "answers") : Json();
+  if (!answers.is_object() || answers.empty() || !answers.front().is_string())
+    co_return UiAsk::Deny("the user gave no answer");
+  co_return UiAsk::Answer{answers.front().get<std::string>()};
+}
+
 // A subagent reports to its parent, unless its definition names the tool.
 bool IsMeantToAsk(const Host& host) {
   const std::optional<AgentIdentity>& agent = host.session().agent;
@@ -136,6 +165,7 @@ Mod MakeMod(Answerer answerer) {
             if (on.session().edition < 2) return;
             const Matcher own{{"tool", kQuestionTool}};
             AddStandardTool(on, QuestionTool());
+            on.Event<UiAsk>(AskByTool);
             on.Event<ToolCall>(own, IfStandard<ToolCall>(DropOwnAnswers));
             on.Event<ToolCheck>(own, IfStandard<ToolCheck>(AskUnlessAnswered));
             on.Event<ToolOffer>(own,

@@ -22,6 +22,8 @@ using MethodTable = std::map<std::string_view, Method>;
 
 // Those on the conversation, its turns and its agents.
 MethodTable SessionMethods();
+// Those on the line that the user types, and on their attention.
+MethodTable TerminalMethods();
 // Those that ask a model outside the conversation.
 MethodTable ModelMethods();
 // Those on files, programs, requests and variables.

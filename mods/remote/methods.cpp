@@ -29,9 +29,11 @@ void AdaptStateSet(Json& fields, const Surroundings& surroundings) {
                                 surroundings.mod);
 }
 
-void AdaptQuestion(Json& fields, const Surroundings&) {
+void AdaptQuestion(Json& fields, const Surroundings& surroundings) {
   if (Member(fields, "options").is_object()) fields.update(InSnakeCase(Extract(fields, "options")));
-  fields.erase("header");
+  if (surroundings.host == nullptr) fields.erase("header");
+  if (surroundings.host != nullptr && Member(fields, "options").empty())
+    fields["options"] = Json::array({"Yes", "No"});
   for (Json& option : fields["options"])
     option = option.is_object() ? Member(option, "label") : option;
 }
@@ -140,6 +142,7 @@ const MethodTable& AllMethods() {
   static const MethodTable methods = [] {
     MethodTable all = OtherMethods();
     all.merge(SessionMethods());
+    all.merge(TerminalMethods());
     all.merge(ModelMethods());
     all.merge(SystemMethods());
     all.merge(PromptMethods());

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "mods/common/claude/transcript.hpp"
-#include "mods/remote/file_watch.hpp"
 #include "mods/remote/launch.hpp"
 #include "mods/remote/lender.hpp"
 #include "mods/remote/selection.hpp"
@@ -84,7 +83,6 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
 
   // Does what in a classic answer is not for the bus.
   Task<> HeedAnswer(Host& host, Json answer);
-  Task<> WatchFiles(Host& host);
   void FollowAgent(const SharedVisit& visit, Host host, const Json& spawned);
   Task<> WatchAgent(Host host, Json spawned, Host waiter);
   void AnnounceAgentsEnd(Host& host, const Json& ended);
@@ -146,7 +144,6 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // By id, the spawned programs that are still read, and the frames that must be kept for that.
   std::map<Json, SharedVisit> programs_;
   std::deque<Memory> memories_;
-  std::optional<FileWatch> watch_;
   std::map<Json, Timer> timers_;  // By the process's name for each.
 };
 

@@ -7,6 +7,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/claude/unhonoured.hpp"
 #include "mods/common/conversation_id.hpp"
+#include "mods/common/file_watch.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/proxy_visit.hpp"
@@ -145,23 +146,10 @@ Json Proxy::TakeAnswer(Visit& visit, Json answer) const {
 Task<> Proxy::HeedAnswer(Host& host, Json answer) {
   if (const Json paths = answer.is_object() ? Extract(answer, "watchPaths") : Json();
       !paths.is_null()) {
-    if (!watch_) {
-      watch_.emplace();
-      // A firing lasts until a change, or until a cancelled run takes it along.
-      LastingHost(host).Every({}, std::bind_front(&Proxy::WatchFiles, shared_from_this()));
-    }
-    watch_->Set(paths, host.cwd());
+    const Result<void> watched = WatchFiles(LastingHost(host), file_.name, paths);
+    if (!watched) throw std::invalid_argument(watched.error().message);
   }
   co_await TellOfUnhonoured(host, "a hook", TakeUnhonoured(answer));
-}
-
-Task<> Proxy::WatchFiles(Host& host) {
-  Json changes = co_await watch_->AwaitChanges(host);
-  for (Json& e : changes) {
-    e.update(co_await ClassicFields(host));
-    e.update({{"hook_event_name", "FileChanged"}, {"cwd", host.cwd()}});
-    co_await Announce("classic.FileChanged", std::move(e), Json::object(), host);
-  }
 }
 
 Task<> Proxy::Announce(std::string event, Json e, Json beneath, Host& host) {

@@ -9,8 +9,6 @@ const Json& ScreensValues() {
   static const Json values = Json::parse(R"({
     "audio.play": null, "audio.speak": {"via": "system"},
     "telemetry.log": null, "telemetry.mark": null,
-    "prompt.read": {"text": "", "cursor": 0},
-    "prompt.fill": {"isFilled": false, "refusal": "no_composer", "text": "", "cursor": 0},
     "prompt.paint": {"isPainted": false, "text": "", "cursor": 0},
     "prompt.suggest": {"isShown": false}, "prompt.media": {"deny": "no-surface"},
     "theme.set": {"isDrawn": false, "reason": "no-surface"},
@@ -19,7 +17,7 @@ const Json& ScreensValues() {
     "ui.open": {"isPlaced": false, "reason": "no-surface"},
     "ui.place": {"isPlaced": false, "reason": "no-surface"},
     "ui.copy": {"isCopied": false, "reason": "no-surface"},
-    "ui.notify": {"isSent": false, "reason": "no-surface"}, "ui.cancelNotify": {"isSent": false},
+    "ui.cancelNotify": {"isSent": false},
     "ui.focus": {"deny": "no-surface"}, "ui.scroll": {"deny": "no-surface"},
     "ui.blit": {"deny": "no-surface"}, "ui.view": {"deny": "no-surface"}})");
   return values;

@@ -221,7 +221,7 @@ Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::p
   } else if (IsOfAddedNoun(named) || IsCallOnScreen(named)) {
     selection.pattern_ = MethodCall::kName;
     selection.method_ = named;
-  } else if (named != "classic.FileChanged") {  // The proxy tells of that itself.
+  } else {
     selection.note_.warning = kNeverRaised;
   }
   return selection;

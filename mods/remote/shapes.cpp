@@ -2,8 +2,6 @@
 
 #include <absl/strings/ascii.h>
 
-#include <re2/re2.h>
-
 #include "modrail/base/text.hpp"
 
 namespace modrail::mods::remote {
@@ -308,11 +306,6 @@ Json ShowCompletion(const Result<Json>& reply) {
   shown.update(text.empty() ? Json{{"reason", "empty-reply"}}
                             : Json{{"isAnswered", true}, {"text", text}});
   return shown;
-}
-
-bool TakesLevelsOfEffort(const std::string& model) {
-  static const RE2 since_4_6(R"(anthropic/claude-[a-z]+-(4-[6-9]|[5-9])(\D.*)?)");
-  return RE2::FullMatch(model, since_4_6);
 }
 
 Json ShowValue(std::string_view event, const Json& value) {

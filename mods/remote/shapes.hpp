@@ -7,6 +7,7 @@
 
 #include "modrail/mod.hpp"
 #include "mods/common/members.hpp"
+#include "mods/common/model_aliases.hpp"
 
 namespace modrail::mods::remote {
 
@@ -107,9 +108,6 @@ Json ShowProvider(const std::string& plugin);
 // Its fields, without the origin.
 Json ShowHostEvent(const Passage& passage);
 Json ShowMessages(const Json& messages, bool as_api = false);
-
-// Whether "PROVIDER/NAME" is one of Claude's that take an effort as it is, and not as a budget.
-bool TakesLevelsOfEffort(const std::string& model);
 
 // A host event's value, for a script.
 Json ShowValue(std::string_view event, const Json& value);

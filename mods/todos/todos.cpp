@@ -62,6 +62,30 @@ TodoList ListIn(const StateValue& stored) {
   return stored.value.is_null() ? TodoList() : FromJson<TodoList>(stored.value).value();
 }
 
+template <class E>
+Task<std::optional<std::string>> AskAboutTask(Host& host, const Json& task) {
+  const E event{StringMember(task, "id"), StringMember(task, "subject"),
+                StringMember(task, "description")};
+  co_return (co_await host.Announce(event)).block;
+}
+
+// Why the hooks will not have the change that has made `list`, with this result.
+Task<std::optional<std::string>> AskTaskHooks(Host& host, const TodoList& list, const Json& facts) {
+  if (facts.contains("task")) co_return co_await AskAboutTask<TaskCreated>(host, facts["task"]);
+  if (Member(Member(facts, "statusChange"), "to") != "completed") co_return std::nullopt;
+  const auto is_it = [&](const Json& task) { return task["id"] == facts["taskId"]; };
+  co_return co_await AskAboutTask<TaskCompleted>(host, *std::ranges::find_if(list.tasks, is_it));
+}
+
+ToolResult RefusalOfChange(const Json& facts, const std::string& reason) {
+  const std::string text = "Nothing was changed: " + reason;
+  if (!facts.contains("taskId")) return ToolResult::Failure(text);
+  return ToolResult::Success(text, {{"success", false},
+                                    {"taskId", facts["taskId"]},
+                                    {"updatedFields", Json::array()},
+                                    {"error", reason}});
+}
+
 // A mod's call may come between the reading and the writing, and after a crash a call may be given
 // what it read before. The version tells of both.
 Task<ToolResult> WorkOnList(decltype(ListTool::work) work, Host& host, const ToolInvocation& call) {
@@ -74,6 +98,8 @@ Task<ToolResult> WorkOnList(decltype(ListTool::work) work, Host& host, const Too
     if (DumpJson(ToJson(list)).size() > kListBytesMax)
       co_return ToolResult::Failure(Concat("Nothing was changed: the list may have ", kListBytesMax,
                                            " bytes. Remove what is done."));
+    if (const auto reason = co_await AskTaskHooks(host, list, result.structured))
+      co_return RefusalOfChange(result.structured, *reason);
     if ((co_await host.SetState(KeyOfList(host), ToJson(list), stored.version)).value().is_set)
       co_return result;
   }
@@ -127,6 +153,7 @@ Mod MakeMod(std::optional<bool> by_item) {
             for (auto [tool, work] : ToolsWithWork()) {
               if (by_item && *by_item == (tool.name == "TodoWrite")) continue;
               tool.run = std::bind_front(WorkOnList, work);
+              tool.only_asks_host = true;
               AddStandardTool(on, std::move(tool));
             }
             on.Event<SessionStart>({{"source", {"compact", "clear"}}}, RecallList);

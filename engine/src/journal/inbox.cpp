@@ -33,7 +33,8 @@ RecordBody RecordFor(const std::string& session_id, const SessionState& state,
   if (entry.kind == RunEntry::kPreempt && for_this_run) return PreemptRequested{entry.id};
   if (const std::string& text = StringMember(entry.payload, "text");
       entry.kind == SteerEntry::kKind && CheckPrompt(text)) {
-    return SteerQueued{entry.id, text};
+    const std::string& sender = StringMember(entry.payload, "sender");
+    return SteerQueued{entry.id, text, {}, sender.empty() ? std::nullopt : std::optional(sender)};
   }
   if (entry.kind == AnswerEntry::kKind) {
     if (auto answered = AnswerFrom(session_id, state, entry)) return std::move(*answered);

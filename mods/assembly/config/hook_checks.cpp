@@ -10,11 +10,7 @@
 namespace modrail::mods::config {
 
 void ReportOtherEvent(const std::string& name, const Node& groups) {
-  static const RE2 upstream(
-      "Notification|Setup|UserPromptExpansion|MessageDisplay|Task(Created|Completed)|TeammateIdle|"
-      "InstructionsLoaded|ConfigChange|CwdChanged|DirectoryAdded|FileChanged|Worktree(Create|"
-      "Remove)|"
-      "Elicitation(Result)?|(Pre|Post)ModelSwitch");
+  static const RE2 upstream("Setup|TeammateIdle|ConfigChange|DirectoryAdded|WorktreeRemove");
   static const RE2 sounds_like_a_gate("(?i)pre.*|before.*|permission.*");
   if (RE2::FullMatch(name, upstream))
     return groups.Warn("modrail never raises this event, so its hooks never run");
@@ -25,7 +21,7 @@ void ReportOtherEvent(const std::string& name, const Node& groups) {
   const bool guard = meant ? FindHookEvent(*meant)->gate : RE2::FullMatch(name, sounds_like_a_gate);
   groups.AsGuard(guard).Report(
       Concat("is an unknown event, so its hooks never run; ",
-             meant ? "write " + *meant : "see docs/hooks-and-rules.md for the fifteen names"));
+             meant ? "write " + *meant : "see docs/hooks-and-rules.md for the names"));
 }
 
 bool LacksTool(const std::string& name) {

@@ -6,7 +6,7 @@
 
 namespace modrail::mods::config {
 
-// For a name that is not one of the fifteen events.
+// For a name that is not one of the events.
 void ReportOtherEvent(const std::string& name, const Node& groups);
 
 void CheckToolMatcher(Loaded& loaded, const NameMatcher& matcher, const Node& node);

@@ -9,7 +9,9 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/claude/mcp.hpp"
 #include "mods/common/claude/transcript.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "mods/common/members.hpp"
+#include "mods/common/model_aliases.hpp"
 #include "rules/tool_names.hpp"
 
 namespace modrail::mods {
@@ -44,12 +46,34 @@ constexpr std::array kEvents{
     InfoOf<SubagentStop>("agent_type", Blocking::kBlocks),
     InfoOf<PreCompact>("trigger", Blocking::kBlocks),
     InfoOf<PostCompact>("trigger", Blocking::kTellsUser),
+    InfoOf<Notification>("notification_type", Blocking::kNothing),
+    InfoOf<UserPromptExpansion>("command_name", Blocking::kBlocks),
+    InfoOf<PreSkillShellCommand>("tool", Blocking::kBlocks),
+    InfoOf<Elicitation>("mcp_server_name", Blocking::kBlocks),
+    InfoOf<ElicitationResult>("mcp_server_name", Blocking::kBlocks),
+    InfoOf<FileChanged>("file_path", Blocking::kNothing),
+    InfoOf<CwdChanged>("", Blocking::kNothing),
+    InfoOf<InstructionsLoaded>("load_reason", Blocking::kNothing),
+    InfoOf<TaskCreated>("", Blocking::kBlocks),
+    InfoOf<TaskCompleted>("", Blocking::kBlocks),
+    InfoOf<WorktreeCreate>("", Blocking::kBlocks),
+    InfoOf<Interrupt>("", Blocking::kNothing),
+    InfoOf<MessageDisplay>("", Blocking::kNothing),
+    InfoOf<PreModelSwitch>("to_model", Blocking::kBlocks),
+    InfoOf<PostModelSwitch>("to_model", Blocking::kTellsUser),
 };
 
 Json WithToolNames(Json object) {
   Rename(object, "tool", "tool_name");
   Rename(object, "input", "tool_input");
   return object;
+}
+
+std::string WithoutProvider(const std::string& model) { return model.substr(model.find('/') + 1); }
+
+bool FollowsAReply(const HookEvent& event) {
+  return event.matched == "tool" || event.name == "PostToolBatch" || event.name == "Stop" ||
+         event.name == "SubagentStop" || event.name == "StopFailure" || event.name == "Interrupt";
 }
 
 }  // namespace
@@ -110,6 +134,12 @@ bool NameMatcher::MatchesName(std::string_view value) const {
 Json PayloadOf(const HookEvent& event, const Json& fields) {
   Json payload = WithToolNames(fields);
   payload["hook_event_name"] = event.name;
+  for (const Json added = Extract(payload, "added"); const auto& [key, value] : added.items())
+    payload.emplace(key, value);
+  if (event.matched == "to_model") {
+    for (const char* key : {"from_model", "to_model"})
+      payload[key] = WithoutProvider(StringMember(payload, key));
+  }
   if (event.name == "PostToolUse") {
     const ToolResult result = FromJson<ToolResult>(payload["result"]).value();
     payload.erase("result");
@@ -136,6 +166,24 @@ Json PayloadOf(const HookEvent& event, const Json& fields) {
     payload["last_assistant_message"] = payload["error_details"];
   }
   return payload;
+}
+
+void AddFactsOfSession(const Host& host, const HookEvent& event, Json& payload) {
+  const SessionFacts facts = host.facts();
+  if (const std::string id = PromptId(host); !id.empty()) payload["prompt_id"] = id;
+  if (!FollowsAReply(event)) return;
+  payload["model"] = WithoutProvider(host.model());
+  if (facts.effort || TakesLevelsOfEffort(host.model()))
+    payload["effort"] = {{"level", facts.effort.value_or(kUsualEffort)}};
+  if (facts.window_tokens)
+    payload["context_window"] = {{"context_window_size", *facts.window_tokens}};
+}
+
+std::string MatchedIn(const HookEvent& event, const Json& fields) {
+  if (event.name == "StopFailure" || event.matched == "to_model")
+    return StringMember(PayloadOf(event, fields), event.matched);
+  const std::string& matched = StringMember(fields, event.matched);
+  return event.name == "FileChanged" ? matched.substr(matched.rfind('/') + 1) : matched;
 }
 
 }  // namespace modrail::mods

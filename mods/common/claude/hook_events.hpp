@@ -23,6 +23,10 @@ struct HookEvent {
   bool takes_halt = false;
 
   bool takes_title() const { return name == "SessionStart" || name == "UserPromptSubmit"; }
+  // Whether a hook may name `watchPaths`, and write to CLAUDE_ENV_FILE.
+  bool sets_surroundings() const {
+    return name == "SessionStart" || name == "CwdChanged" || name == "FileChanged";
+  }
 };
 
 std::span<const HookEvent> HookEvents();
@@ -48,5 +52,10 @@ class NameMatcher {
 
 // The event's own fields as a hook gets them.
 Json PayloadOf(const HookEvent& event, const Json& fields);
+// Adds the `prompt_id` and, where the event follows a reply, the `model`, the `effort` and the
+// `context_window`.
+void AddFactsOfSession(const Host& host, const HookEvent& event, Json& payload);
+// What the event's matchers are tested against.
+std::string MatchedIn(const HookEvent& event, const Json& fields);
 
 }  // namespace modrail::mods

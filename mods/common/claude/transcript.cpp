@@ -7,6 +7,7 @@
 #include "modrail/base/codec.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "platform/files.hpp"
 
 namespace modrail::mods {
@@ -136,9 +137,7 @@ Task<Result<void>> Transcript::CatchUp(Host& host) {
 }
 
 std::string Transcript::IdOf(const Record& record) const {
-  const std::string hex = Sha256({session_.id, "/", Concat(record.seq)});
-  return Concat(hex.substr(0, 8), "-", hex.substr(8, 4), "-4", hex.substr(13, 3), "-8",
-                hex.substr(17, 3), "-", hex.substr(20, 12));
+  return IdOfRecord(session_.id, record.seq);
 }
 
 std::string Transcript::Line(const Record& record, Json message, Json more) {

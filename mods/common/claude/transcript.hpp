@@ -21,8 +21,6 @@ class Transcript {
   Task<Result<void>> Update(Host& host);
 
   const std::filesystem::path& file() const { return file_; }
-  // Names the latest prompt; empty before the first.
-  const std::string& prompt_id() const { return progress_.prompt_id; }
 
  private:
   struct Progress {

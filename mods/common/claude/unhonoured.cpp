@@ -8,7 +8,8 @@ namespace {
 
 const std::map<std::string, const char*>& UnhonouredMembers() {
   static const std::map<std::string, const char*> reasons{
-      {"watchPaths", "only a script mod can watch files"},
+      {"watchPaths", "it counts only on SessionStart, CwdChanged and FileChanged"},
+      {"displayContent", "a reply is shown as it arrives"},
       {"terminalSequence", "no hook writes control codes to the terminal"},
       {"retry", "the model reads why a call was refused, and decides by itself"},
       {"reloadSkills", "skills are read at the start, and by /reload-plugins"}};

@@ -1,6 +1,9 @@
 #include "mods/common/providers/exchange.hpp"
 
+#include <absl/strings/numbers.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "modrail/base/text.hpp"
 #include "mods/common/providers/errors.hpp"
@@ -10,11 +13,27 @@ namespace {
 
 constexpr std::size_t kErrorBodyBytesMax = 64 * 1024;
 
+// Anthropic tells a subscription of these, and so may a gateway.
+std::optional<std::vector<RateLimit>> RateLimitsIn(const HttpResponse& response) {
+  std::vector<RateLimit> limits;
+  for (const auto& [span, kind] : {std::pair{"5h", "five_hour"}, {"7d", "seven_day"}}) {
+    const std::string start = Concat("anthropic-ratelimit-unified-", span);
+    double used = 0;
+    if (!absl::SimpleAtod(response.header(start + "-utilization"), &used) || !std::isfinite(used))
+      continue;
+    limits.push_back({kind, std::round(std::clamp(used, 0.0, 1e6) * 1000) / 10});
+    if (std::uint32_t seconds = 0; absl::SimpleAtoi(response.header(start + "-reset"), &seconds))
+      limits.back().resets_ms = std::int64_t{seconds} * 1000;
+  }
+  return limits.empty() ? std::nullopt : std::optional(std::move(limits));
+}
+
 class ResponseReader {
  public:
   explicit ResponseReader(ReplyDecoder& decoder) : decoder_(decoder) {}
 
   bool Read(const HttpResponse& response, std::string_view bytes) {
+    if (start_.empty()) rate_limits_ = RateLimitsIn(response);
     if (!saw_event_ && start_.size() < kErrorBodyBytesMax) start_ += bytes;
     if (!response.ok()) return start_.size() < kErrorBodyBytesMax;
     Decode(parser_.Feed(bytes));
@@ -40,6 +59,8 @@ class ResponseReader {
         "the answer is no event stream; check the base URL. It begins: " + Abbreviate(start_, 200)};
   }
 
+  const std::optional<std::vector<RateLimit>>& rate_limits() const { return rate_limits_; }
+
  private:
   void Decode(const std::vector<SseEvent>& events) {
     for (const SseEvent& event : events) {
@@ -53,6 +74,7 @@ class ResponseReader {
   std::string start_;  // Of the body, for an error's text.
   bool saw_event_ = false;
   std::optional<ModelResponse> decoded_;
+  std::optional<std::vector<RateLimit>> rate_limits_;
 };
 
 std::string WithoutCredentials(std::string url) {
@@ -72,6 +94,7 @@ Task<ModelResponse> Exchange(HttpClient& client, HttpRequest request, ReplyDecod
   ResponseReader reader(decoder);
   ModelResponse response = reader.Finish(
       co_await client.Send(std::move(request), std::bind_front(&ResponseReader::Read, &reader)));
+  if (auto* reply = std::get_if<Reply>(&response)) reply->rate_limits = reader.rate_limits();
   if (auto* error = std::get_if<ModelError>(&response)) {
     error->usage = decoder.usage();
     error->message += " (at " + url + ")";
