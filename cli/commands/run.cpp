@@ -61,23 +61,24 @@ Task<Result<mods::Configuration>> Configure(EventStore& store, Arguments& argume
 }
 
 Task<Result<std::vector<Mod>>> ChooseMods(const Arguments& arguments,
-                                          const mods::Configuration& configuration,
-                                          LiveView& view) {
+                                          const mods::Configuration& configuration, LiveView& view,
+                                          Desk& desk) {
   const bool trusted = co_await IsTrusted(arguments.settings.root, configuration, arguments.trust);
   const bool asks = arguments.flags.on_ask.value_or("prompt") == "prompt" && HasTerminal();
-  const Person person = asks ? PersonAtTerminal([&view] { view.EndLine(); }) : Person();
+  const Person person = asks ? PersonAtTerminal([&view] { view.EndLine(); }, desk) : Person();
   BOOST_OUTCOME_CO_TRY(std::vector<Mod> all, configuration.Mods(trusted, person.approver));
 
-  all.push_back({kFrontMod, [ask = person.ask, &view](Registrar& on, const Json&) {
+  all.push_back({kFrontMod, [ask = person.ask, &view, &desk](Registrar& on, const Json&) {
                    view.Follow(on.session());
+                   desk.Serve(on);
                    if (ask) on.Serve<UiAsk>(ask);
                  }});
   co_return WithLinkedMods(arguments, std::move(all));
 }
 
 Task<Result<Equipment>> Equip(const Arguments& arguments, mods::Configuration configuration,
-                              std::shared_ptr<EventStore> store, LiveView& view) {
-  BOOST_OUTCOME_CO_TRY(auto all, co_await ChooseMods(arguments, configuration, view));
+                              std::shared_ptr<EventStore> store, LiveView& view, Desk& desk) {
+  BOOST_OUTCOME_CO_TRY(auto all, co_await ChooseMods(arguments, configuration, view, desk));
   const auto executor = co_await asio::this_coro::executor;
   co_return Equipment{std::move(configuration), Runner(executor, {.store = std::move(store),
                                                                   .builtin_mods = std::move(all)})};
@@ -179,7 +180,11 @@ Task<Result<int>> Converse(Conversation& conversation) {
   const std::string notice = co_await NoticeOfNewSession(*conversation.store, arguments);
   const bool is_loop = IsPromptLoop(arguments);
   SessionSettings settings = arguments.settings;
-  if (is_loop) settings.surface = "terminal";
+  conversation.desk.Attach(conversation.session);
+  if (is_loop) {
+    settings.surface = "terminal";
+    conversation.desk.OpenLine();
+  }
   BOOST_OUTCOME_CO_TRY(co_await conversation.Open(
       {.id = arguments.session_id,
        .settings = std::move(settings),
@@ -213,14 +218,16 @@ Task<Result<int>> RunCommand(std::shared_ptr<const bool> continues, Arguments ar
     if (settled) co_return *settled;
   }
   BOOST_OUTCOME_CO_TRY(const auto configuration, co_await Configure(*store, arguments));
-  BOOST_OUTCOME_CO_TRY(auto equipment, co_await Equip(arguments, configuration, store, view));
+  Desk desk(co_await asio::this_coro::executor);
+  BOOST_OUTCOME_CO_TRY(auto equipment, co_await Equip(arguments, configuration, store, view, desk));
   Interrupts interrupts(co_await asio::this_coro::executor);
   const auto equip_again = [&](SessionSettings last) -> Task<Result<Equipment>> {
     Arguments again = arguments;
     BOOST_OUTCOME_CO_TRY(const auto fresh, ConfigureSession(again, last));
-    co_return co_await Equip(again, fresh, store, view);
+    co_return co_await Equip(again, fresh, store, view, desk);
   };
-  Conversation conversation{arguments, store, std::move(equipment), equip_again, view, interrupts};
+  Conversation conversation{arguments,  store, std::move(equipment), equip_again, view,
+                            interrupts, desk};
   co_return co_await Converse(conversation);
 }
 

@@ -17,7 +17,7 @@ namespace {
 // `saved` has the rules that this process has saved. It read the settings before that, so a session
 // that it opens later does not begin with them.
 Task<mods::ApprovalChoice> Ask(const std::shared_ptr<Mutex>& terminal,
-                               const std::function<void()>& before,
+                               const std::function<void()>& before, Desk* desk,
                                const std::shared_ptr<std::vector<std::string>>& saved,
                                const mods::ApprovalQuestion& question) {
   const auto turn = co_await terminal->Lock();
@@ -26,7 +26,13 @@ Task<mods::ApprovalChoice> Ask(const std::shared_ptr<Mutex>& terminal,
   if (question.is_allowed_with(*saved))
     co_return mods::ApprovalChoice{.approval = mods::Approval::kYes, .rules = *saved};
   before();
-  co_return co_await AskForApproval(question, *saved);
+  const std::string& tool = question.request.tool;
+  const Clock::Alarm reminder =
+      desk->BeginQuestion(tool == rules::kQuestionTool ? "input needed" : "permission prompt",
+                          {"modrail needs your permission to use " + tool, "permission_prompt"});
+  mods::ApprovalChoice choice = co_await AskForApproval(question, *saved);
+  desk->EndQuestion();
+  co_return choice;
 }
 
 // Empty unless `line` is the numbers of as many options as may be chosen.
@@ -42,11 +48,7 @@ std::string LabelsChosen(const UiAsk& question, const std::string& line) {
   return labels;
 }
 
-Task<Result<std::string>> AskToChoose(const std::shared_ptr<Mutex>& terminal,
-                                      const std::function<void()>& before, const UiAsk& question,
-                                      const std::filesystem::path&) {
-  const auto turn = co_await terminal->Lock();
-  before();
+Task<Result<std::string>> ReadChosenLabels(const UiAsk& question) {
   std::string text = Concat("  The mod ", question.origin, " asks: ", question.question, "\n");
   // One empty option asks for a text.
   if (question.options == std::vector<std::string>{""}) {
@@ -67,13 +69,26 @@ Task<Result<std::string>> AskToChoose(const std::shared_ptr<Mutex>& terminal,
   }
 }
 
+Task<Result<std::string>> AskToChoose(const std::shared_ptr<Mutex>& terminal,
+                                      const std::function<void()>& before, Desk* desk,
+                                      const UiAsk& question, const std::filesystem::path&) {
+  const auto turn = co_await terminal->Lock();
+  before();
+  const char* type = question.origin == "mcp" ? "elicitation_dialog" : "permission_prompt";
+  const Clock::Alarm reminder =
+      desk->BeginQuestion("input needed", {"modrail needs your input", type});
+  Result<std::string> labels = co_await ReadChosenLabels(question);
+  desk->EndQuestion();
+  co_return labels;
+}
+
 }  // namespace
 
-Person PersonAtTerminal(const std::function<void()>& before) {
+Person PersonAtTerminal(const std::function<void()>& before, Desk& desk) {
   const auto terminal = std::make_shared<Mutex>();
   const auto saved = std::make_shared<std::vector<std::string>>();
-  return {mods::ApprovalDialogue(std::bind_front(Ask, terminal, before, saved)),
-          std::bind_front(AskToChoose, terminal, before)};
+  return {mods::ApprovalDialogue(std::bind_front(Ask, terminal, before, &desk, saved)),
+          std::bind_front(AskToChoose, terminal, before, &desk)};
 }
 
 std::string ShownQuestion(const ApprovalRequested& request) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/terminal/desk.hpp"
 #include "modrail/engine/control.hpp"
 #include "modrail/mods/configuration.hpp"
 
@@ -11,7 +12,7 @@ struct Person {
 };
 
 // Asks on the terminal, one question at a time. `before` is called ahead of each.
-Person PersonAtTerminal(const std::function<void()>& before);
+Person PersonAtTerminal(const std::function<void()>& before, Desk& desk);
 
 // Whole lines, safe to print. The input is never cut short: what is approved is what was shown.
 std::string ShownQuestion(const ApprovalRequested& request);

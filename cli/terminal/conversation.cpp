@@ -3,6 +3,25 @@
 #include "modrail/events/secrets.hpp"
 
 namespace modrail::cli {
+namespace {
+
+constexpr std::chrono::seconds kLeftoversPatience{60};
+
+Task<bool> SeeLeftoversOut(Session& session) {
+  co_await session.AwaitLeftovers(kLeftoversPatience);
+  co_return true;
+}
+
+// The status is that of an interruption if a signal cuts the wait short.
+Task<Result<int>> WorkAndLinger(Conversation& conversation, Task<Result<RunResult>> run) {
+  BOOST_OUTCOME_CO_TRY(const int status, co_await conversation.Work(std::move(run)));
+  if (status == kExitInterrupted || status == kExitSuspended) co_return status;
+  const auto waited =
+      co_await conversation.interrupts.Guard(SeeLeftoversOut(*conversation.session));
+  co_return waited ? status : kExitInterrupted;
+}
+
+}  // namespace
 
 int ExitStatusOf(const RunResult& result) {
   if (result.status == RunStatus::kCancelled) return kExitInterrupted;
@@ -49,14 +68,14 @@ Task<Result<int>> Conversation::Work(Task<Result<RunResult>> run, std::string hi
 }
 
 Task<Result<int>> Conversation::WorkToRest(Task<Result<RunResult>> run) {
-  BOOST_OUTCOME_CO_TRY(int status, co_await Work(std::move(run)));
+  BOOST_OUTCOME_CO_TRY(int status, co_await WorkAndLinger(*this, std::move(run)));
   const SessionState& state = session->state();
   while (unshown && (status == kExitDone || state.run->aborted_by) && !interrupts.must_exit() &&
          QueuedPromptOf(state) != nullptr) {
     // That format is one document.
     if (arguments.output_format != OutputFormat::kJson) view.ShowResult(*unshown, {}, true);
     unshown.reset();
-    BOOST_OUTCOME_CO_TRY(status, co_await Work(session->RunQueuedPrompt()));
+    BOOST_OUTCOME_CO_TRY(status, co_await WorkAndLinger(*this, session->RunQueuedPrompt()));
   }
   co_return status;
 }

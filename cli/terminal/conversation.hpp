@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "cli/terminal/desk.hpp"
 #include "cli/terminal/interrupts.hpp"
 #include "cli/terminal/live_view.hpp"
 
@@ -31,7 +32,8 @@ struct Conversation {
   // Sees a run of the session to its end under a status line with `hint`, and gives the exit status
   // for it. Its result waits in `unshown`.
   Task<Result<int>> Work(Task<Result<RunResult>> run, std::string hint = "Ctrl-C stops it");
-  // The same, and then it runs the prompts that mods have queued by its end.
+  // The same, and then it waits for what mods have left running, and runs the prompts that they
+  // have queued by then.
   Task<Result<int>> WorkToRest(Task<Result<RunResult>> run);
   Task<> ShowResult();
 
@@ -42,6 +44,7 @@ struct Conversation {
   std::function<Task<Result<Equipment>>(SessionSettings)> equip;
   LiveView& view;
   Interrupts& interrupts;
+  Desk& desk;
   std::optional<Session> session;
   std::optional<RunResult> unshown;
 };

@@ -50,6 +50,8 @@ class Keyboard : public std::enable_shared_from_this<Keyboard> {
   Task<TypedLine> ReadLine(Editor& editor, LineRequest request);
   // Waits for a pause in the typing, and drops what no reader has taken by then.
   Task<> DropEarlierInput();
+  // Shows the line again, after another has changed its editor.
+  void Redraw() { changed_.NotifyAll(); }
 
  private:
   struct Reader {

@@ -60,8 +60,17 @@ class PromptLoop {
       : conversation_(conversation),
         executor_(executor),
         keyboard_(Keyboard::Take(executor)),
+        editor_(conversation.desk.editor()),
         access_{conversation, editor_, std::bind_front(&PromptLoop::Attend, this)},
-        changed_(executor) {}
+        changed_(executor) {
+    conversation_.desk.OnChange([this] {
+      keyboard_->Redraw();
+      changed_.NotifyAll();
+    });
+  }
+  PromptLoop(const PromptLoop&) = delete;
+  PromptLoop& operator=(const PromptLoop&) = delete;
+  ~PromptLoop() { conversation_.desk.OnChange(nullptr); }
 
   Task<Result<int>> Run() {
     access_.watch.Reset(conversation_.equipment.configuration.mod_files());
@@ -116,6 +125,8 @@ class PromptLoop {
   // The person comes before the mods.
   Task<Result<void>> DoNextThing() {
     if (!access_.watch.Changed().empty()) co_return co_await ReloadSavedMods(access_);
+    if (auto& commands = conversation_.desk.commands(); !commands.empty())
+      std::ranges::move(std::exchange(commands, {}), std::back_inserter(waiting_));
     std::optional<bool> is_prompted;
     if (std::optional<std::string> line = co_await NextLine(is_prompted))
       co_return co_await Perform(std::move(*line));
@@ -124,13 +135,19 @@ class PromptLoop {
     co_return co_await Attend(session().RunQueuedPrompt(), /*steers=*/true);
   }
 
-  // A mod's prompt, or a mod that is saved, ends the wait. What is being typed stays in the editor.
+  Task<> AwaitCommandOfMod() {
+    while (conversation_.desk.commands().empty()) co_await changed_.Wait();
+  }
+
+  // A mod's prompt or command, or a mod that is saved, ends the wait. What is being typed stays in
+  // the editor.
   Task<std::optional<TypedLine>> ReadWhileIdle(std::optional<bool>& is_prompted) {
     std::optional<TypedLine> typed;
     std::vector<Task<>> waits;
     waits.push_back(
         StoreResult(keyboard_->ReadLine(editor_, RequestFor("> ", /*is_aside=*/false)), typed));
     if (!is_stopped_) waits.push_back(StoreResult(session().AwaitQueuedPrompt(), is_prompted));
+    waits.push_back(AwaitCommandOfMod());
     if (!access_.watch.empty()) waits.push_back(access_.watch.AwaitChange());
 
     const auto wait = [&]() -> Task<bool> {
@@ -158,6 +175,7 @@ class PromptLoop {
   }
 
   Task<Result<void>> Perform(std::string line) {
+    idleness_ = {};
     try {
       if (auto call = SlashCallIn(line)) {
         BOOST_OUTCOME_CO_TRY(const bool is_done,
@@ -172,6 +190,19 @@ class PromptLoop {
     }
   }
 
+  // Says whether the line is a command that does not wait for the run's end, and starts it if so.
+  bool StartAtOnce(const std::string& line) const {
+    const std::optional<SlashCall> call = SlashCallIn(line);
+    const auto is_it = [&](const CommandDefinition& each) {
+      return each.immediate == true &&
+             (each.name == call->name ||
+              (each.aliases && std::ranges::count(*each.aliases, call->name) != 0));
+    };
+    if (!call || std::ranges::none_of(session().Commands(), is_it)) return false;
+    session().Interject(*call);
+    return true;
+  }
+
   Task<> ReadDuringRun(bool steers) {
     for (;;) {
       TypedLine typed = co_await keyboard_->ReadLine(editor_, RequestFor("» ", /*is_aside=*/true));
@@ -180,7 +211,7 @@ class PromptLoop {
         conversation_.view.ShowLine("queued", "/exit");
         co_return waiting_.push_back("/exit");
       }
-      if (!Accept(typed.text)) continue;
+      if (!Accept(typed.text) || StartAtOnce(typed.text)) continue;
       const bool waits = !steers || SlashCallIn(typed.text);
       if (waits) conversation_.view.ShowLine("queued", OneLine(typed.text, 200));
       (waits ? waiting_ : steering_).push_back(std::move(typed.text));
@@ -205,6 +236,7 @@ class PromptLoop {
     const auto notify = [this] { changed_.NotifyAll(); };
     const char* hint = steers ? "type to steer, Ctrl-C to stop" : "Ctrl-C stops it";
     std::optional<Result<int>> status;
+    idleness_ = {};
     const auto work = Job::Start(
         executor_, StoreResult(conversation_.Work(std::move(run), hint), status), notify);
     const auto reading = Job::Start(executor_, ReadDuringRun(steers), notify);
@@ -221,6 +253,8 @@ class PromptLoop {
       co_return status->error();
     }
     co_await ShowEnd();
+    if (!is_stopped_ && last && last->progress.started)
+      idleness_ = conversation_.desk.BeginIdleness();
     co_return Ok();
   }
 
@@ -250,12 +284,13 @@ class PromptLoop {
   Conversation& conversation_;
   asio::any_io_executor executor_;
   std::shared_ptr<Keyboard> keyboard_;
-  Editor editor_;
+  Editor& editor_;
   LoopAccess access_;
   Condition changed_;
   std::deque<std::string> steering_;  // Typed, and not yet in the session's inbox.
   std::deque<std::string> waiting_;   // For the run's end.
-  bool is_stopped_ = false;           // By the person, so no mod starts a turn until they go on.
+  Clock::Alarm idleness_;
+  bool is_stopped_ = false;  // By the person, so no mod starts a turn until they go on.
 };
 
 }  // namespace

@@ -40,6 +40,16 @@ std::string Asker(const mods::ApprovalQuestion& question) {
   return question.agent_type ? "The subagent " + *question.agent_type : "The model";
 }
 
+// A letter stands for "Yes" or "No", where that is an option.
+std::string WithWholeWord(const Json& question, std::string line) {
+  const std::string typed = absl::AsciiStrToLower(absl::StripAsciiWhitespace(line));
+  for (const Json& option : Member(question, "options")) {
+    const std::string& label = StringMember(option, "label");
+    if ((label == "Yes" && typed == "y") || (label == "No" && typed == "n")) return label;
+  }
+  return line;
+}
+
 // Nothing if the person declines.
 Task<std::optional<std::string>> AskOneQuestion(const std::string& asker, const Json& question) {
   const std::string prompt = Concat("  ", Styled(Style::kBold, "Answer?"), " ");
@@ -48,7 +58,7 @@ Task<std::optional<std::string>> AskOneQuestion(const std::string& asker, const 
   while (true) {
     const std::optional<std::string> line = co_await AskOnTerminal(text);
     if (!line || absl::StripAsciiWhitespace(*line) == "-") co_return std::nullopt;
-    const Result<std::string> answer = AnswerMeantBy(question, *line);
+    const Result<std::string> answer = AnswerMeantBy(question, WithWholeWord(question, *line));
     if (answer) co_return answer.value();
     text = Concat("  (", answer.error().message, ")\n", prompt);
   }

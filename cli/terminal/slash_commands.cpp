@@ -53,8 +53,29 @@ Task<Result<void>> StartAfresh(LoopAccess& loop, std::string /*text*/) {
   co_return Ok();
 }
 
+Task<Result<void>> RunInSession(LoopAccess& loop, const char* command, const std::string& text) {
+  return loop.attend(
+      loop.conversation.session->Run(Concat("/", command, text.empty() ? "" : " ", text)),
+      /*steers=*/false);
+}
+
+// Another provider needs an opening, which looks up its aliases. An unfinished run takes no
+// command.
+bool CanSwitchInPlace(const SessionState& state, const std::string& name) {
+  const std::string provider = name.substr(0, name.find('/') + 1);
+  if (name.empty() || state.run_open() || provider == "script/") return false;
+  return provider.empty() ? state.settings.model_aliases.has_value()
+                          : state.settings.model.starts_with(provider);
+}
+
+Task<Result<void>> ChooseEffortInLoop(LoopAccess& loop, std::string level) {
+  return RunInSession(loop, "effort", level);
+}
+
 Task<Result<void>> ChooseModel(LoopAccess& loop, std::string name) {
   Conversation& conversation = loop.conversation;
+  if (CanSwitchInPlace(conversation.session->state(), name))
+    co_return co_await RunInSession(loop, "model", name);
   if (!name.empty()) {
     SessionOptions options{conversation.session->id(), conversation.session->state().settings};
     options.settings.model = WithWholeScriptPath(std::move(name));
@@ -110,8 +131,7 @@ Task<Result<void>> CompactNow(LoopAccess& loop, std::string instructions) {
 }
 
 Task<Result<void>> RenameInLoop(LoopAccess& loop, std::string title) {
-  return loop.attend(loop.conversation.session->Run(title.empty() ? "/rename" : "/rename " + title),
-                     /*steers=*/false);
+  return RunInSession(loop, "rename", title);
 }
 
 Task<Result<void>> RetryRun(LoopAccess& loop, std::string /*text*/) {
@@ -138,6 +158,7 @@ constexpr std::array kOwnCommands{
     OwnCommand{"clear", "", "Empty the conversation", StartAfresh},
     OwnCommand{"compact", "[ADVICE]", "Replace the older messages by a summary", CompactNow, false},
     OwnCommand{"model", "[NAME]", "Show the model, or go on with another", ChooseModel},
+    OwnCommand{"effort", "[LEVEL]", "Show the effort, or go on with another", ChooseEffortInLoop},
     OwnCommand{"rename", "[TITLE]", "Give the session a title", RenameInLoop},
     OwnCommand{"cost", "[FLAGS]", "Add up the session's tokens and cost", ShowCost},
     OwnCommand{"changes", "[--stat]", "Show what the agent did to the files", ShowChanges},
@@ -217,9 +238,12 @@ Task<Result<bool>> PerformSlashCommand(LoopAccess& loop, SlashCall call) {
     co_return boost::outcome_v2::success(true);
   }
   std::error_code ignored;
-  if (std::ranges::any_of(of_session,
-                          [&](const auto& each) { return MayMean(call.name, each.name); }) ||
-      call.name.starts_with("mcp__") || std::filesystem::exists("/" + call.name, ignored))
+  const auto is_meant = [&](const CommandDefinition& each) {
+    return MayMean(call.name, each.name) ||
+           (each.aliases && std::ranges::count(*each.aliases, call.name) != 0);
+  };
+  if (std::ranges::any_of(of_session, is_meant) || call.name.starts_with("mcp__") ||
+      std::filesystem::exists("/" + call.name, ignored))
     co_return boost::outcome_v2::success(false);
   co_return Error{ErrorCode::kNotFound,
                   Concat("there is no command /", Abbreviate(call.name, 80), "; /help lists them")};

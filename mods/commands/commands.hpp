@@ -46,6 +46,8 @@ struct SlashCommand {
   bool is_skill() const { return !folder.empty(); }
 };
 
+enum class Starter { kUser, kModel };
+
 struct Setup {
   std::vector<SlashCommand> commands;
   std::size_t listing_bytes_max = 0;

@@ -4,8 +4,10 @@
 
 #include <re2/re2.h>
 
+#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/commands/arguments.hpp"
+#include "mods/common/conversation_id.hpp"
 #include "mods/common/workplace.hpp"
 #include "platform/files.hpp"
 
@@ -24,6 +26,20 @@ std::string Heading(const SessionInfo& session, const SlashCommand& command) {
                   " are not in your environment. To read one, call Skill with `file`.\n\n");
   return Concat("The skill ", command.FullName(), " has its files in ",
                 FolderThere(session, command), ".\n\n");
+}
+
+Task<ToolOutcome> RunShellCall(Host& host, const SlashCommand& command, Json input,
+                               Starter starter) {
+  const PreSkillShellCommand event{
+      "Bash",         "shell_" + ShortDigest({command.file, DumpJson(input)}),
+      input,          command.FullName(),
+      command.source, starter == Starter::kUser ? "user" : "claude"};
+  std::optional<std::string> forbidden = (co_await host.Announce(event)).block;
+  // The handlers of this mod do not see its own calls.
+  if (!forbidden)
+    forbidden = co_await WhyForbidden(host, command, {"Bash", "", input, false, host.cwd()});
+  if (forbidden) co_return ToolCall::Deny(*forbidden);
+  co_return co_await host.CallTool("Bash", input);
 }
 
 }  // namespace
@@ -70,11 +86,12 @@ Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& co
   co_return policy.Forbids(call, files.value());
 }
 
-Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::string arguments) {
+Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::string arguments,
+                                 Starter starter) {
   Filler filler(command.body, command.argument_names, std::move(arguments),
                 {{"CLAUDE_PROJECT_DIR", Workplace::Of(host.session())->RootFor(host.session())},
                  {"CLAUDE_SKILL_DIR", FolderThere(host.session(), command)},
-                 {"CLAUDE_SESSION_ID", host.session().id}});
+                 {"CLAUDE_SESSION_ID", ConversationId(host, host.session().id)}});
   std::string text;
   std::string written;
   re2::StringPiece rest(command.body);
@@ -88,11 +105,7 @@ Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::s
       continue;
     }
     const Json input{{"command", filler.Fill(line, true)}};
-    // The handlers of this mod do not see its own calls.
-    const auto forbidden =
-        co_await WhyForbidden(host, command, {"Bash", "", input, false, host.cwd()});
-    const ToolOutcome outcome =
-        forbidden ? ToolCall::Deny(*forbidden) : co_await host.CallTool("Bash", input);
+    const ToolOutcome outcome = co_await RunShellCall(host, command, input, starter);
     if (!outcome.ok())
       co_return Error{ErrorCode::kRefused, Concat("/", command.name, " could not run `", line,
                                                   "`: ", outcome.deny.value_or(outcome.text()))};

@@ -13,7 +13,8 @@ struct Expansion {
 
 // Each !`command`, and each block fenced as ```!, runs as a Bash call, under the rules, and its
 // output takes its place.
-Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::string arguments);
+Task<Result<Expansion>> Expanded(Host& host, const SlashCommand& command, std::string arguments,
+                                 Starter starter);
 
 // By the tools that the command disallows.
 Task<std::optional<std::string>> WhyForbidden(Host& host, const SlashCommand& command,

@@ -21,14 +21,20 @@ class Commands {
     co_await EndLastCommand(host, catalogue_->all());
     PromptSubmit::Answer answer = co_await next(event);  // Hooks see the prompt as it was typed.
     if (!answer.text) co_return answer;
-    Result<Use> use = co_await Expand(host, std::move(*answer.text));
+    Result<Use> use = co_await Expand(host, std::move(*answer.text), answer.context);
     if (!use) co_return PromptSubmit::Drop(use.error().message);
     answer.text = std::move(use.value().text);
     if (use.value().has_forked) *answer.text += "\n\nPass that on to the user.";
-    if (event.origin || event.command || host.session().edition < 2) co_return answer;
+    if (event.origin || host.session().edition < 2) co_return answer;
     std::ranges::move(co_await AttachMentions(host, std::move(use.value().written)),
                       std::back_inserter(answer.context));
     co_return answer;
+  }
+
+  // A mod's own command meets no prompt.submit, and must not inherit what the last one allowed.
+  Task<Observed> EndRun(Host& host, const SessionActivity& event, Next<SessionActivity> next) {
+    if (event.status == "idle") co_await EndLastCommand(host, catalogue_->all());
+    co_return co_await next(event);
   }
 
   Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
@@ -44,8 +50,8 @@ class Commands {
   }
 
  private:
-  // A prompt that names no command stays as it is.
-  Task<Result<Use>> Expand(Host& host, std::string prompt) {
+  // A prompt that names no command stays as it is. What the hooks have to say joins `context`.
+  Task<Result<Use>> Expand(Host& host, std::string prompt, std::vector<std::string>& context) {
     static const RE2 call(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
     std::string name;
     std::string arguments;
@@ -60,7 +66,12 @@ class Commands {
                       Concat("/", name, " is refused: it is switched off by its user-invocable")};
     if (command->refusal)
       co_return Error{ErrorCode::kRefused, Concat("/", name, " is refused: ", *command->refusal)};
-    co_return co_await UseCommand(host, *command, std::move(arguments));
+    const Feedback hooks = co_await host.Announce(UserPromptExpansion{
+        "slash_command", command->FullName(), arguments, command->source, prompt});
+    if (hooks.halt || hooks.block)
+      co_return Error{ErrorCode::kRefused, hooks.halt ? *hooks.halt : *hooks.block};
+    std::ranges::copy(hooks.context, std::back_inserter(context));
+    co_return co_await UseCommand(host, *command, std::move(arguments), Starter::kUser);
   }
 
   std::shared_ptr<Catalogue> catalogue_;
@@ -96,6 +107,8 @@ void RegisterCommands(const std::shared_ptr<const Setup>& setup, Registrar& on, 
     on.Event<ToolCheck>(std::bind_front(&Commands::Check, all));
   if (on.session().edition < 2) return;
   RegisterSkills(on, setup, catalogue);
+  if (any([](const SlashCommand& each) { return each.limits || !each.allowed_tools.empty(); }))
+    on.Event<SessionActivity>(std::bind_front(&Commands::EndRun, all));
   for (const SlashCommand* each : catalogue->all()) {
     if (each->is_for_user) on.Command(DefinitionOf(*each));
   }

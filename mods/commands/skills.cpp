@@ -53,7 +53,24 @@ class Skills : public std::enable_shared_from_this<Skills> {
     const Notes notes = co_await ReadNotes(host);
     for (const std::string& folder : notes.folders)
       catalogue_->AddFolder(host.session().root, folder);
+    reworded_ = notes.listing;
     const Observed answer = co_await next(event);
+    Offer(host);
+    co_return answer;
+  }
+
+  // Once in an opening, and only now, since a mod may choose by the prompt.
+  Task<Observed> RewordListing(Host& host, const TurnStart& event, Next<TurnStart> next) {
+    const Observed answer = co_await next(event);
+    const std::string own(absl::StripAsciiWhitespace(catalogue_->Listing(listed_)));
+    if (std::exchange(has_asked_, true) || own.empty()) co_return answer;
+    std::optional<std::string> listing;
+    if (host.HasHandlers(PromptAttachment::kName))
+      listing = (co_await host.Announce(PromptAttachment{own, kCommandsMod, "skill_listing"}))
+                    .text.value_or("");
+    if (listing == own) listing.reset();
+    if (std::exchange(reworded_, listing) == listing) co_return answer;
+    co_await ChangeNotes(host, [&](Notes& notes) { notes.listing = listing; });
     Offer(host);
     co_return answer;
   }
@@ -121,7 +138,8 @@ class Skills : public std::enable_shared_from_this<Skills> {
       schema["properties"]["file"] = {
           {"type", "string"}, {"description", "A path in the skill's folder, to read that file."}};
     host.SetTools({{.name = "Skill",
-                    .description = kSkillDescription + catalogue_->Listing(listed_),
+                    .description = kSkillDescription +
+                                   (reworded_ ? "\n" + *reworded_ : catalogue_->Listing(listed_)),
                     .input_schema = std::move(schema),
                     .read_only = true,
                     .run = std::bind_front(&Skills::Load, shared_from_this()),
@@ -146,7 +164,8 @@ class Skills : public std::enable_shared_from_this<Skills> {
     const SlashCommand* skill = found.value();
     if (call.input.contains("file"))
       co_return co_await ReadOwnFile(host, *skill, StringMember(call.input, "file"));
-    Result<Use> use = co_await UseCommand(host, *skill, StringMember(call.input, "args"));
+    Result<Use> use =
+        co_await UseCommand(host, *skill, StringMember(call.input, "args"), Starter::kModel);
     if (!use) co_return ToolResult::Failure(use.error().message);
     std::string text = std::move(use.value().text);
     for (const std::string& note : co_await AttachMentions(host, std::move(use.value().written)))
@@ -206,7 +225,9 @@ class Skills : public std::enable_shared_from_this<Skills> {
   std::shared_ptr<const Setup> setup_;
   std::shared_ptr<Catalogue> catalogue_;
   std::vector<const SlashCommand*> listed_;  // In the tool's description.
-  std::set<fs::path> searched_;              // In this opening.
+  std::optional<std::string> reworded_;
+  bool has_asked_ = false;
+  std::set<fs::path> searched_;  // In this opening.
 };
 
 // A subagent has no SessionStart, so its skills return after its next calls.
@@ -225,6 +246,7 @@ void RegisterSkills(Registrar& on, std::shared_ptr<const Setup> setup,
   const auto skills = std::make_shared<Skills>(std::move(setup), std::move(catalogue));
   on.Event<SessionOpen>(std::bind_front(&Skills::Open, skills));
   on.Event<PostToolBatch>(std::bind_front(&Skills::AfterBatch, skills));
+  if (has_any) on.Event<TurnStart>(std::bind_front(&Skills::RewordListing, skills));
   if (has_any) on.Event<ToolCheck>(std::bind_front(&Skills::Check, skills));
   if (on.session().agent) {
     on.Event<PostCompact>(NoteCompaction);

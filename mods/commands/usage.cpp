@@ -159,12 +159,13 @@ Task<> EndLastCommand(Host& host, const std::vector<const SlashCommand*>& all) {
   });
 }
 
-Task<Result<Use>> UseCommand(Host& host, const SlashCommand& command, std::string arguments) {
+Task<Result<Use>> UseCommand(Host& host, const SlashCommand& command, std::string arguments,
+                             Starter starter) {
   if (command.refusal)
     co_return Error{ErrorCode::kRefused,
                     Concat("/", command.FullName(), " is refused: ", *command.refusal)};
   co_await Begin(host, command);
-  Result<Expansion> expanded = co_await Expanded(host, command, std::move(arguments));
+  Result<Expansion> expanded = co_await Expanded(host, command, std::move(arguments), starter);
   const bool is_first_edition = host.session().edition < 2;
   if (expanded && !is_first_edition)
     expanded = co_await Reworded(host, command, std::move(expanded).value());

@@ -20,8 +20,9 @@ struct Notes {
   std::vector<std::string> folders;    // Those within the project that have skills.
   std::string model;                   // For the rest of the run, as is the next.
   std::string effort;
-  bool is_compacted = false;  // Whether a subagent is yet to be given its skills again.
-  MODRAIL_FIELDS(Notes, loaded, announced, folders, model, effort, is_compacted)
+  bool is_compacted = false;           // Whether a subagent is yet to be given its skills again.
+  std::optional<std::string> listing;  // Of the skills, if a mod has reworded it.
+  MODRAIL_FIELDS(Notes, loaded, announced, folders, model, effort, is_compacted, listing)
 };
 
 Task<Notes> ReadNotes(Host& host);
@@ -38,7 +39,8 @@ struct Use {
 };
 
 // Puts the command in force, and gives its text.
-Task<Result<Use>> UseCommand(Host& host, const SlashCommand& command, std::string arguments);
+Task<Result<Use>> UseCommand(Host& host, const SlashCommand& command, std::string arguments,
+                             Starter starter);
 
 // The skills that were used, for a conversation that has lost them.
 std::vector<std::string> TextsAfterCompaction(const Notes& notes);

@@ -15,14 +15,22 @@ Json ShowClassic(const Passage& passage) {
   shown["cwd"] = passage.surroundings().cwd;
   if (Member(shown, "model").is_string())
     shown["model"] = passage.surroundings().NameOfModel(StringMember(shown, "model"));
+  // Where another agent does the work, these would not be its own.
+  if (const Host* host = passage.surroundings().host;
+      host != nullptr && host->facts().prompt_seq > 0)
+    AddFactsOfSession(*host, InfoOf(passage), shown);
   return shown;
 }
 
-// The bus has no place for a member that a script adds to the event.
-void DropOwnFields(const Passage& passage, Json& changes, Json&) {
+void TakeOwnFields(const Passage& passage, Json& changes, Json& fields) {
   if (passage.surroundings().host == nullptr) return;
-  std::erase_if(changes.get_ref<Json::object_t&>(),
-                [&](const auto& change) { return !passage.shown().contains(change.first); });
+  const Json all = changes;
+  for (const auto& [key, value] : all.items()) {
+    if (passage.shown().contains(key) && !Member(passage.fields(), "added").contains(key)) continue;
+    changes.erase(key);
+    fields["added"][key] = value;
+    if (value.is_null()) fields["added"].erase(key);
+  }
 }
 
 Json ShowApproval(Json answer) {
@@ -51,6 +59,7 @@ Json ShowClassicAnswer(const Passage& passage, const Json& answer) {
   Rename(shown, "instructions", "additionalContext");
   Rename(shown, "updated_input", "updatedInput");
   Rename(shown, "session_title", "sessionTitle");
+  Rename(shown, "worktree_path", "worktreePath");
   Rename(shown, "halt", "stopReason");
   if (shown.contains("stopReason")) shown["preventContinuation"] = true;
   if (const Json output = Extract(shown, "updated_output"); !output.is_null())
@@ -75,6 +84,15 @@ void TakeDecision(Json& answer) {
     throw std::invalid_argument("to refuse a call, answer {deny: reason}");
 }
 
+// Where an event takes only a `block`, the other ways to object come to that.
+void TakeObjection(Json& answer) {
+  const Json decision = Extract(answer, "permissionDecision");
+  const Json reason = Extract(answer, "permissionDecisionReason");
+  if (decision == "deny" || decision == "ask")
+    answer["block"] = reason.is_string() ? reason : Json("refused by a mod");
+  Rename(answer, "halt", "block");
+}
+
 Json TakeClassicAnswer(const Passage& passage, Json answer) {
   const HookEvent& event = InfoOf(passage);
   if (event.blocking == Blocking::kNothing && !event.gate) return Json::object();
@@ -92,6 +110,9 @@ Json TakeClassicAnswer(const Passage& passage, Json answer) {
   const Json stop_reason = Extract(answer, "stopReason");
   if (Extract(answer, "preventContinuation") == true)
     answer["halt"] = stop_reason.is_null() ? Json("stopped by a mod") : stop_reason;
+  if (event.blocking == Blocking::kBlocks && !event.takes_halt &&
+      passage.surroundings().host != nullptr)
+    TakeObjection(answer);
   if (StringMember(passage.fields(), "tool").starts_with("mcp__"))
     Rename(answer, "updatedMCPToolOutput", "updatedToolOutput");
   answer.erase("updatedMCPToolOutput");
@@ -108,7 +129,7 @@ Shapes ClassicShapes() {
   for (const EventDescription& event : DescribeEvents()) {
     if (event.name.starts_with("classic."))
       shapes.emplace(event.name,
-                     Shape{ShowClassic, DropOwnFields, ShowClassicAnswer, TakeClassicAnswer});
+                     Shape{ShowClassic, TakeOwnFields, ShowClassicAnswer, TakeClassicAnswer});
   }
   return shapes;
 }

@@ -40,6 +40,35 @@ Json ShowTurnComplete(const Passage& passage) {
   return shown;
 }
 
+Json ShowReceipt(const Passage& passage) {
+  const char* kind = passage.surroundings().agent_id ? "coordinator" : "peer";
+  return {{"text", passage.fields()["text"]},
+          {"origin", {{"kind", kind}, {"plugin", passage.fields()["sender"]}}}};
+}
+
+std::int64_t InputSideOf(const Usage& usage) { return usage.total() - usage.output_tokens; }
+
+// It is what the last reply was given. The estimate stands in where no reply is counted.
+std::optional<std::int64_t> TokensInContext(const Gauges& gauges) {
+  const bool is_of_first_edition = !gauges.prompts;
+  if (!gauges.last_usage) return is_of_first_edition ? std::optional(gauges.tokens) : std::nullopt;
+  return InputSideOf(*gauges.last_usage) > 0 ? InputSideOf(*gauges.last_usage) : gauges.tokens;
+}
+
+Json ShowRateLimit(const RateLimit& limit) {
+  Json shown{{"kind", limit.kind}, {"percentUsed", limit.percent_used}};
+  if (limit.resets_ms) shown["resetsAt"] = FormatTime(*limit.resets_ms);
+  return shown;
+}
+
+Json ShowPromptCache(const PromptCache& cache, std::int64_t tokens) {
+  const bool lasts_an_hour = std::chrono::milliseconds(cache.ttl_ms) == std::chrono::hours(1);
+  Json shown{
+      {"isWarm", cache.is_warm}, {"ttl", lasts_an_hour ? "1h" : "5m"}, {"recacheTokens", tokens}};
+  if (cache.expires_ms) shown["expiresAt"] = *cache.expires_ms;
+  return shown;
+}
+
 Json WithShortModels(const Passage& passage, Json shown) {
   for (const char* key : {"model", "parentModel"}) {
     if (Member(shown, key).is_string())
@@ -84,6 +113,7 @@ Shape SpawnShape() {
 
 Shapes LoopShapes() {
   const auto observed = [](const Passage&, Json) { return Json::object(); };
+  const auto echo = [](const Passage& passage, const Json&) { return passage.shown(); };
   Shapes shapes{
       {AgentSpawn::kName, SpawnShape()},
       {PromptSubmit::kName,
@@ -116,8 +146,8 @@ Shapes LoopShapes() {
               const Surroundings& here = passage.surroundings();
               const std::string& id = here.session_id;
               const bool is_plain = here.host == nullptr || here.agent_id;
-              return With(passage, {{"sessionId", is_plain ? id : ConversationId(*here.host, id)},
-                                    {"resume", {{"id", id}}}});
+              const std::string known = is_plain ? id : ConversationId(*here.host, id);
+              return With(passage, {{"sessionId", known}, {"resume", {{"id", known}}}});
             },
         .show_answer =
             [](const Passage& passage, const Json&) {
@@ -130,11 +160,16 @@ Shapes LoopShapes() {
               Json shown = ShowGauges(passage.fields()["gauges"]);
               shown["changed"] = shown.contains("cost") ? Json::array({"context", "cost"})
                                                         : Json::array({"context"});
+              if (passage.fields().contains("changed"))
+                shown["changed"] = passage.fields()["changed"];
               return shown;
             },
         .show_answer = [](const Passage& passage,
                           const Json&) { return Json{{"changed", passage.shown()["changed"]}}; },
         .take_answer = observed}},
+      {SessionActivity::kName, {.show_answer = echo, .take_answer = observed}},
+      {SessionStop::kName, {.show_answer = echo, .take_answer = observed}},
+      {SessionReceive::kName, {.show = ShowReceipt}},
       {TurnStart::kName,
        {.show_answer = [](const Passage& passage,
                           const Json&) { return Json{{"turnId", passage.shown()["turnId"]}}; },
@@ -161,12 +196,17 @@ Json ShowGauges(const Json& gauges) {
   const Gauges typed = FromJson<Gauges>(gauges).value();
   Json shown{{"startedAt", typed.started_ms},
              {"turns", typed.runs},
-             {"context", {{"tokens", typed.tokens}}},
+             {"context", Json::object()},
              {"rateLimits", Json::array()},
              {"usage", gauges["usage"]}};
-  if (typed.window > 0)
-    shown["context"].update(
-        {{"window", *typed.window}, {"percent", 100 * typed.tokens / *typed.window}});
+  const std::optional<std::int64_t> tokens = TokensInContext(typed);
+  if (tokens) shown["context"]["tokens"] = *tokens;
+  if (typed.window > 0) shown["context"]["window"] = *typed.window;
+  if (tokens && typed.window > 0) shown["context"]["percent"] = 100 * *tokens / *typed.window;
+  for (const RateLimit& limit : typed.rate_limits.value_or(std::vector<RateLimit>()))
+    shown["rateLimits"].push_back(ShowRateLimit(limit));
+  if (typed.prompt_cache)
+    shown["promptCache"] = ShowPromptCache(*typed.prompt_cache, tokens.value_or(0));
   if (typed.cost_usd) shown["cost"] = {{"usd", *typed.cost_usd}};
   return shown;
 }

@@ -253,9 +253,7 @@ void FinishBlock(Block& block, const Json& originals) {
   }
 }
 
-// Claude Code always names an effort for these models, and mods leave a step without one alone.
-constexpr const char* kUsualEffort = "medium";
-
+// Mods leave a step without an effort alone.
 bool ShowsUsualEffort(const Passage& passage) {
   const Json& step = passage.fields();
   return passage.surroundings().host != nullptr && !step.contains("effort") &&

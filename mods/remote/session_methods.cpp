@@ -3,10 +3,12 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/common/conversation_id.hpp"
+#include "mods/common/workplace.hpp"
 #include "mods/remote/breakdown.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/session_values.hpp"
+#include "mods/remote/transcript_rows.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -17,7 +19,7 @@ Result<Json> ShowAlone(const Json&, const Result<Json>& value) {
   return Show(value.value());
 }
 
-Json ShowTurnCount(const Json& gauges) { return gauges["runs"]; }
+Json ShowTurnCount(const Json& gauges) { return gauges.value("prompts", gauges["runs"]); }
 Json ShowFirst(const Json& list) { return list.empty() ? Json() : list[0]; }
 Json ShowCommandName(const Json& asked, const Json&) { return {{"command", asked["name"]}}; }
 
@@ -98,13 +100,15 @@ Task<Result<Json>> ListMessages(Host& host, const Surroundings&, Json asked) {
   if (!all && all.error().code == ErrorCode::kNotFound)
     co_return Json{{"deny", all.error().message}};
   if (!all) co_return all.error();
-  const Json& messages = all.value();
+  const bool as_api = Member(asked, "as") == "api";
+  const bool as_rows = !as_api && host.session().edition >= 2;
+  const Json messages = as_rows ? WithoutContext(all.value()) : all.value();
   const auto first = StartOfRange(messages, asked);
   if (!first) co_return Json{{"deny", "the conversation has no such message, or has it no more"}};
-  const bool as_api = Member(asked, "as") == "api";
   Json shown = ShowMessages(
       Json::array_t(messages.begin() + static_cast<std::ptrdiff_t>(*first), messages.end()),
       as_api);
+  if (as_rows) co_await AddResultsOfCalls(host, shown);
   if (as_api || !(asked.contains("last") || asked.contains("after"))) co_return shown;
   for (std::size_t i = 0; i < shown.size(); ++i)
     shown[i]["uuid"] = IdOfMessage(messages, *first + i);
@@ -150,8 +154,13 @@ Task<Result<Json>> AppendMessage(Host& host, const Surroundings& surroundings, J
 }
 
 // The proxy adds the transcript's path.
-Task<Result<Json>> DescribeSession(Host&, const Surroundings&, Json) {
-  co_return Json{{"platform", "linux"}, {"isHosted", false}, {"isScreenReader", false}};
+Task<Result<Json>> DescribeSession(Host& host, const Surroundings&, Json) {
+  Json info{{"platform", "linux"},
+            {"isHosted", false},
+            {"isScreenReader", false},
+            {"isWorkspaceRemote", !Workplace::Of(host.session())->is_local()}};
+  if (const std::string id = PromptId(host); !id.empty()) info["promptId"] = id;
+  co_return info;
 }
 
 // A mod is never lent the provider's key.
@@ -161,9 +170,20 @@ Task<Result<Json>> GiveNoIdentity(Host&, const Surroundings&, Json) {
   co_return Json{{"deny", "modrail signs in to no account"}};
 }
 
+Task<Result<Json>> MoveToFolder(Host& host, std::string folder) {
+  BOOST_OUTCOME_CO_TRY(const FileInfo found,
+                       co_await host.Request(FsStat{.path = folder, .in_environment = true}));
+  if (found.kind != FileKind::kDir)
+    co_return Error{ErrorCode::kInvalidArgument, folder + " is no folder"};
+  BOOST_OUTCOME_CO_TRY(co_await host.ChangeDirectory(folder));
+  co_return Json{{"text", "The directory is " + host.cwd().native()}};
+}
+
 Task<Result<Json>> RunCommand(Host& host, const Surroundings&, Json asked) {
   const CommandRun::Answer answer =
       co_await host.RunCommand(asked.at("command"), StringMember(asked, "args"));
+  if (answer.is_rejected == true && asked["command"] == "cd")
+    co_return co_await MoveToFolder(host, StringMember(asked, "args"));
   if (answer.is_rejected == true) co_return Error{ErrorCode::kRefused, answer.text.value_or("")};
   co_return InCamelCase(ToJson(answer));
 }
@@ -282,7 +302,7 @@ MethodTable SessionMethods() {
        {{"name", "data"},
         {},
         [](Json& fields, const Surroundings&) { fields.emplace("version", 1); }}},
-      {"command.register", {.ignored = {"immediate"}, .show = OnSuccess<ShowCommandName>}},
+      {"command.register", {.show = OnSuccess<ShowCommandName>}},
       {"command.list", {.show = ShowAlone<ShowCommands>}},
       {"command.run", {.call = RunCommand}},
       {"agent.list", {.call = ListSubagents}},

@@ -159,11 +159,29 @@ Json ShowAgentsEnd(const Json& spawned) {
   return shown;
 }
 
+namespace {
+
+Task<Json> OriginOfPrompt(Host& host) {
+  if (host.session().agent || LeavesNoTrace(host.session()) || host.facts().prompt_seq == 0)
+    co_return Json::object();
+  const auto records = co_await host.ReadRecords(host.facts().prompt_seq - 1);
+  const auto* started =
+      records && !records.value().empty() ? records.value()[0].As<RunStarted>() : nullptr;
+  if (started != nullptr && started->origin)
+    co_return Json{{"origin", {{"kind", "plugin"}, {"name", *started->origin}}}};
+  const auto surfaces = co_await host.Request(SessionSurfaces());
+  co_return Json{
+      {"origin", {{"kind", surfaces && !surfaces.value().empty() ? "composer" : "sdk"}}}};
+}
+
+}  // namespace
+
 Task<Json> OriginOfRow(Host& host, Json fields) {
   const std::string& door = StringMember(fields, "door");
   const std::string model = host.model().substr(host.model().find('/') + 1);
   if (door == "response") co_return Json{{"origin", {{"kind", "model"}, {"model", model}}}};
   if (door == "note") co_return Json{{"origin", {{"kind", "plugin"}, {"name", host.origin()}}}};
+  if (door == "prompt") co_return co_await OriginOfPrompt(host);
   if (door != "tool-result") co_return Json::object();
   Json origin{{"kind", "tool"}};
   // A backtest has no conversation to look into.

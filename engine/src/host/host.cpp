@@ -8,6 +8,7 @@
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/attachments.hpp"
 #include "engine/src/session/leg.hpp"
 #include "engine/src/session/model_names.hpp"
 #include "engine/src/tools/dry_run.hpp"
@@ -75,7 +76,8 @@ Task<std::any> RaiseAsEngine(Scope caller, std::string_view event, kernel::Input
   if (!leg.HasHandlers(event)) co_return std::any();
   const Scope scope =
       Scope(leg.shared_from_this(), caller.key(), caller.depth()).About(caller.subject());
-  const std::any nothing = leg.type(event).AnswerFromJson(Json::object()).value();
+  std::any nothing = engine::WordingAtBottom(event, input.get());
+  if (!nothing.has_value()) nothing = leg.type(event).AnswerFromJson(Json::object()).value();
   co_return (co_await kernel::RaiseErased(scope, event, std::move(input), kernel::Always(nothing)))
       .answer;
 }

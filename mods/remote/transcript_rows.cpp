@@ -1,0 +1,80 @@
+#include "mods/remote/transcript_rows.hpp"
+
+namespace modrail::mods::remote {
+namespace {
+
+struct RecordsOfCalls {
+  std::int64_t seq = 0;               // Up to which the log has been read.
+  std::map<std::string, Json> by_id;  // Of the model's calls.
+
+  void Note(const Record& record) {
+    seq = record.seq;
+    const auto* finished = record.As<ToolFinished>();
+    if (finished != nullptr && !finished->requested_by)
+      by_id[finished->tool_use_id] = finished->result.structured;
+    const auto* answered = record.As<CallAnswered>();
+    if (answered != nullptr && answered->result && !answered->requested_by)
+      by_id[answered->tool_use_id] = answered->result->structured;
+    const auto* compacted = record.As<ContextCompacted>();
+    if (compacted != nullptr && compacted->parts.empty()) by_id.clear();
+  }
+};
+
+struct CallsOfSessions {
+  std::map<std::string, RecordsOfCalls> by_session;
+};
+
+Task<> ReadNewCalls(Host& host, RecordsOfCalls& calls) {
+  while (true) {
+    const auto page = co_await host.ReadRecords(calls.seq);
+    if (!page || page.value().empty()) co_return;
+    // Another handler may have read them meanwhile.
+    for (const Record& record : page.value()) {
+      if (record.seq > calls.seq) calls.Note(record);
+    }
+  }
+}
+
+std::vector<Json*> AnsweredCallsIn(Json& rows) {
+  std::vector<Json*> calls;
+  for (Json& row : rows) {
+    for (const char* key : {"toolUses", "toolResults"}) {
+      if (!row.contains(key)) continue;
+      for (Json& call : row[key]) {
+        if (call.contains("text")) calls.push_back(&call);
+      }
+    }
+  }
+  return calls;
+}
+
+}  // namespace
+
+Json WithoutContext(const Json& messages) {
+  const auto is_context = [](const Json& block) {
+    return StringMember(block, "text").starts_with("<system-reminder>\n");
+  };
+  Json rows = Json::array();
+  for (Json message : messages) {
+    if (Member(message, "role") == "user" && Member(message, "content").is_array())
+      std::erase_if(message["content"].get_ref<Json::array_t&>(), is_context);
+    if (!Member(message, "content").empty()) rows.push_back(std::move(message));
+  }
+  return rows;
+}
+
+Task<> AddResultsOfCalls(Host& host, Json& rows) {
+  const std::vector<Json*> answered = AnsweredCallsIn(rows);
+  if (answered.empty()) co_return;
+  const auto all = host.session().Shared<CallsOfSessions>();
+  RecordsOfCalls& calls = all->by_session[host.session().id];
+  co_await ReadNewCalls(host, calls);
+  for (Json* call : answered) {
+    const auto found = calls.by_id.find(StringMember(*call, "tool_use_id"));
+    const bool has_record =
+        found != calls.by_id.end() && !found->second.is_null() && Member(*call, "isError") != true;
+    (*call)["result"] = has_record ? found->second : Member(*call, "text");
+  }
+}
+
+}  // namespace modrail::mods::remote

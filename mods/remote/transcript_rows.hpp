@@ -1,0 +1,16 @@
+#pragma once
+
+// What sets the rows of `$.session.messages()` apart from the messages that the model reads.
+
+#include "modrail/mod.hpp"
+
+namespace modrail::mods::remote {
+
+// Leaves out what hooks and mods have added for the model, and the messages that had nothing else.
+Json WithoutContext(const Json& messages);
+
+// Gives each answered call among `rows` its `result`: the tool's record, which only the log has, or
+// else its text. It is no host call, and reads each record of a session once.
+Task<> AddResultsOfCalls(Host& host, Json& rows);
+
+}  // namespace modrail::mods::remote
