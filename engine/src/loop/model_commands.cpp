@@ -13,6 +13,10 @@
 namespace modrail::engine {
 namespace {
 
+// Mods tell by these words that the command has worked.
+constexpr const char* kModelWasSet = "Set model to ";
+constexpr const char* kEffortWasSet = "Set effort level to ";
+
 CommandRun::Answer ForTheUser(std::string text, std::optional<int> exit_code = {}) {
   return {.text = std::move(text), .is_text_display_only = true, .exit_code = exit_code};
 }
@@ -81,7 +85,7 @@ Task<CommandRun::Answer> RunModelCommand(kernel::Scope scope, std::string name) 
     const Result<void> switched = co_await SwitchModelAt(scope, *model, name);
     if (!switched) co_return ForTheUser("The model stays: " + switched.error().message, 1);
   }
-  co_return ForTheUser(Concat("The model is ", settings.model, "."));
+  co_return ForTheUser(Concat(name.empty() ? "The model is " : kModelWasSet, settings.model, "."));
 }
 
 Task<CommandRun::Answer> RunEffortCommand(kernel::Scope scope, std::string level) {
@@ -92,8 +96,8 @@ Task<CommandRun::Answer> RunEffortCommand(kernel::Scope scope, std::string level
     co_return ForTheUser("The effort is one of low, medium, high, xhigh, max and auto.", 1);
   const Json chosen = level == "auto" || level == "default" ? Json() : Json(level);
   if (!level.empty()) co_await KeepSetting(scope, "effort", chosen);
-  co_return ForTheUser(
-      Concat("The effort is ", StateOf(scope).settings.effort.value_or("auto"), "."));
+  co_return ForTheUser(Concat(level.empty() ? "The effort is " : kEffortWasSet,
+                              StateOf(scope).settings.effort.value_or("auto"), "."));
 }
 
 }  // namespace modrail::engine
