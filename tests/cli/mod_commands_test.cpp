@@ -157,7 +157,7 @@ TEST_F(ModCommands, AsAHookItAnswersInClaudeCodesWords) {
   EXPECT_EQ(Hook("UserPromptSubmit", {{"prompt", "my password"}}).json()["decision"], "block");
   EXPECT_EQ(Hook("Stop", {}).json()["reason"], "not yet");
   EXPECT_EQ(Hook("Stop", {}).json(), Json::object());
-  EXPECT_EQ(Hook("Notification", {}).status, 0);
+  EXPECT_EQ(Hook("TeammateIdle", {}).status, 0);
   EXPECT_EQ(HookCall("i", "id"), Json::object());
   EXPECT_EQ(DecisionIn(HookCall("j", "café→")), "deny");
   project.Write(

@@ -138,7 +138,7 @@ TEST_F(Settings, WhatCanNeverWorkIsNamedWithACureAndIsAnErrorIfItMightBeAGuard) 
       {Hooks("PostToolUse", {"true"}, "mcp__db"), "warning", "write mcp__db__.*"},
       {Hooks("PreTooluse", {"true"}), "error hooks.PreTooluse", "write PreToolUse"},
       {Hooks("Stopp", {"true"}), "warning hooks.Stopp", "unknown event"},
-      {Hooks("Notification", {"true"}), "warning hooks.Notification", "never raises"},
+      {Hooks("TeammateIdle", {"true"}), "warning hooks.TeammateIdle", "never raises"},
       {Hooks("PreToolUse", {"\"$CLAUDE_PROJECT_DIR\"/gone.sh"}),
        "warning hooks.PreToolUse[0].hooks[0].command", "gone.sh does not exist"},
       {Hooks("Stop", {"sh -u hooks/gone.sh"}), "warning", "hooks/gone.sh does not exist"},

@@ -119,12 +119,6 @@ SCENARIOS = [
         hooks=watching("PreCompact", "PostCompact", "SessionStart", "UserPromptSubmit", "Stop"),
         prompts=["go", "/compact briefly", "more"],
         fields=["trigger", "custom_instructions", "source", "compact_summary"],
-        differs={
-            "After a compaction": {
-                "events": "SessionStart UserPromptSubmit Stop SessionStart PreCompact PostCompact "
-                "SessionStart SessionStart UserPromptSubmit Stop"
-            }
-        },
     ),
     Scenario(
         "the events of a refused call",
@@ -156,10 +150,9 @@ SCENARIOS = [
         files={"a": "a", "b": "b"},
     ),
     Scenario(
-        "a hook for an event that modrail lacks",
+        "the event of a file of instructions",
         hooks=watching("InstructionsLoaded"),
         files={"CLAUDE.md": "«instructions»"},
-        differs={"Events beyond the fifteen, the mode `auto`": {"events": None}},
     ),
     result_of(
         "the result of Bash",
