@@ -115,9 +115,11 @@ declare module 'claude-code' {
   export interface Gauges {
     startedAt: number;
     turns: number;
-    context: {tokens: number; window?: number; percent?: number; breakdown?: Breakdown};
+    context: {tokens?: number; window?: number; percent?: number; breakdown?: Breakdown};
     usage: Usage;
     cost?: {usd: number};
+    rateLimits: {kind: string; percentUsed: number; resetsAt?: string}[];
+    promptCache?: {isWarm: boolean; ttl: '5m' | '1h'; recacheTokens: number; expiresAt?: number};
   }
   export interface Message {
     uuid?: string;
@@ -128,9 +130,10 @@ declare module 'claude-code' {
       tool: string;
       input: Fields;
       text?: string;
+      result?: Loose;
       isError?: boolean;
     }[];
-    toolResults?: {tool_use_id: string; text: string; isError: boolean}[];
+    toolResults?: {tool_use_id: string; text: string; result?: Loose; isError: boolean}[];
     handle?: string;
   }
   export type Chunk =
@@ -181,7 +184,14 @@ declare module 'claude-code' {
     transcript_path: string;
     cwd: string;
     permission_mode: string;
+    prompt_id?: string;
   };
+  type Blockable = {block?: string};
+  type Elicited = Blockable & {action?: 'accept' | 'decline' | 'cancel'; content?: Fields};
+  type OfTask = {task_id: string; task_subject: string; task_description?: string};
+  type OfCommand = {command_name: string; command_source?: string};
+  type Switching = {from_model: string; to_model: string; context_tokens: number} & Fields;
+  type Draft = {text: string; cursor: number};
   type OfTool = {tool_name: string; tool_input: Fields; tool_use_id: string};
   type Stopping = {stop_hook_active: boolean; last_assistant_message: string};
   type Appended = {type: string; role: string; content: Fields[]};
@@ -273,6 +283,9 @@ declare module 'claude-code' {
       {messages?: Message[]; skip?: string},
     ];
     'session.append': [{door: string; uuid: string; message: Appended}, {message: Appended}];
+    'session.state': [{status: 'busy' | 'waiting' | 'idle'; waitingFor?: string}, Fields];
+    'session.stop': [{isTurnRunning: boolean}, Fields];
+    'session.receive': [{text: string; origin: Fields}, {text?: string; consumed?: string}];
     'session.measure': [Gauges & {changed: string[]}, {changed?: string[]}];
     'turn.start': [{text: string; turnId: string}, {turnId?: string}];
     'turn.step': [
@@ -350,6 +363,38 @@ declare module 'claude-code' {
       {block?: string; additionalContext?: string[]},
     ];
     'classic.PostCompact': [Classic<{trigger: string; compact_summary: string}>, Fields];
+    'classic.Notification': [
+      Classic<{message: string; notification_type: string; title?: string}>,
+      Fields,
+    ];
+    'classic.UserPromptExpansion': [
+      Classic<OfCommand & {expansion_type: string; command_args: string; prompt: string}>,
+      Feedback,
+    ];
+    'classic.PreSkillShellCommand': [Classic<OfTool & OfCommand>, Blockable];
+    'classic.Elicitation': [
+      Classic<{mcp_server_name: string; message: string; url?: string; requested_schema?: Fields}>,
+      Elicited,
+    ];
+    'classic.ElicitationResult': [
+      Classic<{mcp_server_name: string; action: string; content?: Fields}>,
+      Elicited,
+    ];
+    'classic.CwdChanged': [Classic<{old_cwd: string; new_cwd: string}>, {watchPaths?: string[]}];
+    'classic.InstructionsLoaded': [
+      Classic<{file_path: string; memory_type: string; load_reason: string} & Fields>,
+      Fields,
+    ];
+    'classic.TaskCreated': [Classic<OfTask>, Blockable];
+    'classic.TaskCompleted': [Classic<OfTask>, Blockable];
+    'classic.WorktreeCreate': [Classic<{name: string}>, Blockable & {worktreePath?: string}];
+    'classic.Interrupt': [Classic<{source: string; reason: string; via?: string}>, Fields];
+    'classic.MessageDisplay': [
+      Classic<{turn_id: string; message_id: string; delta: string; index: number; final: boolean}>,
+      Fields,
+    ];
+    'classic.PreModelSwitch': [Classic<Switching>, Blockable];
+    'classic.PostModelSwitch': [Classic<Switching>, {additionalContext?: string[]}];
   }
   type Pattern = '*' | `${string}.*` | `!${string}`;
   type HostEvent =
@@ -413,6 +458,10 @@ declare module 'claude-code' {
     | 'ui.log'
     | 'ui.status'
     | 'ui.toast'
+    | 'ui.notify'
+    | 'ui.command'
+    | 'prompt.read'
+    | 'prompt.fill'
     | 'ui.ask';
 
   /** By default, files and programs are those of the runner, and not of where the tools act. */
@@ -519,6 +568,9 @@ declare module 'claude-code' {
         name: string;
         description: string;
         argumentHint?: string;
+        aliases?: string[];
+        /** Typed during a turn, it does not wait for the turn's end. */
+        immediate?: boolean;
       }): Promise<{command: string}>;
       run(call: {command: string; args?: string}): Promise<CommandAnswer>;
     };
@@ -542,6 +594,11 @@ declare module 'claude-code' {
     prompt: {
       compose(facts?: Partial<Composing>): Promise<{sections: Section[]}>;
       submit(prompt: {text: string}): Promise<{text: string}>;
+      read(): Promise<Draft>;
+      fill(draft: {
+        text: string;
+        mode?: 'replace' | 'append' | 'insert';
+      }): Promise<Draft & {isFilled: boolean; refusal?: string}>;
     };
     model: {
       complete(request: {
@@ -685,8 +742,9 @@ declare module 'claude-code' {
       toast(text: string): void;
       ask(
         question: string,
-        options: string[] | {options: string[]; multiSelect?: boolean},
+        options?: string[] | {options?: string[]; header?: string; multiSelect?: boolean},
       ): Promise<string>;
+      notify(text: string, options?: {title?: string}): Promise<{isSent: boolean; reason?: string}>;
     };
   }
   export type EngineInterface = Host;
