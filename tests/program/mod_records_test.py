@@ -9,7 +9,7 @@ COPY = """const ran = await next(e);
 
 class Records(WithMod):
     def told(self, body, *calls):
-        self.play(*calls, flags=self.mod(body, "tool.call"))
+        self.play(*calls, flags=[*self.mod(body, "tool.call"), "--allowedTools", "Write"])
         self.assert_replays()
         return [each["result"]["content"][0]["text"] for each in self.records("call.answered")]
 
