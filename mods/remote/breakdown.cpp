@@ -33,16 +33,6 @@ Json RowsOfFiles(const std::vector<PartSize>& files) {
   return rows;
 }
 
-Task<> AddIndexesOfMemory(Host& host, Json& rows) {
-  const std::vector<std::string> paths = host.session().Shared<MemoryIndexes>()->paths;
-  for (const std::string& path : paths) {
-    const auto status = co_await host.Request(FsStat{.path = path});
-    if (!status) continue;
-    const std::int64_t tokens = status.value().size / kBytesPerListedToken;
-    rows.push_back({{"path", path}, {"type", "AutoMem"}, {"tokens", tokens}});
-  }
-}
-
 Json RowsOfServedTools(const std::vector<PartSize>& tools) {
   static const RE2 served("mcp__(.+?)__.+");
   Json rows = Json::array();
@@ -111,21 +101,36 @@ Json CategoriesInUse(const PromptSizes& sizes, const Json& lists, std::int64_t t
 
 }  // namespace
 
-Task<Result<Json>> BreakDownContext(Host& host, std::int64_t tokens, std::int64_t window) {
-  BOOST_OUTCOME_CO_TRY(const PromptSizes sizes, co_await host.Request(PromptMeasure()));
-  BOOST_OUTCOME_CO_TRY(const auto commands, co_await host.Request(CommandList()));
-  const std::optional<std::int64_t> percent = host.session().Shared<CompactionPoint>()->percent;
+ContextBreakdown::ContextBreakdown(Host& host)
+    : host_(host), sizes_(host.Request(PromptMeasure())), commands_(host.Request(CommandList())) {
+  for (const std::string& path : host.session().Shared<MemoryIndexes>()->paths)
+    indexes_.emplace_back(path, host.Request(FsStat{.path = path}));
+}
+
+Task<> ContextBreakdown::AddIndexesOfMemory(Json& rows) {
+  for (auto& index : indexes_) {
+    const Result<FileInfo> status = co_await std::move(index.second);
+    if (!status) continue;
+    const std::int64_t tokens = status.value().size / kBytesPerListedToken;
+    rows.push_back({{"path", index.first}, {"type", "AutoMem"}, {"tokens", tokens}});
+  }
+}
+
+Task<Result<Json>> ContextBreakdown::Show(std::int64_t tokens, std::int64_t window) {
+  BOOST_OUTCOME_CO_TRY(const PromptSizes sizes, co_await std::move(sizes_));
+  BOOST_OUTCOME_CO_TRY(const auto commands, co_await std::move(commands_));
+  const std::optional<std::int64_t> percent = host_.session().Shared<CompactionPoint>()->percent;
   const std::int64_t point = window * percent.value_or(100) / 100;
-  Json shown{{"model", host.model().substr(host.model().find('/') + 1)},
+  Json shown{{"model", host_.model().substr(host_.model().find('/') + 1)},
              {"maxTokens", window},
              {"rawMaxTokens", window},
              {"isAutoCompactEnabled", percent.has_value()},
              {"memoryFiles", RowsOfFiles(sizes.instructions)},
              {"mcpTools", RowsOfServedTools(sizes.tools)},
-             {"agents", RowsOfAgents(host.AgentTypes())},
+             {"agents", RowsOfAgents(host_.AgentTypes())},
              {"skills", SummaryOfSkills(commands)},
              {"gridRows", Json::array()}};
-  co_await AddIndexesOfMemory(host, shown["memoryFiles"]);
+  co_await AddIndexesOfMemory(shown["memoryFiles"]);
   // Before the first prompt the count lacks what comes with that, such as the list of skills.
   const std::int64_t total = std::max(tokens, sizes.system + TokensOfRows(ToJson(sizes.tools)) +
                                                   TokensOfRows(shown["memoryFiles"]) +

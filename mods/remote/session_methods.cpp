@@ -61,11 +61,12 @@ Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
 }
 
 Task<Result<Json>> TellUsage(Host& host, const Surroundings&, Json asked) {
+  std::optional<ContextBreakdown> parts;
+  if (host.session().edition >= 2 && Member(asked, "breakdown").is_string()) parts.emplace(host);
   BOOST_OUTCOME_CO_TRY(const Gauges gauges, co_await host.Request(SessionUsage()));
   Json shown = ShowGauges(ToJson(gauges));
-  if (host.session().edition >= 2 && Member(asked, "breakdown").is_string() && gauges.window > 0) {
-    BOOST_OUTCOME_CO_TRY(Json breakdown,
-                         co_await BreakDownContext(host, gauges.tokens, *gauges.window));
+  if (parts && gauges.window > 0) {
+    BOOST_OUTCOME_CO_TRY(Json breakdown, co_await parts->Show(gauges.tokens, *gauges.window));
     shown["context"]["breakdown"] = std::move(breakdown);
   }
   co_return shown;

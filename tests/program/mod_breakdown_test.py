@@ -58,3 +58,13 @@ class Breakdown(WithAModel):
         wanted = {"path": str(index), "type": "AutoMem", "tokens": 20}
         self.assertEqual(self.breakdown()["memoryFiles"], [wanted])
         self.assert_replays()
+
+    def test_it_replays_among_calls_that_are_made_together(self):
+        self.mod("""on('turn.start', async ($, e, next) => {
+          const ask = () => $.session.usage({breakdown: 'summary'});
+          for (let i = 0; i < 20; i++) await Promise.all([ask(), $.fs.exists('a'), ask()]);
+          return next(e);
+        });""")
+        self.run_once()
+        self.assertEqual(self.records("handler.failed"), [])
+        self.assert_replays()
