@@ -61,9 +61,8 @@ std::string UnrecordedInWords(const Divergence& divergence, const FilesOfMods& f
     if (name != divergence.mod && files.contains(divergence.mod)) continue;
     const auto source = ReadFile(path, kSourceBytesMax, {});
     std::string uses;
-    for (const char* use :
-         {"Date.now()", "new Date()", "performance.now()", "Math.random()", "randomUUID()",
-          "getRandomValues", "time.time()", "datetime.now()", "uuid4()"}) {
+    for (const char* use : {"Date.now()", "new Date()", "performance.now()", "randomUUID()",
+                            "getRandomValues", "time.time()", "datetime.now()", "uuid4()"}) {
       if (source && source.value().find(use) != std::string::npos)
         uses += Concat(uses.empty() ? "" : ", ", use);
     }

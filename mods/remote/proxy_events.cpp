@@ -86,7 +86,8 @@ Task<> Proxy::UpdateTranscript(Host& host) {
 bool Proxy::Hears(const Host& host, const JsonEvent& event, const Selection& selection) {
   if (!IsOfGuest(host)) return true;
   if (event.name == TurnComplete::kName) ended_guests_.insert(host.session().id);
-  if (event.name == PromptCompose::kName || event.name == PromptSectionText::kName)
+  if (event.name == PromptCompose::kName || event.name == PromptSectionText::kName ||
+      event.name == SessionMeasure::kName)
     return selection.names_agent();
   return event.name != EngineCreate::kName && event.name != SessionOpen::kName &&
          event.name != SessionClose::kName;

@@ -297,8 +297,8 @@ TEST_F(Remote, AScenarioSaysWhatDoesNotHold) {
            {"", R"("expect": {"cals": []})", "/expect/cals: no such field"},
            {"on('tool.call', () => { throw 'oops'; })", R"("expect": {"result": "bye"})",
             "m failed on tool.call: oops"},
-           {"on('tool.call', () => ({deny: `${Math.random()}`}))", R"("expect": {"result": "bye"})",
-            "does not replay"}}) {
+           {"on('tool.call', () => ({deny: `${crypto.randomUUID()}`}))",
+            R"("expect": {"result": "bye"})", "does not replay"}}) {
     EXPECT_THAT(
         Holds(body, std::string("{").append(calls).append(", ").append(rest).append("}")).message(),
         HasSubstr(problem));

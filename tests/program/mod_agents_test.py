@@ -232,6 +232,17 @@ class AtTheTop(Family):
             self.seen(), [["s", "task-main", "task-b", [["ann", None], ["bob", "ann"]]]]
         )
 
+    def test_only_a_hook_that_asks_for_them_gets_a_subagents_measures(self):
+        self.mod(
+            """const seen = [];
+            on('session.measure', before(() => seen.push('top')));
+            on('session.measure', {agentId: /./}, before(() => seen.push('within')));
+            atTheEnd(() => seen);"""
+        )
+        self.plans = {"task-main": [delegate("task-a")], "task-a": []}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [["top", "within", "top"]])
+
     def test_a_note_is_added_once_across_a_suspension(self):
         self.mod(
             """on('tool.call', {tool: 'Bash'}, before(($) =>
@@ -244,9 +255,9 @@ class AtTheTop(Family):
 
     def test_what_a_subagents_end_leaves_running_goes_on(self):
         self.mod(
-            """const go = ($) => $.process.run(['sh', '-c', '%s']).then(() => $.fs.write('now', ''));
+            f"const wait = ($) => $.process.run(['sh', '-c', '{BEGUN}']);"
+            """const go = ($) => wait($).then(() => $.fs.write('now', ''));
             on('turn.complete', before(($, e) => void (e.agentId && go($))));"""
-            % BEGUN
         )
         self.plans = {"task-main": [delegate("task-a"), bash(HELD)], "task-a": []}
         self.run_and_replay()
@@ -376,7 +387,8 @@ class InThePromptLoop(Family):
 
     def test_turns_come_and_go_beside_it(self):
         self.mod(
-            """on('session.start', before(($) => $.command.register({name: 'go', description: 'G'})));
+            """on('session.start', before(($) =>
+              $.command.register({name: 'go', description: 'G'})));
             on('command.run', {command: 'go'}, async ($) =>
               (await $.agent.spawn({prompt: 'task-a'}), {text: 'it has begun'}));
             on('turn.complete', before(($, e) => e.agentId && $.ui.log(e.answer + ' now')));"""

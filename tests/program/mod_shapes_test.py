@@ -66,7 +66,7 @@ class Calls(WithMod):
         chance = "Math.random(), ...crypto.getRandomValues(new Uint8Array(1))"
         self.play(flags=self.mod(f"await see([Date.now(), {chance}]);"))
         said = self.modrail("replay", "s", status=1).stdout
-        self.assertIn("mod.ts uses Date.now(), Math.random(), getRandomValues", said)
+        self.assertIn("mod.ts uses Date.now(), getRandomValues", said)
 
     def test_quick_calls_come_back_in_their_order_in_a_replay_too(self):
         body = """const calls = [$.fs.exists('a'), $.state.get('a'),

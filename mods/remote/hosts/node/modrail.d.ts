@@ -85,7 +85,16 @@ declare module 'claude-code' {
       };
   type Exit = {code: number | null; signal: string | null};
 
-  type AgentTask = {prompt: string; description?: string; subagentType?: string; model?: string};
+  type AgentTask = {
+    prompt: string;
+    description?: string;
+    subagentType?: string;
+    model?: string;
+    effort?: string;
+    name?: string;
+    cwd?: string;
+    parentAgentId?: string;
+  };
 
   export interface Usage {
     input_tokens: number;
@@ -175,7 +184,7 @@ declare module 'claude-code' {
     exitCode?: number;
   }
   type Output = {text: string; result?: Loose; isError?: boolean};
-  type Origin = {kind: 'sdk' | 'composer' | 'plugin'; name?: string};
+  type Origin = {kind: 'sdk' | 'composer' | 'plugin' | 'task-notification'; name?: string};
   type Halt = {preventContinuation?: true; stopReason?: string; additionalContext?: string[]};
   type Feedback = Halt & {block?: string};
   type Classic<Own = unknown> = Own & {
@@ -193,7 +202,11 @@ declare module 'claude-code' {
   type Switching = {from_model: string; to_model: string; context_tokens: number} & Fields;
   type Draft = {text: string; cursor: number};
   type OfTool = {tool_name: string; tool_input: Fields; tool_use_id: string};
-  type Stopping = {stop_hook_active: boolean; last_assistant_message: string};
+  type Stopping = {
+    stop_hook_active: boolean;
+    last_assistant_message: string;
+    background_tasks: {id: string; status: string; description: string; agent_type: string}[];
+  };
   type Appended = {type: string; role: string; content: Fields[]};
   type Approval =
     | {behavior: 'allow'; updatedInput?: Fields; updatedPermissions?: Fields[]}
@@ -317,6 +330,10 @@ declare module 'claude-code' {
         subagentType: string;
         model?: string;
         parentModel: string;
+        effort?: string;
+        name?: string;
+        cwd?: string;
+        background: boolean;
       },
       {model?: string; agentId?: string; deny?: string},
     ];
@@ -536,6 +553,8 @@ declare module 'claude-code' {
           startTime: number;
           tokenCount: number;
           spawnedBy?: string;
+          name?: string;
+          parentId?: string;
         }[]
       >;
       limits(): Promise<{concurrent: number; depth: number; isBackgroundEnabled: boolean}>;
@@ -554,6 +573,7 @@ declare module 'claude-code' {
         effort?: string;
         maxTurns?: number;
         isolation?: 'worktree';
+        background?: boolean;
       }): Promise<{agent: string}>;
       /** Resolves once the subagent has started. Its `turn.complete` has its answer. */
       spawn(request: AgentTask): Promise<{agentId?: string; model?: string; deny?: string}>;
