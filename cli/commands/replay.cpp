@@ -68,8 +68,8 @@ std::string UnrecordedInWords(const Divergence& divergence, const FilesOfMods& f
     }
     if (!uses.empty())
       text += Printable(Concat(path.string(), " uses ", uses,
-                               ", which no log records; the host's clock.now and random.bytes "
-                               "replay.\n"));
+                               ", which a replay cannot always follow; the host's clock.now and "
+                               "random.bytes replay.\n"));
   }
   return text;
 }

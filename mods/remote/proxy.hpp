@@ -33,6 +33,8 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   OnFailure on_failure() const { return on_failure_; }
 
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next);
+  // Records what a script has read from its own clock, so that a replay can give it the same.
+  Task<Observed> NoteReadings(Host& host, const SessionClose& event, Next<SessionClose> next);
   // The process's handler at `index`, or its catch.
   Task<Json> Handle(std::size_t index, Host& host, const JsonEvent& event, Next<JsonEvent> next);
 

@@ -6,6 +6,7 @@
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/engine/readings.hpp"
 #include "mods/remote/proxy_visit.hpp"
 
 namespace modrail::mods::remote {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr int kProtocolVersion = 1;
 constexpr std::chrono::seconds kPingLimit{1};
+constexpr std::chrono::seconds kReadingsLimit{5};
 
 Result<OnFailure> OnFailureOf(const Json& registration) {
   const Json& word = Member(registration, "onFailure");
@@ -39,6 +41,8 @@ Task<Result<Json>> Proxy::Initialize() {
               {"options", options_}};
   if (is_shared() && session_.random_seed != 0)
     params["seed"] = ShortDigest({Concat(session_.random_seed), file_.name});
+  if (const auto recorded = session_.Shared<Readings>(); recorded->by_mod.contains(file_.name))
+    params["readings"] = recorded->by_mod[file_.name];
   if (loan_) params["loan"] = loan_->terms;
   ++unanswered_;
   auto registration = co_await connection_->Ask("initialize", std::move(params), kStartLimit);
@@ -103,6 +107,21 @@ Task<Result<void>> Proxy::Start() {
   BOOST_OUTCOME_CO_TRY(on_failure_, OnFailureOf(registration));
   registration_ = std::move(registration);
   co_return Ok();
+}
+
+Task<Observed> Proxy::NoteReadings(Host& host, const SessionClose& event, Next<SessionClose> next) {
+  const Observed answer = co_await next(event);
+  Json readings = session_.Shared<Readings>()->by_mod.contains(file_.name) ? Json(true) : Json();
+  if (session_.is_recorded && !loan_ && !connection_->ended()) {
+    const std::shared_ptr<void> pause = host.StopClock();
+    const std::shared_ptr<RpcPeer> connection = connection_;
+    Result<Json> told = co_await connection->Ask("readings", Json::object(), kReadingsLimit);
+    if (told) readings = std::move(told).value();
+  }
+  if (readings.empty()) co_return answer;
+  const auto give = [&readings]() -> Task<Result<Json>> { co_return readings; };
+  (void)co_await host.Perform({std::string(Readings::kKind), nullptr, true, give});
+  co_return answer;
 }
 
 void Proxy::Close() {

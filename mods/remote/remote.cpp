@@ -26,6 +26,8 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
     if (selection.catches()) registration.Catch(handle);
     registration.IfItFails(fails_closed ? OnFailure::kBlock : proxy->on_failure());
   }
+  if (proxy->is_shared() && !on.session().agent)
+    on.Event<SessionClose>(std::bind_front(&Proxy::NoteReadings, proxy));
 }
 
 }  // namespace

@@ -297,7 +297,7 @@ TEST_F(Remote, AScenarioSaysWhatDoesNotHold) {
            {"", R"("expect": {"cals": []})", "/expect/cals: no such field"},
            {"on('tool.call', () => { throw 'oops'; })", R"("expect": {"result": "bye"})",
             "m failed on tool.call: oops"},
-           {"on('tool.call', () => ({deny: `${crypto.randomUUID()}`}))",
+           {"on('tool.call', () => ({deny: `${process.hrtime.bigint()}`}))",
             R"("expect": {"result": "bye"})", "does not replay"}}) {
     EXPECT_THAT(
         Holds(body, std::string("{").append(calls).append(", ").append(rest).append("}")).message(),

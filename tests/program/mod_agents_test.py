@@ -1,6 +1,7 @@
 """One copy of a script mod for a session and its subagents, and subagents in the background."""
 
 import json
+import time
 
 from loopback import Loopback, anthropic_reply
 from project import bash, call, until
@@ -320,6 +321,18 @@ class Chance(Family):
         self.modrail(*self.words)
         self.run_and_replay()
         self.assertEqual(len({number for each in self.seen() for number in each}), 4)
+
+    def test_the_scripts_own_clock_and_ids_replay(self):
+        self.mod(
+            """const loaded = Date.now();
+            const isSound = new Date(5).getTime() === 5 && new Date() instanceof Date;
+            atTheEnd(() => [isSound, loaded, +new Date(), crypto.randomUUID()]);"""
+        )
+        self.plans = {"task-main": []}
+        self.run_and_replay()
+        [[is_sound, loaded, now, _]] = self.seen()
+        self.assertTrue(is_sound)
+        self.assertTrue(0 < loaded <= now <= time.time() * 1000)
 
     def test_a_replay_without_a_secret_measures_it_the_same(self):
         self.environment["ANTHROPIC_API_KEY"] = key = "sk-ant-" + "a1B2c3D4" * 4

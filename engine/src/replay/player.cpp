@@ -4,6 +4,7 @@
 #include "engine/src/journal/record_fields.hpp"
 #include "engine/src/replay/detached.hpp"
 #include "engine/src/replay/tape.hpp"
+#include "modrail/engine/readings.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -37,6 +38,7 @@ class Player {
   Task<Result<void>> Begin() {
     const SessionOpened opened = *tape_.records()[0].As<SessionOpened>();
     leg_->Seed(opened.random_seed.value_or(0));
+    HandOverReadings();
     BOOST_OUTCOME_CO_TRY(co_await RegisterDetached(*leg_, opened.settings.root,
                                                    opened.settings.principal.value_or(""),
                                                    opened.edition.value_or(1)));
@@ -81,6 +83,16 @@ class Player {
 
  private:
   void Start(Task<> task) { act_ = Job::Start(leg_->executor(), std::move(task)); }
+
+  void HandOverReadings() {
+    for (const Record& record : tape_.records()) {
+      const auto* effect = record.As<EffectFinished>();
+      if (effect == nullptr || effect->kind != Readings::kKind) continue;
+      leg_->journal().MakeUpSecrets(effect->secrets);
+      leg_->info().Shared<Readings>()->by_mod[effect->mod] =
+          leg_->journal().Unmasked(effect->value, effect->secrets);
+    }
+  }
 
   bool Moved(bool has_moved) {
     if (!has_moved) return false;

@@ -1,6 +1,6 @@
 // What mods find in Claude Code's own runtime, and Node 18 lacks.
 
-import {createHash, webcrypto} from 'node:crypto';
+import {webcrypto} from 'node:crypto';
 
 /** @type {(target: any, members: Record<string, unknown>) => void} */
 function supply(target, members) {
@@ -191,21 +191,4 @@ export function addGlobals() {
   supplyIterators();
   supplyTexts();
   supplyPromises();
-}
-
-const nativeRandom = Math.random;
-
-/**
- * Makes `Math.random()` follow from the seed, which the log has, so that a replay draws the same.
- * @param {string | undefined} seed
- */
-export function seedRandom(seed) {
-  let block = createHash('sha512').update(`${seed}`).digest();
-  let offset = 0;
-  const seeded = () => {
-    if (offset === block.length) [block, offset] = [createHash('sha512').update(block).digest(), 0];
-    offset += 8;
-    return block.readUIntBE(offset - 8, 6) / 2 ** 48;
-  };
-  Math.random = seed === undefined ? nativeRandom : seeded;
 }

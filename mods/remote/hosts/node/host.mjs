@@ -5,9 +5,9 @@ import {basename} from 'node:path';
 import {Bundle} from './bundle.mjs';
 import {frozen, ownMethods, running, timers} from './frame.mjs';
 import {createNouns, serveMethod} from './nouns.mjs';
-import {seedRandom} from './globals.mjs';
 import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
 import {forgetRequests, notify, serve} from './peer.mjs';
+import {noteReadings, readings, seedRandom} from './readings.mjs';
 import {Reuse} from './reuse.mjs';
 
 // By naming it, or by starting a program that is given the event.
@@ -127,8 +127,8 @@ async function load(file, loan) {
   };
 }
 
-/** @param {{name: string, root: string, file: string, options: object, seed?: string, loan?: import('./reuse.mjs').Loan}} params */
-async function initialize({name, root, file, options, seed, loan}) {
+/** @param {{name: string, root: string, file: string, options: object, seed?: string, readings?: import('./readings.mjs').Readings, loan?: import('./reuse.mjs').Loan}} params */
+async function initialize({name, root, file, options, seed, readings: recorded = {}, loan}) {
   if (loan?.followsEdits && (await loaded?.bundle.isStale(process.argv[2]))) {
     throw 'its files have changed';
   }
@@ -136,6 +136,7 @@ async function initialize({name, root, file, options, seed, loan}) {
   loaded ??= await load(file, loan);
   if (loan) loaded.reuse?.enter(loan);
   seedRandom(seed);
+  if (seed !== undefined && !loan) noteReadings(recorded);
   const module = await loaded.bundle.instantiate();
   const register = module.register ?? module.default?.register ?? module.default ?? module;
   if (typeof register !== 'function') throw `${basename(file)} exports no function called register`;
@@ -247,4 +248,4 @@ process.on('unhandledRejection', (error) => {
   console.error(`${opening.plugin.name}: ${describe(error)}`);
 });
 const warn = (/** @type {{text: string}} */ {text}) => console.error(text);
-serve({initialize, release, handle, fire, cancel, warn, ping() {}}, describe);
+serve({initialize, release, handle, fire, cancel, warn, readings, ping() {}}, describe);

@@ -1,0 +1,53 @@
+// The clock and chance, which a mod reads without asking the host. A replay gives it the same.
+
+import {createHash, webcrypto} from 'node:crypto';
+
+const READINGS_MAX = 20_000;
+
+/** @typedef {Record<string, unknown[]>} Readings By source, in the order of their taking. */
+
+/** @type {Readings} */
+const taken = {};
+
+const nativeRandom = Math.random;
+
+/**
+ * Makes `Math.random()` follow from the seed, which the log has, so that a replay draws the same.
+ * @param {string | undefined} seed
+ */
+export function seedRandom(seed) {
+  let block = createHash('sha512').update(`${seed}`).digest();
+  let offset = 0;
+  const seeded = () => {
+    if (offset === block.length) [block, offset] = [createHash('sha512').update(block).digest(), 0];
+    offset += 8;
+    return block.readUIntBE(offset - 8, 6) / 2 ** 48;
+  };
+  Math.random = seed === undefined ? nativeRandom : seeded;
+}
+
+/** @type {<T>(name: string, read: () => T, recorded: Readings) => () => T} */
+function noting(name, read, recorded) {
+  return () => {
+    const list = (taken[name] ??= []);
+    if (list.length >= READINGS_MAX) return read();
+    const value = /** @type {any} */ (recorded[name]?.[list.length]) ?? read();
+    list.push(value);
+    return value;
+  };
+}
+
+/**
+ * Notes what `Date` and `crypto.randomUUID()` give from here on. They give `recorded` first.
+ * @param {Readings} recorded
+ */
+export function noteReadings(recorded) {
+  const now = (Date.now = noting('times', Date.now, recorded));
+  Date.prototype.constructor = globalThis.Date = new Proxy(Date, {
+    construct: (type, args, target) => Reflect.construct(type, args.length ? args : [now()], target),
+  });
+  const value = noting('ids', webcrypto.randomUUID.bind(webcrypto), recorded);
+  Object.defineProperty(webcrypto, 'randomUUID', {value, writable: true, configurable: true});
+}
+
+export const readings = () => taken;
