@@ -97,36 +97,17 @@ void NoteInFile(std::vector<File>& files, const Row& row, const Json& value) {
   *place = value;
 }
 
-// The model that a mod has set in the place of the session's.
-struct ChosenModel {
-  std::optional<std::string> name;
-};
-
 // It goes by the answer, which a replay has too.
 Task<ConfigSet::Answer> ApplyRow(Host& host, const ConfigSet& change, Next<ConfigSet> next) {
   ConfigSet::Answer answer = co_await next(change);
   if (!answer.value) co_return answer;
   if (change.key == "autoCompact")
     host.session().Shared<CompactionPoint>()->is_off = *answer.value == false;
-  if (change.key == "model" && answer.value->is_string())
-    host.session().Shared<ChosenModel>()->name = host.ModelFor(*answer.value);
-  co_return answer;
-}
-
-std::string ModelInForce(const Host& host) {
-  return host.session().agent ? host.model()
-                              : host.session().Shared<ChosenModel>()->name.value_or(host.model());
-}
-
-// A step for which a mod above has chosen another model keeps that.
-Task<TurnStep::Answer> UseChosenModel(Host& host, const TurnStep& step, Next<TurnStep> next) {
-  TurnStep changed = step;
-  if (step.model == host.model()) changed.model = ModelInForce(host);
-  return next(changed);
-}
-
-Task<SessionModel::Answer> TellChosenModel(Host& host, const SessionModel&, Next<SessionModel>) {
-  co_return SessionModel::Answer{ModelInForce(host)};
+  if (change.key != "model" || !answer.value->is_string()) co_return answer;
+  const CommandRun::Answer ran = co_await host.RunCommand("model", *answer.value);
+  co_return ran.exit_code.value_or(0) == 0
+      ? answer
+      : ConfigSet::Deny(ran.text.value_or("the model stays as it is"));
 }
 
 // The settings as they were loaded, with what the session and its subagents have written since.
@@ -199,7 +180,7 @@ Task<ConfigList::Answer> DescribeRows(Host& host, const ConfigList& event, Next<
   ConfigList::Answer answer = co_await next(event);
   if (!answer.value) co_return answer;
   for (ConfigRow& row : *answer.value) {
-    if (row.key == "model") row.value = ModelInForce(host);
+    if (row.key == "model") row.value = host.model();
     auto described = co_await host.Request(ConfigDescribe{.key = row.key,
                                                           .label = row.label,
                                                           .description = row.description,
@@ -227,10 +208,7 @@ Mod MakeMod(Setup setup) {
             if (on.session().edition < 2) return;
             const Json attribution = Member(Merged(setup->files, std::nullopt), "attribution");
             if (setup->has_mods || attribution.is_object()) AddAttribution(on, attribution);
-            if (!setup->has_mods) return;
             on.Event<ConfigSet>(ApplyRow);
-            on.Event<TurnStep>(UseChosenModel);
-            on.Event<SessionModel>(TellChosenModel);
           }};
 }
 

@@ -23,7 +23,7 @@ struct Row {
   std::vector<std::string> mods;  // If there are any, only these may.
   std::optional<double> min;
   std::optional<double> max;
-  // Where a new value goes. Without a file, it holds until the session is closed.
+  // Where a new value goes. Without a file, it holds for this session alone.
   std::string source;
   std::filesystem::path file;
   std::vector<std::string> keys;
@@ -32,7 +32,7 @@ struct Row {
 struct Setup {
   std::vector<File> files;  // From the lowest rank to the highest.
   std::vector<Row> rows;
-  bool has_mods = false;  // From files. Without any, it adds no handler for them to the loop.
+  bool has_mods = false;  // From files. Without any, nobody is asked about the attribution.
 };
 
 // Serves `settings.read`, `config.list` and `config.set`, and tells the model the `attribution`.

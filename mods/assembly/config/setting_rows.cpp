@@ -104,33 +104,27 @@ Row RowOfPreference(const Loaded& loaded, ConfigRow shown) {
   return row;
 }
 
-// A new value holds until the session is closed.
-Row RowOfOpening(const Loaded& loaded, ConfigRow shown) {
+// A new value goes to no file.
+Row RowOfSession(ConfigRow shown) {
   shown.provider = "engine";
-  return {.shown = std::move(shown),
-          .lock = loaded.mod_files.empty() ? "only a mod from a file changes it" : ""};
+  return {.shown = std::move(shown)};
 }
 
 std::vector<Row> OwnRows(const Loaded& loaded) {
   const output_style::Setup& style = loaded.output_style;
-  const auto fixed = [](const char* key, const char* label, std::string value) {
-    return Row{.shown = {.key = key,
-                         .label = label,
-                         .kind = "text",
-                         .value = std::move(value),
-                         .provider = "engine"},
-               .lock = "only the user changes it"};
-  };
+  Row mode = RowOfSession({.key = "permissionMode",
+                           .label = "Permission mode",
+                           .kind = "text",
+                           .value = NameOf(loaded.policy.mode)});
+  mode.lock = "only the user changes it";
   return {
-      RowOfOpening(
-          loaded,
+      RowOfSession(
           {.key = "autoCompact", .label = "Compact when full", .kind = "boolean", .value = true}),
-      RowOfOpening(loaded, {.key = "model", .label = "Model", .kind = "text", .value = ""}),
+      RowOfSession({.key = "model", .label = "Model", .kind = "text", .value = ""}),
       // Mods read these to choose how they draw.
-      RowOfOpening(loaded, {.key = "theme", .label = "Theme", .kind = "text", .value = "dark"}),
-      RowOfOpening(loaded,
-                   {.key = "verbose", .label = "Verbose", .kind = "boolean", .value = false}),
-      fixed("permissionMode", "Permission mode", std::string(NameOf(loaded.policy.mode))),
+      RowOfSession({.key = "theme", .label = "Theme", .kind = "text", .value = "dark"}),
+      RowOfSession({.key = "verbose", .label = "Verbose", .kind = "boolean", .value = false}),
+      std::move(mode),
       RowOfPreference(loaded, {.key = "outputStyle",
                                .label = "Output style",
                                .kind = "choice",
