@@ -259,8 +259,22 @@ declare module 'claude-code' {
       {text?: string; context?: string[]; drop?: string},
     ];
     'tool.describe': [
-      {tool: string; description: string; provider: Provider},
-      {description: string},
+      {tool: string; description: string; provider: Provider; isDeferred?: true},
+      {description: string; isDeferred?: boolean},
+    ];
+    'attribution.text': [{kind: 'commit' | 'pr'; text: string}, {text: string}];
+    /** Its `next` gives `$` as it is so far, and its answer is that with more nouns. */
+    'engine.create': [{plugins: string[]}, Host & Fields];
+    'plugin.register': [
+      {
+        name: string;
+        tier: string;
+        root: string;
+        version?: string;
+        provenance: string;
+        uses: {events: string[]; calls: string[]};
+      },
+      {allow?: true; refuse?: string},
     ];
     'agent.offer': [
       {agent: string; description: string; source: string; provider: Provider},
@@ -275,7 +289,7 @@ declare module 'claude-code' {
       {text: string | null},
     ];
     'prompt.mention': [
-      {mention: string; path: string},
+      {mention: string; path: string; offset?: number; limit?: number},
       {type?: 'file' | null; context?: string[]; deny?: string},
     ];
     'skill.prompt': [
@@ -417,6 +431,8 @@ declare module 'claude-code' {
   type HostEvent =
     | 'tool.list'
     | 'tool.register'
+    | 'method.call'
+    | 'method.run'
     | 'prompt.render'
     | 'prompt.measure'
     | 'ui.invalidate'
@@ -595,7 +611,10 @@ declare module 'claude-code' {
       run(call: {command: string; args?: string}): Promise<CommandAnswer>;
     };
     settings: {
-      read(options?: {source?: 'user' | 'project' | 'local' | 'flag' | 'policy'}): Promise<Fields>;
+      read(options?: {
+        source?: 'user' | 'project' | 'local' | 'flag' | 'policy';
+        key?: string;
+      }): Promise<Loose>;
     };
     config: {
       list(): Promise<ConfigRow[]>;
@@ -752,10 +771,12 @@ declare module 'claude-code' {
     random: {bytes(count: number): Promise<string>};
     env: {
       get(name: string): Promise<string | undefined>;
-      set(name: string, value: string | undefined): Promise<void>;
+      set(name: string, value: string | undefined): Promise<{deny?: string}>;
     };
+    /** Takes bytes, or a path from the calling file, and gives a `WebAssembly.Module`. */
+    wasm: {compile(source: string | ArrayBuffer | ArrayBufferView): Promise<Loose>};
     ui: {
-      /** Has `prompt.compose`, `prompt.section` or `tool.describe` asked again. */
+      /** Has `prompt.compose`, `prompt.section`, `tool.list` or `tool.describe` asked again. */
       invalidate(event: string): void;
       log(text: string, options?: {to?: 'transcript' | 'debug'}): void;
       status(text: string | undefined): void;
