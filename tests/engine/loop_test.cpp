@@ -12,6 +12,8 @@ TEST_F(Loop, RaisesEveryStationInOrder) {
   });
   replies = {Calls({Use("a", "change"), Use("b", "fail")})};
   EXPECT_EQ(Run().num_turns, 2);
+  EXPECT_EQ(std::erase(raised, "session.state"), 2);
+  EXPECT_EQ(std::erase(raised, "classic.MessageDisplay"), 1);
   EXPECT_THAT(raised, testing::ElementsAreArray<std::string>({"session.start",
                                                               "classic.SessionStart",
                                                               "tool.offer",

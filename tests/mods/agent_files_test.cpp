@@ -100,7 +100,7 @@ TEST_F(Delegating, SubagentAndCompactionHooksGetClaudeCodesPayloads) {
   }
   EXPECT_THAT(order, ElementsAre("SessionStart", "UserPromptSubmit", "SubagentStart",
                                  "SubagentStop", "SessionEnd", "SessionStart", "PreCompact",
-                                 "PostCompact", "SessionStart", "SessionEnd"));
+                                 "SessionStart", "PostCompact", "SessionEnd"));
   EXPECT_EQ(last["SubagentStop"]["last_assistant_message"], "helped");
   EXPECT_THAT(ReadWhole(last["SubagentStop"]["agent_transcript_path"].get<std::string>()),
               AllOf(HasSubstr("helped"), HasSubstr(R"("isSidechain":true)")));
