@@ -157,15 +157,15 @@ class Commands(WithHooks):
         self.hooks(PostModelSwitch="cat > given")
         self.mod(
             after_first_turn("""
-              await note($, 'model', $.command.run({command: 'model', args: 'anthropic/other'}));
-              await note($, 'effort', $.command.run({command: 'effort', args: 'low'}));
+              await note($, 'm', $.command.run({command: 'model', args: 'anthropic/other'}));
+              await note($, 'e', $.command.run({command: 'effort', args: 'low'}));
               await $.prompt.submit({text: 'again'});"""),
             noting("classic.Stop", "e.effort"),
         )
         self.run_once()
         self.assertEqual(self.server.requests[1].body["model"], "other")
-        self.assertRegex(self.notes("model")[0]["text"], "^Set model to")
-        self.assertRegex(self.notes("effort")[0]["text"], "^Set effort level to low")
+        self.assertRegex(self.notes("m")[0]["text"], "^Set model to")
+        self.assertRegex(self.notes("e")[0]["text"], "^Set effort level to low")
         self.assertIn("other", self.given()["to_model"])
         self.assert_replays()
 
