@@ -53,7 +53,7 @@ Json WorkspaceOptions(const Loaded& loaded) {
   Json options{{"env", env}, {"client_keys", ClientKeys(loaded)}};
   if (!loaded.places.cache.empty()) options["cache"] = loaded.places.cache;
   if (std::ranges::any_of(loaded.hooks.hooks, [](const hooks::Hook& hook) {
-        return hook.event->name == "SessionStart";
+        return hook.event->sets_surroundings();
       })) {
     options["prelude_from"] = kHooksMod;
   }
