@@ -326,11 +326,11 @@ class Chance(Family):
         self.mod(
             """const loaded = Date.now();
             const isSound = new Date(5).getTime() === 5 && new Date() instanceof Date;
-            atTheEnd(() => [isSound, loaded, +new Date(), crypto.randomUUID()]);"""
+            atTheEnd(() => [isSound, loaded, +new Date(), crypto.randomUUID(), performance.now()]);"""
         )
         self.plans = {"task-main": []}
         self.run_and_replay()
-        [[is_sound, loaded, now, _]] = self.seen()
+        [[is_sound, loaded, now, _, _]] = self.seen()
         self.assertTrue(is_sound)
         self.assertTrue(0 < loaded <= now <= time.time() * 1000)
 

@@ -328,8 +328,12 @@ void Tape::CheckNothingIsMissingBefore(std::size_t index) {
     };
     if (key.kind() == Key::Kind::kTimer || std::ranges::any_of(spawners_, is_its_own)) return;
     // What a mod runs in the background may outlast the station.
-    if (std::ranges::count(waiters_, KeyOf(records_[i]).text(), &Waiter::key) == 0)
-      Diverge(&records_[i], nullptr);
+    if (std::ranges::count(waiters_, key.text(), &Waiter::key) != 0) return;
+    // A script may yet ask for what it did not await. If it never does, the tape stops there.
+    const auto* opened = records_[0].As<SessionOpened>();
+    const bool has_scripts = opened != nullptr && (opened->random_seed || opened->root_opening);
+    if (!has_scripts || !key.handler()) return Diverge(&records_[i], nullptr);
+    overdue_ = i;
     return;
   }
 }
@@ -348,6 +352,11 @@ void Tape::WriteUnknown(const Record& record) {
 
 void Tape::Diverge(const Record* recorded, const Record* now) {
   if (report_.divergence) return;
+  // Anything after it may be only a consequence.
+  if (overdue_ && !is_played_[*overdue_] && recorded != &records_[*overdue_]) {
+    recorded = &records_[*overdue_];
+    now = nullptr;
+  }
   report_.divergence = DescribeDivergence(records_, *recorded, now);
   report_.divergence->session_id = journal_.session_id();
 }

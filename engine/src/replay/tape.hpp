@@ -102,6 +102,7 @@ class Tape final : public Driver {
   std::deque<Cut> cuts_;                                     // The last begins at the end.
   std::size_t cursor_ = 0;                                   // The first that is not played.
   std::size_t first_numbered_ = 0;                           // The first that has a `family_seq`.
+  std::optional<std::size_t> overdue_;  // One that a station has closed without.
   std::vector<Waiter*> waiters_;
   int awaiting_inputs_ = 0;
   std::int64_t releases_ = 0;

@@ -6,6 +6,7 @@ import {elements} from './globals.mjs';
 import {request} from './peer.mjs';
 import {programStream, stepStream} from './streams.mjs';
 import {compileWasm} from './wasm.mjs';
+import {ownClock} from './readings.mjs';
 
 const MAY_BE_NULL = /^session\.(repo|surface|authorize)$/;
 const NOTICES = new Set(['ui.log', 'ui.status', 'ui.toast']);
@@ -72,7 +73,7 @@ export class Frame {
   #controller;
   #waits = 0;
   #spentMs = 0;
-  #runningSince = performance.now();
+  #runningSince = ownClock();
 
   /**
    * @param {number} id
@@ -89,7 +90,7 @@ export class Frame {
   }
 
   get ownTimeMs() {
-    return this.#spentMs + (this.#waits > 0 ? 0 : performance.now() - this.#runningSince);
+    return this.#spentMs + (this.#waits > 0 ? 0 : ownClock() - this.#runningSince);
   }
 
   /**
@@ -103,7 +104,7 @@ export class Frame {
       return await request(method, {frame: this.id, ...params});
     } finally {
       this.#waits--;
-      this.#runningSince = performance.now();
+      this.#runningSince = ownClock();
     }
   }
 

@@ -9,6 +9,9 @@ const READINGS_MAX = 20_000;
 /** @type {Readings} */
 const taken = {};
 
+/** For the host's own use, which must not count among the mod's readings. */
+export const ownClock = performance.now.bind(performance);
+
 const nativeRandom = Math.random;
 
 /**
@@ -38,7 +41,7 @@ function noting(name, read, recorded) {
 }
 
 /**
- * Notes what `Date` and `crypto.randomUUID()` give from here on. They give `recorded` first.
+ * Notes what `Date`, `performance.now()` and `crypto.randomUUID()` give from here on. They give `recorded` first.
  * @param {Readings} recorded
  */
 export function noteReadings(recorded) {
@@ -46,6 +49,7 @@ export function noteReadings(recorded) {
   Date.prototype.constructor = globalThis.Date = new Proxy(Date, {
     construct: (type, args, target) => Reflect.construct(type, args.length ? args : [now()], target),
   });
+  performance.now = noting('ticks', ownClock, recorded);
   const value = noting('ids', webcrypto.randomUUID.bind(webcrypto), recorded);
   Object.defineProperty(webcrypto, 'randomUUID', {value, writable: true, configurable: true});
 }
