@@ -290,7 +290,7 @@ class Commands(WithAModel):
         self.run_once()
         sources = {each["name"]: each["source"] for each in self.notes("list")[0]}
         expected = {"greet": "user", "tidy": "user"}
-        expected |= dict.fromkeys(["clear", "compact", "rename"], "builtin")
+        expected |= dict.fromkeys(["clear", "compact", "effort", "model", "rename"], "builtin")
         self.assertEqual(sources, expected)
         self.assertRegex(self.notes("unknown")[0], "rejected: there is no command /nope")
         self.assertRegex(self.told(), "Greet Ann.*Tidy up")
@@ -492,7 +492,7 @@ class Gauges(WithAModel):
               (await note($, 'by', e.usage.model), next(e)));""",
         )
         self.run_once()
-        self.assertIn("say what", self.run_once("/compact", status=1).stderr)
+        self.assertIn("say what", self.run_once("/compact").stdout)
         self.assertEqual(len(self.server.requests), 1)
         self.run_once("/compact keep the plan")
         self.assertIn("keep the plan, and the tests", json.dumps(self.server.requests[-1].body))

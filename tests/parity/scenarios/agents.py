@@ -75,9 +75,6 @@ SCENARIOS = [
         fields=["*"],
         differs={
             "Fields of events": {
-                "SubagentStart: prompt_id": None,
-                "SubagentStop: prompt_id": None,
-                "SubagentStop: context_window": None,
                 "SubagentStart: permission_mode": "text",
             }
         },

@@ -61,7 +61,6 @@ SCENARIOS = [
         fields=["*"],
         differs={
             "Fields of events": {
-                "Stop: context_window": None,
                 "SessionStart: model": "text",
                 "SessionStart: permission_mode": "text",
                 "SessionEnd: permission_mode": "text",
@@ -73,20 +72,12 @@ SCENARIOS = [
         bash("true"),
         hooks=watching(*TOOL_EVENTS),
         fields=["*", "tool_calls.0.*"],
-        differs={
-            "Fields of events": {
-                "PreToolUse: context_window": None,
-                "PostToolUse: context_window": None,
-                "PostToolBatch: context_window": None,
-            }
-        },
     ),
     Scenario(
         "the fields of a failure",
         bash("ls missing"),
         hooks=watching("PostToolUseFailure"),
         fields=["*"],
-        differs={"Fields of events": {"PostToolUseFailure: context_window": None}},
     ),
     Scenario(
         "the fields of a question",
@@ -94,7 +85,6 @@ SCENARIOS = [
         hooks=watching("PermissionRequest"),
         fields=["*"],
         differs={
-            "Fields of events": {"PermissionRequest: context_window": None},
             "PermissionRequest": {
                 "PermissionRequest: permission_suggestions": None,
                 "PermissionRequest: asked_by": "text",

@@ -1,6 +1,6 @@
 """The events of commands, tasks and directories, and commands that mods register or wrap."""
 
-from scenario import WATCH, Scenario, answers, blocks, call, on
+from scenario import WATCH, Scenario, answers, bash, blocks, call, hook, on
 
 from scenarios.mod_session import with_mod
 
@@ -34,6 +34,19 @@ SCENARIOS = [
         hooks={"TaskCreated": [WATCH], "TaskCompleted": [WATCH, blocks("not yet")]},
         environment={"CLAUDE_CODE_ENABLE_TASKS": "1"},
         fields=["task_id", "task_subject", "task_description"],
+    ),
+    Scenario(
+        "a hook for an event that modrail lacks",
+        bash("true"),
+        hooks={
+            "PreToolUse": [hook("sleep 1; echo {} > .claude/settings.local.json; sleep 3")],
+            "ConfigChange": [WATCH],
+        },
+        files={".claude/settings.local.json": {"env": {"A": "1"}}},
+        differs={
+            "The events ConfigChange, DirectoryAdded, Setup, TeammateIdle and WorktreeRemove; "
+            "the mode `auto`": {"events": None}
+        },
     ),
     with_mod(
         "it adds a field to a classic event",
