@@ -68,6 +68,20 @@ class WithAModel(InWindow):
 
 
 class Prompts(WithAModel):
+    def test_a_timers_prompt_that_came_just_before_the_runs_end_replays(self):
+        # As on a busy machine, the timer is ahead in the run, and behind in the replay.
+        code = """const isReplay = require('node:fs').existsSync('ran');
+          const sent = new Promise((resolve) => $.clock.after(0, async () => {
+            if (isReplay) await new Promise((later) => setTimeout(later, 200));
+            resolve(await $.prompt.submit({text: 'again'}));
+          }));
+          if (!isReplay) await sent;"""
+        self.mod(after_first_turn(code))
+        self.run_once()
+        self.write("ran", "")
+        self.assertEqual((len(self.server.requests), self.records("handler.failed")), (2, []))
+        self.assert_replays()
+
     def test_a_timer_starts_a_turn_and_the_draft_stays(self):
         wait = "while (!(await $.fs.exists('now'))) await $.clock.sleep(20);"
         self.mod(

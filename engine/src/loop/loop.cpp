@@ -289,7 +289,7 @@ Task<Feedback> AskToStop(kernel::Scope scope) {
 // The same as Steer, but it waits for text for as long as a subagent works in the background.
 Task<bool> SteerBesideBackground(Leg& leg, const kernel::Scope& station, bool begins_turn) {
   while (!co_await Steer(leg, station, begins_turn)) {
-    if (!MustAwaitBackground(leg)) {
+    if (!MustAwaitBackground(leg) && !leg.driver().ExpectsPrompt()) {
       co_await JoinBackground(leg);
       co_return false;
     }

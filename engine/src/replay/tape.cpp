@@ -276,6 +276,22 @@ bool Tape::ExpectsSubagent() const {
   return false;
 }
 
+// Only one that the run goes on to deliver, since no other makes a difference.
+bool Tape::ExpectsPrompt() const {
+  if (muted_) return false;
+  bool is_queued = false;
+  for (std::size_t i = cursor_; i < cut().first; ++i) {
+    if (is_played_[i]) continue;
+    if (IsAnyOf<SteerDelivered>(records_[i])) return is_queued;
+    if (ClosesStation(records_[i])) return false;
+    const auto* queued = records_[i].As<PromptQueued>();
+    if (queued != nullptr && queued->is_note != true &&
+        Key(queued->key).kind() == Key::Kind::kTimer)
+      is_queued = true;
+  }
+  return false;
+}
+
 void Tape::TakeWritesBefore(std::string_view key) {
   if (muted_ || first_numbered_ == records_.size()) return;
   const std::size_t index = std::min(FindUnplayed(Identity(kAnyResult, key)),

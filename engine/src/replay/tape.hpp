@@ -34,6 +34,7 @@ class Tape final : public Driver {
   const Record* Upcoming(std::string_view type, std::string_view key) const override;
   bool SharesMods(bool) const override { return first_numbered_ < records_.size(); }
   bool ExpectsSubagent() const override;
+  bool ExpectsPrompt() const override;
   bool Asks(std::string_view key, bool) const override { return HasResult(key); }
   bool has_timeouts() const override { return has_timeouts_; }
   std::int64_t SeqOfCall(std::string_view key) const override;
