@@ -69,6 +69,13 @@ Task<T> MayBeLeftOver(const Scope& scope, Task<T> task) {
   return CountedWhileOpen(scope, std::move(task));
 }
 
+// The words as the handlers have left them, or else an empty answer.
+Task<std::any> AnswerAnnouncement(std::string_view event, Scope scope, kernel::Input input) {
+  if (std::any wording = engine::WordingAtBottom(event, input.get()); wording.has_value())
+    co_return wording;
+  co_return Leg::Of(scope).type(event).AnswerFromJson(Json::object()).value();
+}
+
 // Beside the caller's frames, but as deep as they are, so that a handler which brings its own event
 // about comes to an end.
 Task<std::any> RaiseAsEngine(Scope caller, std::string_view event, kernel::Input input) {
@@ -76,9 +83,8 @@ Task<std::any> RaiseAsEngine(Scope caller, std::string_view event, kernel::Input
   if (!leg.HasHandlers(event)) co_return std::any();
   const Scope scope =
       Scope(leg.shared_from_this(), caller.key(), caller.depth()).About(caller.subject());
-  std::any nothing = engine::WordingAtBottom(event, input.get());
-  if (!nothing.has_value()) nothing = leg.type(event).AnswerFromJson(Json::object()).value();
-  co_return (co_await kernel::RaiseErased(scope, event, std::move(input), kernel::Always(nothing)))
+  kernel::Bottom bottom = std::bind_front(AnswerAnnouncement, event);
+  co_return (co_await kernel::RaiseErased(scope, event, std::move(input), std::move(bottom)))
       .answer;
 }
 

@@ -1,6 +1,6 @@
 """What published mods lean on in matchers, verdicts and the records of tools."""
 
-from scenario import bash, call
+from scenario import bash, call, markdown
 
 from scenarios.mod_session import with_mod
 
@@ -60,5 +60,14 @@ SCENARIOS = [
         files={"file": "one\ntwo\ntoken\n"},
         replies=[call("Read", file_path="@PROJECT@/file", offset=2)],
         phrases=["3\thidden"],
+    ),
+    with_mod(
+        "it hands a shorter list of skills to next",
+        "on('prompt.attachment', {type: 'skill_listing'}, ($, e, next) =>",
+        "  next({...e, text: e.text.replace(/^- hidden:.*$/m, '')}));",
+        files={
+            f".claude/skills/{name}/SKILL.md": markdown("Work.", description=f"«{name}»")
+            for name in ("hidden", "shown")
+        },
     ),
 ]
