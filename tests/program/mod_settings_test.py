@@ -91,7 +91,6 @@ class Changing(WithPlugin):
             ("kit.loud", True),
             ("guard.level", 2),
             ("permissionMode", "bypassPermissions"),
-            ("model", "openai/other"),
         ]
         body = f"return Promise.all({json.dumps(changes)}.map((each) => set(...each)));"
         self.write(self.scratch / "guard/.claude-plugin/plugin.json", {"userConfig": OPTIONS})

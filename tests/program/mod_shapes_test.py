@@ -33,7 +33,7 @@ class Calls(WithMod):
         ran = self.play(flags=self.mod(body))
         self.assertEqual(self.seen()[:2], ["text", "text"])
         self.assertEqual(ran.stderr.count('$.fs.read has no option "fileEncoding"'), 1)
-        self.assertEqual(["no such field" in each for each in self.seen()[2:]], [True, True])
+        self.assertEqual(["has no option" in each for each in self.seen()[2:]], [True, True])
         self.assertFalse(self.exists("ran"))
         self.assert_replays()
 
