@@ -10,7 +10,7 @@ import {draw, Painter} from './lib/draw.js';
 // $.ui.inComment()
 const text = "$.ui.inText()", pattern = /['"]\\$.ui.inRegex()/;
 async function later<T>(count: T, host) {
-  await host.wasm.compile(`${await host.made.up()} $.ui.inTemplate()`);
+  await host.fs.truncate(`${await host.made.up()} $.ui.inTemplate()`);
 }
 const unrelated = (host) => host.name.trim();
 export function register(hook) {
@@ -87,7 +87,7 @@ class Lacks(Project):
             "draw.ts line 2, 3: $.ui.blit does nothing without a screen",
             "draw.ts line 7: $.theme.pick does nothing",
             "m.tsx line 5: $.made.up is a call that modrail lacks",
-            "m.tsx line 5: $.wasm.compile is a call that modrail lacks",
+            "m.tsx line 5: $.fs.truncate is a call that modrail lacks",
             "m.tsx line 9: ui.render is never raised",
             "m.tsx line 14: $.fs.chmod is a call",
             "m.tsx line 16: $.audio.play does nothing",
@@ -101,7 +101,7 @@ class Lacks(Project):
 
     def test_so_is_python(self):
         self.write("m.py", PYTHON)
-        self.write("helpers/more.py", "async def tidy(path, api):\n    await api.wasm.compile()\n")
+        self.write("helpers/more.py", "async def tidy(path, api):\n    await api.fs.truncate()\n")
         self.write("sounds.py", "async def ring(where):\n    await where.audio.play()\n")
         self.assert_warns(
             ["--mod", "m.py"],
@@ -111,7 +111,7 @@ class Lacks(Project):
             "m.py line 12: names the tool Beam",
             "m.py line 14: $.ui.open does nothing",
             "m.py line 14: ui.render is never raised",
-            "more.py line 2: $.wasm.compile is a call",
+            "more.py line 2: $.fs.truncate is a call",
             "sounds.py line 2: $.audio.play does nothing",
         )
 

@@ -52,7 +52,8 @@ class Calls(WithMod):
         body = """await see(await $.env.get('CLAUDE_CODE_ENTRYPOINT'));
           await see(await $.process.hookEnv());"""
         self.play(flags=self.mod(body))
-        self.assertEqual(self.seen(), ["sdk-cli", {"CLAUDE_PROJECT_DIR": str(self.folder)}])
+        ours = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "s"}
+        self.assertEqual(self.seen(), ["sdk-cli", {**ours, "CLAUDE_PROJECT_DIR": str(self.folder)}])
         self.assert_replays()
 
     def test_a_hook_on_a_call_edits_its_init(self):

@@ -24,7 +24,7 @@ class ModTests(Project):
         report = self.json("mod", "test", "my kit", status=1)
         for test in report["tests"]:
             self.assertEqual(verdict(test), test["name"].split()[0], test)
-        self.assertEqual([report[each] for each in ("passed", "failed", "skipped")], [14, 6, 1])
+        self.assertEqual([report[each] for each in ("passed", "failed", "skipped")], [16, 6, 1])
         by_name = {test["name"]: test for test in report["tests"]}
         self.assertRegex(
             by_name["fails > a wrong value"]["problems"][0],
