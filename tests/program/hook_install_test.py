@@ -65,7 +65,7 @@ class Installing(Project):
                 dict.fromkeys(expected, 1),
             )
         self.install("classic.*")
-        self.assertEqual(len(self.hooks()), 15)
+        self.assertEqual(len(self.hooks()), 21)
         self.assertEqual(self.hooks()["PreToolUse"][0]["hooks"][0]["onFailure"], "block")
         self.assertNotIn("onFailure", self.hooks()["Stop"][0]["hooks"][0])
         self.assertFalse(self.log.exists())

@@ -223,6 +223,17 @@ class Calls(WithAModel):
         self.finish(window)
         self.assertEqual(self.notes("line"), [{"text": "draft é", "cursor": 7}])
 
+    def test_what_is_sent_can_be_reworded_as_it_arrives(self):
+        self.mod(
+            """on('classic.SubagentStart', async ($, e, next) =>
+              (await $.session.send({to: e.agent_id, text: 'hello'}), next(e)));""",
+            "on('session.receive', ($, e, next) => next({...e, text: e.text + ' again'}));",
+        )
+        self.replies = [call("Agent", description="d", prompt="help")]
+        self.run_once()
+        self.assertIn("hello again", json.dumps([each.body for each in self.server.requests]))
+        self.assert_replays()
+
     def test_the_calls_among_the_messages_have_their_results(self):
         self.mod(after_first_turn("await note($, 'rows', $.session.messages());"))
         self.replies = [bash("echo hello")]

@@ -103,7 +103,10 @@ Task<Result<Json>> SendText(kernel::Scope scope, SessionSend event) {
   // It waits in an inbox, which is not masked.
   const std::string text = leg.journal().Masked(event.text);
   if (event.to == leg.info().id) {
-    BOOST_OUTCOME_CO_TRY(QueuePrompt(scope, event.origin, MessageFromMod(event.origin, text)));
+    const auto received = co_await ReceiveFromMod(scope.Extended("/receive"), event.origin, text);
+    if (received.text) {
+      BOOST_OUTCOME_CO_TRY(QueuePrompt(scope, event.origin, *received.text));
+    }
     co_return ToJson(Delivery{true});
   }
   const auto send = [&]() -> Task<Result<Json>> {

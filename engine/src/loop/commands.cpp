@@ -181,8 +181,18 @@ Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std
   return Ok();
 }
 
-std::string MessageFromMod(const std::string& mod, const std::string& text) {
-  return Concat("A message from the mod ", mod, ", and not from the user:\n", text);
+Task<SessionReceive::Answer> ReceiveFromMod(kernel::Scope scope, std::string mod,
+                                            std::string text) {
+  const auto echo = [](kernel::Scope, const SessionReceive& event) -> Task<SessionReceive::Answer> {
+    co_return SessionReceive::Answer{event.text};
+  };
+  SessionReceive::Answer answer =
+      (co_await kernel::Raise(scope, SessionReceive{std::move(text), mod}, echo)).answer;
+  if (answer.consumed) answer.text.reset();
+  if (answer.text)
+    answer.text =
+        Concat("A message from the mod ", mod, ", and not from the user:\n", *answer.text);
+  co_return answer;
 }
 
 std::string PromptFor(const CommandRun& event) {

@@ -30,7 +30,7 @@ CommandRun::Answer UnservedCommand(const CommandRun& event);
 Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std::string text);
 
 std::string PromptFor(const CommandRun& event);
-// What the model reads of a text that `mod` has sent. Its first line keeps it from being a command.
-std::string MessageFromMod(const std::string& mod, const std::string& text);
+// Raises session.receive. The answer has what the model is to read, unless a mod has taken it.
+Task<SessionReceive::Answer> ReceiveFromMod(kernel::Scope scope, std::string mod, std::string text);
 
 }  // namespace modrail::engine

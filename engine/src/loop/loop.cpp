@@ -146,24 +146,12 @@ Task<> SubmitPrompt(Leg& leg) {
   co_await CloseStation(leg, std::move(*accepted));
 }
 
-// The text that `queued` stands for, unless a mod takes it.
-Task<SessionReceive::Answer> Receive(kernel::Scope scope, SteerQueued queued) {
-  if (!queued.sender) co_return SessionReceive::Answer{std::move(queued.text)};
-  const auto echo = [](kernel::Scope, const SessionReceive& event) -> Task<SessionReceive::Answer> {
-    co_return SessionReceive::Answer{event.text};
-  };
-  SessionReceive::Answer answer =
-      (co_await kernel::Raise(scope, SessionReceive{queued.text, *queued.sender}, echo)).answer;
-  if (answer.consumed) answer.text.reset();
-  if (answer.text) answer.text = MessageFromMod(*queued.sender, *answer.text);
-  co_return answer;
-}
-
 // The answer has a text only if that is not the queued one.
 Task<PromptSubmit::Answer> JudgeSteering(kernel::Scope scope, SteerQueued queued,
                                          bool begins_turn) {
   const Leg& leg = Leg::Of(scope);
-  const SessionReceive::Answer received = co_await Receive(scope, queued);
+  SessionReceive::Answer received{queued.text};
+  if (queued.sender) received = co_await ReceiveFromMod(scope, *queued.sender, queued.text);
   if (!received.text)
     co_return PromptSubmit::Drop(received.consumed.value_or("a mod has taken it"));
   PromptSubmit submit{.text = *received.text,
