@@ -334,6 +334,13 @@ class Chance(Family):
         self.assertTrue(is_sound)
         self.assertTrue(0 < loaded <= now <= time.time() * 1000)
 
+    def test_a_variable_that_names_a_folder_which_the_mod_makes_replays(self):
+        self.environment["MY_PLACE"] = str(self.folder / "later")
+        self.mod("atTheEnd(async ($) => $.fs.write(`${await $.env.get('MY_PLACE')}/a`, ''));")
+        self.plans = {"task-main": []}
+        self.run_and_replay()
+        self.assertTrue(self.exists("later/a"))
+
     def test_a_replay_without_a_secret_measures_it_the_same(self):
         self.environment["ANTHROPIC_API_KEY"] = key = "sk-ant-" + "a1B2c3D4" * 4
         self.write("key", key)

@@ -112,11 +112,14 @@ Task<Result<Json>> GetVariable(kernel::Scope scope, EnvGet event) {
                      {"text", Sha256({DumpJson(Member(value, "text"))})},
                      {"salt", leg.state().created_ms}};
   Json note{{"name", event.name}};
+  const bool is_public = Member(value, "is_public") == true;
+  // A path is public while it exists, which may change.
+  if (StringMember(value, "text").starts_with('/')) note["masked"] = !is_public;
   if (IsHarmless(event, value, leg.state().settings)) note["masked"] = false;
   BOOST_OUTCOME_CO_TRY(const Json recorded,
                        co_await Remember(JournalOf(scope), scope, EnvGet::kName, request, note));
   // It goes by the record, so that a replay masks as the run did.
-  if (Member(value, "is_public") != true && Member(recorded, "masked") != false)
+  if (Member(recorded, "masked") == true || (!is_public && Member(recorded, "masked") != false))
     leg.journal().AddSecret(StringMember(value, "text"));
   co_return value;
 }
