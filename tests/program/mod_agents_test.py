@@ -326,7 +326,8 @@ class Chance(Family):
         self.mod(
             """const loaded = Date.now();
             const isSound = new Date(5).getTime() === 5 && new Date() instanceof Date;
-            atTheEnd(() => [isSound, loaded, +new Date(), crypto.randomUUID(), performance.now()]);"""
+            atTheEnd(() =>
+              [isSound, loaded, +new Date(), crypto.randomUUID(), performance.now()]);"""
         )
         self.plans = {"task-main": []}
         self.run_and_replay()
