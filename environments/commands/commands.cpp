@@ -25,6 +25,17 @@ constexpr const char* kPlainWrapper =
     R"(trap '{ set +x; } 2>/dev/null; pwd >&9' EXIT; )"
     R"(eval "$__modrail_prelude"; eval "$__modrail_command")";
 
+// A mod or the settings may choose it, by Claude Code's variable.
+std::size_t OutputBytesOf(const Launch& launch) {
+  constexpr std::size_t kLeast = 100;
+  constexpr std::size_t kMost = 150'000;
+  const auto given = launch.variables.find("BASH_MAX_OUTPUT_LENGTH");
+  std::size_t bytes = 0;
+  if (given == launch.variables.end() || !absl::SimpleAtoi(given->second, &bytes) || bytes == 0)
+    return kOutputBytesMax;
+  return std::clamp(bytes, kLeast, kMost);
+}
+
 // The first number in the first of `files` that has one.
 std::optional<double> GroupSetting(std::initializer_list<const char*> files) {
   for (const char* file : files) {
@@ -118,7 +129,8 @@ Task<Result<ShellResult>> Commands::RunIn(std::vector<std::string> shell, const 
   command.arguments.insert(command.arguments.end(), {request.prelude, request.command});
   if (!request.timeout_ms)
     co_return StartInBackground(co_await asio::this_coro::executor, command, request);
-  ProcessOptions options = OptionsOf(request.launch, *request.timeout_ms, kOutputBytesMax);
+  ProcessOptions options =
+      OptionsOf(request.launch, *request.timeout_ms, OutputBytesOf(request.launch));
   options.interleave = true;
   options.so_far = std::make_shared<BoundedText>(kPeekBytesMax);
   sessions_[request.launch.session].output_so_far = options.so_far;

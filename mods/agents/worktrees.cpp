@@ -60,6 +60,11 @@ Task<Result<void>> MakeWorktree(Host& host, std::string agent_id) {
   if (hooks.block) co_return Error{ErrorCode::kRefused, *hooks.block};
   if (hooks.worktree_path) {
     const Worktree own{(host.cwd() / *hooks.worktree_path).lexically_normal().native()};
+    // Otherwise the subagent would fall back on the project itself.
+    const auto found = co_await host.Request(FsStat{.path = own.path, .in_environment = true});
+    if (!found || found.value().kind != FileKind::kDir)
+      co_return Error{ErrorCode::kNotFound,
+                      "a hook has named " + own.path + ", which is no folder"};
     BOOST_OUTCOME_CO_TRY(co_await host.SetState(KeyOfWorktree(agent_id), ToJson(own)));
     co_return Ok();
   }

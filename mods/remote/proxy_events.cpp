@@ -12,6 +12,7 @@
 #include "mods/remote/methods.hpp"
 #include "mods/remote/proxy_visit.hpp"
 #include "mods/remote/session_values.hpp"
+#include "mods/remote/transcript_rows.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -105,6 +106,11 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
     passage.AddToShown(co_await ClassicFields(host));
   if (event.name == SessionAppend::kName && session_.edition >= 2)
     passage.AddToShown(co_await OriginOfRow(host, event.fields));
+  if (event.name == SessionCompact::kName && session_.edition >= 2) {
+    Json rows = Member(passage.shown(), "messages");
+    co_await AddResultsOfCalls(host, rows);
+    passage.AddToShown(Json{{"messages", std::move(rows)}});
+  }
   if (!passage.IsForMod() || !selections_[index].Selects(host, event, passage.shown()))
     co_return co_await next(event);
   Json params{{"handler", index},

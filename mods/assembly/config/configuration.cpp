@@ -69,6 +69,14 @@ void LimitModels(Registrar& on, const ModelLimits& limits) {
   });
 }
 
+// Each later request of the session would be refused.
+void LimitSwitches(Registrar& on, const ModelLimits& limits) {
+  on.Event<PreModelSwitch>([limits](const PreModelSwitch& event) -> std::optional<Blockable> {
+    const auto reason = limits.Forbids(event.to_model);
+    return reason ? std::optional(PreModelSwitch::Block(*reason)) : std::nullopt;
+  });
+}
+
 Mod Models(const Loaded& loaded) {
   return {"models", [roles = loaded.roles, prices = loaded.prices, limits = loaded.limits.models,
                      secrets = SecretsOf(loaded)](Registrar& on, const Json&) {
@@ -79,6 +87,7 @@ Mod Models(const Loaded& loaded) {
             if (limits.available || !limits.denied.empty()) {
               LimitModels<TurnStep>(on, limits);
               LimitModels<ModelComplete>(on, limits);
+              LimitSwitches(on, limits);
             }
             for (const auto& [name, role] : roles) on.Role(name, role);
             for (const auto& [model, price] : prices) on.Price(model, price);

@@ -71,6 +71,29 @@ Json WithToolNames(Json object) {
 
 std::string WithoutProvider(const std::string& model) { return model.substr(model.find('/') + 1); }
 
+// The narrowest entry of `updatedPermissions` that spares such a question, if there is a plain one.
+Json SuggestionsFor(const std::string& tool, const Json& input) {
+  static const RE2 plain_command(R"([^*\n;&|()<>`$\\]+)");
+  static const RE2 domain_of_url(R"(^https?://([\w.-]+)(?::\d+)?(?:[/?#]|$))");
+  if (tool == "Edit" || tool == "Write" || tool == "NotebookEdit")
+    return Json::array(
+        {Json{{"type", "setMode"}, {"mode", "acceptEdits"}, {"destination", "session"}}});
+  Json rule{{"toolName", tool}};
+  std::string domain;
+  if (tool == "Bash" && RE2::FullMatch(StringMember(input, "command"), plain_command)) {
+    rule["ruleContent"] = input["command"];
+  } else if (tool == "WebFetch" &&
+             RE2::PartialMatch(StringMember(input, "url"), domain_of_url, &domain)) {
+    rule["ruleContent"] = "domain:" + domain;
+  } else if (!tool.starts_with("mcp__")) {
+    return Json::array();
+  }
+  return Json::array({Json{{"type", "addRules"},
+                           {"rules", Json::array({rule})},
+                           {"behavior", "allow"},
+                           {"destination", "session"}}});
+}
+
 bool FollowsAReply(const HookEvent& event) {
   return event.matched == "tool" || event.name == "PostToolBatch" || event.name == "Stop" ||
          event.name == "SubagentStop" || event.name == "StopFailure" || event.name == "Interrupt";
@@ -158,6 +181,9 @@ Json PayloadOf(const HookEvent& event, const Json& fields) {
   } else if (event.name == "Stop" || event.name == "SubagentStop") {
     for (const char* list : {"background_tasks", "session_crons"})
       payload.emplace(list, Json::array());
+  } else if (event.name == "PermissionRequest") {
+    payload.emplace("permission_suggestions",
+                    SuggestionsFor(StringMember(fields, "tool"), Member(fields, "input")));
   } else if (event.name == "StopFailure") {
     static const RE2 known(
         "rate_limit|overloaded|authentication_failed|billing_error|invalid_request|model_not_found|"

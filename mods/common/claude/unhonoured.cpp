@@ -34,9 +34,11 @@ Task<> TellOfUnhonoured(Host& host, std::string who, std::vector<std::string> na
   for (const std::string& name : names) {
     const auto first = co_await host.SetState(Concat("told of ", name, " of ", who), true, 0);
     if (!first || !first.value().is_set) continue;
-    (void)co_await host.Log(Concat(who, " answered with ", name,
-                                   ", which does nothing here: ", UnhonouredMembers().at(name)),
-                            Severity::kWarning);
+    const char* reason = UnhonouredMembers().contains(name) ? UnhonouredMembers().at(name)
+                                                            : "its event takes no such answer";
+    (void)co_await host.Log(
+        Concat(who, " answered with ", name, ", which does nothing here: ", reason),
+        Severity::kWarning);
   }
 }
 

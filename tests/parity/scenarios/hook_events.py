@@ -86,7 +86,7 @@ SCENARIOS = [
         fields=["*"],
         differs={
             "PermissionRequest": {
-                "PermissionRequest: permission_suggestions": None,
+                
                 "PermissionRequest: asked_by": "text",
                 "PermissionRequest: reason": "text",
                 "PermissionRequest: tool_use_id": "text",
