@@ -519,16 +519,17 @@ void SwitchModel(SessionState& state, std::string model) {
   state.window_tokens.reset();
 }
 
-void TakeSetting(SessionState& state, const std::string& name, const Json& value) {
-  if (name == "model" && value.is_string()) SwitchModel(state, value.get<std::string>());
-  if (name == "effort")
-    state.settings.effort =
-        value.is_string() ? std::optional(value.get<std::string>()) : std::nullopt;
+// `choice` is "NAME=VALUE".
+void TakeSetting(SessionState& state, const std::string& choice) {
+  std::string value = choice.substr(choice.find('=') + 1);
+  if (choice.starts_with("effort="))
+    state.settings.effort = value.empty() ? std::nullopt : std::optional(value);
+  if (choice.starts_with("model=")) SwitchModel(state, std::move(value));
 }
 
 void Apply(SessionState& state, const ModRecorded& recorded) {
   MarkDone(state, recorded.key);
-  if (recorded.mod == "engine") TakeSetting(state, recorded.name, recorded.data);
+  if (recorded.mod == "engine") TakeSetting(state, recorded.name);
   std::optional<std::string> title = recorded.title();
   if (!title) return;
   // A station that is raised again after a crash must be told of the title that it saw before.

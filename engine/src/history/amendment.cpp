@@ -1,3 +1,4 @@
+#include "engine/src/history/masked_settings.hpp"
 #include "modrail/base/clock.hpp"
 #include "modrail/engine/history.hpp"
 
@@ -15,7 +16,10 @@ Task<Result<Amendment>> Amendment::Begin(EventStore& store, std::string session_
     co_return settings.error();
   }
   amendment.state_ = std::move(state).value();
-  amendment.settings = std::move(settings).value();
+  // The state has the model and the effort that were chosen since the last opening.
+  amendment.settings =
+      co_await engine::MendMaskedSettings(store, session_id, amendment.state_.settings);
+  amendment.settings.embedder = settings.value().embedder;
   co_return amendment;
 }
 

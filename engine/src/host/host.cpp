@@ -9,6 +9,7 @@
 #include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/attachments.hpp"
+#include "engine/src/session/effort.hpp"
 #include "engine/src/session/leg.hpp"
 #include "engine/src/session/model_names.hpp"
 #include "engine/src/tools/dry_run.hpp"
@@ -141,7 +142,7 @@ SessionFacts Host::facts() const {
   const Leg& leg = Leg::Of(frame_->scope());
   const SessionState& state = leg.state();
   const std::optional<RunState>& run = leg.root().state().run;
-  return {state.clears.value_or(0), run ? run->progress.seq : 0, state.settings.effort,
+  return {state.clears.value_or(0), run ? run->progress.seq : 0, engine::EffortOf(state),
           leg.wiring().window ? leg.wiring().window(state.settings.model) : std::nullopt};
 }
 

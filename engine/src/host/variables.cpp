@@ -1,6 +1,7 @@
 #include "engine/src/host/variables.hpp"
 
 #include "engine/src/host/mod_values.hpp"
+#include "engine/src/session/effort.hpp"
 #include "engine/src/session/services.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
@@ -8,7 +9,6 @@
 namespace modrail::engine {
 namespace {
 
-constexpr std::string_view kVariableKeyPrefix = "env/";
 // Linux starts no program with a longer one, so it would make every later command fail.
 constexpr std::size_t kVariableBytesMax = 127 * 1024;
 

@@ -6,12 +6,15 @@
 
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/limits.hpp"
+#include "engine/src/session/effort.hpp"
 #include "engine/src/session/model_names.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
 namespace {
+
+constexpr std::size_t kModelNameBytesMax = 4096;
 
 // Mods tell by these words that the command has worked.
 constexpr const char* kModelWasSet = "Set model to ";
@@ -21,17 +24,21 @@ CommandRun::Answer ForTheUser(std::string text, std::optional<int> exit_code = {
   return {.text = std::move(text), .is_text_display_only = true, .exit_code = exit_code};
 }
 
-// It follows an effect, so that in a replay a timer's choice comes between the same two steps.
-Task<> KeepSetting(kernel::Scope scope, std::string name, Json value) {
+// It follows an effect, so that in a replay a timer's choice comes between the same two steps. The
+// value is in the record's name, which neither masking nor an erasure changes.
+Task<> KeepSetting(kernel::Scope scope, std::string name, std::string value) {
   Journal& journal = JournalOf(scope);
-  (void)co_await Remember(journal, scope.Extended("/choice"), "session." + name, value, true);
+  (void)co_await Remember(journal, scope.Extended("/choice"), "session." + name, Json(value), true);
   const std::string key = Concat(scope.key(), "/", name);
-  journal.WriteOnce(key, ModRecorded{key, std::string(kernel::kEngine), name, 1, std::move(value)});
+  journal.WriteOnce(
+      key, ModRecorded{key, std::string(kernel::kEngine), Concat(name, "=", value), 1, Json()});
 }
 
 // Nothing for a word that ModelNamed takes for the session's own, for lack of anything better.
 std::optional<std::string> ModelMeantBy(const Leg& leg, const std::string& name) {
+  static const RE2 form(R"([^\s\pC]*[^\s\pC/]|script/\PC+)");
   const SessionSettings& settings = leg.state().settings;
+  if (name.size() > kModelNameBytesMax || !RE2::FullMatch(name, form)) return std::nullopt;
   if (name == "default") return leg.wiring().Role("main").model.value_or(settings.model);
   std::string model = ModelNamed(leg.wiring(), settings, name);
   const bool is_known = model != settings.model || model.ends_with(name) ||
@@ -89,15 +96,19 @@ Task<CommandRun::Answer> RunModelCommand(kernel::Scope scope, std::string name) 
 }
 
 Task<CommandRun::Answer> RunEffortCommand(kernel::Scope scope, std::string level) {
-  static const RE2 levels("|auto|default|none|minimal|low|medium|high|xhigh|max");
   absl::StripAsciiWhitespace(&level);
   absl::AsciiStrToLower(&level);
-  if (!RE2::FullMatch(level, levels))
+  const bool is_auto = level == "auto" || level == "default";
+  if (!level.empty() && !is_auto && !IsLevelOfEffort(level))
     co_return ForTheUser("The effort is one of low, medium, high, xhigh, max and auto.", 1);
-  const Json chosen = level == "auto" || level == "default" ? Json() : Json(level);
-  if (!level.empty()) co_await KeepSetting(scope, "effort", chosen);
-  co_return ForTheUser(Concat(level.empty() ? "The effort is " : kEffortWasSet,
-                              StateOf(scope).settings.effort.value_or("auto"), "."));
+  if (!level.empty()) co_await KeepSetting(scope, "effort", is_auto ? "" : level);
+  const SessionState& state = StateOf(scope);
+  const std::optional<std::string> effort = EffortOf(state);
+  if (effort != state.settings.effort)
+    co_return ForTheUser(Concat("The effort is ", effort.value_or("auto"),
+                                " for as long as a mod keeps ", kEffortVariable, " set."));
+  co_return ForTheUser(
+      Concat(level.empty() ? "The effort is " : kEffortWasSet, effort.value_or("auto"), "."));
 }
 
 }  // namespace modrail::engine

@@ -6,6 +6,7 @@
 #include "engine/src/loop/endings.hpp"
 #include "engine/src/loop/piece_feeder.hpp"
 #include "engine/src/loop/stations.hpp"
+#include "engine/src/session/effort.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
@@ -197,7 +198,7 @@ Task<TurnStep::Answer> RequestFork(kernel::Scope scope, ModelFork fork) {
   ModelRequested requested{
       .key = scope.key(),
       .model = state.settings.model,
-      .effort = fork.effort ? fork.effort : state.settings.effort,
+      .effort = fork.effort ? fork.effort : EffortOf(state),
       .requested_by = fork.origin,
       .prompt = fork.prompt,
       .max_tokens = fork.max_tokens ? fork.max_tokens : state.settings.max_output_tokens,
@@ -224,7 +225,7 @@ Task<std::optional<ModelError>> AskModel(Leg& leg) {
   if (NeedsConfiguring(leg)) co_await Reconfigure(leg);
   auto raised = co_await kernel::Raise(leg.RunStation("step"),
                                        TurnStep{state.settings.model,
-                                                state.settings.effort,
+                                                EffortOf(state),
                                                 state.run->steps,
                                                 std::ssize(state.conversation.messages),
                                                 {},
