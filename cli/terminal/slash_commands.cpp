@@ -134,6 +134,10 @@ Task<Result<void>> RenameInLoop(LoopAccess& loop, std::string title) {
   return RunInSession(loop, "rename", title);
 }
 
+Task<Result<void>> ShowContextInLoop(LoopAccess& loop, std::string /*text*/) {
+  return RunInSession(loop, "context", "");
+}
+
 Task<Result<void>> RetryRun(LoopAccess& loop, std::string /*text*/) {
   if (!loop.conversation.session->state().run_open())
     co_return Error{ErrorCode::kConflict, "no run is unfinished; type a prompt to go on"};
@@ -160,6 +164,7 @@ constexpr std::array kOwnCommands{
     OwnCommand{"model", "[NAME]", "Show the model, or go on with another", ChooseModel},
     OwnCommand{"effort", "[LEVEL]", "Show the effort, or go on with another", ChooseEffortInLoop},
     OwnCommand{"rename", "[TITLE]", "Give the session a title", RenameInLoop},
+    OwnCommand{"context", "", "Show what fills the context", ShowContextInLoop},
     OwnCommand{"cost", "[FLAGS]", "Add up the session's tokens and cost", ShowCost},
     OwnCommand{"changes", "[--stat]", "Show what the agent did to the files", ShowChanges},
     OwnCommand{"rewind", "[WHAT] [N]", "Take back files, conversation or both, by N prompts",

@@ -1,6 +1,7 @@
 #include "engine/src/loop/commands.hpp"
 
 #include "engine/src/journal/effects.hpp"
+#include "engine/src/loop/context_command.hpp"
 #include "engine/src/loop/model_commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/gap.hpp"
@@ -16,6 +17,7 @@ constexpr int kQueuedPromptsMax = 100;
 std::vector<CommandDefinition> CommandsOfEngine() {
   return {{"clear", "Empty the conversation", {}, "builtin"},
           {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"},
+          {"context", "Show what fills the context", {}, "builtin"},
           {"effort", "Show the effort, or go on with another", "[LEVEL]", "builtin"},
           {"model", "Show the model, or go on with another", "[NAME]", "builtin"},
           {"rename", "Give the session a title", "[TITLE]", "builtin"}};
@@ -39,7 +41,20 @@ Task<CommandRun::Answer> RenameSession(kernel::Scope scope, std::string title) {
       .is_text_display_only = true};
 }
 
+// A principal's prompts come from afar, and it is the operator who pays for the model.
+bool OverrulesOperator(const Leg& leg, const CommandRun& event) {
+  return (event.command == "model" || event.command == "effort") && !event.args.empty() &&
+         !event.origin && !leg.info().principal.empty() && !leg.state().settings.surface;
+}
+
 Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& event) {
+  if (OverrulesOperator(Leg::Of(scope), event))
+    co_return CommandRun::Answer{
+        Concat("The ", event.command, " of this session is the operator's to choose."),
+        {},
+        true,
+        1};
+  if (event.command == "context") co_return co_await RunContextCommand(std::move(scope));
   if (event.command == "rename") co_return co_await RenameSession(std::move(scope), event.args);
   if (event.command == "model") co_return co_await RunModelCommand(std::move(scope), event.args);
   if (event.command == "effort") co_return co_await RunEffortCommand(std::move(scope), event.args);

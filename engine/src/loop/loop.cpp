@@ -53,6 +53,11 @@ Task<PromptSubmit::Answer> JudgePrompt(kernel::Scope scope, PromptSubmit event, 
   if (answer.drop) DoubtsOf(scope).TakeOfPrompt();
   if (auto doubt = co_await SettlePromptDoubts(scope)) answer = PromptSubmit::Drop(*doubt);
   if (answer.drop || (event.command && Leg::Of(scope).info().edition < 2)) co_return answer;
+  // A person's steering is shown as it is queued too, where an edit changes nothing.
+  if (event.turn_id && !event.origin && Leg::Of(scope).info().edition >= 2) {
+    std::string queued = *answer.text;
+    co_await AppendText(scope, "queue", queued);
+  }
   co_await AppendText(scope, std::move(door), *answer.text);
   co_await AppendContext(scope, answer.context);
   if (answer.text == event.text) answer.text.reset();
@@ -66,8 +71,8 @@ std::optional<SlashCall> CommandIn(const Leg& leg, const std::string& prompt) {
   call.name = CommandMeantBy(leg, call.name);
   const CommandKind kind = KindOfCommand(leg, call.name);
   // "/clear the cache" is more likely meant for the model.
-  const bool is_sentence =
-      kind == CommandKind::kOfEngine && call.name == "clear" && !call.args.empty();
+  const bool is_sentence = kind == CommandKind::kOfEngine &&
+                           (call.name == "clear" || call.name == "context") && !call.args.empty();
   return kind == CommandKind::kUnknown || is_sentence ? std::nullopt : std::optional(call);
 }
 
