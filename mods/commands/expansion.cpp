@@ -24,8 +24,8 @@ std::string Heading(const SessionInfo& session, const SlashCommand& command) {
   if (IsOutOfReach(session, command))
     return Concat("The files of the skill ", command.FullName(),
                   " are not in your environment. To read one, call Skill with `file`.\n\n");
-  return Concat("The skill ", command.FullName(), " has its files in ",
-                FolderThere(session, command), ".\n\n");
+  // Mods find the skills in a conversation by this label.
+  return Concat("Base directory for this skill: ", FolderThere(session, command), "\n\n");
 }
 
 Task<ToolOutcome> RunShellCall(Host& host, const SlashCommand& command, Json input,

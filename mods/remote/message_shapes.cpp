@@ -1,6 +1,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/claude/transcript.hpp"
 #include "mods/remote/shapes.hpp"
+#include "mods/remote/transcript_rows.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -145,6 +146,21 @@ std::int64_t RoughTokens(const Json& messages) {
   return std::ssize(DumpJson(messages)) / kBytesPerToken;
 }
 
+// A call that is still there has the `result` that it had in the event.
+Json WithResultsOfEvent(const Passage& passage, Json rows) {
+  std::map<std::string, const Json*> results;
+  for (const Json& row : Member(passage.shown(), "messages")) {
+    for (const Json& call : Member(row, "toolResults")) {
+      if (call.contains("result")) results[StringMember(call, "tool_use_id")] = &call["result"];
+    }
+  }
+  for (Json* call : AnsweredCallsIn(rows)) {
+    if (const auto found = results.find(StringMember(*call, "tool_use_id")); found != results.end())
+      (*call)["result"] = *found->second;
+  }
+  return rows;
+}
+
 Shape CompactShape() {
   return {[](const Passage& passage) {
             Json shown = passage.fields();
@@ -155,9 +171,11 @@ Shape CompactShape() {
           [](const Passage& passage, const Json& answer) {
             if (answer.contains("skip")) return answer;
             const Json& messages = Member(answer, "messages");
-            return Json{{"messages", WithHandles(messages, passage.beneath().size() + 1)},
-                        {"tokensBefore", RoughTokens(Member(passage.fields(), "messages"))},
-                        {"tokensAfter", RoughTokens(messages)}};
+            return Json{
+                {"messages",
+                 WithResultsOfEvent(passage, WithHandles(messages, passage.beneath().size() + 1))},
+                {"tokensBefore", RoughTokens(Member(passage.fields(), "messages"))},
+                {"tokensAfter", RoughTokens(messages)}};
           },
           [](const Passage& passage, Json answer) {
             for (const char* told : {"tokensBefore", "tokensAfter", "usage"}) answer.erase(told);

@@ -55,7 +55,9 @@ Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
                        co_await host.Request(CompactionRun{.instructions = instructions}));
   if (done.skip) co_return Json{{"skip", *done.skip}};
   BOOST_OUTCOME_CO_TRY(const auto messages, co_await host.Request(SessionMessages()));
-  co_return Json{{"messages", ShowMessages(ToJson(messages))},
+  Json rows = ShowMessages(ToJson(messages));
+  co_await AddResultsOfCalls(host, rows);
+  co_return Json{{"messages", std::move(rows)},
                  {"tokensBefore", done.tokens_before},
                  {"tokensAfter", done.tokens_after}};
 }

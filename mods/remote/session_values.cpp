@@ -181,6 +181,7 @@ Task<Json> OriginOfRow(Host& host, Json fields) {
   const std::string model = host.model().substr(host.model().find('/') + 1);
   if (door == "response") co_return Json{{"origin", {{"kind", "model"}, {"model", model}}}};
   if (door == "note") co_return Json{{"origin", {{"kind", "plugin"}, {"name", host.origin()}}}};
+  if (door == "queue" || door == "compaction") co_return Json{{"origin", {{"kind", "engine"}}}};
   if (door == "prompt") co_return co_await OriginOfPrompt(host);
   if (door != "tool-result") co_return Json::object();
   Json origin{{"kind", "tool"}};

@@ -35,6 +35,8 @@ Task<> ReadNewCalls(Host& host, RecordsOfCalls& calls) {
   }
 }
 
+}  // namespace
+
 std::vector<Json*> AnsweredCallsIn(Json& rows) {
   std::vector<Json*> calls;
   for (Json& row : rows) {
@@ -47,8 +49,6 @@ std::vector<Json*> AnsweredCallsIn(Json& rows) {
   }
   return calls;
 }
-
-}  // namespace
 
 Json WithoutContext(const Json& messages) {
   const auto is_context = [](const Json& block) {

@@ -13,4 +13,7 @@ Json WithoutContext(const Json& messages);
 // else its text. It is no host call, and reads each record of a session once.
 Task<> AddResultsOfCalls(Host& host, Json& rows);
 
+// The calls and the replies in `rows` that have a result.
+std::vector<Json*> AnsweredCallsIn(Json& rows);
+
 }  // namespace modrail::mods::remote

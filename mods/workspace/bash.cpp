@@ -1,4 +1,5 @@
 #include <absl/cleanup/cleanup.h>
+#include <unistd.h>
 
 #include <re2/re2.h>
 
@@ -189,6 +190,8 @@ class Shell {
     }
     launch.variables["CLAUDECODE"] = "1";
     launch.variables["CLAUDE_CODE_SESSION_ID"] = session_id_;
+    // Elsewhere the number would be that of another process, or of none.
+    if (workplace_->is_local()) launch.variables["CLAUDE_PID"] = std::to_string(getpid());
     if (!scratch.empty()) launch.variables["MODRAIL_SCRATCH"] = scratch;
     return launch;
   }
