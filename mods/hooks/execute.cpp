@@ -79,9 +79,10 @@ Task<Execution> AskAgent(Host& host, const Hook& hook, std::string prompt,
 // that a fork finds its parent's hook runs too. Logs hold digests of this: a field that is added to
 // the events must be left out here, or no recorded session with a hook would replay.
 Json WithoutNames(Json payload) {
-  for (const char* key : {"session_id", "transcript_path", "agent_transcript_path", "prompt_id",
-                          "is_interrupt", "effort", "context_window", "turn_id", "message_id",
-                          "prompt_cache_likely_expired", "estimated_cache_write_usd"})
+  for (const char* key :
+       {"session_id", "transcript_path", "agent_transcript_path", "prompt_id", "is_interrupt",
+        "effort", "context_window", "turn_id", "message_id", "prompt_cache_likely_expired",
+        "estimated_cache_write_usd", "permission_suggestions"})
     payload.erase(key);
   if (payload["hook_event_name"] != "SessionStart") payload.erase("model");
   return payload;

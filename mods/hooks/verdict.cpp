@@ -179,10 +179,23 @@ class Reader {
       verdict_.decision = Decision::kAllow;
     if (output.goes_on == false)
       verdict_.halt = output.stop_reason.value_or("stopped by the hook " + hook_.Label());
+    NoteWhatEventLacks(output);
     if (output.message) verdict_.notices.push_back(*output.message);
     if (!output.misplaced.is_null() && !verdict_.decision)
       Fail("put permissionDecision at the top, where it is ignored; put it in hookSpecificOutput");
     return Ok();
+  }
+
+  // The halt of SessionStart, and the context of a hook in the background, wait for a later event.
+  void NoteWhatEventLacks(const Output& output) {
+    const HookEvent& event = *hook_.event;
+    if (verdict_.halt && !event.takes_halt && name_ != "SessionStart")
+      verdict_.unhonoured.emplace_back("continue");
+    if (!verdict_.context.empty() && !event.takes_context && name_ != "PreCompact" &&
+        !hook_.in_background)
+      verdict_.unhonoured.emplace_back("additionalContext");
+    if (output.specific && output.specific->title.is_string() && !event.takes_title())
+      verdict_.unhonoured.emplace_back("sessionTitle");
   }
 
   void NoteUnhonoured(Json& output) {

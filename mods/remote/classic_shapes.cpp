@@ -1,3 +1,4 @@
+#include "modrail/base/text.hpp"
 #include "mods/common/claude/hook_events.hpp"
 #include "mods/common/claude/unhonoured.hpp"
 #include "mods/remote/shapes.hpp"
@@ -93,9 +94,21 @@ void TakeObjection(Json& answer) {
   Rename(answer, "halt", "block");
 }
 
+void WarnIfGiven(const Passage& passage, const Json& answer, const char* key) {
+  const Json& value = Member(answer, key);
+  if (!value.empty() && value != false && value != "" && passage.surroundings().warn)
+    passage.surroundings().warn(
+        Concat(passage.event().name, " takes no ", key, " as an answer, so it is ignored"));
+}
+
 Json TakeClassicAnswer(const Passage& passage, Json answer) {
   const HookEvent& event = InfoOf(passage);
-  if (event.blocking == Blocking::kNothing && !event.gate) return Json::object();
+  if (!event.takes_title()) WarnIfGiven(passage, answer, "sessionTitle");
+  if (event.blocking == Blocking::kNothing && !event.gate) {
+    for (const char* key : {"block", "additionalContext", "preventContinuation"})
+      WarnIfGiven(passage, answer, key);
+    return Json::object();
+  }
   if (event.name == "PermissionRequest" && answer.contains("decision"))
     answer.update(TakeApproval(Extract(answer, "decision")));
   if (event.name == "PreToolUse") TakeDecision(answer);
