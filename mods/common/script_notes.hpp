@@ -22,6 +22,8 @@ struct ScriptNotes {
   std::set<std::string> patterns;  // Without "*".
   std::set<std::string> refused;   // The mods that plugin.register has kept out.
   std::map<std::string, std::string, std::less<>> withheld;  // Nouns, and the mod that took each.
+  // The mods whose hook on the start of an MCP server is in a call of `$.mcp`.
+  std::multiset<std::string> calling_within_start;
 };
 
 }  // namespace modrail::mods

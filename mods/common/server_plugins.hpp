@@ -5,9 +5,10 @@
 
 namespace modrail::mods {
 
-// The plugin whose MCP server has each tool. The mod `mcp` keeps it in SessionInfo::Shared.
+// The plugin that has each MCP server and tool. The mod `mcp` keeps it in SessionInfo::Shared.
 struct ServerPlugins {
   std::map<std::string, std::map<std::string, std::string>> by_session_and_tool;
+  std::map<std::string, std::string> by_server;  // Empty for a server that is no plugin's.
 };
 
 }  // namespace modrail::mods

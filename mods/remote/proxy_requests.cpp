@@ -61,6 +61,13 @@ Task<Result<Json>> AnsweredAfter(std::shared_ptr<Job> earlier, Task<Result<Json>
   co_return answer;
 }
 
+// See ScriptNotes::calling_within_start. It holds while the result lives.
+std::shared_ptr<void> NoteCallWithinStart(const SessionInfo& session, const std::string& mod) {
+  const auto notes = session.Shared<ScriptNotes>();
+  const auto entry = notes->calling_within_start.insert(mod);
+  return {nullptr, [notes, entry](void*) { notes->calling_within_start.erase(entry); }};
+}
+
 }  // namespace
 
 // The process prints it, since a record would take a place among the handler's calls.
@@ -181,6 +188,11 @@ Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
   std::vector<Host> hosts = HostsFor(*visit, method, args);
   if (method == "clock.after" || method == "clock.every")
     co_return SetTimer(*visit, hosts.back(), method == "clock.every", args);
+  const bool is_within_start = method.starts_with("mcp.") && visit->next && visit->passage &&
+                               visit->passage->event().name == McpConnect::kName &&
+                               visit->host->origin_tier() == Tier::kCore;
+  const std::shared_ptr<void> note =
+      is_within_start ? NoteCallWithinStart(session_, file_.name) : nullptr;
   const std::shared_ptr<void> pause = visit->top ? visit->host->StopClock() : nullptr;
   if (hosts.size() > 1) {
     BOOST_OUTCOME_CO_TRY(co_await CallOn(visit, hosts.front(), method, args));

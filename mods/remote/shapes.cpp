@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/common/server_plugins.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -88,6 +89,18 @@ std::string WholePath(const std::string& cwd, const std::string& path) {
   return whole;
 }
 
+// The plugin that has the server, or "mcp:SERVER". Any other name counts as the caller's own.
+std::string ProviderOfServer(const Passage& passage) {
+  const std::string& server = StringMember(passage.fields(), "server");
+  const std::string& caller = StringMember(passage.fields(), "origin");
+  const auto plugins = passage.surroundings().host->session().Shared<ServerPlugins>();
+  const auto found = plugins->by_server.find(server);
+  if (found == plugins->by_server.end() ||
+      plugins->by_server.contains(Concat("plugin:", caller, ":", server)))
+    return caller;
+  return found->second.empty() ? "mcp:" + server : found->second;
+}
+
 // The bus's fields, and Claude Code's names for them too.
 Json ShowHostCall(const Passage& passage) {
   Json shown = ShowHostEvent(passage);
@@ -104,6 +117,7 @@ Json ShowHostCall(const Passage& passage) {
     shown["ms"] = Member(shown, "durationMs");
   if (event == UiLog::kName)
     shown["to"] = Member(shown, "severity") == "debug" ? "debug" : "transcript";
+  if (event == McpConnect::kName) shown["provider"] = ShowProvider(ProviderOfServer(passage));
   if (event == StateGet::kName) shown["plugin"] = Member(shown, "mod");
   if (event == StateSet::kName) shown["plugin"] = Member(passage.fields(), "origin");
   return shown;

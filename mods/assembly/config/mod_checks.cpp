@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_join.h>
 
+#include <array>
+
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/hook_checks.hpp"
 #include "mods/remote/launch.hpp"
@@ -17,6 +19,11 @@ using remote::Use;
 constexpr const char* kNoSuchNoun =
     "belongs to a noun that modrail lacks and no mod here adds, so ";
 
+// The calls that Claude Code also raises for work of its own, and what a hook misses here.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kRaisedForModsAlone{
+    {{HttpFetch::kName, "the requests to the model; turn.step has those"},
+     {SettingsRead::kName, "the reading of the settings in force, which it cannot change"}}};
+
 std::string FlawOfHook(const std::string& event, bool may_be_added) {
   // A script is told of the files that it watches, though the bus has no such event.
   if (remote::IsNeverRaised(event) && event != "classic.FileChanged")
@@ -25,6 +32,10 @@ std::string FlawOfHook(const std::string& event, bool may_be_added) {
     return Concat(event, " is raised only by a mod's call, since there is no screen");
   if (remote::IsOfAddedNoun(event) && !may_be_added)
     return Concat(event, " ", kNoSuchNoun, "this hook never runs");
+  for (const auto& [call, missed] : kRaisedForModsAlone) {
+    if (event != "*" && Covers(event, call))
+      return Concat("a hook on ", call, " hears only the calls of mods, and not ", missed);
+  }
   return "";
 }
 
@@ -50,17 +61,6 @@ std::string FlawOfUse(const Use& use, bool may_be_added) {
                 is_matcher ? "this hook never runs" : "the call fails");
 }
 
-// Empty if there is nothing to note.
-std::string NoteOnUse(const Use& use) {
-  if (use.kind == Use::Kind::kComputedCall) return "a call with a computed name was not checked";
-  const std::string& name = use.names[0];
-  const bool has_more_in_claude_code =
-      name == HttpFetch::kName || name == SettingsRead::kName || name == McpConnect::kName;
-  return use.kind == Use::Kind::kEvent && has_more_in_claude_code
-             ? name + " is raised for the calls of mods, and not for what modrail does itself"
-             : "";
-}
-
 std::vector<Use> ReadUses(Loaded& loaded, const ModFile& file) {
   auto uses = remote::FindUses(file.path);
   if (!uses) {
@@ -83,8 +83,10 @@ void ReportUses(Loaded& loaded, const std::vector<Use>& uses) {
   // A file has one warning for each flaw, with all its lines.
   std::map<std::pair<fs::path, std::string>, std::size_t> reported;
   for (const Use& use : uses) {
-    if (const std::string note = NoteOnUse(use); !note.empty()) {
-      loaded.switched_off.push_back({"note", Concat("line ", use.line, ": ", note), use.file});
+    if (use.kind == Use::Kind::kComputedCall) {
+      loaded.switched_off.push_back(
+          {"note", Concat("line ", use.line, ": a call with a computed name was not checked"),
+           use.file});
       continue;
     }
     const std::string flaw = FlawOfUse(use, may_be_added);
