@@ -79,6 +79,7 @@ Task<> NotifyWith(std::shared_ptr<Transport> transport, Json message, Variables 
 }  // namespace
 
 void Client::Prepare(const Host& host) {
+  if (std::exchange(is_prepared_, true)) return;
   for (Command* command : {&server_.command, &server_.headers_helper})
     WithholdCredentials(host, server_.env, server_.client_keys, *command);
   server_.session_id = host.session().id;
@@ -140,6 +141,7 @@ Task<Result<Json>> Client::Ask(std::string method, Json parameters, Variables he
 }
 
 Task<Result<void>> Client::Connect() {
+  if (is_held_) co_return Error{ErrorCode::kRefused, "a mod holds the server back"};
   if (!connected_) connected_.emplace(co_await asio::this_coro::executor);
   while (connecting_) co_await connected_->Wait();
   if (ready_ && transport_->alive()) co_return Ok();

@@ -20,7 +20,11 @@ class Client {
   Client& operator=(const Client&) = delete;
 
   // Completes the environment of its commands for the session of `host`. Call it before all else.
+  // Only the first call counts.
   void Prepare(const Host& host);
+  // While it is held, whatever needs the server fails, and nothing is started or sent.
+  void set_held(bool is_held) { is_held_ = is_held; }
+  bool is_held() const { return is_held_; }
 
   // The member `key` of all the pages that `method` gives, as one array.
   Task<Result<Json>> List(std::string method, std::string key);
@@ -62,6 +66,8 @@ class Client {
   std::string version_;
   std::string instructions_;
   Json capabilities_;
+  bool is_prepared_ = false;
+  bool is_held_ = false;
   bool modern_ = false;
   bool ready_ = false;
   bool connecting_ = false;

@@ -15,6 +15,7 @@
 #include "mods/mcp/pool.hpp"
 #include "mods/mcp/prompts.hpp"
 #include "mods/mcp/resources.hpp"
+#include "mods/mcp/start_order.hpp"
 #include "mods/mcp/tool_search.hpp"
 #include "rules/tool_names.hpp"
 
@@ -24,6 +25,7 @@ namespace {
 constexpr std::size_t kWholeNameLengthMax = 240;  // Leaves room for a digest.
 // The mod's state: the digests of the instructions that the model has been given.
 constexpr const char* kToldKey = "told";
+constexpr const char* kOriginOfStarts = "engine";
 
 Task<ToolResult> Call(const std::shared_ptr<Connection>& connection, const Json& tool, Host& host,
                       const ToolInvocation& call) {
@@ -62,12 +64,21 @@ Tool ToolOf(std::string name, const std::shared_ptr<Connection>& connection, con
           .checks_own_input = true};
 }
 
+McpStatus StatusOf(const Server& server, const Result<Json>& listed) {
+  if (listed) return {true, server.name};
+  return {.reason = listed.error().code == ErrorCode::kAuthenticationFailed ? "auth" : "failed",
+          .message = listed.error().message};
+}
+
 // The servers, as one agent has them.
 class Connections {
  public:
   Connections(const SessionInfo& session, const std::vector<Server>& servers)
-      : lists_(servers.size()), failures_(servers.size()), seen_(servers.size()) {
+      : lists_(servers.size()),
+        statuses_(servers.size()),
+        seen_(servers.size(), Connection::kVersionWhileHeld) {
     for (const Server& server : servers) {
+      session.Shared<ServerPlugins>()->by_server[server.name] = server.plugin;
       const auto [connection, is_new] = session.Shared<Pool>()->Join(server);
       connections_.push_back(connection);
       if (is_new) own_.push_back(connection);
@@ -96,21 +107,25 @@ class Connections {
     for (std::string& text : texts) parts.sections.push_back({"mcp_instructions", std::move(text)});
   }
 
-  // It goes by what the server last listed, which is recorded.
   Task<McpConnect::Answer> Connect(Host& host, const McpConnect& event, Next<McpConnect> next) {
-    co_await EnsureOpen(host);
-    const std::string name = WholeName(event.origin, event.server);
-    const std::optional<std::size_t> index = IndexOf(name);
+    const bool is_start = event.origin == kOriginOfStarts;
+    if (!is_start && !IsWithinStart(host, event.origin)) co_await EnsureOpen(host);
+    const std::optional<std::size_t> index = IndexOf(WholeName(event.origin, event.server));
     if (!index) co_return co_await next(event);
-    const std::optional<Error>& failure = failures_[*index];
-    if (!failure) co_return McpConnect::Answer{McpStatus{true, name}};
-    co_return McpConnect::Answer{
-        McpStatus{.reason = failure->code == ErrorCode::kAuthenticationFailed ? "auth" : "failed",
-                  .message = failure->message}};
+    if (is_start) {
+      co_await StartInOrder(host, *index);
+    } else {
+      co_await StartIfHeld(host, *index);
+    }
+    co_return McpConnect::Answer{statuses_[*index]};
   }
 
   Task<McpCall::Answer> NameCall(Host& host, const McpCall& event, Next<McpCall> next) {
-    co_await EnsureOpen(host);
+    if (IsWithinStart(host, event.origin)) {
+      co_await Publish(host, SessionOpen::kName);
+    } else {
+      co_await EnsureOpen(host);
+    }
     McpCall call = event;
     call.runs.reset();
     if (const auto index = IndexOf(WholeName(event.origin, event.server))) {
@@ -156,13 +171,74 @@ class Connections {
   }
 
  private:
+  // Such a call cannot wait for the opening, since that waits for it.
+  bool IsWithinStart(const Host& host, const std::string& mod) const {
+    return !is_open_ && host.session().Shared<ScriptNotes>()->calling_within_start.contains(mod);
+  }
+
   // A mod above may ask for a server before it lets the session's opening come down here.
   Task<> EnsureOpen(Host& host) {
+    const std::shared_ptr<void> pause = host.StopClock();
     const auto turn = co_await opening_.Lock();
     if (is_open_) co_return;
-    for (const auto& connection : own_) connection->client().Prepare(host);
-    co_await Refresh(host, SessionOpen::kName);
+    for (const auto& connection : own_) {
+      connection->client().Prepare(host);
+      if (host.session().edition < 2) connection->client().set_held(false);
+    }
+    if (host.session().edition < 2 || host.session().agent) {
+      co_await Refresh(host, SessionOpen::kName);
+    } else if (!connections_.empty()) {
+      co_await RaiseStarts(host);
+    }
     is_open_ = true;
+  }
+
+  // The servers that the hooks pass on come back to Connect.
+  Task<> RaiseStarts(Host& host) {
+    const auto executor = co_await asio::this_coro::executor;
+    order_ = std::make_shared<StartOrder>(executor, connections_.size());
+    std::vector<std::optional<McpConnect::Answer>> answers(connections_.size());
+    std::vector<Task<>> tasks;
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      McpConnect start{kOriginOfStarts, connections_[i]->server().name};
+      tasks.push_back(order_->Run(i, StoreResult(host.Announce(std::move(start)), answers[i])));
+    }
+    co_await WhenAll(std::move(tasks));
+    for (std::size_t i = 0; i < connections_.size(); ++i) {
+      if (statuses_[i]) continue;
+      const std::string reason = answers[i].value().deny.value_or("");
+      (void)co_await host.Log(Concat("a mod holds back the MCP server ",
+                                     connections_[i]->server().name, reason.empty() ? "" : ": ",
+                                     Abbreviate(reason, 500)));
+    }
+    co_await Publish(host, SessionOpen::kName);
+  }
+
+  Task<> StartInOrder(Host& host, std::size_t index) {
+    const std::shared_ptr<void> pause = host.StopClock();
+    const std::shared_ptr<StartOrder> order = order_;
+    Release(host, index);
+    order->NotePassed(index);
+    const Result<Json> listed = co_await PerformListing(host, index);
+    co_await order->AwaitTurnToAnswer(index);
+    Take(host, SessionOpen::kName, index, listed);
+  }
+
+  // It goes by what this agent has listed, which is recorded.
+  Task<> StartIfHeld(Host& host, std::size_t index) {
+    const std::shared_ptr<void> pause = host.StopClock();
+    const auto turn = co_await starting_late_.Lock();
+    Release(host, index);
+    if (statuses_[index]) co_return;
+    const Result<Json> listed = co_await PerformListing(host, index);
+    Take(host, McpConnect::kName, index, listed);
+    co_await Publish(host, McpConnect::kName);
+  }
+
+  // A subagent may get here before the session at the top has prepared the server.
+  void Release(const Host& host, std::size_t index) {
+    connections_[index]->client().Prepare(host);
+    connections_[index]->client().set_held(false);
   }
 
   // The server that is called `name`, or whose tools spell it so.
@@ -187,7 +263,7 @@ class Connections {
     Json changed = Json::array();
     for (std::size_t i = 0; i < connections_.size(); ++i) {
       if (event == PromptSubmit::kName) co_await connections_[i]->NoticeLogin();
-      changed.push_back(event == SessionOpen::kName || connections_[i]->version() != seen_[i]);
+      changed.push_back(connections_[i]->version() != seen_[i]);
     }
     co_return changed;
   }
@@ -197,7 +273,12 @@ class Connections {
     return connections_[index]->List();
   }
 
-  // Lists the tools of all servers at an opening, and later those of a server that changed them.
+  Task<Result<Json>> PerformListing(Host& host, std::size_t index) {
+    return host.Perform({"mcp.tools", connections_[index]->server().name, true,
+                         std::bind_front(&Connections::List, this, index)});
+  }
+
+  // Lists the tools of the servers that are new to this agent, or that have changed them.
   Task<> Refresh(Host& host, std::string_view event) {
     if (connections_.empty()) co_return;
     const Effect look{"mcp.changes", connections_.size(), true,
@@ -206,16 +287,18 @@ class Connections {
     std::vector<std::optional<Result<Json>>> listed(connections_.size());
     std::vector<Task<>> tasks;
     for (std::size_t i = 0; i < connections_.size(); ++i) {
-      if (changed.at(i) != true) continue;
-      const Effect list{"mcp.tools", connections_[i]->server().name, true,
-                        std::bind_front(&Connections::List, this, i)};
-      tasks.push_back(StoreResult(host.Perform(list), listed[i]));
+      if (changed.at(i) == true) tasks.push_back(StoreResult(PerformListing(host, i), listed[i]));
     }
     if (tasks.empty()) co_return;
     co_await WhenAll(std::move(tasks));
     for (std::size_t i = 0; i < connections_.size(); ++i) {
       if (listed[i]) Take(host, event, i, *listed[i]);
     }
+    co_await Publish(host, event);
+  }
+
+  // Gives the agent the tools and prompts that have been listed.
+  Task<> Publish(Host& host, std::string_view event) {
     NameTools(host, event);
     NotePlugins(host.session());
     if (host.session().edition >= 2) ListPrompts(host);
@@ -251,7 +334,7 @@ class Connections {
   void Take(Host& host, std::string_view event, std::size_t index, const Result<Json>& listed) {
     const Server& server = connections_[index]->server();
     if (listed) lists_[index] = Listing::From(listed.value());
-    failures_[index] = listed ? std::nullopt : std::optional(listed.error());
+    statuses_[index] = StatusOf(server, listed);
     const std::string lack = listed ? lists_[index].lack : "tools: " + listed.error().message;
     if (lack.empty()) return;
     host.ReportFailure(
@@ -312,7 +395,8 @@ class Connections {
   std::vector<std::shared_ptr<Connection>> connections_;
   std::vector<std::shared_ptr<Connection>> own_;  // The others are those of an agent above.
   std::vector<Listing> lists_;
-  std::vector<std::optional<Error>> failures_;  // Of the last attempt to list.
+  // Of the last attempt to list. A server that is held back has none.
+  std::vector<std::optional<McpStatus>> statuses_;
   std::vector<std::int64_t> seen_;  // The version of each connection that was last listed.
   std::vector<Tool> tools_;
   std::vector<ToolSearch::Candidate> candidates_;
@@ -321,7 +405,9 @@ class Connections {
   std::set<std::string> prompts_;  // As commands.
   // The tools' names in the session, by their server's index and their own names.
   std::map<std::pair<std::size_t, std::string>, std::string> names_;
+  std::shared_ptr<StartOrder> order_;
   Mutex opening_;
+  Mutex starting_late_;
   bool is_open_ = false;
 };
 

@@ -58,6 +58,7 @@ Task<> Connection::NoticeLogin() {
 std::pair<std::shared_ptr<Connection>, bool> Pool::Join(const Server& server) {
   if (auto known = Find(server.name)) return {std::move(known), false};
   auto connection = std::make_shared<Connection>(server);
+  connection->client().set_held(true);
   connections_[server.name] = connection;
   return {std::move(connection), true};
 }

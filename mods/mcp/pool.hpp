@@ -34,7 +34,10 @@ class Connection {
 
   // For Listing::From. The server is asked once for each version, even if it fails.
   Task<Result<Json>> List();
-  std::int64_t version() const { return client_.changes() + logins_; }
+  static constexpr std::int64_t kVersionWhileHeld = -1;
+  std::int64_t version() const {
+    return client_.is_held() ? kVersionWhileHeld : client_.changes() + logins_;
+  }
   // Begins a new version if the server was left out for want of a login, which it has now.
   Task<> NoticeLogin();
 
@@ -51,8 +54,8 @@ class Connection {
 // The servers of a session, by name. Get it with SessionInfo::Shared.
 class Pool {
  public:
-  // The connection to `server`, and whether it is new. Whoever gets a new one prepares and closes
-  // it. The pool keeps none alive.
+  // The connection to `server`, and whether it is new. A new one is held, and whoever gets it
+  // prepares and closes it. The pool keeps none alive.
   std::pair<std::shared_ptr<Connection>, bool> Join(const Server& server);
   // Null if there is no such server.
   std::shared_ptr<Connection> Find(const std::string& name) const;
