@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import {createRequire} from 'node:module';
 import {tmpdir} from 'node:os';
-import {dirname, join} from 'node:path';
+import {dirname, join, resolve} from 'node:path';
 import {fileURLToPath, pathToFileURL} from 'node:url';
 
 import {addGlobals} from './globals.mjs';
@@ -20,6 +20,7 @@ import {Sources} from './sources.mjs';
 
 const HELPERS = fileURLToPath(new URL('claude-code.mjs', import.meta.url));
 const KIT = fileURLToPath(new URL('claude-code-testing.mjs', import.meta.url));
+const META = '__modrailImportMeta';
 const ESBUILD_WANTED = '0.25';
 const INSTANCES_MAX = 5000;
 // Node never frees a module that it has imported.
@@ -55,12 +56,53 @@ function compile(esbuild, file, more) {
       '--sourcemap=inline',
       '--sources-content=false',
       `--alias:claude-code=${HELPERS}`,
-      `--define:import.meta.url=${JSON.stringify(pathToFileURL(file))}`,
+      `--define:import.meta=${META}`,
+      // A package.json may say that files have no side effects, which Claude Code does not heed.
+      '--ignore-annotations',
       ...more,
     ],
     {cwd: dirname(file)},
   );
   return built.status === 0 ? '' : `it does not compile:\n${built.error ?? built.stderr}`.trim();
+}
+
+/**
+ * As a function if it can be one, since that costs next to nothing to call again.
+ * @param {string} esbuild
+ * @param {string} file
+ * @param {string[]} more
+ */
+function compileInAnyForm(esbuild, file, more) {
+  const complaint = compile(esbuild, file, [
+    ...more,
+    '--format=cjs',
+    `--banner:js=module.exports = (module, exports, require, __filename, __dirname) => {'use strict';`,
+    '--footer:js=};',
+  ]);
+  if (!/top-level await/i.test(complaint)) return {complaint, isFunction: true};
+  const url = JSON.stringify(pathToFileURL(file));
+  const banner = `--banner:js=const require = (await import("node:module")).createRequire(${url});`;
+  return {complaint: compile(esbuild, file, [...more, '--format=esm', banner]), isFunction: false};
+}
+
+/**
+ * Gives each file its own `import.meta`. The compiler begins a file's code with its name.
+ * @param {string} text
+ * @param {string} entry
+ * @param {Record<string, unknown>} inputs
+ */
+function withMetaOfEachFile(text, entry, inputs) {
+  const folder = realpathSync(dirname(entry));
+  let file = entry;
+  return text.replace(new RegExp(`^// (.+)$|${META}`, 'gm'), (found, name) => {
+    if (name && Object.hasOwn(inputs, name)) {
+      const real = resolve(folder, name);
+      file = real === realpathSync(entry) ? entry : real;
+    }
+    if (name) return found;
+    const dir = dirname(file);
+    return `(${JSON.stringify({url: pathToFileURL(file), dir, file, dirname: dir, filename: file})})`;
+  });
 }
 
 /**
@@ -112,33 +154,22 @@ export class Bundle {
       const [output, report] = [join(folder, 'mod.cjs'), join(folder, 'report.json')];
       const places = [`--outfile=${output}`, `--metafile=${report}`];
       if (this.#isTest) places.push(`--alias:claude-code=${packageWithKit(folder)}`);
-      // As a function, which costs next to nothing to call again.
-      const asFunction = [
-        '--format=cjs',
-        `--banner:js=module.exports = (module, exports, require, __filename, __dirname) => {'use strict';`,
-        '--footer:js=};',
-      ];
-      let complaint = compile(esbuild, this.#file, [...places, ...asFunction]);
+      let {complaint, isFunction} = compileInAnyForm(esbuild, this.#file, places);
       // Claude Code reads no tsconfig.json, so a published one may ask for what is not there.
-      if (/[jt]sconfig|jsx-(dev-)?runtime/.test(complaint)) {
-        writeFileSync(join(folder, 'tsconfig.json'), '{}');
-        places.push(`--tsconfig=${join(folder, 'tsconfig.json')}`);
-        complaint = compile(esbuild, this.#file, [...places, ...asFunction]);
-      }
-      const isFunction = !complaint;
-      if (/top-level await/i.test(complaint)) {
-        const url = JSON.stringify(pathToFileURL(this.#file));
-        complaint = compile(esbuild, this.#file, [
-          ...places,
-          '--format=esm',
-          `--banner:js=const require = (await import("node:module")).createRequire(${url});`,
-        ]);
+      if (complaint) {
+        const empty = join(folder, 'tsconfig.json');
+        writeFileSync(empty, '{}');
+        const without = compileInAnyForm(esbuild, this.#file, [...places, `--tsconfig=${empty}`]);
+        if (!without.complaint || /[jt]sconfig|jsx-(dev-)?runtime/.test(complaint)) {
+          ({complaint, isFunction} = without);
+        }
       }
       if (complaint) throw complaint + noteOnAge(esbuild);
-      this.text = readFileSync(output, 'utf8');
+      const {inputs} = JSON.parse(readFileSync(report, 'utf8'));
+      this.text = withMetaOfEachFile(readFileSync(output, 'utf8'), this.#file, inputs);
+      writeFileSync(output, this.text);
       if (isFunction) this.#evaluate = this.#require(output);
       delete this.#require.cache[realpathSync(output)];
-      const {inputs} = JSON.parse(readFileSync(report, 'utf8'));
       this.#sources = new Sources(this.#file, inputs, startedMs);
     });
   }
