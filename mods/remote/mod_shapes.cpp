@@ -81,6 +81,8 @@ bool Passage::IsForMod() const {
   if (surroundings_.host == nullptr) return true;
   const std::string& mod = surroundings_.mod;
   if (surroundings_.host->session().Shared<ScriptNotes>()->refused.contains(mod)) return false;
+  if (event_.name.starts_with("state.") || event_.name.starts_with("store."))
+    return !StringMember(fields(), "key").starts_with(kOrderNotePrefix);
   if (event_.name != PluginRegister::kName) return true;
   const Json& judges = Member(fields(), "judges");
   return std::count(judges.begin(), judges.end(), mod) != 0;

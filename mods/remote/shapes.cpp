@@ -127,6 +127,7 @@ void TakeHostCall(const Passage& passage, Json& changes, Json& fields) {
   if (passage.event().name == UiLog::kName && changes.contains("to"))
     changes["severity"] = Extract(changes, "to") == "debug" ? "debug" : "info";
   if (passage.event().name == ClockSleep::kName) Rename(changes, "ms", "durationMs");
+  if (passage.event().name == StateSet::kName) changes.erase("previous");
   if (!Member(changes, "init").is_object()) return;
   const Json init = Extract(changes, "init");
   for (const auto& [inner, outer] : MembersOfInit(passage.event().name)) {
@@ -332,6 +333,11 @@ Json ShowValue(std::string_view event, const Json& value) {
   if (event == SessionMessages::kName) return ShowMessages(value);
   if (value == Json::object()) return nullptr;
   Json shown = InCamelCase(value);
+  if (event == StoreKeys::kName && shown.is_array()) {
+    std::erase_if(shown.get_ref<Json::array_t&>(), [](const Json& key) {
+      return key.get_ref<const std::string&>().starts_with(kOrderNotePrefix);
+    });
+  }
   if (event == ToolList::kName) {
     for (Json& tool : shown) tool["mcp"] = StringMember(tool, "name").starts_with("mcp__");
   }

@@ -32,6 +32,9 @@ struct Surroundings {
   std::string NameOfModel(const std::string& whole) const;
 };
 
+// The host for JavaScript keeps the order of a value's keys under this and the value's own key.
+inline constexpr std::string_view kOrderNotePrefix = "modrail.order:";
+
 // An event's name, or for method.call that of the method.
 const std::string& NameForScripts(const JsonEvent& event);
 

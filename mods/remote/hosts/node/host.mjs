@@ -2,6 +2,7 @@
 
 import {basename} from 'node:path';
 
+import {deferredTools, mayDeferTools, placeOwnTool, withPrevious} from './additions.mjs';
 import {Bundle} from './bundle.mjs';
 import {frozen, ownMethods, running, timers} from './frame.mjs';
 import {createNouns, serveMethod} from './nouns.mjs';
@@ -36,7 +37,7 @@ const serveOwnMethod = /** @type {Hook} */ (serveMethod.bind(null, ownMethods));
 let opening = newOpening();
 /** @type {Map<number, OpeningFrame>} */
 const frames = new Map();
-/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean} | undefined} */
+/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean, readsPrevious: boolean, defersTools: boolean} | undefined} */
 let loaded;
 
 /** @type {(matcher: unknown) => unknown} */
@@ -124,6 +125,8 @@ async function load(file, loan) {
     readsTranscript: MAY_READ_TRANSCRIPT.test(bundle.text),
     iterates: MAY_ITERATE.test(bundle.text),
     traces: MAY_READ_TRACE.test(bundle.text),
+    readsPrevious: /\bprevious\b/.test(bundle.text),
+    defersTools: mayDeferTools(bundle.text),
   };
 }
 
@@ -141,6 +144,7 @@ async function initialize({name, root, file, options, seed, readings: recorded =
   const register = module.register ?? module.default?.register ?? module.default ?? module;
   if (typeof register !== 'function') throw `${basename(file)} exports no function called register`;
   await register(on.bind(null, handlers), frozen(options));
+  if (loaded.defersTools) on(handlers, 'tool.describe', {tool: /^mcp__/}, placeOwnTool);
   return {
     readsTranscript: loan && loaded.readsTranscript,
     onFailure: module.onFailure ?? (module.failClosed === true ? 'block' : 'ask'),
@@ -158,6 +162,7 @@ function release() {
   frames.clear();
   timers.clear();
   ownMethods.clear();
+  deferredTools.clear();
   return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
 }
 
@@ -220,7 +225,8 @@ function handle(params) {
   }
   const catchesLate =
     handler.recover && !params.error && !params.isPlain && !NO_LATE_CATCH.test(params.event);
-  const hook = catchesLate && !frame.mayPass ? withLateCatch.bind(null, handler, frame) : chosen;
+  let hook = catchesLate && !frame.mayPass ? withLateCatch.bind(null, handler, frame) : chosen;
+  if (handler.event === 'state.set' && loaded?.readsPrevious && !params.isPlain) hook = withPrevious(hook);
   return within(frame, () =>
     answerOf(
       frame.take(hook(frame.host(opening.plugin), frozen(params.e), frame.next(params))),

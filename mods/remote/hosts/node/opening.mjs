@@ -2,7 +2,9 @@
 
 import {executionAsyncResource} from 'node:async_hooks';
 
+import {deferredTools} from './additions.mjs';
 import {Frame} from './frame.mjs';
+import {orderKeepers} from './key-order.mjs';
 
 // Has the engine call `next` and take its answer, which spares a round trip.
 const PASS = Object.freeze({$next: {}});
@@ -42,8 +44,8 @@ export class OpeningFrame extends Frame {
     // The frame's number may be another session's by now.
     if (this.#opening.isOver) return new Promise(() => {});
     this.#opening.held?.send();
-    const call = /** @type {{method?: string, args?: unknown[]}} */ (params);
-    if (call.method === 'store.get' && !this.#opening.isPlain) return this.#stored(call.args);
+    const call = /** @type {{method: string, args: any[]}} */ (params);
+    if (method === 'call' && !this.#opening.isPlain) return this.#serve(call.method, call.args);
     if (!this.mayPass || method !== 'next' || Object.keys(params).length > 0) {
       return super.ask(method, params);
     }
@@ -51,14 +53,42 @@ export class OpeningFrame extends Frame {
   }
 
   /**
+   * @param {string} method
+   * @param {any[]} args
+   */
+  #serve(method, args) {
+    if (method === 'tool.register') return this.#register(args);
+    const call = this.#callEngine.bind(this);
+    return orderKeepers.get(method)?.(call, method, args) ?? call(method, args);
+  }
+
+  /**
+   * @param {string} method
+   * @param {unknown[]} args
+   * @returns {Promise<any>}
+   */
+  #callEngine(method, args) {
+    if (this.#opening.isOver) return new Promise(() => {});
+    this.#opening.held?.send();
+    return method === 'store.get' ? this.#stored(args) : super.ask('call', {method, args});
+  }
+
+  /**
    * Only the keys tell a null that was stored from a value that was removed.
-   * @param {unknown[]} [args]
+   * @param {unknown[]} args
    */
   async #stored(args) {
-    const {value, version} = await this.ask('call', {method: 'store.entry', args});
+    const {value, version} = await this.#callEngine('store.entry', args);
     if ((value ?? null) !== null) return value;
-    const keys = version > 0 ? await this.ask('call', {method: 'store.keys', args: []}) : [];
-    return keys.includes(args?.[0]) ? null : undefined;
+    const keys = version > 0 ? await this.#callEngine('store.keys', []) : [];
+    return keys.includes(args[0]) ? null : undefined;
+  }
+
+  /** @param {any[]} args */
+  async #register(args) {
+    const registered = await this.#callEngine('tool.register', args);
+    deferredTools[args[0].isDeferred === true ? 'add' : 'delete'](registered.tool);
+    return registered;
   }
 
   /**

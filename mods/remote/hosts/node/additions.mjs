@@ -1,0 +1,27 @@
+// Two fields of Claude Code's that the bus lacks, made from the events that it has.
+
+import {frozen} from './frame.mjs';
+
+/** @typedef {(host: any, e: any, next: any) => any} Hook */
+
+/** @type {Set<string>} The tools that the mod has registered with `isDeferred`. */
+export const deferredTools = new Set();
+
+/** @type {(source: string) => boolean} */
+export const mayDeferTools = (source) =>
+  /\btool\.register\(/.test(source) && /(?<!\.)\bisDeferred\b(?!: false)/.test(source);
+
+/** @type {Hook} The hook on tool.describe. */
+export async function placeOwnTool(_, e, next) {
+  return deferredTools.has(e.tool) ? {isDeferred: true, ...(await next(e))} : next(e);
+}
+
+/**
+ * Gives a hook on state.set the value that is about to be replaced.
+ * @param {Hook} hook
+ * @returns {Hook}
+ */
+export const withPrevious = (hook) => async (host, e, next) => {
+  const {value: previous, version} = await host.state.get({plugin: e.plugin, key: e.key});
+  return hook(host, version > 0 ? frozen({...e, previous}) : e, next);
+};
