@@ -13,18 +13,29 @@
 namespace modrail::mods::remote {
 namespace {
 
-// Whether `text` has a word that was taken out of the record.
-bool HasRemovedWord(const std::string& text, const Json& before, const Json& after) {
+// The words that were taken out of a record.
+std::set<std::string> RemovedWords(const Json& before, const Json& after) {
   const auto words = [](const Json& record) {
     return std::set<std::string>(
         absl::StrSplit(DumpJson(record), absl::ByAnyChar(" \\\",:=[]{}"), absl::SkipEmpty()));
   };
-  const std::set<std::string> kept = words(after);
-  return std::ranges::any_of(words(before), [&](const std::string& word) {
+  std::set<std::string> removed = words(before);
+  for (const std::string& kept : words(after)) removed.erase(kept);
+  return removed;
+}
+
+bool HasAnyWord(const std::string& text, const std::set<std::string>& words) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
     // It may begin with the letter of an escape.
-    return !kept.contains(word) &&
-           text.find(word.substr(word.size() > 4 ? 1 : 0)) != std::string::npos;
+    return text.find(word.substr(word.size() > 4 ? 1 : 0)) != std::string::npos;
   });
+}
+
+// Of the images and documents, those that the edited record has.
+void KeepMediaOf(const ToolResult& edited, ToolResult& result) {
+  const auto is_text = [](const Content& part) { return std::holds_alternative<Text>(part); };
+  std::erase_if(result.content, std::not_fn(is_text));
+  std::ranges::remove_copy_if(edited.content, std::back_inserter(result.content), is_text);
 }
 
 // The first edition worded no record by its tool.
@@ -44,10 +55,13 @@ void EditResult(const Passage& passage, ToolResult& result, const Json& shown, c
     result.structured = edited["result"];
   } else if (new_record || new_text) {
     const ToolResult fresh = ResultFrom(new_record ? Member(edited, "result") : Json());
+    const std::set<std::string> removed = RemovedWords(result.structured, fresh.structured);
     // A record that says nothing in words is no better a text than the one that was beside it.
-    const bool stays = fresh.text() == DumpJson(fresh.structured) &&
-                       result.text() != DumpJson(result.structured) &&
-                       !HasRemovedWord(result.text(), result.structured, fresh.structured);
+    const bool is_mute = fresh.text() == DumpJson(fresh.structured);
+    const bool stays = is_mute && result.text() != DumpJson(result.structured) &&
+                       !HasAnyWord(result.text(), removed);
+    if (new_record && !removed.empty() && passage.surroundings().host != nullptr)
+      KeepMediaOf(fresh, result);
     result.structured = fresh.structured;
     if (new_text || !stays)
       ReplaceText(result, new_text ? edited["text"].get<std::string>() : fresh.text());

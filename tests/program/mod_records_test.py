@@ -27,6 +27,17 @@ class Records(WithMod):
         self.assertRegex(told[2], r"^\S*hidden\.txt$")
         self.assertEqual(told[3], f"Created {self.folder / 'new'}")
 
+    def test_an_image_goes_with_the_record_that_held_it(self):
+        file = self.write("dot.gif", b"GIF89a\x01\x00\x01\x00\x00\x00\x00;")
+        for session, result, has_image in (
+            ("a", "{...ran.result, seen: 1}", True),
+            ("b", "'no'", False),
+        ):
+            body = f"const ran = await next(e); return {{...ran, result: {result}}};"
+            flags = self.mod(body, "tool.call")
+            self.play(call("Read", file_path=str(file)), flags=flags, session=session)
+            self.assertEqual("R0lGOD" in str(self.records("call.answered", session)), has_image)
+
     def test_a_record_that_a_mod_makes_is_worded_too(self):
         body = """return {result: {
           Read: {type: 'file_unchanged', file: {filePath: e.file_path}},
