@@ -1,5 +1,7 @@
 #include "mods/remote/uses.hpp"
 
+#include <absl/strings/str_split.h>
+
 #include <deque>
 #include <map>
 #include <set>
@@ -322,10 +324,7 @@ class UseFinder {
   std::set<Use> uses_;
 };
 
-}  // namespace
-
-Result<std::vector<Use>> FindUses(const std::filesystem::path& file) {
-  std::deque<Outline> files;
+Result<void> ReadWithImports(const std::filesystem::path& file, std::deque<Outline>& files) {
   std::set<std::filesystem::path> seen;
   std::size_t bytes_left = kModSourceBytesMax;
   for (std::vector waiting{file}; !waiting.empty();) {
@@ -337,7 +336,28 @@ Result<std::vector<Use>> FindUses(const std::filesystem::path& file) {
     const Outline& outline = files.emplace_back(next, std::move(source));
     std::ranges::move(outline.Imports(file.parent_path()), std::back_inserter(waiting));
   }
+  return Ok();
+}
+
+}  // namespace
+
+Result<std::vector<Use>> FindUses(const std::filesystem::path& file) {
+  std::deque<Outline> files;
+  BOOST_OUTCOME_TRY(ReadWithImports(file, files));
   return UseFinder(files).Run();
+}
+
+Result<std::set<std::string>> FindOwnWords(const std::filesystem::path& file) {
+  std::deque<Outline> files;
+  BOOST_OUTCOME_TRY(ReadWithImports(file, files));
+  std::set<std::string> words;
+  for (const Outline& at : files) {
+    for (std::size_t index = 0; index < at.size(); ++index) {
+      if (at[index - 1].Is(".") && !at[index + 1].Is("=")) continue;
+      for (const auto word : absl::StrSplit(std::string(at[index].text), '.')) words.emplace(word);
+    }
+  }
+  return words;
 }
 
 }  // namespace modrail::mods::remote

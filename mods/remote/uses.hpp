@@ -3,6 +3,7 @@
 // What a script mod asks of the host, as far as its text says. Nothing is run.
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,5 +24,9 @@ struct Use {
 // host is followed through parameters, variables and members. It blocks, and fails if the files
 // cannot be read or are too large.
 Result<std::vector<Use>> FindUses(const std::filesystem::path& file);
+
+// The words with which the same files could name a noun or a method that they add: all but those
+// that only read a member. It blocks and fails in the same way.
+Result<std::set<std::string>> FindOwnWords(const std::filesystem::path& file);
 
 }  // namespace modrail::mods::remote

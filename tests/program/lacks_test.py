@@ -1,6 +1,7 @@
 """`check` names what a mod or a plugin uses, and modrail or the machine lacks."""
 
 import random
+import re
 from pathlib import Path
 
 from project import ROOT, Project
@@ -114,6 +115,18 @@ class Lacks(Project):
             "more.py line 2: $.fs.truncate is a call",
             "sounds.py line 2: $.audio.play does nothing",
         )
+
+    def test_python_has_no_webassembly(self):
+        self.write("m.py", "def register(on, _):\n  on('*', lambda h, e, n: h.wasm.compile('a'))")
+        self.assert_warns(["--mod", "m.py"], "m.py line 2: $.wasm.compile is only for JavaScript")
+
+    def test_claude_codes_memory_is_named_while_it_is_unread(self):
+        name = re.sub("[^a-zA-Z0-9]", "-", str(self.folder))
+        self.write(self.home / f".claude/projects/{name}/memory/MEMORY.md", "- A fact")
+        self.assertEqual(self.warnings(), [])
+        self.assertIn("memory is not given to the model", self.listed("note")[0])
+        self.write(self.home / ".config/modrail/settings.json", {"memory": True})
+        self.assertEqual((self.warnings(), self.listed("note")), ([], []))
 
     def test_casts_constants_and_odd_signs_hide_nothing(self):
         lines = [

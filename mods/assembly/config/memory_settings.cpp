@@ -63,6 +63,18 @@ void ListMemoryFolders(Loaded& loaded) {
   }
 }
 
+void NoteUnreadMemory(Loaded& loaded) {
+  for (const MemoryLayer& layer : loaded.memory.layers) {
+    const fs::path index = fs::path(layer.path) / "MEMORY.md";
+    if (std::error_code ignored; layer.name == "claude" && fs::is_regular_file(index, ignored))
+      loaded.switched_off.push_back(
+          {"note",
+           R"(Claude Code's memory is not given to the model; for that, set "memory": true in )"
+           "modrail's settings",
+           index});
+  }
+}
+
 }  // namespace
 
 void ReadMemoryAndPlans(Loaded& loaded) {
@@ -82,7 +94,11 @@ void ReadMemoryAndPlans(Loaded& loaded) {
     if (memory["layers"]) loaded.Distrust(source.layer, source.file, "memory layers");
     for (const auto& [name, layer] : memory["layers"].Members()) ReadLayer(loaded, name, layer);
   }
-  if (loaded.has_memory) ListMemoryFolders(loaded);
+  if (loaded.has_memory) {
+    ListMemoryFolders(loaded);
+  } else {
+    NoteUnreadMemory(loaded);
+  }
 }
 
 }  // namespace modrail::mods::config

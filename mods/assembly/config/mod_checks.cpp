@@ -17,7 +17,33 @@ namespace {
 using remote::Use;
 
 constexpr const char* kNoSuchNoun =
-    "belongs to a noun that modrail lacks and no mod here adds, so ";
+    "belongs to a noun that modrail lacks, and no mod here adds it, so ";
+
+// The words of each script that adds nouns. Nothing is run, so one that has both words of a method
+// is taken to add it.
+using NounMakers = std::vector<std::set<std::string>>;
+
+bool MayBeAdded(const std::string& method, const NounMakers& makers) {
+  const std::size_t dot = method.find('.');
+  const std::string verb = method.substr(dot + 1);
+  return std::ranges::any_of(makers, [&](const std::set<std::string>& words) {
+    return words.contains(method.substr(0, dot)) && (verb == "*" || words.contains(verb));
+  });
+}
+
+NounMakers ReadNounMakers(const Loaded& loaded) {
+  NounMakers makers;
+  for (const ModFile& file : loaded.mod_files) {
+    const auto uses = loaded.script_uses.find(file.name);
+    const auto adds = [](const std::string& event) {
+      return event == EngineCreate::kName || event == MethodRun::kName;
+    };
+    if (uses == loaded.script_uses.end() || std::ranges::none_of(uses->second.events, adds))
+      continue;
+    if (auto words = remote::FindOwnWords(file.path)) makers.push_back(std::move(words).value());
+  }
+  return makers;
+}
 
 // The calls that Claude Code also raises for work of its own, and what a hook misses here.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kRaisedForModsAlone{
@@ -50,10 +76,12 @@ std::string FlawOfCall(const std::string& method, bool may_be_added) {
 }
 
 // Empty if there is nothing to say.
-std::string FlawOfUse(const Use& use, bool may_be_added) {
+std::string FlawOfUse(const Use& use, const NounMakers& makers) {
   const std::string& name = use.names[0];
-  if (use.kind == Use::Kind::kEvent) return FlawOfHook(name, may_be_added);
-  if (use.kind == Use::Kind::kCall) return FlawOfCall(name, may_be_added);
+  if (use.kind == Use::Kind::kEvent) return FlawOfHook(name, MayBeAdded(name, makers));
+  if (name == "wasm.compile" && use.file.extension() == ".py")
+    return "$.wasm.compile is only for JavaScript, so it fails";
+  if (use.kind == Use::Kind::kCall) return FlawOfCall(name, MayBeAdded(name, makers));
   // A slip in a matcher is reported with its cure when the mod registers.
   const bool is_matcher = use.kind == Use::Kind::kMatchedTools;
   if (!std::ranges::all_of(use.names, LacksTool) || (is_matcher && MisspeltTool(name))) return "";
@@ -77,9 +105,7 @@ std::vector<Use> ReadUses(Loaded& loaded, const ModFile& file) {
   return std::move(uses).value();
 }
 
-void ReportUses(Loaded& loaded, const std::vector<Use>& uses) {
-  const bool may_be_added = loaded.IsHookedByScript(std::string(EngineCreate::kName)) ||
-                            loaded.IsHookedByScript(std::string(MethodRun::kName));
+void ReportUses(Loaded& loaded, const std::vector<Use>& uses, const NounMakers& makers) {
   // A file has one warning for each flaw, with all its lines.
   std::map<std::pair<fs::path, std::string>, std::size_t> reported;
   for (const Use& use : uses) {
@@ -89,7 +115,7 @@ void ReportUses(Loaded& loaded, const std::vector<Use>& uses) {
            use.file});
       continue;
     }
-    const std::string flaw = FlawOfUse(use, may_be_added);
+    const std::string flaw = FlawOfUse(use, makers);
     if (flaw.empty()) {
       if (use.kind == Use::Kind::kMatchedTools)
         NoteLackingTools(loaded, use.names, use.file, Concat("line ", use.line));
@@ -124,7 +150,8 @@ void CheckUses(Loaded& loaded) {
   for (const ModFile& file : loaded.mod_files) {
     if (remote::IsScript(file)) of_mods.push_back(ReadUses(loaded, file));
   }
-  for (const std::vector<Use>& uses : of_mods) ReportUses(loaded, uses);
+  const NounMakers makers = ReadNounMakers(loaded);
+  for (const std::vector<Use>& uses : of_mods) ReportUses(loaded, uses, makers);
 }
 
 }  // namespace modrail::mods::config
