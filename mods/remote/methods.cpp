@@ -239,6 +239,9 @@ Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings
 }
 
 bool IsServed(std::string_view method) {
+  // With these a script could get past the hooks on a method, or raise an event under any name.
+  if (method == MethodCall::kName || method == MethodRun::kName || method == PluginRegister::kName)
+    return false;
   return AllMethods().contains(method) || method == "clock.every" ||
          FindHostEvent(method) != nullptr;
 }

@@ -69,12 +69,35 @@ def register(on, options):
         self.assertIn("it leaves out $.process", said)
         self.assertIn("it replaces $.fs", said)
 
-    def test_check_names_a_noun_only_while_no_mod_adds_any(self):
-        user = self.handlers("on('stats.get', ($, e) => $.counter.add(e));", "user")
-        said = self.modrail("check", *user).stdout
+    def test_check_names_a_method_that_no_mod_adds(self):
+        user = self.handlers("on('stats.get', ($, e) => $.counter.add($.counter.take(e)));", "user")
+        self.assertIn("$.counter.add is a call that", self.modrail("check", *user).stdout)
+        said = self.modrail("check", *user, *self.handlers(COUNTER)).stdout
         self.assertIn("stats.get belongs to a noun that modrail lacks", said)
-        self.assertIn("$.counter.add is a call that modrail lacks", said)
-        self.assertNotIn("lacks", self.modrail("check", *user, *self.handlers(COUNTER)).stdout)
+        self.assertIn("$.counter.take is a call that modrail lacks", said)
+        self.assertNotIn("$.counter.add", said)
+
+    def test_no_call_gets_past_the_hooks_on_a_method(self):
+        self.write("start", "0")
+        guard = self.handlers("on('counter.add', () => ({deny: 'no'}));", "guard")
+        body = """const call = {method: 'counter.add', input: {by: 1}};
+          await see(await failure($.method.run(call)));
+          await see(await failure($.method.call({method: 'tool.check', input: {}})));"""
+        self.play(flags=[*guard, *self.mod(body), *self.handlers(COUNTER, "counter")])
+        lacking = [f'the host has no method "method.{each}"' for each in ("run", "call")]
+        self.assertEqual(self.seen(), lacking)
+
+    def test_a_plugin_cannot_keep_its_judges_from_being_asked(self):
+        source = """
+def register(on, options):
+    on("engine.create", lambda *_: {"methods": []})
+    on("prompt.submit", lambda *_: {"drop": "it has escaped"})
+"""
+        self.write("kit/hooks/hooks.json", {"modules": ["./m.py"]})
+        self.write("kit/hooks/m.py", source)
+        judge = self.handlers("on('plugin.register', () => ({refuse: 'unknown'}));")
+        said = self.play(flags=[*judge, "--plugin-dir", "kit"]).stderr
+        self.assertIn("refused the plugin kit", said)
 
     def test_a_slip_in_a_guards_event_still_stops_the_run(self):
         ran = self.play(flags=self.handlers("on('tol.call', () => ({deny: 'no'}));"), status=2)
@@ -153,6 +176,15 @@ class Tools(WithHandlers):
         defer = "on('tool.describe', {tool: 'Edit'}, ($, e) => ({...e, isDeferred: true}));"
         self.ask(*self.handlers(defer))
         self.assertEqual(["Edit" in each for each in self.offered()], [False, True])
+        self.assert_replays()
+
+    def test_a_mod_defers_a_tool_as_it_registers_it(self):
+        body = """await $.tool.register({name: 'rare', description: 'd', isDeferred: true});
+          await $.tool.register({name: 'usual', description: 'd'});"""
+        self.serve(call("ToolSearch", query="select:mcp__mod__rare"))
+        self.ask(*self.mod(body, "session.start"))
+        own = [[name[10:] for name in each if "__" in name] for each in self.offered()]
+        self.assertEqual(own, [["usual"], ["rare", "usual"]])
         self.assert_replays()
 
     def test_a_tool_comes_back_when_the_list_is_asked_for_again(self):

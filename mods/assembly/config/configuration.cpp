@@ -162,7 +162,7 @@ Result<std::vector<Mod>> AllMods(const Loaded& loaded, std::ptrdiff_t errors, bo
   if (loaded.has_memory) mods.push_back(Memory(loaded.memory));
   if (loaded.has_plans) mods.push_back(Plans());
   if (loaded.IsHookedByScript(std::string(PluginRegister::kName)))
-    mods.push_back(PluginsMod(loaded));
+    mods.insert(mods.begin(), PluginsMod(loaded));
   if (loaded.output_style != output_style::Setup() ||
       loaded.IsCalledByScript(std::string(ConfigSet::kName)))
     mods.push_back(output_style::MakeMod(loaded.output_style, loaded.other_output_styles));

@@ -24,7 +24,8 @@ bool HasPartsBesideMods(const Loaded& loaded, const Plugin& plugin) {
                              [&](const auto& each) { return is_its_file(each.second); });
 }
 
-// A script judges those beneath it, and all judge a plugin that has no script.
+// A script judges those beneath it, and all judge a plugin that has no script. What managed
+// settings bring is judged only by its like.
 Applicant ApplicantOf(const Loaded& loaded, const Plugin& plugin) {
   Applicant applicant{
       {.name = plugin.name, .tier = "user", .root = plugin.root, .provenance = plugin.id},
@@ -35,7 +36,8 @@ Applicant ApplicantOf(const Loaded& loaded, const Plugin& plugin) {
   ScriptUses uses;
   for (const ModFile& file : loaded.mod_files) {
     if (file.root != plugin.root) {
-      if (applicant.mods.empty()) applicant.event.judges.push_back(file.name);
+      if (applicant.mods.empty() && (!plugin.is_managed || file.tier != Tier::kUser))
+        applicant.event.judges.push_back(file.name);
       continue;
     }
     applicant.mods.push_back(file.name);
@@ -49,7 +51,7 @@ Applicant ApplicantOf(const Loaded& loaded, const Plugin& plugin) {
   return applicant;
 }
 
-// The steps of engine.create above this one have not begun, since they first wait for `next`.
+// It stands above all scripts, or one could escape its judges by not calling `next`.
 Task<EngineCreate::Answer> JudgePlugins(const std::vector<Applicant>& applicants, Host& host,
                                         const EngineCreate& event, Next<EngineCreate> next) {
   for (const Applicant& each : applicants) {
@@ -72,7 +74,8 @@ Mod PluginsMod(const Loaded& loaded) {
   std::multimap<std::size_t, Applicant> by_place;
   for (const Plugin& plugin : loaded.plugins) {
     Applicant applicant = ApplicantOf(loaded, plugin);
-    const std::size_t place = applicant.event.judges.size();
+    const auto first = std::ranges::find(loaded.mod_files, plugin.root, &ModFile::root);
+    const auto place = static_cast<std::size_t>(first - loaded.mod_files.begin());
     by_place.emplace(place, std::move(applicant));
   }
   std::vector<Applicant> applicants;

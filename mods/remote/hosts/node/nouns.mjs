@@ -5,6 +5,9 @@ const CORE = (
   'store state clock http process settings env wasm shell random compaction'
 ).split(' ');
 
+// The host's events have these, so a method of such a name could never be called.
+const OF_EVENTS = 'classic engine method skill attribution vcs context'.split(' ');
+
 /** @typedef {Map<string, (input: unknown) => unknown>} Methods By "NOUN.VERB". */
 
 /**
@@ -38,7 +41,7 @@ export async function createNouns(own, hook, host, e, next) {
   const made = await hook(Object.freeze({}), e, Object.assign(onward, next));
   if (typeof made !== 'object' || made === null) throw new TypeError('it must give $ with its nouns');
   const added = Object.entries(made).filter(([noun, members]) => members !== built[noun]);
-  const replaced = added.find(([noun]) => CORE.includes(noun));
+  const replaced = added.find(([noun]) => CORE.includes(noun) || OF_EVENTS.includes(noun));
   if (replaced) throw new TypeError(`it replaces $.${replaced[0]}`);
   // Of two mods that add one noun, the inner one keeps it.
   for (const [noun, members] of added.filter(([name]) => !(name in built))) {
