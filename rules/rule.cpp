@@ -456,16 +456,27 @@ std::vector<fs::path> Rule::Tops(const fs::path& cwd, const FileView& files) con
 }
 
 bool Rule::MatchesPath(const fs::path& path, const std::vector<fs::path>& tops) const {
-  return std::ranges::any_of(tops, [&](const fs::path& top) {
+  const auto is_beneath = [this](const fs::path& file, const fs::path& top) {
     // Some file systems ignore case, so a restriction must.
     const bool is_within =
-        stance_ == Stance::kPermits ? IsWithin(path, top) : IsWithinInAnyCase(path, top);
+        stance_ == Stance::kPermits ? IsWithin(file, top) : IsWithinInAnyCase(file, top);
     if (!is_within) return false;
-    std::string_view rest = std::string_view(path.native()).substr(top.native().size());
+    std::string_view rest = std::string_view(file.native()).substr(top.native().size());
     if (rest.starts_with('/')) rest.remove_prefix(1);
     return globs_.empty() ||
            std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.Matches(rest); });
-  });
+  };
+  const auto matches = [&](const fs::path& file) {
+    return std::ranges::any_of(tops, [&](const fs::path& top) { return is_beneath(file, top); });
+  };
+  if (matches(path)) return true;
+  // What restricts a file by its place in the project restricts its copy in a worktree.
+  if (stance_ == Stance::kPermits || path.native().find("/worktrees/") == std::string::npos ||
+      base_ == "/" || specifier_.starts_with('~'))
+    return false;
+  static const RE2 worktree(R"(/\.claude/worktrees/[^/]+)", RE2::Latin1);
+  std::string original = path.native();
+  return RE2::GlobalReplace(&original, worktree, "") > 0 && matches(original);
 }
 
 }  // namespace modrail::rules

@@ -22,8 +22,11 @@ std::string DigestOfSecret(const std::string& secret) {
   return ShortDigest({secret}).substr(0, kDigits);
 }
 
-// The length lets a replay that lacks the secret make one up.
+// The length lets a replay that lacks the secret make one up. It tells nothing of a long key, but
+// would help to guess a password.
 std::string NameOfSecret(const std::string& secret) {
+  constexpr std::size_t kLongBytesMin = 24;
+  if (secret.size() < kLongBytesMin) return DigestOfSecret(secret);
   return DigestOfSecret(secret) + "-" + std::to_string(secret.size());
 }
 

@@ -33,8 +33,12 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   OnFailure on_failure() const { return on_failure_; }
 
   Task<Observed> Open(Host& host, const SessionOpen& event, Next<SessionOpen> next);
-  // Records what a script has read from its own clock, so that a replay can give it the same.
-  Task<Observed> NoteReadings(Host& host, const SessionClose& event, Next<SessionClose> next);
+  // What a script reads from its own clock is recorded between these two, so that a replay can give
+  // it the same. That takes a host of its own, since a replay does not make those calls again.
+  Task<Observed> BeginReadings(Host& host, const SessionOpen& event, Next<SessionOpen> next);
+  Task<Observed> EndReadings(Host& host, const SessionClose& event, Next<SessionClose> next);
+  // Ends once the process has run all that is ready to run.
+  static Task<> AwaitRest(std::weak_ptr<Proxy> proxy);
   // The process's handler at `index`, or its catch.
   Task<Json> Handle(std::size_t index, Host& host, const JsonEvent& event, Next<JsonEvent> next);
 
@@ -77,6 +81,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   Task<std::optional<Result<Json>>> Borrow(Lender& lender);
   Task<Result<Json>> StartOwn();
   void LetGo(bool is_quiet);
+  void NoteReadings(Json readings);
 
   bool Hears(const Host& host, const JsonEvent& event, const Selection& selection);
   Surroundings SurroundingsOf(const Host& host) const;
@@ -140,6 +145,8 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   std::set<std::string> warnings_;
 
   std::optional<Host> session_host_;
+  std::optional<Host> readings_host_;
+  std::vector<Json> early_readings_;  // From before there was that host.
   std::int64_t frames_ = 0;
   std::map<std::int64_t, SharedVisit> visits_;
   std::deque<std::int64_t> finished_;  // Those that are kept for work that a handler left running.

@@ -25,11 +25,22 @@ Result<OnFailure> OnFailureOf(const Json& registration) {
                Concat(R"(onFailure must be "ask", "block" or "allow", not )", DumpJson(word))};
 }
 
+Task<> RecordReadings(Host host, Json readings) {
+  const auto give = [&readings]() -> Task<Result<Json>> { co_return readings; };
+  (void)co_await host.Perform({std::string(Readings::kKind), nullptr, true, give});
+}
+
 }  // namespace
 
 remote::Listen Proxy::ListenerOfProcess() {
   return [weak = weak_from_this()](RpcPeer&, Json message) {
-    if (const auto self = weak.lock(); self && !self->closed_) self->Listen(std::move(message));
+    const auto self = weak.lock();
+    if (!self || self->closed_) return;
+    if (StringMember(message, "method") == "readings" && self->is_shared()) {
+      self->NoteReadings(Member(message, "params"));
+    } else {
+      self->Listen(std::move(message));
+    }
   };
 }
 
@@ -109,19 +120,33 @@ Task<Result<void>> Proxy::Start() {
   co_return Ok();
 }
 
-Task<Observed> Proxy::NoteReadings(Host& host, const SessionClose& event, Next<SessionClose> next) {
+Task<Observed> Proxy::BeginReadings(Host& host, const SessionOpen& event, Next<SessionOpen> next) {
+  readings_host_ = host;
+  for (Json& readings : std::exchange(early_readings_, {})) NoteReadings(std::move(readings));
+  co_return co_await next(event);
+}
+
+void Proxy::NoteReadings(Json readings) {
+  if (!session_.is_recorded) return;
+  if (!readings_host_) return early_readings_.push_back(std::move(readings));
+  Job::Start(executor_, RecordReadings(*readings_host_, std::move(readings)));
+}
+
+Task<Observed> Proxy::EndReadings(Host& host, const SessionClose& event, Next<SessionClose> next) {
   const Observed answer = co_await next(event);
-  Json readings = session_.Shared<Readings>()->by_mod.contains(file_.name) ? Json(true) : Json();
-  if (session_.is_recorded && !loan_ && !connection_->ended()) {
-    const std::shared_ptr<void> pause = host.StopClock();
-    const std::shared_ptr<RpcPeer> connection = connection_;
-    Result<Json> told = co_await connection->Ask("readings", Json::object(), kReadingsLimit);
-    if (told) readings = std::move(told).value();
-  }
-  if (readings.empty()) co_return answer;
-  const auto give = [&readings]() -> Task<Result<Json>> { co_return readings; };
-  (void)co_await host.Perform({std::string(Readings::kKind), nullptr, true, give});
+  if (!session_.is_recorded || loan_ || connection_->ended()) co_return answer;
+  const std::shared_ptr<void> pause = host.StopClock();
+  const std::shared_ptr<RpcPeer> connection = connection_;
+  const Result<Json> rest = co_await connection->Ask("readings", Json::object(), kReadingsLimit);
+  if (rest && !rest.value().empty()) co_await RecordReadings(host, rest.value());
   co_return answer;
+}
+
+Task<> Proxy::AwaitRest(std::weak_ptr<Proxy> proxy) {
+  const std::shared_ptr<Proxy> self = proxy.lock();
+  if (!self || self->closed_ || self->connection_->ended()) co_return;
+  const std::shared_ptr<RpcPeer> connection = self->connection_;
+  (void)co_await connection->Ask("ping", Json::object(), kStartLimit);
 }
 
 void Proxy::Close() {
@@ -129,6 +154,7 @@ void Proxy::Close() {
   LetGo(/*is_quiet=*/loan_ && !connection_->ended() && unanswered_ == 0 && menders_ == 0 &&
         !registration_.is_null());
   session_host_.reset();
+  readings_host_.reset();
   visits_.clear();
   programs_.clear();
   timers_.clear();

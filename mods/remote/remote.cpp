@@ -1,4 +1,4 @@
-
+#include "modrail/engine/unseen_work.hpp"
 #include "mods/remote/proxy.hpp"
 
 namespace modrail::mods::remote {
@@ -14,6 +14,8 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
   on.Keep(owner);
   if (proxy->is_shared()) on.ShareWithSubagents();
   on.ForgetStateAtClear();
+  const bool has_readings = proxy->is_shared() && !on.session().agent;
+  if (has_readings) on.Event<SessionOpen>(std::bind_front(&Proxy::BeginReadings, proxy));
   on.Event<SessionOpen>(std::bind_front(&Proxy::Open, proxy));
   if (proxy->selections().empty())
     on.Declare({.description = "its register function", .flaw = "adds no handler"});
@@ -26,8 +28,7 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
     if (selection.catches()) registration.Catch(handle);
     registration.IfItFails(fails_closed ? OnFailure::kBlock : proxy->on_failure());
   }
-  if (proxy->is_shared() && !on.session().agent)
-    on.Event<SessionClose>(std::bind_front(&Proxy::NoteReadings, proxy));
+  if (has_readings) on.Event<SessionClose>(std::bind_front(&Proxy::EndReadings, proxy));
 }
 
 }  // namespace
@@ -41,6 +42,7 @@ Task<Result<RegisterFunction>> Load(ModFile file, SessionInfo session, Json opti
                                      [above, id = session.id](void*) { above->SeeOff(id); });
     co_return RegisterFunction(std::bind_front(RegisterHandlers, above, seat, file.fail_closed));
   }
+  const auto unseen = session.is_recorded ? nullptr : session.Shared<UnseenWork>();
   const auto proxy = std::make_shared<Proxy>(co_await asio::this_coro::executor, file,
                                              std::move(session), std::move(options));
   const std::shared_ptr<void> owner(nullptr, [proxy](void*) { proxy->Close(); });
@@ -48,6 +50,8 @@ Task<Result<RegisterFunction>> Load(ModFile file, SessionInfo session, Json opti
   for (const Selection& selection : proxy->selections()) {
     if (file.on_handler) file.on_handler(selection.note());
   }
+  if (unseen)
+    unseen->waits.emplace_back([weak = std::weak_ptr(proxy)] { return Proxy::AwaitRest(weak); });
   if (proxy->is_shared()) shared->by_mod[file.name] = proxy;
   co_return RegisterFunction(std::bind_front(RegisterHandlers, proxy, owner, file.fail_closed));
 }

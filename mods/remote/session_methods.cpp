@@ -242,9 +242,14 @@ AgentRequest RequestForAgent(const Surroundings& surroundings, const Json& asked
   AgentRequest request{asked.value("subagentType", "general-purpose"), asked.at("prompt"),
                        asked.value("description", "")};
   if (asked.contains("model")) request.model = surroundings.ModelFor(asked["model"]);
-  if (asked.contains("effort")) request.effort = asked["effort"].get<std::string>();
-  if (asked.contains("name")) request.name = asked["name"].get<std::string>();
-  if (asked.contains("cwd")) request.cwd = asked["cwd"].get<std::string>();
+  if (surroundings.host == nullptr) return request;  // The first edition passed over the rest.
+  const auto option = [&asked](const char* key) {
+    const Json& value = Member(asked, key);
+    return value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
+  };
+  request.effort = option("effort");
+  request.name = option("name");
+  request.cwd = option("cwd");
   return request;
 }
 

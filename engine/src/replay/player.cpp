@@ -5,6 +5,7 @@
 #include "engine/src/replay/detached.hpp"
 #include "engine/src/replay/tape.hpp"
 #include "modrail/engine/readings.hpp"
+#include "modrail/engine/unseen_work.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -89,8 +90,8 @@ class Player {
       const auto* effect = record.As<EffectFinished>();
       if (effect == nullptr || effect->kind != Readings::kKind) continue;
       leg_->journal().MakeUpSecrets(effect->secrets);
-      leg_->info().Shared<Readings>()->by_mod[effect->mod] =
-          leg_->journal().Unmasked(effect->value, effect->secrets);
+      Json& batches = leg_->info().Shared<Readings>()->by_mod[effect->mod];
+      batches.push_back(leg_->journal().Unmasked(effect->value, effect->secrets));
     }
   }
 
@@ -213,6 +214,11 @@ class Conductor {
     return idle_ >= kTicksBeforeReorderingSessions && std::ranges::any_of(players_, &Player::Step);
   }
 
+  Task<> AwaitUnseenWork() const {
+    const UnseenWork work = *players_.front()->leg()->info().Shared<UnseenWork>();
+    for (const auto& wait : work.waits) co_await wait();
+  }
+
   Task<> StepOrWait(Player& first) {
     const std::int64_t before = Activity();
     if (Step(first)) {
@@ -220,8 +226,11 @@ class Conductor {
       co_return;
     }
     co_await first.leg()->clock().Sleep(kIdleTick);
-    const bool busy = std::ranges::any_of(players_, &Player::is_busy) || Activity() != before;
-    idle_ = busy ? 0 : idle_ + 1;
+    const auto is_busy = [&] {
+      return std::ranges::any_of(players_, &Player::is_busy) || Activity() != before;
+    };
+    if (!is_busy()) co_await AwaitUnseenWork();
+    idle_ = is_busy() ? 0 : idle_ + 1;
     if (idle_ < kTicksBeforeGivingUp) co_return;
     first.tape().GiveUpWaiting();
     idle_ = 0;

@@ -10,6 +10,7 @@
 #include "engine/src/replay/divergence.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/engine/host.hpp"
+#include "modrail/engine/readings.hpp"
 #include "modrail/kernel/event_type.hpp"
 
 namespace modrail::engine {
@@ -49,6 +50,9 @@ bool IsOrphansEnd(const Record& record) {
 bool ComesFromOutside(const Record& record) {
   if (const auto* failed = record.As<HandlerFailed>();
       failed != nullptr && failed->event == kOutsideAnyEvent)
+    return true;
+  if (const auto* effect = record.As<EffectFinished>();
+      effect != nullptr && effect->kind == Readings::kKind)
     return true;
   if (const auto* answered = record.As<ApprovalAnswered>())
     return answered->inbox_id || answered->by == kernel::kEngine;
@@ -151,6 +155,12 @@ void AdoptTimes(const Record& recorded, Record& record) {
 bool OnlyReadsState(const Record& record) {
   const auto* effect = record.As<EffectFinished>();
   return effect != nullptr && effect->kind == StateGet::kName;
+}
+
+// A script may yet ask for what it did not await. If it never does, the tape stops there.
+bool MayBeUnawaited(const Record& opening, Key key) {
+  const auto* opened = opening.As<SessionOpened>();
+  return opened != nullptr && (opened->random_seed || opened->root_opening) && key.handler();
 }
 
 bool InOneLane(const Record& left, const Record& right) {
@@ -345,10 +355,7 @@ void Tape::CheckNothingIsMissingBefore(std::size_t index) {
     if (key.kind() == Key::Kind::kTimer || std::ranges::any_of(spawners_, is_its_own)) return;
     // What a mod runs in the background may outlast the station.
     if (std::ranges::count(waiters_, key.text(), &Waiter::key) != 0) return;
-    // A script may yet ask for what it did not await. If it never does, the tape stops there.
-    const auto* opened = records_[0].As<SessionOpened>();
-    const bool has_scripts = opened != nullptr && (opened->random_seed || opened->root_opening);
-    if (!has_scripts || !key.handler()) return Diverge(&records_[i], nullptr);
+    if (!MayBeUnawaited(records_[0], key)) return Diverge(&records_[i], nullptr);
     overdue_ = i;
     return;
   }
@@ -362,7 +369,10 @@ void Tape::WriteUnknown(const Record& record) {
     if (is_played_[i] || kinds_[i] == Kind::kInput || OnlyReadsState(records_[i])) continue;
     if (first == nullptr) first = &records_[i];
     if (InOneLane(records_[i], record)) return Diverge(&records_[i], &record);
-    if (ClosesStation(records_[i]) || ClosesStation(record)) return Diverge(first, &record);
+    const Key key = KeyOf(records_[i]);
+    const bool may_be_late = key.kind() == Key::Kind::kTimer || MayBeUnawaited(records_[0], key);
+    if (ClosesStation(records_[i]) || (ClosesStation(record) && !may_be_late))
+      return Diverge(first, &record);
   }
 }
 

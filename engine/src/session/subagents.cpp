@@ -76,6 +76,7 @@ bool Subagents::HasWorkInBackground() const {
 std::string Subagents::IdOf(const std::string& name) const {
   AgentInfo latest{name};
   for (AgentInfo& agent : Describe()) {
+    if (agent.id == name) return name;  // No name can take an id's place.
     if (agent.name == name && agent.started_ms >= latest.started_ms) latest = std::move(agent);
   }
   return latest.id;

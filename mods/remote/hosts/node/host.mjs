@@ -130,8 +130,8 @@ async function load(file, loan) {
   };
 }
 
-/** @param {{name: string, root: string, file: string, options: object, seed?: string, readings?: import('./readings.mjs').Readings, loan?: import('./reuse.mjs').Loan}} params */
-async function initialize({name, root, file, options, seed, readings: recorded = {}, loan}) {
+/** @param {{name: string, root: string, file: string, options: object, seed?: string, readings?: import('./readings.mjs').Readings[], loan?: import('./reuse.mjs').Loan}} params */
+async function initialize({name, root, file, options, seed, readings: recorded = [], loan}) {
   if (loan?.followsEdits && (await loaded?.bundle.isStale(process.argv[2]))) {
     throw 'its files have changed';
   }

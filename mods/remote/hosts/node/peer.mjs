@@ -3,6 +3,8 @@
 import {writeSync} from 'node:fs';
 import {Socket} from 'node:net';
 
+import {takeTimes} from './readings.mjs';
+
 const INPUT = 3;
 const OUTPUT = 4;
 const HALF_A_PAIR = /\\ud[89a-f]/;
@@ -17,6 +19,9 @@ const wellFormed = (_, value) =>
 
 /** @param {object} members */
 function send(members) {
+  // The log must have them before anything that follows from them. A streamed chunk leaves no record.
+  const times = 'id' in members && takeTimes();
+  if (times) send({method: 'readings', params: times});
   const message = {jsonrpc: '2.0', ...members};
   let text = JSON.stringify(message);
   if (HALF_A_PAIR.test(text)) text = JSON.stringify(message, wellFormed);

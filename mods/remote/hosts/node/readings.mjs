@@ -6,8 +6,8 @@ const READINGS_MAX = 20_000;
 
 /** @typedef {Record<string, unknown[]>} Readings By source, in the order of their taking. */
 
-/** @type {Readings} */
-const taken = {};
+/** @type {Readings} Those that the engine has not been told of. */
+const untold = {};
 
 /** For the host's own use, which must not count among the mod's readings. */
 export const ownClock = performance.now.bind(performance);
@@ -29,29 +29,43 @@ export function seedRandom(seed) {
   Math.random = seed === undefined ? nativeRandom : seeded;
 }
 
-/** @type {<T>(name: string, read: () => T, recorded: Readings) => () => T} */
-function noting(name, read, recorded) {
+/** @type {<T>(name: string, read: () => T, batches: Readings[]) => () => T} */
+function noting(name, read, batches) {
+  const recorded = /** @type {any[]} */ (batches.flatMap((batch) => batch?.[name] ?? []));
+  let count = 0;
   return () => {
-    const list = (taken[name] ??= []);
-    if (list.length >= READINGS_MAX) return read();
-    const value = /** @type {any} */ (recorded[name]?.[list.length]) ?? read();
-    list.push(value);
+    if (count === READINGS_MAX) return read();
+    const value = recorded[count++] ?? read();
+    (untold[name] ??= []).push(value);
     return value;
   };
 }
 
 /**
  * Notes what `Date`, `performance.now()` and `crypto.randomUUID()` give from here on. They give `recorded` first.
- * @param {Readings} recorded
+ * @param {Readings[]} recorded
  */
 export function noteReadings(recorded) {
   const now = (Date.now = noting('times', Date.now, recorded));
   Date.prototype.constructor = globalThis.Date = new Proxy(Date, {
     construct: (type, args, target) => Reflect.construct(type, args.length ? args : [now()], target),
+    apply: (type) => `${new type(now())}`,
   });
   performance.now = noting('ticks', ownClock, recorded);
   const value = noting('ids', webcrypto.randomUUID.bind(webcrypto), recorded);
   Object.defineProperty(webcrypto, 'randomUUID', {value, writable: true, configurable: true});
 }
 
-export const readings = () => taken;
+/**
+ * Gives the untold times, if there are any. The ids wait for the session's close, since one may
+ * serve as a token, and only by then does the engine know which to mask.
+ */
+export function takeTimes() {
+  const {times, ticks} = untold;
+  if (!times && !ticks) return undefined;
+  delete untold.times;
+  delete untold.ticks;
+  return {times, ticks};
+}
+
+export const readings = () => ({...takeTimes(), ...untold});
