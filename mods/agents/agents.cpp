@@ -115,11 +115,25 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
     host.session().Shared<CallsForWorktrees>()->ids.emplace(host.session().id, call.tool_use_id);
   const bool has_worktree = asks_for_worktree || HasWorktree(host, request.type);
   Result<RunResult> run = co_await host.RunAgent(std::move(request));
+  co_await SettleWorktree(host, call.tool_use_id, run.has_value());
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   if (has_worktree) run.value().result += co_await WorktreeInWords(host, run.value().session_id);
   if (run.value().status == RunStatus::kRunning)
     co_return ResultOfStart(run.value().session_id, input, run.value().result);
   co_return ResultFrom(run.value(), input);
+}
+
+// Or else its commands would run in the project's own folder.
+Task<AgentSpawn::Answer> CheckDirectory(Host& host, const AgentSpawn& event,
+                                        Next<AgentSpawn> next) {
+  if (event.cwd) {
+    const std::string folder = (host.cwd() / *event.cwd).lexically_normal();
+    const Result<FileInfo> found =
+        co_await host.Request(FsStat{.path = folder, .in_environment = true});
+    if (found ? found.value().kind != FileKind::kDir : found.error().code == ErrorCode::kNotFound)
+      co_return AgentSpawn::Deny(Concat("its directory ", folder, " is no folder"));
+  }
+  co_return co_await next(event);
 }
 
 Tool AgentTool(const std::vector<AgentDefinition>& types) {
@@ -174,6 +188,7 @@ Mod Agents(std::vector<AgentDefinition> definitions) {
             if (on.session().edition >= 2) {
               for (AgentDefinition& type : agents::TypesThatLook()) on.Agent(std::move(type));
               agents::RegisterWorktrees(on);
+              on.Event<AgentSpawn>(agents::CheckDirectory);
             }
             const auto listed = std::make_shared<std::optional<agents::Types>>();
             on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));

@@ -26,6 +26,11 @@ struct Stay {
   bool has_ended = false;
 };
 
+// By a session's id and a call's, the subagents whose worktrees were made during that call.
+struct MadeWorktrees {
+  std::map<std::pair<std::string, std::string>, std::string> agents;
+};
+
 std::string KeyOfWorktree(const std::string& agent_id) { return "worktree/" + agent_id; }
 
 Task<std::optional<Worktree>> FindWorktree(Host& host, std::string agent_id) {
@@ -90,9 +95,12 @@ Task<AgentSpawn::Answer> SpawnInWorktree(Host& host, const AgentSpawn& event,
   AgentSpawn::Answer answer = co_await next(event);
   if (!is_wanted || !answer.value) co_return answer;
   const Result<void> made = co_await MakeWorktree(host, answer.value->agent_id);
-  if (made) co_return answer;
-  co_return AgentSpawn::Deny("it needs a git worktree, and none could be made: " +
-                             made.error().message);
+  if (!made)
+    co_return AgentSpawn::Deny("it needs a git worktree, and none could be made: " +
+                               made.error().message);
+  host.session().Shared<MadeWorktrees>()->agents[{host.session().id, event.tool_use_id}] =
+      answer.value->agent_id;
+  co_return answer;
 }
 
 Task<Observed> EnterWorktree(const std::shared_ptr<Stay>& stay, Host& host,
@@ -125,10 +133,15 @@ Task<Observed> NoteLongerStay(const std::shared_ptr<Stay>& stay, Host&, const Tu
   co_return co_await next(event);
 }
 
-// Without --force, git removes no worktree that has changed or new files.
+// Without --force, git removes no worktree that has changed or new files, unless it ignores them.
 Task<Result<void>> RemoveIfUnused(Host& host, Worktree worktree) {
   BOOST_OUTCOME_CO_TRY(const std::string commit, co_await CommitIn(host, worktree.path));
   if (commit != worktree.base) co_return Ok();
+  const std::vector<std::string> listing{"ls-files", "--others", "--directory",
+                                         "--no-empty-directory"};
+  BOOST_OUTCOME_CO_TRY(const std::string new_files,
+                       co_await RunGitIn(host, worktree.path, listing, /*only_looks=*/true));
+  if (!new_files.empty()) co_return Ok();
   const std::string root = host.session().root.native();
   const std::vector<std::string> removal{"worktree", "remove", worktree.path};
   BOOST_OUTCOME_CO_TRY(co_await RunGitIn(host, root, removal, /*only_looks=*/false));
@@ -158,6 +171,14 @@ void RegisterWorktrees(Registrar& on) {
   on.Event<TurnStart>(std::bind_front(NoteLongerStay, stay));
   on.Event<TurnComplete>(std::bind_front(NoteEndOfStay, stay));
   on.Event<SessionClose>(std::bind_front(LeaveWorktree, stay));
+}
+
+Task<> SettleWorktree(Host& host, std::string tool_use_id, bool has_started) {
+  const auto made = host.session().Shared<MadeWorktrees>()->agents.extract(
+      std::pair(host.session().id, std::move(tool_use_id)));
+  if (made.empty() || has_started) co_return;
+  const std::optional<Worktree> worktree = co_await FindWorktree(host, made.mapped());
+  if (worktree) (void)co_await RemoveIfUnused(host, *worktree);
 }
 
 // A script's type may be named without its mod.

@@ -18,6 +18,10 @@ struct CallsForWorktrees {
 
 void RegisterWorktrees(Registrar& on);
 
+// Follows each call of Agent. It removes a worktree that was made for a subagent that never
+// started.
+Task<> SettleWorktree(Host& host, std::string tool_use_id, bool has_started);
+
 bool HasWorktree(const Host& host, const std::string& type);
 
 // Where the subagent's work is, for its parent's model. It is empty if it left no worktree.

@@ -49,6 +49,32 @@ class Worktrees(WithAModel):
         self.assertNotIn("worktree-", self.git("branch") + self.told())
         self.assert_replays()
 
+    def test_one_with_only_ignored_work_stays(self):
+        self.commit()
+        self.write(".git/info/exclude", "report\n")
+        self.replies = [delegate(isolation="worktree"), bash("touch report")]
+        self.run_once()
+        self.assertTrue((self.worktrees()[0] / "report").exists())
+
+    def test_none_stays_after_a_refusal(self):
+        self.commit()
+        self.mod("on('agent.spawn', async ($, e, next) => (await next(e), {deny: 'no'}));")
+        self.replies = [delegate(isolation="worktree")]
+        self.run_once()
+        self.assertEqual(self.worktrees(), [])
+        self.assertNotIn("worktree-", self.git("branch"))
+        self.assert_replays()
+
+    def test_a_deny_rule_covers_the_copy_unless_it_names_the_whole_path(self):
+        self.commit()
+        rules = ["Edit(/prod/**)", f"Edit(/{self.folder}/source/**)"]
+        self.write(".claude/settings.json", {"permissions": {"deny": rules}})
+        writes = [call("Write", file_path=f"{each}/a", content="") for each in ("prod", "source")]
+        self.replies = [delegate(isolation="worktree"), *writes]
+        self.run_once()
+        self.assertEqual([each.parent.name for each in self.worktrees()[0].glob("*/a")], ["source"])
+        self.assert_replays()
+
     def test_no_subagent_starts_without_a_commit_or_against_a_rule(self):
         self.write(".claude/settings.json", {"permissions": {"deny": ["Bash(git worktree *)"]}})
         for count in (1, 2):

@@ -1,6 +1,7 @@
 #include "engine/src/agents/agents.hpp"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/str_replace.h>
 
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/limits.hpp"
@@ -101,6 +102,10 @@ Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event, As
   BOOST_OUTCOME_CO_TRY(const AgentDefinition* found,
                        FindDefinition(leg.wiring(), event.subagent_type));
   const AgentDefinition definition = *found;
+  // Spawn has the last word, but no mod should prepare for one that cannot start.
+  if (leg.info().edition >= 2 && !definition.guards && !IsAhead(scope)) {
+    BOOST_OUTCOME_CO_TRY(CheckRoom(leg));
+  }
   const ModelRole chosen =
       ChooseModel(leg, definition, event.model.value_or(definition.model.value_or("")));
   BOOST_OUTCOME_CO_TRY(co_await AskCanServe(scope, definition, *chosen.model, is_retraced));
@@ -241,8 +246,12 @@ Task<Result<RunResult>> WorkChild(ParentLink link) {
 // Mods look for these tags, which are Claude Code's.
 std::string NewsOfEnd(const AgentSpawned& spawned, const RunResult& result) {
   constexpr std::size_t kAnswerBytesMax = 256 * 1024;
+  // No text may close the notification, and go on as if it were the user's.
   const auto tag = [](std::string_view name, const std::string& text) {
-    return Concat("<", name, ">", text, "</", name, ">\n");
+    const std::string inert =
+        absl::StrReplaceAll(text, {{"<task-notification", "&lt;task-notification"},
+                                   {"</task-notification", "&lt;/task-notification"}});
+    return Concat("<", name, ">", inert, "</", name, ">\n");
   };
   const char* mishap = result.status == RunStatus::kCancelled ? "killed" : "failed";
   return Concat(
