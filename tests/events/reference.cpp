@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <sstream>
@@ -31,11 +32,9 @@ In an answer, `context` is text for the model, and `halt` ends the run as blocke
 
 std::string Headers() {
   std::ostringstream text;
-  for (const char* name :
-       {"classic", "stations", "prompt_events", "settings_events", "host_events", "system_events"})
-    text << std::ifstream(
-                Concat(MODRAIL_SOURCE_DIR "/events/include/modrail/events/", name, ".hpp"))
-                .rdbuf();
+  for (const auto& header :
+       std::filesystem::directory_iterator(MODRAIL_SOURCE_DIR "/events/include/modrail/events"))
+    text << std::ifstream(header.path()).rdbuf();
   return text.str();
 }
 
