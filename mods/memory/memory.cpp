@@ -4,7 +4,7 @@
 
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
-#include "mods/common/memory_indexes.hpp"
+#include "modrail/mods/memory_indexes.hpp"
 #include "mods/memory/capture.hpp"
 
 namespace modrail::mods {

@@ -6,6 +6,7 @@
 
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
+#include "mods/common/no_trace.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "rules/tool_names.hpp"
@@ -85,7 +86,7 @@ bool HasAnswers(const Json& input) {
 
 // Whether the model's own call had none. Any that arrive with it are then a mod's.
 Task<bool> WasAskedWithoutAnswers(Host& host, std::string tool_use_id) {
-  if (host.session().mode == SessionMode::kBacktest) co_return false;
+  if (LeavesNoTrace(host.session())) co_return false;
   const auto last = co_await host.Request(SessionMessages{.last = 1});
   if (!last || last.value().empty()) co_return false;
   co_return std::ranges::any_of(ToolUsesOf(last.value()[0].content), [&](const ToolUse& use) {

@@ -4,8 +4,8 @@
 
 #include <re2/re2.h>
 
+#include "modrail/mods/memory_indexes.hpp"
 #include "mods/common/compaction_point.hpp"
-#include "mods/common/memory_indexes.hpp"
 
 namespace modrail::mods::remote {
 namespace {

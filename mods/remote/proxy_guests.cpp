@@ -4,6 +4,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/caches.hpp"
+#include "mods/common/no_trace.hpp"
 #include "mods/remote/proxy_visit.hpp"
 #include "mods/remote/session_values.hpp"
 
@@ -57,7 +58,7 @@ Reach ReachOf(const std::string& method, const Json& asked, const std::string& g
 
 // A backtest takes each session by itself.
 bool Proxy::is_shared() const {
-  return session_.edition >= 2 && session_.mode != SessionMode::kBacktest && IsScript(file_) &&
+  return session_.edition >= 2 && !LeavesNoTrace(session_) && IsScript(file_) &&
          file_.path.extension() != ".py";
 }
 

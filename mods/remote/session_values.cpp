@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/common/no_trace.hpp"
 
 namespace modrail::mods::remote {
 namespace {

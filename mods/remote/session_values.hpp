@@ -6,11 +6,6 @@
 
 namespace modrail::mods::remote {
 
-// Whether the session acts in the present and keeps nothing of it, as a backtest does.
-inline bool LeavesNoTrace(const SessionInfo& session) {
-  return session.performs_effects && !session.is_recorded;
-}
-
 Json ShowAgents(const Json& agents, const std::string& cwd);
 Json ShowAgentBounds(const Json& bounds);
 Json ShowCommands(const Json& commands);

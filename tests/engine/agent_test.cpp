@@ -49,7 +49,8 @@ TEST_F(Subagents, OneIsAChildSessionWithStationsOfItsOwn) {
   Run();
   std::erase_if(raised, [](const std::string& name) {
     return name == "tool.offer" || name == "context.check" || name == "session.append" ||
-           name == "session.measure" || name == "tool.describe" || name == "agent.offer";
+           name == "session.measure" || name == "tool.describe" || name == "agent.offer" ||
+           name == "state.get";
   });
   EXPECT_THAT(raised, ElementsAre("agent.spawn", "session.start", "prompt.assemble",
                                   "classic.SubagentStart", "prompt.attachment", "prompt.context",
