@@ -13,7 +13,7 @@ Task<Result<Json>> Invalidate(Host& host, const Surroundings&, Json event) {
   if (event == ToolList::kName) event = ToolDescribe::kName;
   if (host.session().edition >= 2 &&
       (event == PromptCompose::kName || event == PromptSectionText::kName ||
-       event == ToolDescribe::kName)) {
+       event == ToolDescribe::kName || event == PromptAttachment::kName)) {
     BOOST_OUTCOME_CO_TRY(co_await host.Request(UiInvalidate{.event = event}));
   }
   co_return Json();

@@ -21,6 +21,14 @@ class Door(Site):
             head, _, body = stream.read().partition(b"\r\n\r\n")
         return f"{head.split()[1].decode()} {json.loads(body)['error']['code']}"
 
+    def test_a_prompt_chooses_no_model_and_no_effort(self):
+        self.write("other.json", [{"text": "other"}])
+        api = self.serve()
+        for prompt in ("/model script/other.json", "/effort max"):
+            ended = api.reaches(api.submit(prompt=prompt))
+            self.assertEqual(ended["status"], "failed")
+            self.assertIn("the operator's to choose", ended["result"])
+
     def test_the_openapi_file_has_the_routes_and_only_health_is_open(self):
         source = (ROOT / "server/api.cpp").read_text()
         routes = set(re.findall(r'{"([A-Z]+)", "(/[^"]*)"', source))
