@@ -59,7 +59,7 @@ class Skills : public std::enable_shared_from_this<Skills> {
     co_return answer;
   }
 
-  // Once in an opening, and only now, since a mod may choose by the prompt.
+  // Once in an opening or after ui.invalidate, and only now, since a mod may choose by the prompt.
   Task<Observed> RewordListing(Host& host, const TurnStart& event, Next<TurnStart> next) {
     const Observed answer = co_await next(event);
     const std::string own(absl::StripAsciiWhitespace(catalogue_->Listing(listed_)));
@@ -73,6 +73,16 @@ class Skills : public std::enable_shared_from_this<Skills> {
     co_await ChangeNotes(host, [&](Notes& notes) { notes.listing = listing; });
     Offer(host);
     co_return answer;
+  }
+
+  Task<UiInvalidate::Answer> ForgetWording(Host& host, const UiInvalidate& event,
+                                           Next<UiInvalidate> next) {
+    if (event.event == PromptAttachment::kName) {
+      // As an effect, so that in a replay a timer's call comes before the same turn.
+      (void)co_await host.SetState("listing was invalidated", true);
+      has_asked_ = false;
+    }
+    co_return co_await next(event);
   }
 
   // The rules take Skill for a tool that only looks, which it is not if the skill gives rights.
@@ -247,6 +257,7 @@ void RegisterSkills(Registrar& on, std::shared_ptr<const Setup> setup,
   on.Event<SessionOpen>(std::bind_front(&Skills::Open, skills));
   on.Event<PostToolBatch>(std::bind_front(&Skills::AfterBatch, skills));
   if (has_any) on.Event<TurnStart>(std::bind_front(&Skills::RewordListing, skills));
+  if (has_any) on.Event<UiInvalidate>(std::bind_front(&Skills::ForgetWording, skills));
   if (has_any) on.Event<ToolCheck>(std::bind_front(&Skills::Check, skills));
   if (on.session().agent) {
     on.Event<PostCompact>(NoteCompaction);

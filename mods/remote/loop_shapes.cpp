@@ -26,6 +26,13 @@ Json Without(Json answer, std::initializer_list<const char*> keys) {
   return InSnakeCase(answer);
 }
 
+Json ShowSubmitted(const Passage& passage, const Json& answer) {
+  Json shown = InCamelCase(answer);
+  if (shown.contains("text") && passage.surroundings().host != nullptr)
+    shown["origin"] = OriginOf(passage.fields());
+  return shown;
+}
+
 Json ShowTurnComplete(const Passage& passage) {
   const std::string& status = StringMember(passage.fields(), "status");
   const Json& error = Member(passage.fields(), "error");
@@ -121,6 +128,7 @@ Shapes LoopShapes() {
             [](const Passage& passage) {
               return With(passage, {{"origin", OriginOf(passage.fields())}, {"wait", false}});
             },
+        .show_answer = ShowSubmitted,
         .take_answer = [](const Passage&,
                           Json answer) { return Without(std::move(answer), {"origin"}); }}},
       {CommandRun::kName,
