@@ -64,8 +64,23 @@ Tool ToolOf(std::string name, const std::shared_ptr<Connection>& connection, con
           .checks_own_input = true};
 }
 
-McpStatus StatusOf(const Server& server, const Result<Json>& listed) {
-  if (listed) return {true, server.name};
+// What mods call each server: a plugin's is "plugin:PLUGIN:KEY", unless that is another's name.
+std::vector<std::string> LabelsOf(const std::vector<Server>& servers) {
+  std::set<std::string> taken;
+  for (const Server& server : servers) taken.insert(server.name);
+  std::vector<std::string> labels;
+  for (const Server& server : servers) {
+    std::string& label = labels.emplace_back(server.name);
+    const std::string prefix = Concat("plugin_", server.plugin, "_");
+    if (server.plugin.empty() || !label.starts_with(prefix)) continue;
+    const std::string whole = Concat("plugin:", server.plugin, ":", label.substr(prefix.size()));
+    if (taken.insert(whole).second) label = whole;
+  }
+  return labels;
+}
+
+McpStatus StatusOf(const std::string& label, const Result<Json>& listed) {
+  if (listed) return {true, label};
   return {.reason = listed.error().code == ErrorCode::kAuthenticationFailed ? "auth" : "failed",
           .message = listed.error().message};
 }
@@ -74,11 +89,12 @@ McpStatus StatusOf(const Server& server, const Result<Json>& listed) {
 class Connections {
  public:
   Connections(const SessionInfo& session, const std::vector<Server>& servers)
-      : lists_(servers.size()),
+      : labels_(LabelsOf(servers)),
+        lists_(servers.size()),
         statuses_(servers.size()),
         seen_(servers.size(), Connection::kVersionWhileHeld) {
     for (const Server& server : servers) {
-      session.Shared<ServerPlugins>()->by_server[server.name] = server.plugin;
+      session.Shared<ServerPlugins>()->by_server[labels_[connections_.size()]] = server.plugin;
       const auto [connection, is_new] = session.Shared<Pool>()->Join(server);
       connections_.push_back(connection);
       if (is_new) own_.push_back(connection);
@@ -200,7 +216,7 @@ class Connections {
     std::vector<std::optional<McpConnect::Answer>> answers(connections_.size());
     std::vector<Task<>> tasks;
     for (std::size_t i = 0; i < connections_.size(); ++i) {
-      McpConnect start{kOriginOfStarts, connections_[i]->server().name};
+      McpConnect start{kOriginOfStarts, labels_[i]};
       tasks.push_back(order_->Run(i, StoreResult(host.Announce(std::move(start)), answers[i])));
     }
     co_await WhenAll(std::move(tasks));
@@ -246,7 +262,7 @@ class Connections {
     std::optional<std::size_t> alike;
     for (std::size_t i = 0; i < connections_.size(); ++i) {
       const std::string& own = connections_[i]->server().name;
-      if (own == name) return i;
+      if (own == name || labels_[i] == name) return i;
       if (rules::ToolName(own, "") == rules::ToolName(name, "")) alike = i;
     }
     return alike;
@@ -334,7 +350,7 @@ class Connections {
   void Take(Host& host, std::string_view event, std::size_t index, const Result<Json>& listed) {
     const Server& server = connections_[index]->server();
     if (listed) lists_[index] = Listing::From(listed.value());
-    statuses_[index] = StatusOf(server, listed);
+    statuses_[index] = StatusOf(labels_[index], listed);
     const std::string lack = listed ? lists_[index].lack : "tools: " + listed.error().message;
     if (lack.empty()) return;
     host.ReportFailure(
@@ -394,6 +410,7 @@ class Connections {
 
   std::vector<std::shared_ptr<Connection>> connections_;
   std::vector<std::shared_ptr<Connection>> own_;  // The others are those of an agent above.
+  std::vector<std::string> labels_;
   std::vector<Listing> lists_;
   // Of the last attempt to list. A server that is held back has none.
   std::vector<std::optional<McpStatus>> statuses_;
