@@ -31,9 +31,24 @@ bool StatusOneIsAnAnswer(const std::string& command) {
          (RE2::FullMatch(command, after_pipe, &last) && RE2::FullMatch(last + " ", simple));
 }
 
+// The last commit that git has told of, by which mods learn that one was made. Null if none.
+Json CommitIn(const std::string& command, const std::string& output) {
+  static const RE2 commits(R"(\bgit\s[^;&|\n]*\bcommit\b)");
+  static const RE2 told(R"((?m)^\[(\S+|detached HEAD)(?: \(root-commit\))? ([0-9a-f]{7,64})\] )");
+  Json commit;
+  if (!RE2::PartialMatch(command, commits)) return commit;
+  const char* kind = command.find("--amend") == std::string::npos ? "committed" : "amended";
+  re2::StringPiece rest(output);
+  for (std::string branch, sha; RE2::FindAndConsume(&rest, told, &branch, &sha);)
+    commit = {{"sha", sha}, {"kind", kind}, {"branch", branch}};
+  return commit;
+}
+
 ToolResult ResultOf(const environments::RunShell& request,
                     const environments::ShellResult& process) {
   Json structured{{"stdout", process.output}, {"stderr", ""}, {"interrupted", process.timed_out}};
+  if (Json commit = CommitIn(request.command, process.output); !commit.is_null())
+    structured["gitOperation"]["commit"] = std::move(commit);
   const bool answered = process.status == 1 && StatusOneIsAnAnswer(request.command);
   if (answered) structured["returnCodeInterpretation"] = "No match, a difference, or false";
   if (!process.timed_out && (process.status == 0 || answered)) {
@@ -145,7 +160,8 @@ class Shell {
         {{"stdout", ""},
          {"stderr", ""},
          {"interrupted", false},
-         {"backgroundTaskId", output.filename()}});
+         {"backgroundTaskId", output.filename()},
+         {"backgroundOutputPath", output}});
   }
 
   static Task<> NoteInBackground(Host& host, const std::string& text) {

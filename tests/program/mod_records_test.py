@@ -38,6 +38,17 @@ class Records(WithMod):
             self.play(call("Read", file_path=str(file)), flags=flags, session=session)
             self.assertEqual("R0lGOD" in str(self.records("call.answered", session)), has_image)
 
+    def test_a_commit_is_named(self):
+        git = "git -c user.name=a -c user.email=a@example.invalid"
+        made = f"git init -qb top; {git} commit --allow-empty -m m; git rev-parse --short HEAD"
+        body = "const ran = await next(e); await see(ran.result); return ran;"
+        flags = [*self.mod(body, "tool.call"), "--allowedTools", "Bash"]
+        self.play(bash(made), bash("echo '[top 1234567] m'"), flags=flags)
+        first, second = self.seen()
+        commit = {"sha": first["stdout"].split()[-1], "kind": "committed", "branch": "top"}
+        self.assertEqual(first["gitOperation"], {"commit": commit})
+        self.assertNotIn("gitOperation", second)
+
     def test_a_record_that_a_mod_makes_is_worded_too(self):
         body = """return {result: {
           Read: {type: 'file_unchanged', file: {filePath: e.file_path}},
