@@ -12,9 +12,8 @@ export const mayDeferTools = (source) =>
   /\btool\.register\(/.test(source) && /(?<!\.)\bisDeferred\b(?!: false)/.test(source);
 
 /** @type {Hook} The hook on tool.describe. */
-export async function placeOwnTool(_, e, next) {
-  return deferredTools.has(e.tool) ? {isDeferred: true, ...(await next(e))} : next(e);
-}
+export const placeOwnTool = async (_, e, next) =>
+  deferredTools.has(e.tool) ? {isDeferred: true, ...(await next(e))} : next(e);
 
 /**
  * Gives a hook on state.set the value that is about to be replaced.

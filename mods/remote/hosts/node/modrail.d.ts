@@ -556,6 +556,7 @@ declare module 'claude-code' {
         description: string;
         inputSchema?: Fields;
         isReadOnly?: boolean;
+        isDeferred?: boolean;
       }): Promise<{tool: string}>;
     };
     agent: {
