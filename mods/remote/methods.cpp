@@ -7,7 +7,6 @@
 #include "mods/common/script_notes.hpp"
 #include "mods/remote/call_options.hpp"
 #include "mods/remote/method.hpp"
-#include "mods/remote/selection.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -188,8 +187,11 @@ Task<Result<Json>> CallOtherMethod(Host& host, const Surroundings& surroundings,
     throw std::invalid_argument("a mod's method takes one argument");
   }
   call.method = std::move(method);
-  BOOST_OUTCOME_CO_TRY(MethodValue given, co_await host.Request(std::move(call)));
-  co_return std::move(given.value);
+  Result<MethodValue> given = co_await host.Request(std::move(call));
+  if (given) co_return std::move(given.value().value);
+  // A script would take it for a missing file.
+  if (given.error().code == ErrorCode::kNotFound) given.error().code = ErrorCode::kInvalidArgument;
+  co_return given.error();
 }
 
 Result<void> CheckMayCall(const Host& host, const Surroundings& surroundings,
@@ -244,6 +246,14 @@ bool IsServed(std::string_view method) {
     return false;
   return AllMethods().contains(method) || method == "clock.every" ||
          FindHostEvent(method) != nullptr;
+}
+
+bool IsNounOfHost(std::string_view noun) {
+  static const RE2 nouns(
+      "classic|tool|prompt|turn|session|agent|command|model|skill|plugin|engine|config|settings|ui|"
+      "fs|process|http|mcp|store|state|clock|env|audio|theme|wasm|telemetry|attribution|vcs|"
+      "method|shell|random|compaction|context");
+  return RE2::FullMatch(std::string(noun), nouns);
 }
 
 Support SupportOf(std::string_view method) {

@@ -24,6 +24,8 @@ enum class Support {
 Support SupportOf(std::string_view method);
 
 bool IsServed(std::string_view method);
+// Whether events or calls begin with it, here or in Claude Code.
+bool IsNounOfHost(std::string_view noun);
 
 // Whether it is one of Claude Code's calls on a screen. Hooks on such a one hear the mods' calls.
 bool IsCallOnScreen(std::string_view method);

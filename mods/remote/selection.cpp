@@ -169,14 +169,6 @@ bool IsOfAddedNoun(const std::string& pattern) {
          CheckIsClaudes(pattern);
 }
 
-bool IsNounOfHost(std::string_view noun) {
-  static const RE2 nouns(
-      "classic|tool|prompt|turn|session|agent|command|model|skill|plugin|engine|config|settings|ui|"
-      "fs|process|http|mcp|store|state|clock|env|audio|theme|wasm|telemetry|attribution|vcs|"
-      "method|shell|random|compaction|context");
-  return RE2::FullMatch(std::string(noun), nouns);
-}
-
 Result<void> Selection::ReadMatcher(const std::string& event, const std::filesystem::path& root) {
   const auto bad = [&](std::string_view problem) {
     return Error{ErrorCode::kMiswired, Concat("on \"", event, "\": ", problem)};

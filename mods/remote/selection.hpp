@@ -12,8 +12,6 @@ inline constexpr std::string_view kNeverRaised =
 bool IsNeverRaised(const std::string& pattern);
 // Whether it names methods of a noun that only a mod can have added.
 bool IsOfAddedNoun(const std::string& pattern);
-// Whether events or calls begin with it, here or in Claude Code.
-bool IsNounOfHost(std::string_view noun);
 
 // Which events one of a process's handlers wants. They are tested here, so that the others cost no
 // round trip.

@@ -9,8 +9,8 @@
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/remote/methods.hpp"
 #include "mods/remote/outline.hpp"
-#include "mods/remote/selection.hpp"
 #include "platform/files.hpp"
 
 namespace modrail::mods::remote {

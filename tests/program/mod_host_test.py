@@ -77,6 +77,18 @@ def register(on, options):
         self.assertIn("$.counter.take is a call that modrail lacks", said)
         self.assertNotIn("$.counter.add", said)
 
+    def test_a_method_calls_another_and_a_missing_one_is_no_missing_file(self):
+        body = """let host;
+          on('engine.create', async (_, e, next) => ({...(await next(e)),
+            pair: {one: () => 1, two: async () => 1 + await host.pair.one()}}));
+          on('turn.start', async ($, e, next) => {
+            host = $;
+            await see($, [await $.pair.two(), await $.pair.three().catch(({code}) => code)]);
+            return next(e);
+          });"""
+        self.play(flags=self.handlers(body))
+        self.assertEqual(self.seen(), [[2, "invalid_argument"]])
+
     def test_no_call_gets_past_the_hooks_on_a_method(self):
         self.write("start", "0")
         guard = self.handlers("on('counter.add', () => ({deny: 'no'}));", "guard")

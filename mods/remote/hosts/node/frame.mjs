@@ -171,7 +171,9 @@ export class Frame {
    */
   #callOwn(method, args) {
     return this.#call(method, args).catch((error) =>
-      error.code === 'ENOENT' ? ownMethods.get(method)?.(args[0] ?? {}) : Promise.reject(error),
+      error.code === 'invalid_argument' && args.length <= 1
+        ? ownMethods.get(method)?.(args[0] ?? {})
+        : Promise.reject(error),
     );
   }
 
