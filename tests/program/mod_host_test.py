@@ -193,8 +193,8 @@ class Tools(WithHandlers):
     def test_a_mod_defers_a_tool_as_it_registers_it(self):
         body = """await $.tool.register({name: 'rare', description: 'd', isDeferred: true});
           await $.tool.register({name: 'usual', description: 'd'});"""
-        self.serve(call("ToolSearch", query="select:mcp__mod__rare"))
-        self.ask(*self.mod(body, "session.start"))
+        self.serve(call("ToolSearch", query="select:mcp__own__rare"))
+        self.ask(*self.mod(body, "session.start", "own"))
         own = [[name[10:] for name in each if "__" in name] for each in self.offered()]
         self.assertEqual(own, [["usual"], ["rare", "usual"]])
         self.assert_replays()

@@ -37,25 +37,25 @@ class Order(WithHandlers):
 
     def test_updates_at_once_lose_neither_keys_nor_their_order(self):
         source = """import {atom, read, update} from 'claude-code';
-          const seen = atom({plugin: 'mod', key: 'seen'}, {z: 0, y: 0});
+          const seen = atom({plugin: 'own', key: 'seen'}, {z: 0, y: 0});
           export const register = (on) => on('turn.start', async ($, e, next) => {
             const add = (key) => update($, seen, (all) => ({...all, [key]: 1}));
             await Promise.all(['c', 'b', 'a'].map(add));
             await $.session.record('seen', [Object.keys(await read($, seen)).join('')]);
             return next(e);
           });"""
-        self.play(flags=["--mod", self.write("mod.ts", source)])
+        self.play(flags=["--mod", self.write("own.ts", source)])
         self.assertEqual(self.seen(), ["zycba"])
         self.assert_replays()
 
     def test_a_hook_hears_only_the_value_and_what_it_replaces(self):
-        hook = """on('state.set', {plugin: 'mod'}, async ($, e, next) => {
+        hook = """on('state.set', {plugin: 'own'}, async ($, e, next) => {
           await see($, [e.key, e.previous ?? 'none']);
           return next({...e, value: {...e.value, added: 1}});
         });"""
         body = """for (const z of [1, 2]) await $.state.set('k', {z, b: 0});
           await see(Object.keys((await $.state.get('k')).value));"""
-        self.play(flags=[*self.handlers(hook, "watcher"), *self.mod(body)])
+        self.play(flags=[*self.handlers(hook, "watcher"), *self.mod(body, name="own")])
         first = {"z": 1, "b": 0, "added": 1}
         self.assertEqual(self.seen(), [["k", "none"], ["k", first], ["z", "b", "added"]])
         self.assert_replays()

@@ -1,6 +1,8 @@
 """Mods of several files, as their authors publish them, and the values that they keep."""
 
-from scenarios.mod_bus import before, noting, with_mods
+from scenario import bash
+
+from scenarios.mod_bus import DENYING, before, handling, managed, noting, with_mods
 
 
 def published(name, head, value, files):
@@ -55,5 +57,16 @@ SCENARIOS = [
           JSON.stringify(await $.store.get('k')), await $.store.keys(),
           JSON.stringify((await $.state.get({plugin: 'kit', key: 'k'})).value)])""",
         {},
+    ),
+    with_mods(
+        "a user's mod cannot refuse a managed plugin",
+        {"own": handling("plugin.register", "return {refuse: 'no'};")},
+        bash("touch made"),
+        managed(DENYING, prependPlugins=[], appendPlugins=["kit@shop"]),
+    ),
+    with_mods(
+        "a judge that fails refuses no plugin",
+        {"own": handling("plugin.register", "throw new Error('slip');"), "kit": DENYING},
+        bash("touch made"),
     ),
 ]
