@@ -11,7 +11,7 @@ export const deferredTools = new Set();
 export const mayDeferTools = (source) =>
   /\btool\.register\(/.test(source) && /(?<!\.)\bisDeferred\b(?!: false)/.test(source);
 
-/** @type {Hook} The hook on tool.describe. */
+/** @type {(...args: Parameters<Hook>) => Promise<unknown>} The hook on tool.describe. */
 export const placeOwnTool = async (_, e, next) =>
   deferredTools.has(e.tool) ? {isDeferred: true, ...(await next(e))} : next(e);
 
