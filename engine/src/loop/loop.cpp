@@ -292,6 +292,22 @@ Task<bool> SteerBesideBackground(Leg& leg, const kernel::Scope& station, bool be
   co_return true;
 }
 
+// Whether a subagent's end comes within this turn or begins another depends on the clock, so a turn
+// that ends before it leaves a record. A replay that finds none waits for that end.
+Task<bool> SteerAfterStop(Leg& leg, const kernel::Scope& station) {
+  const SessionState& state = leg.state();
+  const std::string key =
+      Concat(Key::OfEnding(state.runs, state.run->steps), "/waits", state.openings);
+  const bool may_end_first = leg.driver().Asks(key, true) || state.effects.contains(key);
+  while (!may_end_first && state.steering.empty() && MustAwaitBackground(leg) &&
+         leg.driver().SteersBefore(station.key()))
+    co_await leg.run().AwaitChange();
+  if (co_await Steer(leg, station)) co_return true;
+  if (leg.driver().Asks(key, MustAwaitBackground(leg)))
+    (void)co_await Remember(leg.journal(), leg.Station(key), "agent.outlasts", nullptr, true);
+  co_return false;
+}
+
 // Steering keeps the run going, whether it comes before Stop or during it.
 Task<> TryToStop(Leg& leg) {
   const RunState& run = *leg.state().run;
@@ -312,7 +328,7 @@ Task<> TryToStop(Leg& leg) {
   }
   co_await leg.TakeInbox();
   if (co_await (leg.parent() ? SteerBesideBackground(leg, scope, /*begins_turn=*/false)
-                             : Steer(leg, scope)))
+                             : SteerAfterStop(leg, scope)))
     co_return;
   co_await AnnounceEnd(leg, {RunStatus::kCompleted});
   // A handler of turn.complete may have queued a prompt, which keeps the run going.
