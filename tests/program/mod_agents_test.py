@@ -360,7 +360,7 @@ class Chance(Family):
     def test_a_replay_waits_for_slow_work_that_nobody_awaits(self):
         self.mod(
             """let count = 0;
-            const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+            const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 900);
             const note = async ($) => {
               await $.clock.now();
               if (process.env.IS_SLOW) stall();
@@ -423,6 +423,20 @@ class AskedByTheModel(Family):
         self.plan(bash("touch now"))
         self.plans["task-a"] = [bash(HELD)]
         self.modrail(*self.words, *BYPASS)
+        self.assert_told_once()
+
+    def test_its_end_begins_a_turn_in_a_replay_whose_stop_is_slow(self):
+        self.mod(
+            """on('turn.start', before(($) => $.session.record('turn', {})));
+            on('classic.Stop', before(async ($) => {
+              await $.fs.write('now', '');
+              if (process.env.IS_SLOW) await new Promise((resolve) => setTimeout(resolve, 400));
+            }));"""
+        )
+        self.plan()
+        self.plans["task-a"] = [bash(HELD)]
+        self.modrail(*self.words, *BYPASS)
+        self.environment["IS_SLOW"] = "1"
         self.assert_told_once()
 
     def test_its_answer_cannot_close_the_notification(self):
