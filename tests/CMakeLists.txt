@@ -97,7 +97,7 @@ list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
 set(slow approvals_test backtest_test calls_test debug_files_test failed_guards_test
   hook_install_test hook_resident_test lsp_test mcp_conformance_test mcp_features_test
-  mcp_login_test mcp_test
+  mcp_hold_test mcp_login_test mcp_test
   documents_test lacks_test mod_agents_test mod_calls_test mod_prompt_test mod_session_test mod_settings_test
   titles_test worktrees_test
   mod_shapes_test mod_streams_test mod_tests_test plan_mode_test web_fetch_test
