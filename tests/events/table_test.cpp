@@ -12,14 +12,14 @@
 namespace modrail::test {
 namespace {
 
-TEST(EventTable, TheGatesAreTheSevenThatGuardSomething) {
+TEST(EventTable, TheGatesAreThoseThatGuardSomething) {
   Strings gates;
   for (const kernel::EventType& type : engine::EventTypes()) {
     if (type.gate) gates.emplace_back(type.name);
   }
   EXPECT_THAT(gates, UnorderedElementsAre("prompt.submit", "tool.call", "tool.check", "tool.run",
                                           "classic.UserPromptSubmit", "classic.PreToolUse",
-                                          "classic.PermissionRequest"));
+                                          "classic.PermissionRequest", "mcp.connect"));
 }
 
 TEST(EventTable, EveryEventAndRefusalSurvivesJson) {

@@ -127,6 +127,14 @@ class Holding(WithServers):
         self.play(flags=self.guarded(hooks))
         self.assertEqual(self.starts(), ["free"])
 
+    def test_a_hook_that_fails_holds_the_server_back_only_if_it_fails_closed(self):
+        flags = self.guarded("on('mcp.connect', {server: 'held'}, () => { throw Error('slip'); });")
+        self.play(flags=[*flags, "--fail-closed"])
+        self.assertEqual(self.starts(), ["free"])
+        self.assert_replays()
+        self.assertIn("slip", self.play(flags=flags).stderr)
+        self.assertEqual(self.starts(), ["free", "free", "held"])
+
     def test_check_warns_of_the_hooks_that_hear_only_mods(self):
         events = ["mcp.connect", "*", "http.fetch", "settings.*"]
         hooks = "".join(f"on('{each}', ($, e, next) => next(e));" for each in events)

@@ -88,9 +88,11 @@ struct McpStatus {
   MODRAIL_FIELDS(McpStatus, is_connected, server, reason, message)
 };
 
-// Whether an MCP server can be used. A plugin's mod may name the plugin's servers by their keys.
+// Starts an MCP server, if it has not started, and says whether it can be used. The engine asks for
+// each at an opening. A plugin's mod may name the plugin's servers by their keys.
 struct McpConnect {
   MODRAIL_HOST_EVENT("mcp.connect", McpStatus);
+  static constexpr bool kGate = true;
   std::string server;
   MODRAIL_FIELDS(McpConnect, origin, server)
   McpStatus Echo() const {

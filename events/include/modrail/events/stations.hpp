@@ -132,8 +132,8 @@ struct SessionAppend {
   static constexpr std::string_view kName = "session.append";
   static constexpr bool kBulky = true;
   static constexpr std::array kRewritable{"content"};
-  // "prompt", "delivery" (steering), "response", "tool-result", "hook-context", "command",
-  // "compaction", or "note" for a mod's own.
+  // "prompt", "queue" and then "delivery" (steering), "response", "tool-result", "hook-context",
+  // "command", "compaction", or "note" for a mod's own.
   std::string door;
   std::string uuid;
   Role role = Role::kUser;
