@@ -205,7 +205,7 @@ void Apply(SessionState& state, const RunStarted& started) {
     state.steering.erase(state.steering.begin() + (queued - state.steering.data()));
   }
   std::erase_if(state.agents, [](const auto& agent) {
-    return agent.second.result || agent.second.spawned.background != true;
+    return agent.second.result || !agent.second.spawned.background.value_or(false);
   });
   FinishStation(state, state.run->progress.compacts ? Phase::kCompact : Phase::kPrompt);
 }

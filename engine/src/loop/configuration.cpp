@@ -63,6 +63,7 @@ std::int64_t TokensOfText(const std::string& text) {
 std::optional<std::vector<PartSize>> SizesOfFiles(const std::vector<InstructionFile>& files) {
   if (files.empty()) return std::nullopt;
   std::vector<PartSize> sizes;
+  sizes.reserve(files.size());
   for (const InstructionFile& file : files)
     sizes.push_back({file.path, TokensOfText(file.content), file.kind});
   return sizes;

@@ -86,7 +86,6 @@ SCENARIOS = [
         fields=["*"],
         differs={
             "PermissionRequest": {
-                
                 "PermissionRequest: asked_by": "text",
                 "PermissionRequest: reason": "text",
                 "PermissionRequest: tool_use_id": "text",
