@@ -5,6 +5,7 @@
 #include <random>
 
 #include "engine/src/agents/agents.hpp"
+#include "engine/src/agents/spawning.hpp"
 #include "engine/src/host/conversation.hpp"
 #include "engine/src/host/mod_values.hpp"
 #include "engine/src/host/variables.hpp"
