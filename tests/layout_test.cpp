@@ -76,7 +76,8 @@ TEST(Layout, IncludesRunOneWayAndModsUseOnlyThePublicInterface) {
   ExpectIncludes(
       "mods",
       "modrail/(base|events|environments|mods)/.*|(platform|rules|environments|snapshots)/.*|"
-      "modrail/(mod|engine/(inspect|key|readings|replay)|persistence/event_store)\\.hpp");
+      "modrail/(mod|engine/(inspect|key|readings|replay|unseen_work)|persistence/event_store)"
+      "\\.hpp");
   ExpectIncludes("mods/memory", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("mods/plans", "modrail/(base|mods)/.*|modrail/mod\\.hpp");
   ExpectIncludes("testing", "modrail/(base|events|persistence|engine|mods|testing)/.*" + top);

@@ -9,8 +9,8 @@
 namespace modrail {
 
 // What a mod has read without asking the host, such as a script's own clock. It records them as the
-// value of one effect of the kind kKind, when the session closes. A replay has them here from
-// before the mods register; take it from SessionInfo::Shared, on the runner's executor.
+// values of effects of the kind kKind. A replay has them here from before the mods register; take
+// it from SessionInfo::Shared, on the runner's executor.
 struct Readings {
   static constexpr std::string_view kKind = "mod.readings";
   std::map<std::string, Json> by_mod;
