@@ -5,9 +5,8 @@
 
 namespace modrail::mods {
 
-// The plugin that has each MCP server and tool. The mod `mcp` keeps it in SessionInfo::Shared.
+// The plugin that has each MCP server. The mod `mcp` keeps it in SessionInfo::Shared.
 struct ServerPlugins {
-  std::map<std::string, std::map<std::string, std::string>> by_session_and_tool;
   std::map<std::string, std::string> by_server;  // Empty for a server that is no plugin's.
 };
 

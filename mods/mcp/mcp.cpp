@@ -1,5 +1,6 @@
 #include "mods/mcp/mcp.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
 
 #include <set>
@@ -9,6 +10,7 @@
 #include "modrail/events/secrets.hpp"
 #include "mods/common/prompt_parts.hpp"
 #include "mods/common/script_notes.hpp"
+#include "mods/common/server_calls.hpp"
 #include "mods/common/server_plugins.hpp"
 #include "mods/mcp/elicitation.hpp"
 #include "mods/mcp/logins.hpp"
@@ -148,6 +150,10 @@ class Connections {
       if (const auto found = names_.find({*index, event.tool}); found != names_.end())
         call.runs = found->second;
     }
+    const auto calls = host.session().Shared<ServerCalls>();
+    const auto own = calls->open.insert(
+        ServerCalls::Call{host.session().id, event.origin, call.runs.value_or("")});
+    const absl::Cleanup end = [&] { calls->open.erase(own); };
     co_return co_await next(call);
   }
 
@@ -316,7 +322,6 @@ class Connections {
   // Gives the agent the tools and prompts that have been listed.
   Task<> Publish(Host& host, std::string_view event) {
     NameTools(host, event);
-    NotePlugins(host.session());
     if (host.session().edition >= 2) ListPrompts(host);
     co_await Arrange(host);
   }
@@ -329,15 +334,6 @@ class Connections {
     std::ranges::move(ResourceTools(host.session(), connections_, lists_),
                       std::back_inserter(tools));
     host.SetTools(std::move(tools)).value();
-  }
-
-  void NotePlugins(const SessionInfo& session) const {
-    auto& plugins = session.Shared<ServerPlugins>()->by_session_and_tool[session.id];
-    plugins.clear();
-    for (const auto& [place, name] : names_) {
-      if (const std::string& plugin = connections_[place.first]->server().plugin; !plugin.empty())
-        plugins[name] = plugin;
-    }
   }
 
   void ListPrompts(Host& host) {

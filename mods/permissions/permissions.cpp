@@ -6,7 +6,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
-#include "mods/common/server_plugins.hpp"
+#include "mods/common/server_calls.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
@@ -32,12 +32,10 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
          Sha256({request.tool, "\n", request.asked_by, "\n", MaskSecrets(subject, host.secrets())});
 }
 
-// Whoever has enabled a plugin lets its mod start the plugin's server, and so also call it.
-bool IsToOwnServer(const Host& host, const ToolCheck& call) {
-  const SessionInfo& session = host.session();
-  if (session.edition < 2 || !call.requested_by || call.hook) return false;
-  const auto& plugins = session.Shared<ServerPlugins>()->by_session_and_tool[session.id];
-  return plugins.contains(call.tool) && plugins.at(call.tool) == *call.requested_by;
+// Whoever has loaded a mod lets it run any program, and so also call a server.
+bool IsMadeByMcpCall(const SessionInfo& session, const ToolCheck& call) {
+  return call.requested_by && !call.hook &&
+         session.Shared<ServerCalls>()->open.contains({session.id, *call.requested_by, call.tool});
 }
 
 Json UpdateOfMode(rules::Mode mode) { return {{"type", "setMode"}, {"mode", NameOf(mode)}}; }
@@ -157,7 +155,8 @@ class Guard {
   Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
     ToolCheck judged = call;
     // Whoever configured a hook that calls a tool has approved that call.
-    if (call.requested_by == kHooksMod || IsToOwnServer(host, call)) judged.hook = Decision::kAllow;
+    if (call.requested_by == kHooksMod || IsMadeByMcpCall(host.session(), call))
+      judged.hook = Decision::kAllow;
     std::optional<rules::Policy> limited;
     if (!policy_.denied_by_command.empty() && policy_.judges_reads && call.tool == "Bash")
       limited = co_await WithCommandLimits(policy_, host);

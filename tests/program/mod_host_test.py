@@ -275,13 +275,13 @@ class Servers(WithFeatures):
         self.play(READ, flags=self.served(settings={"agent": "shy"}), session="t")
         self.assertNotIn("resources/read", (self.folder / "got").read_text())
 
-    def test_a_mod_needs_a_rule_for_a_server_whose_name_only_resembles_its_own(self):
+    def test_a_key_names_only_a_server_of_the_mods_own_plugin(self):
         entry = {**self.stdio(), "command": sys.executable}
         self.write("a_b/.mcp.json", {"mcpServers": {"s": entry}})
         self.write("a/.mcp.json", {"mcpServers": {"own": entry}})
         self.write("a/hooks/hooks.json", {"modules": ["./m.ts"]})
         source = f"""{SEE} export const register = (on) => on('turn.start', async ($, e, next) => {{
-          for (const server of ['own', 'b_s', 'plugin_a_b_s', 'plugin_a_x'])
+          for (const server of ['own', 'b_s', 'x', 'plugin_a_x'])
             await see($, await $.mcp.call(server, 'pay').then(() => true, () => false));
           return next(e);
         }});"""
@@ -290,4 +290,4 @@ class Servers(WithFeatures):
         plugins = ["--plugin-dir", "a", "--plugin-dir", "a_b"]
         self.play(flags=[*plugins, "--mcp-config", servers, "--on-ask", "deny"])
         seen = [each["data"][0] for each in self.records("mod.recorded")]
-        self.assertEqual(seen, [True, False, False, False])
+        self.assertEqual(seen, [True, False, False, True])

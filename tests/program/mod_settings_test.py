@@ -125,7 +125,7 @@ class Changing(WithPlugin):
 class Servers(WithPlugin, WithServers):
     def test_a_call_before_the_servers_have_started(self):
         answer = {**text("paid"), "structuredContent": {"said": "paid"}}
-        flags = self.flags(self.stdio(line(answer)), {"permissions": {"allow": ["mcp__s"]}})
+        flags = self.flags(self.stdio(line(answer)))
         body = "return Promise.all([$.mcp.connect('s'), $.mcp.call('s', 'pay', {sum: 1})]);"
         status, result = self.outcome(body, *flags)
         self.assertEqual(status, {"isConnected": True, "server": "s"})
@@ -144,6 +144,13 @@ class Servers(WithPlugin, WithServers):
             self.assertIn("Error", refusal)
         self.assertEqual((self.folder / "calls").read_text(), "pay\n")
 
+    def test_only_a_call_of_the_server_itself_is_spared_the_allow_rule(self):
+        body = """const direct = await $.mcp.call('s', 'pay');
+          return [direct, await $.tool.call({tool: 'mcp__s__pay'}).catch(String)];"""
+        _, by_name = self.outcome(body, *self.flags(self.stdio()), "--on-ask", "deny")
+        self.assertIn("no allow rule", str(by_name))
+        self.assertEqual((self.folder / "calls").read_text(), "pay\n")
+
     def test_a_server_that_does_not_start(self):
         self.play(
             flags=[*self.plugin("return $.mcp.connect('s');"), *self.flags({"command": "false"})]
@@ -154,7 +161,8 @@ class Servers(WithPlugin, WithServers):
     def test_a_call_waits_for_approval_and_is_made_once(self):
         source = """export const register = (on) => on('tool.call', {tool: 'Bash'}, async ($) =>
           ({result: (await $.mcp.call('s', 'pay')).content[0].text}));"""
-        flags = ["--mod", self.write("m.ts", source), *self.flags(self.stdio())]
+        flags = ["--mod", self.write("m.ts", source)]
+        flags += self.flags(self.stdio(), {"permissions": {"ask": ["mcp__s"]}})
         self.play(bash("true"), flags=[*flags, "--on-ask", "suspend"], status=3)
         self.assertFalse(self.exists("calls"))
         self.modrail("approve", "s", self.records("approval.requested")[0]["tool_use_id"])
