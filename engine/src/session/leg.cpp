@@ -13,6 +13,15 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
   });
 }
 
+// A cancel stops all host calls at once, so a handler may be thrown out of its own before the
+// cancel has come down to the handler itself.
+bool WasCutShortByCancel(const SessionState& state, const kernel::TraceEntry& failure) {
+  if (!state.run) return false;
+  const boost::system::error_code aborted = asio::error::operation_aborted;
+  return (state.run->progress.cancelling || state.run->status == RunStatus::kCancelled) &&
+         failure.message.find(aborted.message()) != std::string::npos;
+}
+
 class RosterOfLeg : public Roster {
  public:
   explicit RosterOfLeg(std::weak_ptr<const Leg> leg) : leg_(std::move(leg)) {}
@@ -139,6 +148,7 @@ void Leg::OnTrace(const kernel::Scope& scope, const kernel::TraceEntry& entry) {
   if (HasHandlers(PromptAttachment::kName)) wiring_.prompt.NoteAuthors(entry);
   if (entry.failed()) {
     doubts_.Note(scope, entry);
+    if (WasCutShortByCancel(state(), entry)) return;
     journal_->WriteOnce(entry.key, HandlerFailed{entry.key, event, entry.mod, entry.message,
                                                  entry.action == kernel::Action::kTimedOut,
                                                  std::string(EnumName(entry.outcome)), entry.after,
