@@ -4,6 +4,7 @@ import {basename} from 'node:path';
 
 import {deferredTools, mayDeferTools, placeOwnTool, withPrevious} from './additions.mjs';
 import {Bundle} from './bundle.mjs';
+import {CardWatch, mayHoldForCard} from './cards.mjs';
 import {frozen, ownMethods, running, timers} from './frame.mjs';
 import {createNouns, serveMethod} from './nouns.mjs';
 import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
@@ -219,6 +220,10 @@ function handle(params) {
       params.event === 'turn.step' &&
       loaded.iterates &&
       chosen.constructor.name === 'AsyncGeneratorFunction';
+  }
+  if (!params.isPlain && mayHoldForCard(params.event, opening.handlers)) {
+    const signal = () => frame.controller.signal;
+    frame.cards = new CardWatch(frame.host(opening.plugin), opening.handlers, signal);
   }
   if (opening.passes && !params.error && params.event !== 'turn.step') {
     frame.mayPass = handler.mayPass ??= keepsNoAnswer(handler.hook);

@@ -21,6 +21,8 @@ export function keepsNoAnswer(hook) {
 
 export class OpeningFrame extends Frame {
   mayPass = false;
+  /** @type {import('./cards.mjs').CardWatch | undefined} */
+  cards;
   /** @type {unknown} */
   #returned;
   #opening;
@@ -45,7 +47,11 @@ export class OpeningFrame extends Frame {
     if (this.#opening.isOver) return new Promise(() => {});
     this.#opening.held?.send();
     const call = /** @type {{method: string, args: any[]}} */ (params);
-    if (method === 'call' && !this.#opening.isPlain) return this.#serve(call.method, call.args);
+    if (method === 'next' || this.ended) this.cards = undefined;
+    if (method === 'call' && !this.#opening.isPlain) {
+      const serve = () => this.#serve(call.method, call.args);
+      return this.cards?.before(call.method, call.args)?.then(serve) ?? serve();
+    }
     if (!this.mayPass || method !== 'next' || Object.keys(params).length > 0) {
       return super.ask(method, params);
     }

@@ -1,0 +1,106 @@
+"""A mod that holds a call for a button or an approval, in the prompt loop and without one."""
+
+from mod_session_test import WithAModel
+from project import bash
+from window import CTRL_C
+
+HOLD = """let held = null;
+on('tool.call', {tool: 'Bash'}, async ($, e, next) => {
+  const mine = held = {command: e.command};
+  %s;
+  for (let n = 0; !mine.choice && n < 12; n++) %s;
+  held = null;
+  return mine.choice === 'go' ? next(e) : {deny: `held: ${mine.choice}`};
+});"""
+CARD = """on('ui.render', {component: '%s'}, ($, e, next) => {
+  if (!held) return next(e);
+  const {Box, Text, Button} = $.ui.resolve(e);
+  return Box({flexDirection: 'column', children: [
+    Text({children: ['Really ', held.command, '?']}), %s]});
+});"""
+BUTTONS = """Button({label: 'Stop', onPress: () => { held.choice = 'stop'; }}),
+  Button({children: 'Go on', onPress: () => { held.choice = 'go'; }})"""
+REDRAW = "$.ui.invalidate('ui.render')"
+PAUSE = "await $.clock.sleep(1)"
+
+
+class Cards(WithAModel):
+    def hold(self, show=REDRAW, pause=PAUSE, site="AbovePrompt", buttons=BUTTONS):
+        self.mod(HOLD % (show, pause), CARD % (site, buttons))
+        self.replies = [bash("touch made")]
+
+    def asked(self):
+        window = self.loop()
+        window.type("go\r")
+        window.expect("Really touch made?")
+        window.expect("Keep waiting")
+        return window
+
+    def choose(self, number):
+        window = self.asked()
+        window.type(f"{number}\r")
+        window.expect("reply 2")
+        self.finish(window)
+
+    def test_the_buttons_above_the_prompt_are_a_question(self):
+        self.hold(pause="await $.process.run(['sleep', '0.01'])")
+        self.choose(2)
+        self.assertTrue(self.exists("made"))
+
+    def test_so_are_those_of_a_pane(self):
+        self.hold(show="await $.ui.open({id: 'p'})", site="Pane")
+        self.choose(1)
+        self.assertIn("held: stop", self.told())
+        self.assertFalse(self.exists("made"))
+
+    def test_to_keep_waiting_presses_nothing_and_is_asked_once(self):
+        self.hold()
+        self.choose(3)
+        self.assertIn("held: undefined", self.told())
+
+    def test_a_cancel_at_the_question_is_no_failure(self):
+        self.hold()
+        self.cancel(self.asked())
+
+    def test_without_a_person_the_mod_is_named_and_nothing_is_pressed(self):
+        self.hold()
+        self.run_once()
+        self.assertEqual(len(self.warnings()), 1)
+        self.assertIn("held: undefined", self.told())
+        self.assert_replays()
+
+    def test_a_card_without_buttons_is_told_of(self):
+        self.hold(buttons="")
+        window = self.loop()
+        window.enter("go", "reply 2")
+        window.expect("m is waiting")
+        self.finish(window)
+
+    def test_a_hook_that_watches_something_else_is_left_alone(self):
+        self.hold(pause=f"{{ {PAUSE}; await $.fs.exists('answer'); }}")
+        self.run_once()
+        self.assertEqual(self.warnings(), [])
+        self.assertIn("held: undefined", self.told())
+
+    def test_a_cancel_at_the_approval_of_a_mods_call_is_no_failure(self):
+        self.flags[-1] = "default"
+        self.mod(
+            """on('prompt.submit', async ($, e, next) => {
+              await $.tool.call({tool: 'Bash', command: 'touch made'});
+              return next(e);
+            });"""
+        )
+        window = self.loop()
+        window.type("go\r")
+        window.expect("Allow?")
+        self.cancel(window)
+
+    def cancel(self, window):
+        window.type(CTRL_C)
+        self.finish(window)
+        self.assertEqual(self.records("run.ended")[0]["status"], "cancelled")
+        self.assertEqual(self.records("handler.failed"), [])
+        self.assertFalse(self.exists("made"))
+
+    def warnings(self):
+        return [e for e in self.records("notice.logged") if "m is waiting" in e["text"]]
