@@ -88,7 +88,9 @@ class Cards(WithAModel):
             """on('prompt.submit', async ($, e, next) => {
               await $.tool.call({tool: 'Bash', command: 'touch made'});
               return next(e);
-            });"""
+            });""",
+            # With a hook in between, the cancel reaches the question before its handler.
+            "on('tool.call', async ($, e, next) => ({...(await next(e))}));",
         )
         window = self.loop()
         window.type("go\r")
