@@ -16,6 +16,29 @@ constexpr const char* kAgentDescription =
     "gives back its final answer. It sees nothing of this conversation, so say all that it needs. "
     "Several calls in one reply run at the same time: keep them off each other's files.\n\nTypes:";
 
+// The models of the subagents that calls of Agent have just started, by the subagent's id.
+struct ModelsOfAgents {
+  std::map<std::string, std::string> by_id;
+};
+
+Task<AgentSpawn::Answer> NoteModel(Host& host, const AgentSpawn& event, Next<AgentSpawn> next) {
+  AgentSpawn::Answer answer = co_await next(event);
+  if (answer.value && !event.tool_use_id.empty())
+    host.session().Shared<ModelsOfAgents>()->by_id[answer.value->agent_id] = answer.value->model;
+  co_return answer;
+}
+
+// In a session at Anthropic, mods know Claude's models by their own names.
+ToolResult WithModel(const Host& host, const std::string& agent_id, ToolResult result) {
+  const auto noted = host.session().Shared<ModelsOfAgents>()->by_id.extract(agent_id);
+  if (!noted || !result.structured.is_object()) return result;
+  const std::string& model = noted.mapped();
+  const bool is_claudes =
+      host.model().starts_with("anthropic/") && model.starts_with("anthropic/claude-");
+  result.structured["resolvedModel"] = is_claudes ? model.substr(model.find('/') + 1) : model;
+  return result;
+}
+
 // Like any subagent's, the commands of these are judged by the rules.
 Types TypesThatLook() {
   const std::vector<std::string> withheld{"Agent",        "Edit",          "Write",
@@ -118,9 +141,11 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   co_await SettleWorktree(host, call.tool_use_id, run.has_value());
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   if (has_worktree) run.value().result += co_await WorktreeInWords(host, run.value().session_id);
-  if (run.value().status == RunStatus::kRunning)
-    co_return ResultOfStart(run.value().session_id, input, run.value().result);
-  co_return ResultFrom(run.value(), input);
+  const RunResult& ran = run.value();
+  co_return WithModel(host, ran.session_id,
+                      ran.status == RunStatus::kRunning
+                          ? ResultOfStart(ran.session_id, input, ran.result)
+                          : ResultFrom(ran, input));
 }
 
 // Or else its commands would run in the project's own folder.
@@ -189,6 +214,7 @@ Mod Agents(std::vector<AgentDefinition> definitions) {
               for (AgentDefinition& type : agents::TypesThatLook()) on.Agent(std::move(type));
               agents::RegisterWorktrees(on);
               on.Event<AgentSpawn>(agents::CheckDirectory);
+              on.Event<AgentSpawn>(agents::NoteModel);
             }
             const auto listed = std::make_shared<std::optional<agents::Types>>();
             on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));

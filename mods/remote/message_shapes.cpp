@@ -171,11 +171,14 @@ Shape CompactShape() {
           [](const Passage& passage, const Json& answer) {
             if (answer.contains("skip")) return answer;
             const Json& messages = Member(answer, "messages");
-            return Json{
+            Json shown{
                 {"messages",
                  WithResultsOfEvent(passage, WithHandles(messages, passage.beneath().size() + 1))},
                 {"tokensBefore", RoughTokens(Member(passage.fields(), "messages"))},
                 {"tokensAfter", RoughTokens(messages)}};
+            if (const Host* host = passage.surroundings().host)
+              AddUsageOfSummary(*host, /*is_done=*/false, shown);
+            return shown;
           },
           [](const Passage& passage, Json answer) {
             for (const char* told : {"tokensBefore", "tokensAfter", "usage"}) answer.erase(told);

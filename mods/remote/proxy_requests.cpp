@@ -7,6 +7,7 @@
 #include "mods/remote/methods.hpp"
 #include "mods/remote/proxy_visit.hpp"
 #include "mods/remote/shown_trace.hpp"
+#include "mods/remote/transcript_rows.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -246,10 +247,15 @@ Task<Result<Json>> Proxy::ServeNext(SharedVisit visit, Json params) {
       options.outlet = visit->host->OpenStream();
       feed = &visit->feeds.try_emplace(params["stream"], options.outlet).first->second;
     }
-    if (!options.to && !options.trace && !options.outlet)
-      co_return passage.ShowAnswer(co_await (*visit->next)(event));
     Task<> pinning = options.trace ? PinTimes(*visit->host, options.trace) : Task<>();
-    Json answer = passage.ShowAnswer(co_await (*visit->next)(event, options));
+    Json answer;
+    if (options.to || options.trace || options.outlet) {
+      answer = co_await (*visit->next)(event, options);
+    } else {
+      answer = co_await (*visit->next)(event);
+    }
+    if (event.name == SessionCompact::kName) co_await ReadSummaries(*visit->host);
+    answer = passage.ShowAnswer(std::move(answer));
     if (feed != nullptr) feed->End(answer);
     if (!options.trace) co_return answer;
     co_await std::move(pinning);

@@ -57,9 +57,12 @@ Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
   BOOST_OUTCOME_CO_TRY(const auto messages, co_await host.Request(SessionMessages()));
   Json rows = ShowMessages(ToJson(messages));
   co_await AddResultsOfCalls(host, rows);
-  co_return Json{{"messages", std::move(rows)},
-                 {"tokensBefore", done.tokens_before},
-                 {"tokensAfter", done.tokens_after}};
+  Json shown{{"messages", std::move(rows)},
+             {"tokensBefore", done.tokens_before},
+             {"tokensAfter", done.tokens_after}};
+  co_await ReadSummaries(host);
+  AddUsageOfSummary(host, /*is_done=*/true, shown);
+  co_return shown;
 }
 
 Task<Result<Json>> TellUsage(Host& host, const Surroundings&, Json asked) {

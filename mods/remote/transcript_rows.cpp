@@ -1,5 +1,9 @@
 #include "mods/remote/transcript_rows.hpp"
 
+#include <re2/re2.h>
+
+#include "modrail/base/codec.hpp"
+
 namespace modrail::mods::remote {
 namespace {
 
@@ -7,8 +11,25 @@ struct RecordsOfCalls {
   std::int64_t seq = 0;               // Up to which the log has been read.
   std::map<std::string, Json> by_id;  // Of the model's calls.
 
+  // Of the requests for a summary: in the compaction that is under way, and in the last one.
+  std::optional<Usage> summarising;
+  std::optional<Usage> summarised;
+
+  void NoteSummary(const Record& record) {
+    static const RE2 of_summary(R"(/summary\d)");
+    const auto* replied = record.As<ModelReplied>();
+    if (replied != nullptr && RE2::PartialMatch(replied->key, of_summary)) {
+      Usage sum = summarising.value_or(Usage());
+      sum += replied->reply.usage.value_or(Usage());
+      summarising = sum;
+    }
+    if (record.As<ContextCompacted>() != nullptr) summarised = std::exchange(summarising, {});
+    if (record.As<CompactionFinished>() != nullptr) summarising.reset();
+  }
+
   void Note(const Record& record) {
     seq = record.seq;
+    NoteSummary(record);
     const auto* finished = record.As<ToolFinished>();
     if (finished != nullptr && !finished->requested_by)
       by_id[finished->tool_use_id] = finished->result.structured;
@@ -36,6 +57,18 @@ Task<> ReadNewCalls(Host& host, RecordsOfCalls& calls) {
 }
 
 }  // namespace
+
+Task<> ReadSummaries(Host& host) {
+  const auto all = host.session().Shared<CallsOfSessions>();
+  co_await ReadNewCalls(host, all->by_session[host.session().id]);
+}
+
+void AddUsageOfSummary(const Host& host, bool is_done, Json& compaction) {
+  const auto all = host.session().Shared<CallsOfSessions>();
+  const RecordsOfCalls& calls = all->by_session[host.session().id];
+  if (const auto& usage = is_done ? calls.summarised : calls.summarising)
+    compaction["usage"] = ToJson(*usage);
+}
 
 std::vector<Json*> AnsweredCallsIn(Json& rows) {
   std::vector<Json*> calls;

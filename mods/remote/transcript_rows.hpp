@@ -13,6 +13,11 @@ Json WithoutContext(const Json& messages);
 // else its text. It is no host call, and reads each record of a session once.
 Task<> AddResultsOfCalls(Host& host, Json& rows);
 
+// Gives `compaction` the `usage` of its summary, if a model wrote one: that of the compaction which
+// is under way, or of the last one that `is_done`. Call ReadSummaries first, which is no host call.
+void AddUsageOfSummary(const Host& host, bool is_done, Json& compaction);
+Task<> ReadSummaries(Host& host);
+
 // The calls and the replies in `rows` that have a result.
 std::vector<Json*> AnsweredCallsIn(Json& rows);
 

@@ -307,7 +307,7 @@ declare module 'claude-code' {
     'session.end': [{reason: string; sessionId: string; resume: {id: string}}, {sessionId?: string}];
     'session.compact': [
       {trigger: string; instructions: string; messages: Message[]},
-      {messages?: Message[]; skip?: string},
+      {messages?: Message[]; skip?: string; usage?: Usage},
     ];
     'session.append': [{door: string; uuid: string; message: Appended}, {message: Appended}];
     'session.state': [{status: 'busy' | 'waiting' | 'idle'; waitingFor?: string}, Fields];
@@ -675,6 +675,7 @@ declare module 'claude-code' {
         messages?: Message[];
         tokensBefore?: number;
         tokensAfter?: number;
+        usage?: Usage;
         skip?: string;
       }>;
       append(row: {
