@@ -97,10 +97,21 @@ void NoteInFile(std::vector<File>& files, const Row& row, const Json& value) {
   *place = value;
 }
 
+// A mod is given its options as it registers. Only the prompt loop can reload it, and elsewhere the
+// request is refused. The comparison is an effect, since a replay finds the new value in the file.
+Task<> ReloadIfChanged(Host& host, bool is_changed) {
+  const auto tell = [is_changed]() -> Task<Result<Json>> { co_return Json(is_changed); };
+  const Result<Json> changed = co_await host.Perform({"config.compare", nullptr, true, tell});
+  if (changed && changed.value() == true)
+    (void)co_await host.Request(UiCommand{.command = "reload-plugins"});
+}
+
 // It goes by the answer, which a replay has too.
 Task<ConfigSet::Answer> ApplyRow(Host& host, const ConfigSet& change, Next<ConfigSet> next) {
   ConfigSet::Answer answer = co_await next(change);
   if (!answer.value) co_return answer;
+  const bool is_option = change.key.find('.') != std::string::npos;
+  if (is_option) co_await ReloadIfChanged(host, *answer.value != change.previous);
   if (change.key == "autoCompact")
     host.session().Shared<CompactionPoint>()->is_off = *answer.value == false;
   if (change.key != "model" || !answer.value->is_string()) co_return answer;

@@ -208,6 +208,7 @@ class Compacting(WithAModel):
         [done] = self.notes("compact")
         self.assertEqual(done["tokensBefore"], 90_005)
         self.assertLess(done["tokensAfter"], 20_000)
+        self.assertEqual(done["usage"]["input_tokens"], 90_000)
         self.assertIn("reply 2", done["messages"][0]["text"])
         self.assertIn("keep the plan", self.server.requests[1].text)
 
@@ -472,6 +473,30 @@ def register(on, options):
         self.assertRegex(self.run_once().stderr, "(?s)terminalSequence, which.*reloadSkills, which")
         self.assertNotIn("reloadSkills", self.run_once().stderr)
         self.assert_replays()
+
+
+class Options(WithAModel):
+    def test_a_changed_option_reloads_the_mod_and_the_same_value_does_not(self):
+        options = {"level": {"type": "number", "default": 1}}
+        self.write("kit/.claude-plugin/plugin.json", {"name": "kit", "userConfig": options})
+        self.write("kit/hooks/hooks.json", {"modules": ["./m.js"]})
+        source = """export const register = (on, {level}) => {
+          on('session.start', async ($, e, next) => {
+            await $.session.record('level', {is: level});
+            await $.config.set({key: 'kit.level', value: 2});
+            return next(e);
+          });
+          if (level === 2) on('prompt.submit', ($, e, next) => next({...e, text: 'louder'}));
+        };"""
+        self.write("kit/hooks/m.js", source)
+        window = self.open(*self.flags, "--plugin-dir", "kit")
+        window.expect("Reloaded")
+        window.expect_last(">")
+        window.enter("go")
+        window.expect_last(">")
+        self.leave(window)
+        self.assertEqual(self.notes("level"), [1, 2])
+        self.assertIn("louder", self.told())
 
 
 class Identity(WithAModel):
