@@ -214,7 +214,7 @@ Result<Selection> Selection::Parse(const Json& handler, const std::filesystem::p
     selection.pattern_ = MethodCall::kName;
     selection.method_ = named;
   } else {
-    selection.note_.warning = kNeverRaised;
+    selection.note_.warning = NeverRaisedWarning(named);
   }
   return selection;
 }

@@ -5,8 +5,12 @@
 
 namespace modrail::mods::remote {
 
-inline constexpr std::string_view kNeverRaised =
-    "is never raised by modrail, so this hook never runs";
+// What is said after the name of an event that IsNeverRaised.
+inline const char* NeverRaisedWarning(std::string_view event) {
+  return event == "ui.render" || event == "ui.press"
+             ? "is never raised by modrail, except to ask about a card that holds a call"
+             : "is never raised by modrail, so this hook never runs";
+}
 
 // Whether a hook may have this pattern, though none of its events is raised here.
 bool IsNeverRaised(const std::string& pattern);

@@ -53,7 +53,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kRaisedFo
 std::string FlawOfHook(const std::string& event, bool may_be_added) {
   // A script is told of the files that it watches, though the bus has no such event.
   if (remote::IsNeverRaised(event) && event != "classic.FileChanged")
-    return Concat(event, " ", remote::kNeverRaised);
+    return Concat(event, " ", remote::NeverRaisedWarning(event));
   if (remote::IsCallOnScreen(event))
     return Concat(event, " is raised only by a mod's call, since there is no screen");
   if (remote::IsOfAddedNoun(event) && !may_be_added)
