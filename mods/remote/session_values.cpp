@@ -4,6 +4,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/no_trace.hpp"
+#include "mods/remote/transcript_rows.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -162,17 +163,27 @@ Json ShowAgentsEnd(const Json& spawned) {
 
 namespace {
 
+Task<Json> OriginOfSender(Host& host, std::optional<std::string> mod) {
+  if (mod == PromptQueued::kFromAgent) co_return Json{{"origin", {{"kind", *mod}}}};
+  if (mod) co_return Json{{"origin", {{"kind", "plugin"}, {"name", *mod}}}};
+  const auto surfaces = co_await host.Request(SessionSurfaces());
+  co_return Json{
+      {"origin", {{"kind", surfaces && !surfaces.value().empty() ? "composer" : "sdk"}}}};
+}
+
 Task<Json> OriginOfPrompt(Host& host) {
   if (host.session().agent || LeavesNoTrace(host.session()) || host.facts().prompt_seq == 0)
     co_return Json::object();
   const auto records = co_await host.ReadRecords(host.facts().prompt_seq - 1);
   const auto* started =
       records && !records.value().empty() ? records.value()[0].As<RunStarted>() : nullptr;
-  if (started != nullptr && started->origin)
-    co_return Json{{"origin", {{"kind", "plugin"}, {"name", *started->origin}}}};
-  const auto surfaces = co_await host.Request(SessionSurfaces());
-  co_return Json{
-      {"origin", {{"kind", surfaces && !surfaces.value().empty() ? "composer" : "sdk"}}}};
+  co_return co_await OriginOfSender(host, started != nullptr ? started->origin : std::nullopt);
+}
+
+Task<Json> OriginOfDelivery(Host& host) {
+  if (LeavesNoTrace(host.session())) co_return Json::object();
+  std::optional<std::string> mod = co_await SenderOfNextDelivery(host);
+  co_return co_await OriginOfSender(host, std::move(mod));
 }
 
 }  // namespace
@@ -184,6 +195,7 @@ Task<Json> OriginOfRow(Host& host, Json fields) {
   if (door == "note") co_return Json{{"origin", {{"kind", "plugin"}, {"name", host.origin()}}}};
   if (door == "queue" || door == "compaction") co_return Json{{"origin", {{"kind", "engine"}}}};
   if (door == "prompt") co_return co_await OriginOfPrompt(host);
+  if (door == "delivery") co_return co_await OriginOfDelivery(host);
   if (door != "tool-result") co_return Json::object();
   Json origin{{"kind", "tool"}};
   // A backtest has no conversation to look into.

@@ -1,5 +1,7 @@
 #include "mods/remote/transcript_rows.hpp"
 
+#include <deque>
+
 #include <re2/re2.h>
 
 #include "modrail/base/codec.hpp"
@@ -14,6 +16,19 @@ struct RecordsOfCalls {
   // Of the requests for a summary: in the compaction that is under way, and in the last one.
   std::optional<Usage> summarising;
   std::optional<Usage> summarised;
+
+  std::deque<SteerQueued> queued;  // The texts that have not been delivered yet.
+
+  void NoteQueue(const Record& record) {
+    if (const auto* steer = record.As<SteerQueued>()) queued.push_back(*steer);
+    if (const auto* sent = record.As<PromptQueued>(); sent != nullptr && sent->is_note != true)
+      queued.push_back({.text = sent->text, .origin = sent->mod});
+    if (record.As<SteerDelivered>() != nullptr && !queued.empty()) queued.pop_front();
+    const auto* started = record.As<RunStarted>();
+    if (started == nullptr || !started->origin) return;
+    const auto taken = std::ranges::find(queued, started->prompt, &SteerQueued::text);
+    if (taken != queued.end()) queued.erase(taken);
+  }
 
   void NoteSummary(const Record& record) {
     static const RE2 of_summary(R"(/summary\d)");
@@ -30,6 +45,7 @@ struct RecordsOfCalls {
   void Note(const Record& record) {
     seq = record.seq;
     NoteSummary(record);
+    NoteQueue(record);
     const auto* finished = record.As<ToolFinished>();
     if (finished != nullptr && !finished->requested_by)
       by_id[finished->tool_use_id] = finished->result.structured;
@@ -61,6 +77,15 @@ Task<> ReadNewCalls(Host& host, RecordsOfCalls& calls) {
 Task<> ReadSummaries(Host& host) {
   const auto all = host.session().Shared<CallsOfSessions>();
   co_await ReadNewCalls(host, all->by_session[host.session().id]);
+}
+
+Task<std::optional<std::string>> SenderOfNextDelivery(Host& host) {
+  const auto all = host.session().Shared<CallsOfSessions>();
+  RecordsOfCalls& calls = all->by_session[host.session().id];
+  co_await ReadNewCalls(host, calls);
+  if (calls.queued.empty()) co_return std::nullopt;
+  const SteerQueued& next = calls.queued.front();
+  co_return next.sender ? next.sender : next.origin;
 }
 
 void AddUsageOfSummary(const Host& host, bool is_done, Json& compaction) {

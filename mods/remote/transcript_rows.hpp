@@ -18,6 +18,9 @@ Task<> AddResultsOfCalls(Host& host, Json& rows);
 void AddUsageOfSummary(const Host& host, bool is_done, Json& compaction);
 Task<> ReadSummaries(Host& host);
 
+// The mod that has queued the oldest text which still waits; nothing for the user's.
+Task<std::optional<std::string>> SenderOfNextDelivery(Host& host);
+
 // The calls and the replies in `rows` that have a result.
 std::vector<Json*> AnsweredCallsIn(Json& rows);
 

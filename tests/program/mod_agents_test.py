@@ -103,6 +103,19 @@ class Family(InWindow):
         self.assertEqual((self.folder / "began").read_text(), "x\n")
 
 
+class Delivering(Family):
+    def test_a_delivered_row_says_who_has_sent_it(self):
+        self.mod(
+            """on('session.append', {door: 'delivery'}, before(($, e) =>
+              $.session.record('seen', {is: e.origin})));
+            on('tool.call', {tool: 'Agent'}, before(($) => $.prompt.submit({text: 'more'})));"""
+        )
+        self.plans = {"task-main": [delegate("task-a", run_in_background=True)], "task-a": []}
+        self.run_and_replay()
+        origins = [{"kind": "plugin", "name": "m"}, {"kind": "task-notification"}]
+        self.assertEqual(self.seen(), origins)
+
+
 class Sharing(Family):
     def test_variables_follow_from_all_agents_in_their_order(self):
         self.mod(
