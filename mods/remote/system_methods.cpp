@@ -7,6 +7,7 @@
 #include "mods/common/redirects.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
+#include "mods/remote/working_copy.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -119,6 +120,7 @@ MethodTable SystemMethods() {
           {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
           {"process.hookEnv", {.call = GiveHooksVariables}},
           {"wasm.compile", {.call = CompileElsewhere}},
+          {"vcs.detect", {.call = DetectWorkingCopy}},
           {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
           {"env.set", {{"name", "value"}}}};
 }

@@ -775,6 +775,18 @@ declare module 'claude-code' {
       get(name: string): Promise<string | undefined>;
       set(name: string, value: string | undefined): Promise<{deny?: string}>;
     };
+    vcs: {
+      /** The git repository that holds `path`, or null. */
+      detect(input: {path: string}): Promise<{
+        vcs: string;
+        root: string;
+        mainRoot: string;
+        revision: string | null;
+        branch: string | null;
+        defaultBranch: string | null;
+        remote: string | null;
+      } | null>;
+    };
     /** Takes bytes, or a path from the calling file, and gives a `WebAssembly.Module`. */
     wasm: {compile(source: string | ArrayBuffer | ArrayBufferView): Promise<Loose>};
     ui: {
