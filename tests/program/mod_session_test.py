@@ -305,7 +305,9 @@ class Commands(WithAModel):
         self.run_once()
         sources = {each["name"]: each["source"] for each in self.notes("list")[0]}
         expected = {"greet": "user", "tidy": "user"}
-        expected |= dict.fromkeys(["clear", "compact", "effort", "model", "rename"], "builtin")
+        expected |= dict.fromkeys(
+            ["clear", "compact", "context", "effort", "model", "rename"], "builtin"
+        )
         self.assertEqual(sources, expected)
         self.assertRegex(self.notes("unknown")[0], "rejected: there is no command /nope")
         self.assertRegex(self.told(), "Greet Ann.*Tidy up")
