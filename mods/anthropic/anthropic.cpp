@@ -7,6 +7,7 @@
 #include "modrail/mods/builtin.hpp"
 #include "mods/anthropic/wire.hpp"
 #include "mods/common/providers/client.hpp"
+#include "mods/common/steering.hpp"
 
 namespace modrail::mods {
 namespace anthropic {
@@ -32,6 +33,29 @@ constexpr std::array<Family, 6> kFamilies{{
     {"best", "claude-opus-5-6", "ANTHROPIC_DEFAULT_OPUS_MODEL"},
     {"fable", "claude-fable-5-2", "ANTHROPIC_DEFAULT_FABLE_MODEL"},
 }};
+
+// What the variables ask of an agent's requests.
+struct Wishes {
+  std::optional<std::int64_t> output_tokens;
+  Json cache_breakpoint = Dialect().cache_breakpoint;
+};
+
+Wishes WishesOf(const Host& host) {
+  constexpr double kOutputTokensMax = 128'000;
+  const SteeringValues values(host);
+  Wishes wishes;
+  if (const double tokens =
+          values.Number("CLAUDE_CODE_MAX_OUTPUT_TOKENS", kOutputTokensMax).value_or(0);
+      tokens >= 1)
+    wishes.output_tokens = static_cast<std::int64_t>(tokens);
+  const std::string life =
+      values.Text(host.session().agent ? "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"
+                                       : "CLAUDE_CODE_PROMPT_CACHE_TTL");
+  const bool is_long = life == "1h" || (life != "5m" && values.IsOn("ENABLE_PROMPT_CACHING_1H"));
+  if (is_long && !values.IsOn("FORCE_PROMPT_CACHING_5M")) wishes.cache_breakpoint["ttl"] = "1h";
+  if (values.IsOn("DISABLE_PROMPT_CACHING")) wishes.cache_breakpoint = nullptr;
+  return wishes;
+}
 
 struct Options {
   std::optional<std::string> base_url;
@@ -71,6 +95,8 @@ class Client final : public ModelClient {
     options_.api_key = Variable("ANTHROPIC_API_KEY");
     options_.auth_token = Variable("ANTHROPIC_AUTH_TOKEN");
   }
+
+  void Follow(Wishes wishes) { wishes_ = std::move(wishes); }
 
  private:
   Result<void> Check() const override {
@@ -126,9 +152,18 @@ class Client final : public ModelClient {
     return dialects_.try_emplace(model, DialectOf(model)).first->second;
   }
 
+  Dialect WishedDialectFor(const std::string& model) {
+    Dialect dialect = DialectFor(model);
+    dialect.cache_breakpoint = wishes_.cache_breakpoint;
+    dialect.default_output_tokens = wishes_.output_tokens.value_or(dialect.default_output_tokens);
+    if (const auto limit = output_limits_.find(model); limit != output_limits_.end())
+      dialect.default_output_tokens = std::min(dialect.default_output_tokens, limit->second);
+    return dialect;
+  }
+
   Task<ModelResponse> Send(const ModelRequest& request, const WireTools& tools,
                            const TextSink& on_text) override {
-    auto body = RequestBody(request, tools, DialectFor(request.model), options_.body);
+    auto body = RequestBody(request, tools, WishedDialectFor(request.model), options_.body);
     if (!body) co_return ModelError{body.error().code, body.error().message};
     const Variables headers = Headers();
     HttpRequest sent{
@@ -145,8 +180,8 @@ class Client final : public ModelClient {
     Dialect& dialect = DialectFor(request.model);
     if (std::int64_t limit = 0; !request.max_output_tokens &&
                                 RE2::PartialMatch(refusal, lower_limit, &limit) &&
-                                limit < dialect.default_output_tokens) {
-      dialect.default_output_tokens = limit;
+                                limit < WishedDialectFor(request.model).default_output_tokens) {
+      output_limits_[request.model] = limit;
       return true;
     }
     return request.effort && RE2::PartialMatch(refusal, not_adaptive) &&
@@ -155,13 +190,21 @@ class Client final : public ModelClient {
 
   Options options_;
   Result<Variables> custom_headers_;
-  std::map<std::string, Dialect> dialects_;  // By model.
+  std::map<std::string, Dialect> dialects_;            // By model.
+  std::map<std::string, std::int64_t> output_limits_;  // Those that the server has told of.
+  Wishes wishes_;
 };
 
 void Register(Registrar& on, const Json& given) {
   const auto options = ReadOptions<Options>(given);
-  ModelClient::Register(on, std::string(kProvider), std::make_shared<Client>(options),
-                        options.retries);
+  const auto client = std::make_shared<Client>(options);
+  if (on.session().edition >= 2 && on.session().Shared<Steering>()->Concerns(Steered::kRequests)) {
+    on.Event<TurnStep>([client](Host& host, const TurnStep& step, Next<TurnStep> next) {
+      client->Follow(WishesOf(host));
+      return next(step);
+    });
+  }
+  ModelClient::Register(on, std::string(kProvider), client, options.retries);
 }
 
 }  // namespace

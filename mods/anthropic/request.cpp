@@ -145,15 +145,16 @@ Dialect DialectOf(const std::string& model) {
 
 Result<std::string> RequestBody(const ModelRequest& request, const WireTools& tools,
                                 const Dialect& dialect, const Json& patch) {
-  const Json breakpoint{{"type", "ephemeral"}};
-  // At the top level the breakpoint follows the conversation's end without changing any message.
+  const Json& breakpoint = dialect.cache_breakpoint;
   Json body{{"model", request.model},
             {"max_tokens", request.max_output_tokens.value_or(dialect.default_output_tokens)},
             {"stream", true},
-            {"cache_control", breakpoint},
             {"messages", EncodeMessages(request, tools)}};
+  // At the top level the breakpoint follows the conversation's end without changing any message.
+  if (!breakpoint.is_null()) body["cache_control"] = breakpoint;
   if (Json system = Encode(Text{request.system}); !system.is_null()) {
-    system["cache_control"] = breakpoint;  // Shared with the project's other sessions.
+    // This one is shared with the project's other sessions.
+    if (!breakpoint.is_null()) system["cache_control"] = breakpoint;
     body["system"].push_back(std::move(system));
   }
   if (request.effort) {

@@ -14,6 +14,7 @@ inline constexpr std::string_view kProvider = "anthropic";
 struct Dialect {
   bool thinks_by_budget = false;  // As those before 4.6 do, which know no adaptive thinking.
   std::int64_t default_output_tokens = 32'000;
+  Json cache_breakpoint{{"type", "ephemeral"}};  // Null to cache nothing.
 };
 Dialect DialectOf(const std::string& model);
 

@@ -27,7 +27,6 @@ struct Options {
 
 // The bounds for one model.
 struct Budget {
-  std::optional<std::int64_t> compact_at_tokens;
   std::int64_t result_bytes;
   std::int64_t batch_bytes;
   std::int64_t image_bytes;
@@ -45,14 +44,19 @@ Budget BudgetFor(const Options& options, const std::string& model) {
   // One result may fill a quarter of the window, up to a little more than a whole Read.
   const std::int64_t result_bytes = options.result_bytes_max.value_or(std::clamp<std::int64_t>(
       window.value_or(200'000) * kBytesPerToken / 4, kResultBytesMin, 110'000));
-  Budget budget{{},
-                result_bytes,
-                options.batch_bytes_max.value_or(2 * result_bytes),
-                options.image_bytes_max.value_or(20'000'000)};
-  if (window)
-    budget.compact_at_tokens =
-        *window * options.compact_at_percent.value_or(kCompactAtPercent) / 100;
-  return budget;
+  return {result_bytes, options.batch_bytes_max.value_or(2 * result_bytes),
+          options.image_bytes_max.value_or(20'000'000)};
+}
+
+// The variables can only bring the point forward.
+bool IsFull(const Options& options, const SteeringValues& values, const std::string& model,
+            std::int64_t tokens) {
+  const auto window = WindowOf(options, model);
+  if (!window) return false;
+  const auto usual = static_cast<double>(options.compact_at_percent.value_or(kCompactAtPercent));
+  const double percent = values.Number("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", usual).value_or(usual);
+  const auto room = static_cast<double>(WindowForCompaction(values, *window));
+  return tokens >= static_cast<std::int64_t>(room * percent / 100);
 }
 
 Options Checked(Options options) {
@@ -78,9 +82,8 @@ std::string Preview(const NewResult& result) {
                 "\" and offset ", start.size(), ".]");
 }
 
-std::optional<ContextCheck::Answer> Check(Options options,
-                                          const std::shared_ptr<CompactionPoint>& point,
-                                          const ContextCheck& event) {
+Task<ContextCheck::Answer> Check(Options options, Host& host, const ContextCheck& event,
+                                 Next<ContextCheck> next) {
   if (event.window_tokens)
     options.window_tokens =
         std::min(*event.window_tokens, options.window_tokens.value_or(*event.window_tokens));
@@ -103,9 +106,12 @@ std::optional<ContextCheck::Answer> Check(Options options,
     tokens -= saved / kBytesPerToken;
   }
   if (event.image_bytes > budget.image_bytes) answer.image_bytes_max = budget.image_bytes;
-  if (!point->is_off && budget.compact_at_tokens && tokens >= *budget.compact_at_tokens)
+  const SteeringValues values(host);
+  if (!host.session().Shared<CompactionPoint>()->IsOff(values) &&
+      IsFull(options, values, event.model, tokens))
     answer.compact = true;
-  return answer == ContextCheck::Answer() ? std::nullopt : std::optional(std::move(answer));
+  if (answer != ContextCheck::Answer()) co_return answer;
+  co_return co_await next(event);
 }
 
 Task<ToolResult> ReadPart(const Options& options, Host& host, const ToolInvocation& call) {
@@ -130,7 +136,7 @@ void Register(Registrar& on, const Json& given) {
   on.session().Shared<CompactionPoint>()->percent =
       options.compact_at_percent.value_or(kCompactAtPercent);
   on.ContextWindow(std::bind_front(WindowOf, options));
-  on.Event<ContextCheck>(std::bind_front(Check, options, on.session().Shared<CompactionPoint>()));
+  on.Event<ContextCheck>(std::bind_front(Check, options));
   on.Tool({.name = "ReadResult",
            .description = "Reads one part of a tool's result that was too large to be shown whole.",
            .input_schema =

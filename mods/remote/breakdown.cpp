@@ -119,7 +119,11 @@ Task<> ContextBreakdown::AddIndexesOfMemory(Json& rows) {
 Task<Result<Json>> ContextBreakdown::Show(std::int64_t tokens, std::int64_t window) {
   BOOST_OUTCOME_CO_TRY(const PromptSizes sizes, co_await std::move(sizes_));
   BOOST_OUTCOME_CO_TRY(const auto commands, co_await std::move(commands_));
-  const std::optional<std::int64_t> percent = host_.session().Shared<CompactionPoint>()->percent;
+  const SteeringValues values(host_);
+  const auto compaction = host_.session().Shared<CompactionPoint>();
+  const auto percent = compaction->IsOff(values) ? std::nullopt : compaction->percent;
+  window = WindowForCompaction(values, window);
+  // As in Claude Code, it leaves out the percentage that a variable gives.
   const std::int64_t point = window * percent.value_or(100) / 100;
   Json shown{{"model", host_.model().substr(host_.model().find('/') + 1)},
              {"maxTokens", window},

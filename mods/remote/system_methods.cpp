@@ -5,6 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/redirects.hpp"
+#include "mods/common/steering.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/working_copy.hpp"
@@ -90,6 +91,14 @@ Task<Result<Json>> ReadVariable(Host& host, const Surroundings& surroundings, Js
   co_return text;
 }
 
+// Names that a script's text gives away were told of when it was checked.
+void WarnOfIdleVariable(Json& fields, const Surroundings& surroundings) {
+  if (surroundings.host == nullptr || !surroundings.warn) return;
+  const std::string& name = StringMember(fields, "name");
+  if (surroundings.host->session().Shared<Steering>()->named_by_scripts.contains(name)) return;
+  if (const std::string flaw = FlawOfSetting(name); !flaw.empty()) surroundings.warn(flaw);
+}
+
 // The proxy adds a plugin's own.
 Task<Result<Json>> GiveHooksVariables(Host& host, const Surroundings&, Json) {
   const SessionInfo& session = host.session();
@@ -122,7 +131,7 @@ MethodTable SystemMethods() {
           {"wasm.compile", {.call = CompileElsewhere}},
           {"vcs.detect", {.call = DetectWorkingCopy}},
           {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
-          {"env.set", {{"name", "value"}}}};
+          {"env.set", {{"name", "value"}, {}, WarnOfIdleVariable}}};
 }
 
 }  // namespace modrail::mods::remote

@@ -286,6 +286,10 @@ class UseFinder {
   void NoteCall(const Outline& at, std::size_t index, std::size_t after,
                 const std::string& method) {
     Note(at, index, Use::Kind::kCall, {method});
+    if (method == "env.set" && at[after].Is("(")) {
+      for (std::string& name : TextsAt(at, after + 1))
+        Note(at, index, Use::Kind::kSetVariable, {std::move(name)});
+    }
     if ((method != "tool.call" && method != "tool.check") || !at[after].Is("(")) return;
     auto [tools, place] = ToolsWithin(at, at[after + 1].Is("{") ? after + 1 : after);
     Note(at, place, Use::Kind::kCalledTool, std::move(tools));

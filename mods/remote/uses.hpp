@@ -12,7 +12,7 @@
 namespace modrail::mods::remote {
 
 struct Use {
-  enum class Kind { kCall, kComputedCall, kEvent, kMatchedTools, kCalledTool };
+  enum class Kind { kCall, kComputedCall, kEvent, kMatchedTools, kCalledTool, kSetVariable };
   std::filesystem::path file;
   std::size_t line = 0;
   Kind kind = Kind::kCall;

@@ -9,6 +9,7 @@
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
 #include "mods/common/set_variables.hpp"
+#include "mods/common/steering.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -19,6 +20,14 @@ constexpr double kTimeoutMaxMs = 600'000;
 constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr const char* kBackgroundKey = "background";  // The commands started in this opening.
 constexpr const char* kApprovedHostsKey = "hosts";
+
+std::int64_t TimeoutFor(const SteeringValues& values, const Json& input) {
+  constexpr double kDayMs = 86'400'000;
+  const double usual = values.Number("BASH_DEFAULT_TIMEOUT_MS", kDayMs).value_or(kDefaultTimeoutMs);
+  const double most = values.Number("BASH_MAX_TIMEOUT_MS", kDayMs).value_or(kTimeoutMaxMs);
+  return static_cast<std::int64_t>(
+      std::min(input.value("timeout", usual), std::max({most, usual, 1.0})));
+}
 
 // For these programs the status 1 is an answer: no match, a difference, false.
 bool StatusOneIsAnAnswer(const std::string& command) {
@@ -145,7 +154,8 @@ class Shell {
                                            request.launch.directory, " is gone. It is now ",
                                            host.cwd().string(), "."));
     }
-    if (result.directory) (void)co_await host.ChangeDirectory(*result.directory);
+    if (result.directory && !SteeringValues(host).IsOn("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"))
+      (void)co_await host.ChangeDirectory(*result.directory);
     co_return WithNotes(
         result.output_file ? ResultOfStart(*result.output_file) : ResultOf(request, result),
         result.notes);
@@ -219,9 +229,11 @@ class Shell {
                                    .command = StringMember(call.input, "command"),
                                    .scratch = scratch};
     request.launch.variables["MODRAIL_IDEMPOTENCY_KEY"] = call.idempotency_key;
+    const SteeringValues values(host);
+    if (const std::string bytes = values.Text("BASH_MAX_OUTPUT_LENGTH"); !bytes.empty())
+      request.launch.variables["BASH_MAX_OUTPUT_LENGTH"] = bytes;
     if (!call.input.value("run_in_background", false))
-      request.timeout_ms = static_cast<std::int64_t>(
-          std::min(call.input.value("timeout", kDefaultTimeoutMs), kTimeoutMaxMs));
+      request.timeout_ms = TimeoutFor(values, call.input);
     if (options_.prelude_from) {
       const Json value =
           (co_await host.GetState("shell_prelude", options_.prelude_from)).value().value;

@@ -34,7 +34,7 @@ Result<const AgentDefinition*> FindDefinition(const Wiring& wiring, const std::s
 // "subagent".
 ModelRole ChooseModel(const Leg& leg, const AgentDefinition& definition,
                       const std::string& choice) {
-  const SessionSettings& parent = leg.state().settings;
+  const SessionSettings parent = WithAliasesOfMods(leg.state());
   ModelRole chosen{.effort = definition.effort, .prompt = definition.prompt};
   if (choice == "inherit") chosen.model = parent.model;
   if (choice.find('/') != std::string::npos) chosen.model = choice;

@@ -151,7 +151,8 @@ std::string_view Host::origin() const { return frame_->scope().origin(); }
 Tier Host::origin_tier() const { return frame_->scope().origin_tier(); }
 
 std::string Host::ModelFor(const std::string& name) const {
-  return engine::ModelNamed(WiringOf(frame_->scope()), StateOf(frame_->scope()).settings, name);
+  return engine::ModelNamed(WiringOf(frame_->scope()),
+                            engine::WithAliasesOfMods(StateOf(frame_->scope())), name);
 }
 
 std::map<std::string, std::optional<std::string>> Host::variables() const {

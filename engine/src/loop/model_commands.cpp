@@ -37,7 +37,7 @@ Task<> KeepSetting(kernel::Scope scope, std::string name, std::string value) {
 // Nothing for a word that ModelNamed takes for the session's own, for lack of anything better.
 std::optional<std::string> ModelMeantBy(const Leg& leg, const std::string& name) {
   static const RE2 form(R"([^\s\pC]*[^\s\pC/]|script/\PC+)");
-  const SessionSettings& settings = leg.state().settings;
+  const SessionSettings settings = WithAliasesOfMods(leg.state());
   if (name.size() > kModelNameBytesMax || !RE2::FullMatch(name, form)) return std::nullopt;
   if (name == "default") return leg.wiring().Role("main").model.value_or(settings.model);
   std::string model = ModelNamed(leg.wiring(), settings, name);

@@ -14,13 +14,17 @@ bool IsLevelOfEffort(const std::string& word) {
   return RE2::FullMatch(word, levels);
 }
 
-std::optional<std::string> EffortOf(const SessionState& state) {
+std::string VariableOfMods(const SessionState& state, std::string_view name) {
   const auto own = state.mod_state.find(std::string(kernel::kEngine));
-  if (state.agent || own == state.mod_state.end()) return state.settings.effort;
-  const auto stored = own->second.find(Concat(kVariableKeyPrefix, kEffortVariable));
-  if (stored == own->second.end() || !stored->second.value.is_string())
-    return state.settings.effort;
-  const std::string level = absl::AsciiStrToLower(stored->second.value.get<std::string>());
+  if (own == state.mod_state.end()) return "";
+  const auto stored = own->second.find(Concat(kVariableKeyPrefix, name));
+  if (stored == own->second.end() || !stored->second.value.is_string()) return "";
+  return stored->second.value.get<std::string>();
+}
+
+std::optional<std::string> EffortOf(const SessionState& state) {
+  if (state.agent) return state.settings.effort;
+  const std::string level = absl::AsciiStrToLower(VariableOfMods(state, kEffortVariable));
   if (level == "auto") return std::nullopt;
   return IsLevelOfEffort(level) ? std::optional(level) : state.settings.effort;
 }

@@ -10,6 +10,9 @@ namespace modrail::engine {
 inline constexpr std::string_view kVariableKeyPrefix = "env/";
 inline constexpr const char* kEffortVariable = "CLAUDE_CODE_EFFORT_LEVEL";
 
+// What a mod has set it to, with any secret masked. Empty if none has.
+std::string VariableOfMods(const SessionState& state, std::string_view name);
+
 bool IsLevelOfEffort(const std::string& word);
 
 // The level that a mod has put in that variable, or else the session's setting. A subagent keeps

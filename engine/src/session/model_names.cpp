@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "engine/src/session/effort.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::engine {
@@ -80,6 +81,22 @@ std::optional<std::string> FindClaudesModel(const SessionSettings& settings,
   if (settings.model_aliases && name.starts_with("claude-"))
     return ProviderPart(settings.model) + WithoutWindowMark(name);
   return std::nullopt;
+}
+
+SessionSettings WithAliasesOfMods(const SessionState& state) {
+  static const std::map<std::string, std::string> families{
+      {"haiku", "HAIKU"}, {"sonnet", "SONNET"}, {"opusplan", "SONNET"},
+      {"opus", "OPUS"},   {"best", "OPUS"},     {"fable", "FABLE"}};
+  SessionSettings settings = state.settings;
+  const std::string provider = ProviderPart(settings.model);
+  if (provider != "anthropic/") return settings;
+  for (const auto& [alias, family] : families) {
+    const std::string name = VariableOfMods(state, Concat("ANTHROPIC_DEFAULT_", family, "_MODEL"));
+    if (name.empty()) continue;
+    if (!settings.model_aliases) settings.model_aliases.emplace();
+    (*settings.model_aliases)[alias] = provider + WithoutWindowMark(name);
+  }
+  return settings;
 }
 
 std::string ModelNamed(const Wiring& wiring, const SessionSettings& settings,

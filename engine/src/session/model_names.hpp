@@ -4,6 +4,7 @@
 // and recorded with its settings, so that a replay does not depend on which model is current.
 
 #include "engine/src/session/wiring.hpp"
+#include "modrail/events/state.hpp"
 
 namespace modrail::engine {
 
@@ -17,6 +18,9 @@ void ResolveRoles(Wiring& wiring, const SessionSettings& settings);
 // What an alias, or a name that begins with "claude-", means at the session's own provider.
 std::optional<std::string> FindClaudesModel(const SessionSettings& settings,
                                             const std::string& name);
+
+// The session's settings, with the models that mods have put behind Claude's aliases by env.set.
+SessionSettings WithAliasesOfMods(const SessionState& state);
 
 // See Host::ModelFor.
 std::string ModelNamed(const Wiring& wiring, const SessionSettings& settings,

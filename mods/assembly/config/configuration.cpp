@@ -5,6 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/assembly/config/loaded.hpp"
+#include "mods/assembly/config/steering_setup.hpp"
 #include "mods/assembly/config/tool_mods.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
@@ -78,8 +79,10 @@ void LimitSwitches(Registrar& on, const ModelLimits& limits) {
 }
 
 Mod Models(const Loaded& loaded) {
-  return {"models", [roles = loaded.roles, prices = loaded.prices, limits = loaded.limits.models,
-                     secrets = SecretsOf(loaded)](Registrar& on, const Json&) {
+  return {"models",
+          [roles = loaded.roles, prices = loaded.prices, limits = loaded.limits.models,
+           secrets = SecretsOf(loaded), steering = SteeringOf(loaded)](Registrar& on, const Json&) {
+            RegisterSteering(on, steering);
             // What a replay reads is masked already, or was recorded when this was no secret.
             if (on.session().is_recorded) {
               for (const std::string& secret : secrets) on.Secret(secret);

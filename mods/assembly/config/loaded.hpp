@@ -83,6 +83,7 @@ struct SkillHooks {
 struct ScriptUses {
   std::vector<std::string> events;  // In order, each once.
   std::set<std::string> calls;
+  std::set<std::string> variables;  // Those that it sets.
 };
 
 struct Loaded {

@@ -6,6 +6,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/hook_checks.hpp"
+#include "mods/common/steering.hpp"
 #include "mods/remote/launch.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/selection.hpp"
@@ -79,6 +80,7 @@ std::string FlawOfCall(const std::string& method, bool may_be_added) {
 std::string FlawOfUse(const Use& use, const NounMakers& makers) {
   const std::string& name = use.names[0];
   if (use.kind == Use::Kind::kEvent) return FlawOfHook(name, MayBeAdded(name, makers));
+  if (use.kind == Use::Kind::kSetVariable) return FlawOfSetting(name);
   if (name == "wasm.compile" && use.file.extension() == ".py")
     return "$.wasm.compile is only for JavaScript, so it fails";
   if (use.kind == Use::Kind::kCall) return FlawOfCall(name, MayBeAdded(name, makers));
@@ -100,6 +102,7 @@ std::vector<Use> ReadUses(Loaded& loaded, const ModFile& file) {
   ScriptUses& own = loaded.script_uses[file.name];
   for (const Use& use : uses.value()) {
     if (use.kind == Use::Kind::kCall) own.calls.insert(use.names[0]);
+    if (use.kind == Use::Kind::kSetVariable) own.variables.insert(use.names[0]);
     if (use.kind == Use::Kind::kEvent && std::ranges::count(own.events, use.names[0]) == 0)
       own.events.push_back(use.names[0]);
   }

@@ -1,0 +1,45 @@
+#pragma once
+
+// The variables of Claude Code's by which mods and users steer a session.
+
+#include <set>
+
+#include "modrail/mod.hpp"
+#include "platform/variables.hpp"
+
+namespace modrail::mods {
+
+// What a variable steers.
+enum class Steered { kCompaction, kSubagents, kRequests, kBash, kEngine };
+
+// Those that modrail follows. The engine's are read only from what mods have set.
+const std::map<std::string, Steered>& SteeringVariables();
+
+// What to tell of a mod that sets `name`. Empty if that is followed, or is not Claude Code's.
+std::string FlawOfSetting(const std::string& name);
+
+// The mod `models` keeps it in SessionInfo::Shared.
+struct Steering {
+  Variables inherited;                     // From the settings and the process.
+  std::set<std::string> named_by_scripts;  // As far as their texts say.
+  bool may_be_set = false;                 // Some script calls env.set.
+
+  // Whether any variable for `what` has a value, or may get one.
+  bool Concerns(Steered what) const;
+};
+
+// The values in force: a mod's, or else the inherited. One that does not fit counts as none.
+class SteeringValues {
+ public:
+  explicit SteeringValues(const Host& host);
+
+  std::string Text(const std::string& name) const;
+  bool IsOn(const std::string& name) const;
+  // Above zero, and `most` for a larger one.
+  std::optional<double> Number(const std::string& name, double most) const;
+
+ private:
+  Variables values_;
+};
+
+}  // namespace modrail::mods
