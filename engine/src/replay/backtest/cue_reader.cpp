@@ -229,10 +229,10 @@ void CueReader::NoteCompaction(const Record& record, const Before& before) {
     Emit<SessionCompact>(record,
                          [&] { return SessionCompact{trigger, instructions, before.messages}; },
                          {state().conversation.messages});
-  Emit<PostCompact>(record, [&] { return PostCompact{trigger, run.progress.summary}; });
   if (!state().agent)
     Emit<SessionStart>(
         record, [&] { return SessionStart{"compact", state().settings.model}; }, {}, "compact");
+  Emit<PostCompact>(record, [&] { return PostCompact{trigger, run.progress.summary}; });
 }
 
 void CueReader::NoteSpawn(const Record& record, const AgentSpawned& spawned) {
