@@ -321,7 +321,7 @@ class OrdinaryWork(Sandboxed):
         (self.home / ".claude/skills/do").symlink_to(real)
         uses = [call("Skill", skill="do"), call("Read", file_path=str(real / "more.md"))]
         texts = self.act(*uses, mode=["--on-ask", "deny"])
-        self.assert_all(texts[1:], f"{real}.\n\nIt has «more»", "«more»")
+        self.assert_all(texts[1:], f"{real}\n\nIt has «more»", "«more»")
 
     def test_git(self):
         self.make_repository()

@@ -132,7 +132,7 @@ class Holding(WithServers):
         self.play(flags=[*flags, "--fail-closed"])
         self.assertEqual(self.starts(), ["free"])
         self.assert_replays()
-        self.assertIn("slip", self.play(flags=flags).stderr)
+        self.assertIn("slip", self.play(flags=flags, session="t").stderr)
         self.assertEqual(self.starts(), ["free", "free", "held"])
 
     def test_check_warns_of_the_hooks_that_hear_only_mods(self):

@@ -23,7 +23,8 @@ class WithMod(WithProvider):
         return ["--mod", self.write(f"{name}.ts", text)]
 
     def seen(self, session="s"):
-        return [each["data"][0] for each in self.records("mod.recorded", session)]
+        records = self.records("mod.recorded", session)
+        return [each["data"][0] for each in records if each["mod"] != "engine"]
 
     def models(self):
         return [each.body["model"] for each in self.server.requests if each.method == "POST"]

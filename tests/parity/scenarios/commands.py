@@ -135,7 +135,6 @@ SCENARIOS = [
     Scenario(
         "a built-in command",
         prompts=["/context"],
-        differs={"Slash commands": {"model requests": 1}},
     ),
     command(
         "a command that is not for users",
