@@ -134,7 +134,8 @@ SCENARIOS = [
     Scenario("a prompt that starts with a path", prompts=["/usr/bin/env is «what»"]),
     Scenario(
         "a built-in command",
-        prompts=["/context"],
+        prompts=["/cost"],
+        differs={"Slash commands": {"model requests": 1}},
     ),
     command(
         "a command that is not for users",
