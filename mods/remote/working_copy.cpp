@@ -31,8 +31,10 @@ Task<Result<Json>> DescribeWorkingCopy(std::filesystem::path path) {
   static const RE2 credentials("^(https?://)[^/]*@");
   static const RE2 of_origin("^()origin/");
   std::error_code ignored;
-  const auto folder = std::filesystem::is_regular_file(path, ignored) ? path.parent_path() : path;
-  const auto ask = std::bind_front(LineOfGit, folder);
+  // It may be a file, and one that is yet to be written.
+  while (path.has_relative_path() && !std::filesystem::is_directory(path, ignored))
+    path = path.parent_path();
+  const auto ask = std::bind_front(LineOfGit, path);
   using Words = std::vector<std::string>;
   const Json root = co_await ask(Words{"rev-parse", "--show-toplevel"});
   if (root.is_null()) co_return Json();

@@ -19,7 +19,8 @@ SCENARIOS = [
         "  const answer = await next(e);",
         "  await note($, 'used', [answer.usage.input_tokens > 0, answer.usage.output_tokens > 0]);",
         "  return answer; });",
-        prompts=["go", "go on", "/compact"],
+        replies=[{"text": "done"}, {"text": "<summary>short</summary>"}],
+        prompts=["go", "/compact"],
     ),
     with_mod(
         "it finds the repository of a path",

@@ -8,7 +8,7 @@ import {programStream, stepStream} from './streams.mjs';
 import {compileWasm} from './wasm.mjs';
 import {ownClock} from './readings.mjs';
 
-const MAY_BE_NULL = /^session\.(repo|surface|authorize)$/;
+const MAY_BE_NULL = /^(session\.(repo|surface|authorize)|vcs\.detect)$/;
 const NOTICES = new Set(['ui.log', 'ui.status', 'ui.toast']);
 // These are synchronous too, and take any arguments.
 const UNAWAITED = new Set(['ui.notice', 'ui.invalidate']);
