@@ -72,7 +72,8 @@ Result<Observed> Desk::Queue(const UiCommand& event) {
   if ((name != "exit" && name != "quit" && name != "reload-plugins" && name != "cost") ||
       commands_.size() >= kQueuedCommandsMax)
     return Error{ErrorCode::kRefused, "the prompt loop does not run that for a mod"};
-  if (std::ranges::count(commands_, "/" + name) == 0) commands_.push_back("/" + name);
+  const std::string line = event.origin == "builtin-settings" ? kOptionChanged : "/" + name;
+  if (std::ranges::count(commands_, line) == 0) commands_.push_back(line);
   if (listener_) listener_();
   return Observed();
 }

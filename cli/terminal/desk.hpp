@@ -28,6 +28,8 @@ class Desk {
   void OnChange(std::function<void()> listener) { listener_ = std::move(listener); }
   // The loop's own that mods have asked for, as they would be typed.
   std::deque<std::string>& commands() { return commands_; }
+  // Among those, it stands for a reload that nobody has asked for, which the loop may leave out.
+  static constexpr const char* kOptionChanged = "option changed";
 
   // Tells the mods that the session waits for an answer, and raises `notification` if it goes on
   // waiting for as long as the result lives.

@@ -18,6 +18,8 @@ namespace modrail::cli {
 namespace {
 
 constexpr std::size_t kCommandCharactersMax = 200;
+// Between two typed lines. A mod may change an option each time that it starts.
+constexpr int kUnaskedReloadsMax = 2;
 constexpr std::chrono::milliseconds kSteeringRetryDelay{20};
 
 void PrintAside(std::string_view text) {
@@ -122,11 +124,32 @@ class PromptLoop {
     return fits.has_value();
   }
 
+  // A reload would end it. The workspace lists the commands that it has started in this opening.
+  bool MayHaveWorkInBackground() const {
+    const SessionState& state = session().state();
+    if (!OpenAgents(session().id(), state).empty()) return true;
+    const auto own = state.mod_state.find("workspace");
+    return own != state.mod_state.end() && own->second.contains("background") &&
+           !own->second.at("background").value.empty();
+  }
+
+  void TakeCommandsOfMods() {
+    for (std::string& line : std::exchange(conversation_.desk.commands(), {})) {
+      if (line != Desk::kOptionChanged) {
+        waiting_.push_back(std::move(line));
+      } else if (unasked_reloads_ < kUnaskedReloadsMax && !MayHaveWorkInBackground()) {
+        ++unasked_reloads_;
+        waiting_.emplace_back("/reload-plugins");
+      } else {
+        PrintAside("An option has changed. /reload-plugins applies it, and ends background work.");
+      }
+    }
+  }
+
   // The person comes before the mods.
   Task<Result<void>> DoNextThing() {
     if (!access_.watch.Changed().empty()) co_return co_await ReloadSavedMods(access_);
-    if (auto& commands = conversation_.desk.commands(); !commands.empty())
-      std::ranges::move(std::exchange(commands, {}), std::back_inserter(waiting_));
+    TakeCommandsOfMods();
     std::optional<bool> is_prompted;
     if (std::optional<std::string> line = co_await NextLine(is_prompted))
       co_return co_await Perform(std::move(*line));
@@ -166,6 +189,7 @@ class PromptLoop {
       co_return line;
     }
     std::optional<TypedLine> typed = co_await ReadWhileIdle(is_prompted);
+    if (typed) unasked_reloads_ = 0;
     if (typed && typed->end == TypedLine::End::kEnter)
       co_return Accept(typed->text) ? std::optional(std::move(typed->text)) : std::nullopt;
     access_.is_leaving = typed && typed->end == TypedLine::End::kEndOfInput;
@@ -288,7 +312,8 @@ class PromptLoop {
   LoopAccess access_;
   Condition changed_;
   std::deque<std::string> steering_;  // Typed, and not yet in the session's inbox.
-  std::deque<std::string> waiting_;   // For the run's end.
+  int unasked_reloads_ = 0;
+  std::deque<std::string> waiting_;  // For the run's end.
   Clock::Alarm idleness_;
   bool is_stopped_ = false;  // By the person, so no mod starts a turn until they go on.
 };

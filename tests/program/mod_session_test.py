@@ -478,20 +478,24 @@ def register(on, options):
 
 
 class Options(WithAModel):
-    def test_a_changed_option_reloads_the_mod_and_the_same_value_does_not(self):
+    def loop_with(self, handlers):
         options = {"level": {"type": "number", "default": 1}}
         self.write("kit/.claude-plugin/plugin.json", {"name": "kit", "userConfig": options})
         self.write("kit/hooks/hooks.json", {"modules": ["./m.js"]})
         source = """export const register = (on, {level}) => {
-          on('session.start', async ($, e, next) => {
+          const setOn = (event, value) => on(event, async ($, e, next) => {
             await $.session.record('level', {is: level});
-            await $.config.set({key: 'kit.level', value: 2});
+            await $.config.set({key: 'kit.level', value});
             return next(e);
-          });
-          if (level === 2) on('prompt.submit', ($, e, next) => next({...e, text: 'louder'}));
-        };"""
-        self.write("kit/hooks/m.js", source)
-        window = self.open(*self.flags, "--plugin-dir", "kit")
+          });"""
+        self.write("kit/hooks/m.js", source + handlers + "};")
+        return self.open(*self.flags, "--plugin-dir", "kit")
+
+    def test_a_changed_option_reloads_the_mod_and_the_same_value_does_not(self):
+        window = self.loop_with(
+            """setOn('session.start', 2);
+            if (level === 2) on('prompt.submit', ($, e, next) => next({...e, text: 'louder'}));"""
+        )
         window.expect("Reloaded")
         window.expect_last(">")
         window.enter("go")
@@ -499,6 +503,23 @@ class Options(WithAModel):
         self.leave(window)
         self.assertEqual(self.notes("level"), [1, 2])
         self.assertIn("louder", self.told())
+
+    def test_an_option_that_changes_at_each_start_reloads_twice(self):
+        window = self.loop_with("setOn('session.start', level + 1);")
+        window.expect("An option has changed")
+        window.expect_last(">")
+        self.leave(window)
+        self.assertEqual(self.notes("level"), [1, 2, 3])
+
+    def test_a_command_in_the_background_is_not_ended_for_an_option(self):
+        self.replies = [call("Bash", command="sleep 60", run_in_background=True)]
+        window = self.loop_with("setOn('turn.complete', 2);")
+        window.expect_last(">")
+        window.type("go\r")
+        window.expect("An option has changed")
+        window.expect_last(">")
+        self.leave(window)
+        self.assertEqual(len(self.records("session.opened")), 1)
 
 
 class Identity(WithAModel):
