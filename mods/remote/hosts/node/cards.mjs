@@ -11,10 +11,16 @@ const LOOKS_INWARD = /^(ui\.|state\.|clock\.now$)/;
 const PAUSES_BEFORE_QUESTION = 3;
 const KEEP_WAITING = 'Keep waiting';
 const NOTHING = Object.freeze({type: 'engine', ref: 0});
+const COUNTDOWN = /(?<![\w./-])\d+ ?s(?![\w/-]|\.\w)/g;
 const SIZE = {columns: 80, rows: 24};
 
 /** @typedef {{event: string, matcher: unknown, hook: (host: any, e: any, next: any) => any}} Handler */
 /** @typedef {{component: string, requestId: string}} Site */
+
+/** @type {WeakMap<Handler[], Promise<unknown>>} The offer under way, by the hooks of an opening. */
+const offers = new WeakMap();
+/** @type {WeakSet<Handler[]>} */
+const warned = new WeakSet();
 
 /** @type {(matcher: any, value: any) => boolean} */
 function matches(matcher, value) {
@@ -57,6 +63,10 @@ function choicesOf(tree) {
   }
   return choices;
 }
+
+/** @type {(tree: unknown) => string} The same for two cards that differ only in their seconds. */
+const gistOf = (tree) =>
+  JSON.stringify([textOf(tree).replace(COUNTDOWN, 's'), ...choicesOf(tree).keys()]);
 
 /** @type {(event: string, handlers: Handler[]) => boolean} */
 export const mayHoldForCard = (event, handlers) =>
@@ -103,17 +113,25 @@ export class CardWatch {
     }
     if (!this.#hasDrawn || ++this.#pauses < PAUSES_BEFORE_QUESTION) return undefined;
     this.#pauses = 0;
+    // The answer to another hook's question may release this one, or change the card.
+    if (offers.has(this.#handlers)) return offers.get(this.#handlers);
     this.#isOffering = true;
-    return this.#offer()
+    const offer = this.#offer()
       .catch((error) => error?.code === 'cancelled' || this.#giveUp(error?.message ?? error))
-      .finally(() => (this.#isOffering = false));
+      .finally(() => {
+        this.#isOffering = false;
+        offers.delete(this.#handlers);
+      });
+    offers.set(this.#handlers, offer);
+    return offer;
   }
 
   /** @param {string} why */
   #giveUp(why) {
     this.#isOver = true;
-    const {name} = this.#host.plugin;
-    const text = `${name} is waiting, perhaps for a press on a card that cannot be drawn here (${why}). Ctrl-C stops the run.`;
+    if (warned.has(this.#handlers)) return;
+    warned.add(this.#handlers);
+    const text = `its hook is waiting, perhaps for a press on a card that cannot be drawn here (${why}). Ctrl-C stops the run.`;
     this.#host.ui.log(text, {severity: 'warning'});
   }
 
@@ -151,13 +169,21 @@ export class CardWatch {
    */
   async #ask(site, tree) {
     const {name} = this.#host.plugin;
-    const choices = choicesOf(tree);
     const question = textOf(tree).trim() || `${name} waits for your choice.`;
-    const options = [...choices.keys(), KEEP_WAITING];
-    const label = await this.#host.ui.ask(question, {options, header: name});
+    const options = [...choicesOf(tree).keys(), KEEP_WAITING];
+    const answer = `${await this.#host.ui.ask(question, {options, header: name})}`.trim();
+    const label =
+      options.find((each) => each === answer) ??
+      options.find((each) => each.toLowerCase() === answer.toLowerCase());
     this.#isOver = label === KEEP_WAITING;
-    if (!choices.has(label)) return;
-    const {element, onPress} = choices.get(label);
+    if (this.#isOver) return;
+    if (label === undefined) return this.#host.ui.log('that is not one of the buttons');
+    // A press must not approve what the user has not seen.
+    const present = await this.#render(site);
+    if (gistOf(present) !== gistOf(tree)) {
+      return this.#host.ui.log('its card has changed meanwhile, so nothing was pressed');
+    }
+    const {element, onPress} = choicesOf(present).get(label);
     const press = {...site, surface: 'terminal', plugin: name, element};
     await this.#raise('ui.press', press, async (e) => (await onPress?.(e), {element}));
   }
