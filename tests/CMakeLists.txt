@@ -102,7 +102,7 @@ set(slow approvals_test backtest_test calls_test debug_files_test documents_test
   mod_settings_test mod_shapes_test mod_streams_test mod_tests_test mod_values_test plan_mode_test
   processes_test prompt_editing_test prompt_loop_test rare_events_test reading_test requests_test
   script_reuse_test secrets_test session_choices_test session_events_test shell_guards_test
-  skills_test terminal_test titles_test web_fetch_test worktrees_test)
+  skills_test terminal_test titles_test tuning_test web_fetch_test worktrees_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
 

@@ -7,7 +7,7 @@
 #include "modrail/mods/builtin.hpp"
 #include "mods/anthropic/wire.hpp"
 #include "mods/common/providers/client.hpp"
-#include "mods/common/steering.hpp"
+#include "mods/common/tuning.hpp"
 
 namespace modrail::mods {
 namespace anthropic {
@@ -42,7 +42,7 @@ struct Wishes {
 
 Wishes WishesOf(const Host& host) {
   constexpr double kOutputTokensMax = 128'000;
-  const SteeringValues values(host);
+  const TuningValues values(host);
   Wishes wishes;
   if (const double tokens =
           values.Number("CLAUDE_CODE_MAX_OUTPUT_TOKENS", kOutputTokensMax).value_or(0);
@@ -198,7 +198,7 @@ class Client final : public ModelClient {
 void Register(Registrar& on, const Json& given) {
   const auto options = ReadOptions<Options>(given);
   const auto client = std::make_shared<Client>(options);
-  if (on.session().edition >= 2 && on.session().Shared<Steering>()->Concerns(Steered::kRequests)) {
+  if (on.session().edition >= 2 && on.session().Shared<Tuning>()->Concerns(Tuned::kRequests)) {
     on.Event<TurnStep>([client](Host& host, const TurnStep& step, Next<TurnStep> next) {
       client->Follow(WishesOf(host));
       return next(step);

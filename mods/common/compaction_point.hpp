@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "mods/common/steering.hpp"
+#include "mods/common/tuning.hpp"
 
 namespace modrail::mods {
 
@@ -14,13 +14,13 @@ struct CompactionPoint {
   std::optional<std::int64_t> percent;
   bool is_off = false;  // A mod has set the row `autoCompact` to false.
 
-  bool IsOff(const SteeringValues& values) const {
+  bool IsOff(const TuningValues& values) const {
     return is_off || values.IsOn("DISABLE_AUTO_COMPACT") || values.IsOn("DISABLE_COMPACT");
   }
 };
 
 // The part of a model's window that the conversation may fill.
-inline std::int64_t WindowForCompaction(const SteeringValues& values, std::int64_t window) {
+inline std::int64_t WindowForCompaction(const TuningValues& values, std::int64_t window) {
   constexpr double kLeast = 100'000;
   const auto whole = static_cast<double>(window);
   const double wanted = values.Number("CLAUDE_CODE_AUTO_COMPACT_WINDOW", whole).value_or(whole);

@@ -49,7 +49,7 @@ Budget BudgetFor(const Options& options, const std::string& model) {
 }
 
 // The variables can only bring the point forward.
-bool IsFull(const Options& options, const SteeringValues& values, const std::string& model,
+bool IsFull(const Options& options, const TuningValues& values, const std::string& model,
             std::int64_t tokens) {
   const auto window = WindowOf(options, model);
   if (!window) return false;
@@ -106,7 +106,7 @@ Task<ContextCheck::Answer> Check(Options options, Host& host, const ContextCheck
     tokens -= saved / kBytesPerToken;
   }
   if (event.image_bytes > budget.image_bytes) answer.image_bytes_max = budget.image_bytes;
-  const SteeringValues values(host);
+  const TuningValues values(host);
   if (!host.session().Shared<CompactionPoint>()->IsOff(values) &&
       IsFull(options, values, event.model, tokens))
     answer.compact = true;

@@ -119,7 +119,7 @@ Task<> ContextBreakdown::AddIndexesOfMemory(Json& rows) {
 Task<Result<Json>> ContextBreakdown::Show(std::int64_t tokens, std::int64_t window) {
   BOOST_OUTCOME_CO_TRY(const PromptSizes sizes, co_await std::move(sizes_));
   BOOST_OUTCOME_CO_TRY(const auto commands, co_await std::move(commands_));
-  const SteeringValues values(host_);
+  const TuningValues values(host_);
   const auto compaction = host_.session().Shared<CompactionPoint>();
   const auto percent = compaction->IsOff(values) ? std::nullopt : compaction->percent;
   window = WindowForCompaction(values, window);

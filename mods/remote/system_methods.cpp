@@ -5,7 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/redirects.hpp"
-#include "mods/common/steering.hpp"
+#include "mods/common/tuning.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/working_copy.hpp"
@@ -95,7 +95,7 @@ Task<Result<Json>> ReadVariable(Host& host, const Surroundings& surroundings, Js
 void WarnOfIdleVariable(Json& fields, const Surroundings& surroundings) {
   if (surroundings.host == nullptr || !surroundings.warn) return;
   const std::string& name = StringMember(fields, "name");
-  if (surroundings.host->session().Shared<Steering>()->named_by_scripts.contains(name)) return;
+  if (surroundings.host->session().Shared<Tuning>()->named_by_scripts.contains(name)) return;
   if (const std::string flaw = FlawOfSetting(name); !flaw.empty()) surroundings.warn(flaw);
 }
 

@@ -9,7 +9,7 @@
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
 #include "mods/common/set_variables.hpp"
-#include "mods/common/steering.hpp"
+#include "mods/common/tuning.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -21,7 +21,7 @@ constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr const char* kBackgroundKey = "background";  // The commands started in this opening.
 constexpr const char* kApprovedHostsKey = "hosts";
 
-std::int64_t TimeoutFor(const SteeringValues& values, const Json& input) {
+std::int64_t TimeoutFor(const TuningValues& values, const Json& input) {
   constexpr double kDayMs = 86'400'000;
   const double usual = values.Number("BASH_DEFAULT_TIMEOUT_MS", kDayMs).value_or(kDefaultTimeoutMs);
   const double most = values.Number("BASH_MAX_TIMEOUT_MS", kDayMs).value_or(kTimeoutMaxMs);
@@ -154,7 +154,7 @@ class Shell {
                                            request.launch.directory, " is gone. It is now ",
                                            host.cwd().string(), "."));
     }
-    if (result.directory && !SteeringValues(host).IsOn("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"))
+    if (result.directory && !TuningValues(host).IsOn("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"))
       (void)co_await host.ChangeDirectory(*result.directory);
     co_return WithNotes(
         result.output_file ? ResultOfStart(*result.output_file) : ResultOf(request, result),
@@ -229,7 +229,7 @@ class Shell {
                                    .command = StringMember(call.input, "command"),
                                    .scratch = scratch};
     request.launch.variables["MODRAIL_IDEMPOTENCY_KEY"] = call.idempotency_key;
-    const SteeringValues values(host);
+    const TuningValues values(host);
     if (const std::string bytes = values.Text("BASH_MAX_OUTPUT_LENGTH"); !bytes.empty())
       request.launch.variables["BASH_MAX_OUTPUT_LENGTH"] = bytes;
     if (!call.input.value("run_in_background", false))

@@ -5,8 +5,8 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/assembly/config/loaded.hpp"
-#include "mods/assembly/config/steering_setup.hpp"
 #include "mods/assembly/config/tool_mods.hpp"
+#include "mods/assembly/config/tuning_setup.hpp"
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
 #include "mods/fallback/fallback.hpp"
@@ -81,8 +81,8 @@ void LimitSwitches(Registrar& on, const ModelLimits& limits) {
 Mod Models(const Loaded& loaded) {
   return {"models",
           [roles = loaded.roles, prices = loaded.prices, limits = loaded.limits.models,
-           secrets = SecretsOf(loaded), steering = SteeringOf(loaded)](Registrar& on, const Json&) {
-            RegisterSteering(on, steering);
+           secrets = SecretsOf(loaded), tuning = TuningOf(loaded)](Registrar& on, const Json&) {
+            RegisterTuning(on, tuning);
             // What a replay reads is masked already, or was recorded when this was no secret.
             if (on.session().is_recorded) {
               for (const std::string& secret : secrets) on.Secret(secret);

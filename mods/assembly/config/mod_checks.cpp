@@ -6,7 +6,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/hook_checks.hpp"
-#include "mods/common/steering.hpp"
+#include "mods/common/tuning.hpp"
 #include "mods/remote/launch.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/selection.hpp"

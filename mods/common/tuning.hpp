@@ -1,6 +1,6 @@
 #pragma once
 
-// The variables of Claude Code's by which mods and users steer a session.
+// The variables of Claude Code's by which mods and users tune a session.
 
 #include <set>
 
@@ -9,29 +9,29 @@
 
 namespace modrail::mods {
 
-// What a variable steers.
-enum class Steered { kCompaction, kSubagents, kRequests, kBash, kEngine };
+// What a variable tunes.
+enum class Tuned { kCompaction, kSubagents, kRequests, kBash, kEngine };
 
 // Those that modrail follows. The engine's are read only from what mods have set.
-const std::map<std::string, Steered>& SteeringVariables();
+const std::map<std::string, Tuned>& TuningVariables();
 
 // What to tell of a mod that sets `name`. Empty if that is followed, or is not Claude Code's.
 std::string FlawOfSetting(const std::string& name);
 
 // The mod `models` keeps it in SessionInfo::Shared.
-struct Steering {
+struct Tuning {
   Variables inherited;                     // From the settings and the process.
   std::set<std::string> named_by_scripts;  // As far as their texts say.
   bool may_be_set = false;                 // Some script calls env.set.
 
   // Whether any variable for `what` has a value, or may get one.
-  bool Concerns(Steered what) const;
+  bool Concerns(Tuned what) const;
 };
 
 // The values in force: a mod's, or else the inherited. One that does not fit counts as none.
-class SteeringValues {
+class TuningValues {
  public:
-  explicit SteeringValues(const Host& host);
+  explicit TuningValues(const Host& host);
 
   std::string Text(const std::string& name) const;
   bool IsOn(const std::string& name) const;

@@ -20,7 +20,7 @@ def delegate(**more):
     return call("Agent", description="A job", prompt="Do it.", **more)
 
 
-class Steering(WithAModel):
+class Tuning(WithAModel):
     def models_of_subagents(self, *calls):
         self.replies = [reply for each in calls for reply in (each, {"text": "done"})]
         self.run_once()

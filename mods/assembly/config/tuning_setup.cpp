@@ -1,4 +1,4 @@
-#include "mods/assembly/config/steering_setup.hpp"
+#include "mods/assembly/config/tuning_setup.hpp"
 
 #include "modrail/base/text.hpp"
 #include "mods/common/model_aliases.hpp"
@@ -28,8 +28,8 @@ AgentDefinition TypeCalled(const Host& host, const std::string& name) {
   return found;
 }
 
-Task<AgentSpawn::Answer> SteerSubagent(Host& host, const AgentSpawn& asked, Next<AgentSpawn> next) {
-  const SteeringValues values(host);
+Task<AgentSpawn::Answer> TuneSubagent(Host& host, const AgentSpawn& asked, Next<AgentSpawn> next) {
+  const TuningValues values(host);
   const std::string name = values.Text("CLAUDE_CODE_SUBAGENT_MODEL");
   const AgentDefinition type = TypeCalled(host, asked.subagent_type);
   const bool fills_in = !name.empty() && name != "inherit" && !asked.model && !type.model;
@@ -42,26 +42,26 @@ Task<AgentSpawn::Answer> SteerSubagent(Host& host, const AgentSpawn& asked, Next
 
 }  // namespace
 
-SteeringSetup SteeringOf(const Loaded& loaded) {
-  SteeringSetup setup;
-  for (const auto& [name, steered] : SteeringVariables()) {
+TuningSetup TuningOf(const Loaded& loaded) {
+  TuningSetup setup;
+  for (const auto& [name, tuned] : TuningVariables()) {
     if (std::string value = loaded.Variable(name); !value.empty())
-      setup.steering.inherited[name] = std::move(value);
+      setup.tuning.inherited[name] = std::move(value);
     for (const Source& source : loaded.settings) {
       if (source.layer == Layer::kManaged && Member(source.json, "env").contains(name))
         setup.managed.insert(name);
     }
   }
   for (const auto& [mod, uses] : loaded.script_uses)
-    setup.steering.named_by_scripts.insert(uses.variables.begin(), uses.variables.end());
-  setup.steering.may_be_set = loaded.IsCalledByScript(std::string(EnvSet::kName));
+    setup.tuning.named_by_scripts.insert(uses.variables.begin(), uses.variables.end());
+  setup.tuning.may_be_set = loaded.IsCalledByScript(std::string(EnvSet::kName));
   return setup;
 }
 
-void RegisterSteering(Registrar& on, const SteeringSetup& setup) {
+void RegisterTuning(Registrar& on, const TuningSetup& setup) {
   if (on.session().edition < 2) return;
-  *on.session().Shared<Steering>() = setup.steering;
-  if (setup.steering.Concerns(Steered::kSubagents)) on.Event<AgentSpawn>(SteerSubagent);
+  *on.session().Shared<Tuning>() = setup.tuning;
+  if (setup.tuning.Concerns(Tuned::kSubagents)) on.Event<AgentSpawn>(TuneSubagent);
   if (setup.managed.empty()) return;
   on.Event<EnvSet>([managed = setup.managed](const EnvSet& set) -> std::optional<EnvSet::Answer> {
     if (!managed.contains(set.name)) return std::nullopt;
