@@ -12,11 +12,20 @@ namespace modrail::mods {
 // What a variable tunes.
 enum class Tuned { kCompaction, kSubagents, kRequests, kBash, kEngine };
 
+struct TuningVariable {
+  enum class Form { kText, kNumber, kSwitch, kCacheLife };
+  Tuned what;
+  Form form;
+};
+
 // Those that modrail follows. The engine's are read only from what mods have set.
-const std::map<std::string, Tuned>& TuningVariables();
+const std::map<std::string, TuningVariable>& TuningVariables();
 
 // What to tell of a mod that sets `name`. Empty if that is followed, or is not Claude Code's.
 std::string FlawOfSetting(const std::string& name);
+
+// Why `value` counts as none for `name`. Empty if it fits, or if modrail does not follow that.
+std::string FlawOfValue(const std::string& name, const std::string& value);
 
 // The mod `models` keeps it in SessionInfo::Shared.
 struct Tuning {

@@ -95,6 +95,8 @@ Task<Result<Json>> ReadVariable(Host& host, const Surroundings& surroundings, Js
 void WarnOfIdleVariable(Json& fields, const Surroundings& surroundings) {
   if (surroundings.host == nullptr || !surroundings.warn) return;
   const std::string& name = StringMember(fields, "name");
+  if (const std::string flaw = FlawOfValue(name, StringMember(fields, "value")); !flaw.empty())
+    surroundings.warn(flaw);
   if (surroundings.host->session().Shared<Tuning>()->named_by_scripts.contains(name)) return;
   if (const std::string flaw = FlawOfSetting(name); !flaw.empty()) surroundings.warn(flaw);
 }

@@ -1,6 +1,8 @@
 #include <absl/cleanup/cleanup.h>
 #include <unistd.h>
 
+#include <cmath>
+
 #include <re2/re2.h>
 
 #include "modrail/base/text.hpp"
@@ -23,10 +25,11 @@ constexpr const char* kApprovedHostsKey = "hosts";
 
 std::int64_t TimeoutFor(const TuningValues& values, const Json& input) {
   constexpr double kDayMs = 86'400'000;
-  const double usual = values.Number("BASH_DEFAULT_TIMEOUT_MS", kDayMs).value_or(kDefaultTimeoutMs);
-  const double most = values.Number("BASH_MAX_TIMEOUT_MS", kDayMs).value_or(kTimeoutMaxMs);
-  return static_cast<std::int64_t>(
-      std::min(input.value("timeout", usual), std::max({most, usual, 1.0})));
+  const auto given = values.Number("BASH_DEFAULT_TIMEOUT_MS", kDayMs);
+  const double most = std::max(values.Number("BASH_MAX_TIMEOUT_MS", kDayMs).value_or(kTimeoutMaxMs),
+                               given.value_or(0));
+  const double asked = input.value("timeout", std::ceil(given.value_or(kDefaultTimeoutMs)));
+  return static_cast<std::int64_t>(std::min(asked, std::ceil(most)));
 }
 
 // For these programs the status 1 is an answer: no match, a difference, false.

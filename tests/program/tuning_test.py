@@ -95,6 +95,21 @@ class Tuning(WithAModel):
         self.assertIn("after 50 ms", self.results()[0])
         self.assertIn("after 80 ms", self.results()[1])
 
+    def test_the_longest_time_of_bash_also_bounds_the_usual_one(self):
+        self.mod(setting({"BASH_MAX_TIMEOUT_MS": "80"}))
+        self.replies = [bash("sleep 60")]
+        self.run_once()
+        self.assertIn("after 80 ms", self.results()[0])
+
+    def test_a_value_that_does_not_fit_is_told_of(self):
+        self.mod(setting({WINDOW: "500k", PERCENT: "90"}))
+        given = {"CLAUDE_CODE_PROMPT_CACHE_TTL": "1H", "MAX_THINKING_TOKENS": "9000"}
+        self.flags += ["--settings", json.dumps({"env": given})]
+        told = self.run_once().stderr
+        for part in ["=500k is ignored", "=1H is ignored", "MAX_THINKING_TOKENS: has no effect"]:
+            self.assertIn(part, told)
+        self.assertNotIn(PERCENT, told)
+
     def test_one_without_effect_is_told_of_once(self):
         computed = "await $.env.set(['MAX', 'THINKING_TOKENS'].join('_'), '1');"
         named = setting({"ANTHROPIC_API_KEY": "another", "CLAUDE_OF_MY_OWN": "1"})

@@ -283,6 +283,7 @@ Configuration Configuration::Load(const std::filesystem::path& root,
   config::ReadRules(*loaded);
   read_limits([&] { config::ReadEnvironment(*loaded); });
   read_limits([&] { config::ReadSnapshots(*loaded); });
+  if (runs_the_agent) config::CheckTuning(*loaded);
   if (runs_the_agent) config::ReadFallbackModels(*loaded);
   if (runs_the_agent) config::ReadLanguageServers(*loaded);
   if (runs_the_agent) config::ReadServers(*loaded);

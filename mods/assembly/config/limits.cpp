@@ -47,6 +47,7 @@ void ReportWhatIsNotHonoured(const Node& top, Layer layer) {
     ReportUnhonoured(top["env"][name], "it does not read this variable");
   for (const Node& node :
        {top["claudeMdExcludes"], top["maxEffortLevel"], top["env"]["CLAUDE_CODE_MAX_TURNS"],
+        top["env"]["CLAUDE_CODE_EFFORT_LEVEL"], top["env"]["MAX_THINKING_TOKENS"],
         top["env"]["CLAUDE_CODE_SHELL_PREFIX"], top["env"]["CLAUDE_CODE_SUBPROCESS_ENV_SCRUB"]}) {
     if (IsSwitchedOn(node.json())) node.Warn("has no effect in modrail");
   }

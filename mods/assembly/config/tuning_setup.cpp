@@ -42,6 +42,13 @@ Task<AgentSpawn::Answer> TuneSubagent(Host& host, const AgentSpawn& asked, Next<
 
 }  // namespace
 
+void CheckTuning(Loaded& loaded) {
+  for (const auto& [name, variable] : TuningVariables()) {
+    if (std::string flaw = FlawOfValue(name, loaded.Variable(name)); !flaw.empty())
+      loaded.problems.push_back({.file = "the environment", .message = std::move(flaw)});
+  }
+}
+
 TuningSetup TuningOf(const Loaded& loaded) {
   TuningSetup setup;
   for (const auto& [name, tuned] : TuningVariables()) {

@@ -12,6 +12,9 @@ struct TuningSetup {
   std::set<std::string> managed;  // No mod may change these.
 };
 
+// Warns of each value from the settings or the process that does not fit its variable.
+void CheckTuning(Loaded& loaded);
+
 TuningSetup TuningOf(const Loaded& loaded);
 
 // Call it before the providers register.
