@@ -136,9 +136,10 @@ class Plugins(WithProvider):
 
     def try_hook(self, entry):
         work = [call("Write", file_path="a.py", content="a = 1\n"), bash("git status")]
-        if wrong := self.converse("go", *work, allow="Write,Bash"):
+        event, matcher, label = re.fullmatch(r"(\w+)(?: \[(.*?)\])?: (.*)", entry["text"]).groups()
+        prompt = f"/{matcher.strip('^$')}" if event == "UserPromptExpansion" and matcher else "go"
+        if wrong := self.converse(prompt, *work, allow="Write,Bash"):
             return wrong
-        event, label = re.fullmatch(r"(\w+)(?: \[.*?\])?: (.*)", entry["text"]).groups()
         runs = [
             payload["value"]
             for payload in (each["payload"] for each in self.log_now)
