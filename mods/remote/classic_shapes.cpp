@@ -96,7 +96,9 @@ void TakeObjection(Json& answer) {
 
 void WarnIfGiven(const Passage& passage, const Json& answer, const char* key) {
   const Json& value = Member(answer, key);
-  if (!value.empty() && value != false && value != "" && passage.surroundings().warn)
+  const bool is_blank =
+      value.is_string() ? value.get_ref<const std::string&>().empty() : value.empty();
+  if (!is_blank && value != false && passage.surroundings().warn)
     passage.surroundings().warn(
         Concat(passage.event().name, " takes no ", key, " as an answer, so it is ignored"));
 }
