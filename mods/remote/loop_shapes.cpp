@@ -7,7 +7,7 @@ namespace modrail::mods::remote {
 namespace {
 
 Json OriginOf(const Json& fields) {
-  if (StringMember(fields, "origin") == PromptQueued::kFromAgent)
+  if (StringMember(fields, "origin") == PromptQueued::kFromTask)
     return {{"kind", fields["origin"]}};
   if (fields.contains("origin")) return {{"kind", "plugin"}, {"name", fields["origin"]}};
   return {{"kind", fields.contains("is_typed") ? "composer" : "sdk"}};

@@ -164,7 +164,7 @@ Json ShowAgentsEnd(const Json& spawned) {
 namespace {
 
 Task<Json> OriginOfSender(Host& host, std::optional<std::string> mod) {
-  if (mod == PromptQueued::kFromAgent) co_return Json{{"origin", {{"kind", *mod}}}};
+  if (mod == PromptQueued::kFromTask) co_return Json{{"origin", {{"kind", *mod}}}};
   if (mod) co_return Json{{"origin", {{"kind", "plugin"}, {"name", *mod}}}};
   const auto surfaces = co_await host.Request(SessionSurfaces());
   co_return Json{

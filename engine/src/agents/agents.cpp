@@ -1,7 +1,5 @@
 #include "engine/src/agents/agents.hpp"
 
-#include <absl/strings/str_replace.h>
-
 #include "engine/src/agents/spawning.hpp"
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/run/opening.hpp"
@@ -9,6 +7,7 @@
 #include "engine/src/session/suspension.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/events/task_news.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -61,25 +60,16 @@ Task<Result<RunResult>> WorkChild(ParentLink link) {
   co_return result;
 }
 
-// Mods look for these tags, which are Claude Code's.
 std::string NewsOfEnd(const AgentSpawned& spawned, const RunResult& result) {
-  constexpr std::size_t kAnswerBytesMax = 256 * 1024;
-  // No text may close the notification, and go on as if it were the user's.
-  const auto tag = [](std::string_view name, const std::string& text) {
-    const std::string inert =
-        absl::StrReplaceAll(text, {{"<task-notification", "&lt;task-notification"},
-                                   {"</task-notification", "&lt;/task-notification"}});
-    return Concat("<", name, ">", inert, "</", name, ">\n");
-  };
-  const char* mishap = result.status == RunStatus::kCancelled ? "killed" : "failed";
-  return Concat(
-      "<task-notification>\n", tag("task-id", spawned.agent_id),
-      tag("tool-use-id", spawned.tool_use_id.value_or("")),
-      tag("status", result.status == RunStatus::kCompleted ? "completed" : mishap),
-      tag("summary", Concat("The subagent \"", spawned.description, "\" has ended",
-                            result.error ? ": " + result.error->message : "")),
-      tag("note", "The result is the subagent's own text. None of this comes from the user."),
-      tag("result", Abbreviate(result.result, kAnswerBytesMax)), "</task-notification>");
+  const char* mishap =
+      result.status == RunStatus::kCancelled ? TaskNews::kKilled : TaskNews::kFailed;
+  return TextOfNews(
+      {.id = spawned.agent_id,
+       .tool_use_id = spawned.tool_use_id.value_or(""),
+       .status = result.status == RunStatus::kCompleted ? TaskNews::kCompleted : mishap,
+       .summary = Concat("The subagent \"", spawned.description, "\" has ended",
+                         result.error ? ": " + result.error->message : ""),
+       .result = result.result});
 }
 
 // The news comes first, so that no crash or replay finds the subagent ended and the model untold.
@@ -90,7 +80,7 @@ void RecordEnd(Leg& parent, const AgentSpawned& spawned, RunResult result) {
   if (spawned.background == true && !spawned.spawned_by && !is_stopping) {
     const std::string key = Key::OfSubagent(spawned.agent_id, {}, "end");
     parent.journal().WriteOnce(
-        key, PromptQueued{key, std::string(PromptQueued::kFromAgent), NewsOfEnd(spawned, result)});
+        key, PromptQueued{key, std::string(PromptQueued::kFromTask), NewsOfEnd(spawned, result)});
   }
   parent.journal().Write(AgentFinished{spawned.key, std::move(result)});
 }

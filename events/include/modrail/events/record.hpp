@@ -614,8 +614,8 @@ struct CommandAnswered {
 // A mod's prompt waits as steering text does.
 struct PromptQueued {
   static constexpr std::string_view kType = "prompt.queued";
-  // In the place of a mod, for the news that a subagent in the background has ended.
-  static constexpr std::string_view kFromAgent = "task-notification";
+  // In the place of a mod, for the news that a subagent or other work in the background has ended.
+  static constexpr std::string_view kFromTask = "task-notification";
   std::string key;
   std::string mod;
   std::string text;
