@@ -105,6 +105,23 @@ struct PeekAtShell {
   MODRAIL_FIELDS(PeekAtShell, session, secrets)
 };
 
+// Waits for the end of a command in the background, and gives its status. Its id is the name of its
+// output file. It can be sent again, and fails with kNotFound once the command has been forgotten.
+struct AwaitShell {
+  MODRAIL_REQUEST("shell.await", int);
+  std::string session;
+  std::string id;
+  MODRAIL_FIELDS(AwaitShell, session, id)
+};
+
+// Kills such a command, with all that it has started. Its output stays.
+struct KillShell {
+  MODRAIL_REQUEST("shell.kill", Done);
+  std::string session;
+  std::string id;
+  MODRAIL_FIELDS(KillShell, session, id)
+};
+
 // Kills what one run has left running, or one session, or all.
 struct EndProcesses {
   MODRAIL_REQUEST("processes.end", Done);

@@ -47,6 +47,11 @@ FileResult UseFilesNow(UseFiles& request, std::stop_token stop) {
 
 Task<Result<std::string>> Service::Do(PeekAtShell request) { co_return commands_.Peek(request); }
 
+Task<Result<Done>> Service::Do(KillShell request) {
+  commands_.Kill(request);
+  co_return Done();
+}
+
 Task<Result<Done>> Service::Do(EndProcesses request) {
   commands_.End(request);
   co_return Done();

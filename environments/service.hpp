@@ -15,6 +15,8 @@ class Service {
   Task<Result<ShellResult>> Do(RunShell request) { return commands_.Run(std::move(request)); }
   Task<Result<ProcessResult>> Do(RunProgram request) { return commands_.Run(std::move(request)); }
   Task<Result<std::string>> Do(PeekAtShell request);
+  Task<Result<int>> Do(AwaitShell request) { return commands_.Await(std::move(request)); }
+  Task<Result<Done>> Do(KillShell request);
   Task<Result<Done>> Do(EndProcesses request);
   Task<Result<Done>> Do(StartPiped request);
   Task<Result<PipedOutput>> Do(ReadPiped request);

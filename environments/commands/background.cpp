@@ -49,9 +49,33 @@ Task<> CopyOutput(Secrets secrets, asio::posix::stream_descriptor pipe, OutputFi
   file.Append(masker.Finish());
 }
 
-Task<> ReapWhenEnded(std::shared_ptr<Process> process) {
-  co_await process->Wait();
+// How a command has ended, for those who wait for that.
+struct ShellEnding {
+  void Settle(Result<int> given) {
+    if (!status) status.emplace(std::move(given));
+    if (const auto waiting = changed.lock()) waiting->NotifyAll();
+  }
+
+  std::optional<Result<int>> status;
+  std::weak_ptr<Condition> changed;  // Those who wait own it.
+};
+
+Error ForgottenCommand() { return {ErrorCode::kNotFound, "its environment has ended"}; }
+
+Task<> ReapWhenEnded(std::shared_ptr<Process> process, std::shared_ptr<ShellEnding> ending) {
+  const int status = co_await process->Wait();
   process->Disown();
+  ending->Settle(status);
+}
+
+Task<Result<int>> AwaitShellEnding(std::shared_ptr<ShellEnding> ending) {
+  if (!ending) co_return ForgottenCommand();
+  const auto executor = co_await asio::this_coro::executor;
+  std::shared_ptr<Condition> changed = ending->changed.lock();
+  if (!changed) changed = std::make_shared<Condition>(executor);
+  ending->changed = changed;
+  while (!ending->status) co_await changed->Wait();
+  co_return *ending->status;
 }
 
 // Gives the path in `created`.
@@ -72,6 +96,7 @@ class BackgroundCommands::Running {
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
   ~Running() {
+    ending->Settle(ForgottenCommand());
     for (const auto& job : jobs) job->Cancel();
     std::error_code ignored;
     fs::remove(output, ignored);
@@ -79,6 +104,8 @@ class BackgroundCommands::Running {
   }
 
   fs::path output;
+  ProcessMark mark{};
+  std::shared_ptr<ShellEnding> ending = std::make_shared<ShellEnding>();
   std::vector<std::shared_ptr<Job>> jobs;
 };
 
@@ -110,11 +137,32 @@ Result<fs::path> BackgroundCommands::Start(const asio::any_io_executor& executor
   BOOST_OUTCOME_TRY(Pipe pipe, Pipe::Open(executor, Pipe::Direction::kFromChild));
   BOOST_OUTCOME_TRY(std::shared_ptr<Process> process,
                     Process::Spawn(executor, command, {-1, pipe.far.get(), pipe.far.get(), -1}));
-  leftovers.Add(process->mark());
+  running->mark = process->mark();
+  leftovers.Add(running->mark);
   running->jobs = {Job::Start(executor, CopyOutput(std::move(secrets), std::move(pipe.near),
                                                    OutputFile(std::move(file)))),
-                   Job::Start(executor, ReapWhenEnded(std::move(process)))};
+                   Job::Start(executor, ReapWhenEnded(std::move(process), running->ending))};
   return commands_.emplace_back(std::move(running))->output;
+}
+
+const BackgroundCommands::Running* BackgroundCommands::Find(const std::string& id) const {
+  for (const auto& command : commands_) {
+    if (command->output.filename() == id) return command.get();
+  }
+  return nullptr;
+}
+
+Task<Result<int>> BackgroundCommands::AwaitEnd(const std::string& id) const {
+  const Running* command = Find(id);
+  return AwaitShellEnding(command == nullptr ? nullptr : command->ending);
+}
+
+void BackgroundCommands::Kill(const std::string& id) const {
+  const Running* command = Find(id);
+  if (command == nullptr) return;
+  Leftovers own;
+  own.Add(command->mark);
+  own.Kill();
 }
 
 }  // namespace modrail::environments

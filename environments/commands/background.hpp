@@ -25,9 +25,14 @@ class BackgroundCommands {
   // Gives the file of its output, which is bounded and has `secrets` masked, as they are by then.
   Result<std::filesystem::path> Start(const asio::any_io_executor& executor, const Command& command,
                                       Secrets secrets, Leftovers& leftovers);
+  // A command's id is the name of that file. The task may outlive this object, and then fails.
+  Task<Result<int>> AwaitEnd(const std::string& id) const;
+  void Kill(const std::string& id) const;
 
  private:
   class Running;
+
+  const Running* Find(const std::string& id) const;
 
   std::optional<std::filesystem::path> folder_;
   std::list<std::unique_ptr<Running>> commands_;

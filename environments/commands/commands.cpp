@@ -190,6 +190,19 @@ std::string Commands::Peek(const PeekAtShell& request) const {
   return output ? ValidUtf8(output->Text(request.secrets)) : "";
 }
 
+Task<Result<int>> Commands::Await(AwaitShell request) const {
+  const auto session = sessions_.find(request.session);
+  if (session == sessions_.end() || !session->second.background)
+    co_return Error{ErrorCode::kNotFound, "its environment was started again"};
+  co_return co_await session->second.background->AwaitEnd(request.id);
+}
+
+void Commands::Kill(const KillShell& request) const {
+  const auto session = sessions_.find(request.session);
+  if (session != sessions_.end() && session->second.background)
+    session->second.background->Kill(request.id);
+}
+
 void Commands::Kill(const KillPiped& request) {
   if (const auto program = piped_.extract(request.id)) program.mapped()->Kill();
 }
@@ -202,7 +215,7 @@ void Commands::End(const EndProcesses& which) {
       if (which.run.value_or(run) == run) all.Take(*leftovers);
     }
     for (const std::string& each : which.run ? std::set<std::string>() : session.piped)
-      Kill({each});
+      Kill(KillPiped{each});
   }
   all.Kill();
   if (!which.run)

@@ -23,6 +23,8 @@ class Commands {
   Result<void> Start(const asio::any_io_executor& executor, const StartPiped& request);
   Result<std::shared_ptr<PipedProgram>> Piped(const std::string& id) const;
   std::string Peek(const PeekAtShell& request) const;
+  Task<Result<int>> Await(AwaitShell request) const;
+  void Kill(const KillShell& request) const;
   void Kill(const KillPiped& request);
   void End(const EndProcesses& which);
 

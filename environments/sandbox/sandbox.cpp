@@ -58,7 +58,8 @@ bool MayChangeFiles(std::string_view method, const Json& request) {
 bool NeedsNoSandbox(std::string_view method) {
   return method == EndProcesses::kMethod || method == ReadPiped::kMethod ||
          method == WritePiped::kMethod || method == KillPiped::kMethod ||
-         method == PeekAtShell::kMethod;
+         method == PeekAtShell::kMethod || method == AwaitShell::kMethod ||
+         method == KillShell::kMethod;
 }
 
 // One start of bubblewrap. It ends with the last request that holds it.
