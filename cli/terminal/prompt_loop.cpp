@@ -124,20 +124,17 @@ class PromptLoop {
     return fits.has_value();
   }
 
-  // A reload would end it. The workspace lists the commands that it has started in this opening.
-  bool MayHaveWorkInBackground() const {
+  // A reload would end it.
+  bool HasWorkInBackground() const {
     const SessionState& state = session().state();
-    if (!OpenAgents(session().id(), state).empty()) return true;
-    const auto own = state.mod_state.find("workspace");
-    return own != state.mod_state.end() && own->second.contains("background") &&
-           !own->second.at("background").value.empty();
+    return !OpenAgents(session().id(), state).empty() || !OpenWork(session().id(), state).empty();
   }
 
   void TakeCommandsOfMods() {
     for (std::string& line : std::exchange(conversation_.desk.commands(), {})) {
       if (line != Desk::kOptionChanged) {
         waiting_.push_back(std::move(line));
-      } else if (unasked_reloads_ < kUnaskedReloadsMax && !MayHaveWorkInBackground()) {
+      } else if (unasked_reloads_ < kUnaskedReloadsMax && !HasWorkInBackground()) {
         ++unasked_reloads_;
         waiting_.emplace_back("/reload-plugins");
       } else {

@@ -628,6 +628,19 @@ std::vector<std::string> OpenAgents(const std::string& session_id, const Session
   return ids;
 }
 
+// A subagent begins with its parent's state, and a fork has another id than its parent.
+std::string NameOfOpenWork(const std::string& session_id, const SessionState& state) {
+  return state.agent ? "work/" + session_id : "work";
+}
+
+Json OpenWork(const std::string& session_id, const SessionState& state) {
+  const auto own = state.mod_state.find("engine");
+  if (own == state.mod_state.end()) return Json::object();
+  const auto found = own->second.find(NameOfOpenWork(session_id, state));
+  if (found == own->second.end() || !found->second.value.is_object()) return Json::object();
+  return found->second.value;
+}
+
 ToolReply ReplyFor(const std::string& id, const ToolOutcome& outcome) {
   if (outcome.result) return {id, outcome.result->content, outcome.result->is_error};
   return {id, {Text{"The call was refused: " + outcome.deny.value_or("")}}, true};

@@ -12,6 +12,7 @@
 #include "mods/common/credentials.hpp"
 #include "mods/common/set_variables.hpp"
 #include "mods/common/tuning.hpp"
+#include "mods/workspace/background.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -20,7 +21,7 @@ namespace {
 constexpr double kDefaultTimeoutMs = 120'000;
 constexpr double kTimeoutMaxMs = 600'000;
 constexpr std::size_t kErrorBytesMax = 10'000;
-constexpr const char* kBackgroundKey = "background";  // The commands started in this opening.
+constexpr const char* kBackgroundKey = "background";  // Only the first edition writes it.
 constexpr const char* kApprovedHostsKey = "hosts";
 
 std::int64_t TimeoutFor(const TuningValues& values, const Json& input) {
@@ -106,8 +107,10 @@ class Shell {
   Task<TurnComplete::Answer> EndRun(Host& host, const TurnComplete& end,
                                     Next<TurnComplete> next) const {
     if (end.status == RunStatus::kCancelled ||
-        (end.error && end.error->code == ErrorCode::kMaxTime))
+        (end.error && end.error->code == ErrorCode::kMaxTime)) {
+      cut_runs_->insert(workplace_->runs[session_id_]);
       co_await EndProcesses(host, {session_id_, workplace_->runs[session_id_]});
+    }
     co_return co_await next(end);
   }
 
@@ -140,7 +143,6 @@ class Shell {
     const environments::RunShell request = co_await RequestFor(host, call);
     if (workplace_->containment)
       co_await OpenApprovedHosts(host, Member(call.input, rules::kMoreHostsKey));
-    if (!request.timeout_ms) co_await NoteInBackground(host, request.command);
     environments::Environment& where = workplace_->For("Bash", call.input);
     const auto running = RunningCommands::Of(host.session());
     const auto entry = running->peeks.insert(
@@ -159,30 +161,21 @@ class Shell {
     }
     if (result.directory && !TuningValues(host).IsOn("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"))
       (void)co_await host.ChangeDirectory(*result.directory);
-    co_return WithNotes(
-        result.output_file ? ResultOfStart(*result.output_file) : ResultOf(request, result),
-        result.notes);
+    if (!result.output_file) co_return WithNotes(ResultOf(request, result), result.notes);
+    const BackgroundCommand started{.workplace = workplace_,
+                                    .where = &where,
+                                    .cut_runs = cut_runs_,
+                                    .session_id = session_id_,
+                                    .run = request.launch.run,
+                                    .tool_use_id = call.tool_use_id,
+                                    .command = request.command,
+                                    .description = StringMember(call.input, "description"),
+                                    .output = *result.output_file,
+                                    .may_outlive = attempts_->reattaches()};
+    co_return WithNotes(co_await FollowCommand(host, started), result.notes);
   }
 
  private:
-  static ToolResult ResultOfStart(const std::filesystem::path& output) {
-    return ToolResult::Success(
-        Concat("Running in the background until the session closes, or this run is cancelled or "
-               "suspended. Read its output in ",
-               output.native()),
-        {{"stdout", ""},
-         {"stderr", ""},
-         {"interrupted", false},
-         {"backgroundTaskId", output.filename()},
-         {"backgroundOutputPath", output}});
-  }
-
-  static Task<> NoteInBackground(Host& host, const std::string& text) {
-    Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
-    commands.push_back(Abbreviate(text, 200));
-    (co_await host.SetState(kBackgroundKey, std::move(commands))).value();
-  }
-
   // That the call runs means that its hosts were approved, and they stay so for the session.
   Task<> OpenApprovedHosts(Host& host, const Json& asked) const {
     Json hosts = (co_await host.GetState(kApprovedHostsKey)).value().value;
@@ -250,19 +243,18 @@ class Shell {
   std::shared_ptr<Workplace> workplace_;
   std::shared_ptr<Attempts> attempts_;
   std::filesystem::path local_scratch_;
+  std::shared_ptr<CutRuns> cut_runs_ = std::make_shared<CutRuns>();
 };
 
-// For a session that is opened again: its background commands ended with the last opening.
-Task<Briefing> TellOfEndedCommands(bool may_outlive, Host& host, const SessionStart& event,
-                                   Next<SessionStart> next) {
+// For a session that the first edition has left: its background commands ended with that opening.
+Task<Briefing> TellOfEndedCommands(Host& host, const SessionStart& event, Next<SessionStart> next) {
   Briefing briefing = co_await next(event);
   const Json commands = (co_await host.GetState(kBackgroundKey)).value().value;
   if (commands.empty()) co_return briefing;
   (co_await host.SetState(kBackgroundKey, nullptr)).value();
   briefing.context.push_back(
-      Concat("The session was closed meanwhile. These background commands ",
-             may_outlive ? "may have been killed, with their output gone: "
-                         : "were killed if they had not finished, and their output is gone: ",
+      Concat("The session was closed meanwhile. These background commands were killed if they had "
+             "not finished, and their output is gone: ",
              DumpJson(commands)));
   co_return briefing;
 }
@@ -314,8 +306,7 @@ void RegisterBash(Registrar& on, Options options, const std::shared_ptr<Attempts
   on.Tool(std::move(tool));
   on.Event<TurnStart>(std::bind_front(&Shell::BeginRun, shell));
   on.Event<TurnComplete>(std::bind_front(&Shell::EndRun, shell));
-  on.Event<SessionStart>({{"source", "resume"}},
-                         std::bind_front(TellOfEndedCommands, attempts->reattaches()));
+  on.Event<SessionStart>({{"source", "resume"}}, TellOfEndedCommands);
   on.Event<SessionOpen>(std::bind_front(&Shell::RemoveOldOutput, shell));
   if (on.session().agent && !workplace->is_local())
     on.Event<SessionClose>(std::bind_front(&Shell::Close, shell));

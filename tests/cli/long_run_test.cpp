@@ -96,8 +96,10 @@ TEST_F(LongRun, TheModelIsToldOfBackgroundCommandsThatASuspensionEnded) {
       Shell(asking + "--allowedTools 'Bash(sleep *)' go; modrail approve s b; modrail resume s")
           .status,
       0);
-  EXPECT_THAT(Shell("modrail show s").out,
-              testing::ContainsRegex("context .*were killed.*sleep 600"));
+  EXPECT_THAT(Sql(log(),
+                  "SELECT payload ->> 'mod' FROM events WHERE type = 'prompt.queued' AND "
+                  "payload LIKE '%sleep 600%was killed%'"),
+              ElementsAre("task-notification"));
   const std::string key = project.Read("key");
   EXPECT_EQ(key.size(), 33);
   Shell(run + "--log other.db go");

@@ -9,6 +9,7 @@
 #include "engine/src/loop/commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/attachments.hpp"
+#include "engine/src/session/background_work.hpp"
 #include "engine/src/session/effort.hpp"
 #include "engine/src/session/leg.hpp"
 #include "engine/src/session/model_names.hpp"
@@ -236,6 +237,14 @@ Task<Result<RunResult>> Host::AwaitAgent(std::string agent_id) {
 
 Task<Result<void>> Host::StopAgent(std::string agent) {
   return WhilePaused(frame_, engine::StopAgent(frame_->Enter(), std::move(agent)));
+}
+
+Result<void> Host::Follow(BackgroundWork work) {
+  return engine::FollowWork(frame_->scope(), std::move(work));
+}
+
+Task<Result<BackgroundTask>> Host::StopTask(std::string id) {
+  return WhilePaused(frame_, engine::StopFollowedWork(frame_->Enter(), std::move(id)));
 }
 
 // A replay does not follow a subagent beyond a cancel or a limit. What it asks at the top from

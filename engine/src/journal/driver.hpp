@@ -72,7 +72,8 @@ class Driver {
   virtual bool SharesMods(bool as_things_stand) const { return as_things_stand; }
   // Whether a timer is known to start a subagent in the background before the station closes.
   virtual bool ExpectsSubagent() const { return false; }
-  // Whether a timer is known to queue a prompt before the station closes.
+  // Whether a timer, or work in the background, is known to queue a prompt before the station
+  // closes.
   virtual bool ExpectsPrompt() const { return false; }
   // Whether the effect at `key` is asked for.
   virtual bool Asks(std::string_view /*key*/, bool as_things_stand) const {

@@ -11,6 +11,7 @@
 #include "engine/src/loop/limits.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/attachments.hpp"
+#include "engine/src/session/background_work.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
 #include "engine/src/session/suspension.hpp"
@@ -248,8 +249,8 @@ Task<> TakeStep(Leg& leg) {
 
 // Which are at work depends on timing, so that is an effect.
 Task<std::optional<std::vector<BackgroundTask>>> ListBackground(kernel::Scope scope) {
-  bool has_any = false;
-  std::vector<BackgroundTask> tasks;
+  std::vector<BackgroundTask> tasks = WorkUnderWay(Leg::Of(scope));
+  bool has_any = !tasks.empty();
   for (const auto& [key, agent] : StateOf(scope).agents) {
     const AgentSpawned& spawned = agent.spawned;
     has_any = has_any || spawned.background == true;

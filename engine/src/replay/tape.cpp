@@ -295,9 +295,9 @@ bool Tape::ExpectsPrompt() const {
     if (IsAnyOf<SteerDelivered>(records_[i])) return is_queued;
     if (ClosesStation(records_[i])) return false;
     const auto* queued = records_[i].As<PromptQueued>();
-    if (queued != nullptr && queued->is_note != true &&
-        Key(queued->key).kind() == Key::Kind::kTimer)
-      is_queued = true;
+    if (queued == nullptr || queued->is_note == true) continue;
+    const Key::Kind kind = Key(queued->key).kind();
+    is_queued = is_queued || kind == Key::Kind::kTimer || kind == Key::Kind::kSubagent;
   }
   return false;
 }

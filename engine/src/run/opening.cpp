@@ -11,6 +11,7 @@
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/run/interjections.hpp"
 #include "engine/src/session/attachments.hpp"
+#include "engine/src/session/background_work.hpp"
 #include "engine/src/session/model_names.hpp"
 #include "engine/src/session/notifications.hpp"
 #include "engine/src/session/services.hpp"
@@ -191,6 +192,7 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
                                          parent.mod_state, parent.saw_external, parent.clears});
   }
   co_await RaiseOpeningStations(leg, std::move(opened));
+  TellOfLostWork(leg);
   co_return co_await leg.journal().Commit();
 }
 

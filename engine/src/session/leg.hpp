@@ -27,6 +27,14 @@ struct EnteringPrompt {
   std::vector<std::string> context;
 };
 
+// What Host::Follow was given, for as long as it is under way.
+struct FollowedWork {
+  std::weak_ptr<Leg> leg;
+  BackgroundWork work;
+  bool is_stopping = false;
+  std::optional<TaskNews> news;  // If it has ended while it was being stopped.
+};
+
 struct LegOptions {
   std::shared_ptr<const RunnerOptions> runner;
   std::string session_id;
@@ -126,6 +134,8 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   bool has_entering_prompt() const { return entering_prompt_.has_value(); }
   Interjections& interjections() { return interjections_; }
   Leftovers& leftovers() { return leftovers_; }
+  // That of the whole family, the oldest first.
+  std::list<std::shared_ptr<FollowedWork>>& followed() { return root().followed_; }
   std::optional<Gauges>& last_measure() { return last_measure_; }
 
  private:
@@ -145,6 +155,7 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   std::optional<EnteringPrompt> entering_prompt_;
   Interjections interjections_;
   Leftovers leftovers_;
+  std::list<std::shared_ptr<FollowedWork>> followed_;
   std::optional<Gauges> last_measure_;
   std::int64_t outside_events_ = 0;
 };

@@ -22,6 +22,7 @@
 #include "modrail/events/record.hpp"
 #include "modrail/events/stations.hpp"
 #include "modrail/events/system_events.hpp"
+#include "modrail/events/task_news.hpp"
 #include "modrail/kernel/handler.hpp"
 
 namespace modrail {
@@ -94,6 +95,15 @@ struct Effect {
   Json request;      // What is asked for. Only a digest is stored.
   bool safe_to_repeat = false;
   std::function<Task<Result<Json>>()> perform;
+};
+
+// Work that a tool has set going and that outlasts its call, such as a command.
+struct BackgroundWork {
+  BackgroundTask task;  // Its id must be new in the session.
+  // Ends when the work does. It is cancelled when the session closes.
+  std::function<Task<TaskNews>()> await_end;
+  std::function<Task<Result<void>>()> stop;
+  TaskNews news_if_lost;  // For the next opening, if this one ends before the work does.
 };
 
 // What a handler or a tool may ask of the engine, on the runner's executor. A handler's clock
@@ -185,6 +195,15 @@ class Host {
   Task<Result<std::vector<AgentInfo>>> ListAgents();
   // All that the mods have registered, by name.
   std::vector<AgentDefinition> AgentTypes() const;
+
+  // Lists `work` in Stop's `background_tasks`, and tells the model of its end once, in a prompt,
+  // whatever becomes of this process. No run waits for it, and none is begun for the news that it
+  // was killed. This is no event. A replay takes the news from the log, and calls no function of
+  // `work`.
+  Result<void> Follow(BackgroundWork work);
+  // Stops such work of this session's, or of a subagent's beneath it, and the model gets no news of
+  // that. Fails with kNotFound unless it is under way.
+  Task<Result<BackgroundTask>> StopTask(std::string id);
 
   // Replaces the tools that this mod added this way before. The model is told of them from its next
   // request. Unlike the others this is no event, and is not recorded: do it at each opening. If one

@@ -8,7 +8,7 @@
 //            "r" RUN "/" NAME STEP ["+" DETOURS]  a station of the loop; a call adds "." INDEX
 //            "end" RUN "-" STEP                   turn.complete, which lies outside its run
 //            "timer" DIGEST "/" FIRING | "outside" OPENING "/" ["sealed"] N | "store" SEQ
-//            "agent" DIGEST                       what a subagent adds to the session at the top
+//            "agent" DIGEST                       what a subagent, or work in the background, adds
 //            "work" DIGEST "/" OPENING "-" N      an attempt of a subagent in the background
 //   part     EVENT ":" MOD "#" N ["?"]            the mod's Nth handler, or its catch, and then
 //              "." N | "~" N | "!" ACTION         its Nth host call, its Nth `next`, or what it did

@@ -246,11 +246,12 @@ struct PostToolBatch {
 
 struct BackgroundTask {
   std::string id;
-  std::string type;    // "subagent".
+  std::string type;    // "subagent", or as a mod calls its work, such as "shell".
   std::string status;  // "running".
   std::string description;
-  std::string agent_type;
-  MODRAIL_FIELDS(BackgroundTask, id, type, status, description, agent_type)
+  std::optional<std::string> agent_type;
+  std::optional<std::string> command;
+  MODRAIL_FIELDS(BackgroundTask, id, type, status, description, agent_type, command)
 };
 
 // The model has finished. `block` or `context` makes it go on, at most 8 times in a run.

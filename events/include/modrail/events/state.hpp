@@ -213,6 +213,12 @@ const SteerQueued* QueuedPromptOf(const SessionState& state);
 // The ids of the session's own subagents that have not finished.
 std::vector<std::string> OpenAgents(const std::string& session_id, const SessionState& state);
 
+// The name in the engine's own state of the work that Host::Follow was given, and whose end the
+// model has not been told of. Its value has a TaskNews for each id.
+std::string NameOfOpenWork(const std::string& session_id, const SessionState& state);
+// That value, which is an object.
+Json OpenWork(const std::string& session_id, const SessionState& state);
+
 // Leaves out what `omission` names, and tells the model. What it names in vain is passed over.
 void Omit(Conversation& conversation, const Omission& omission);
 // The tools that a request with `conversation` offers.
