@@ -76,7 +76,9 @@ class Catalogue::Tally {
   }
 
   void Note(const SessionDescended& descended) { facts_["agent"] = ToJson(descended.agent); }
-  void Note(const AgentSpawned& spawned) { facts_["subagents"].push_back(spawned.agent_id); }
+  void Note(const AgentSpawned& spawned) {
+    if (!spawned.run) facts_["subagents"].push_back(spawned.agent_id);
+  }
 
   void Note(const SessionOpened& opened) {
     facts_.emplace("project", opened.settings.root);

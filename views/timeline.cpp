@@ -160,7 +160,8 @@ class Timeline::Teller {
   }
 
   void Tell(const AgentSpawned& spawned) {
-    Add("agent", Concat(spawned.agent_id, " starts, a ", spawned.type, " on ", spawned.model));
+    Add("agent", Concat(spawned.agent_id, spawned.run ? " goes on, a " : " starts, a ",
+                        spawned.type, " on ", spawned.model));
   }
 
   void Tell(const AgentFinished& finished) {

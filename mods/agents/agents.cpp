@@ -23,7 +23,7 @@ struct ModelsOfAgents {
 
 Task<AgentSpawn::Answer> NoteModel(Host& host, const AgentSpawn& event, Next<AgentSpawn> next) {
   AgentSpawn::Answer answer = co_await next(event);
-  if (answer.value && !event.tool_use_id.empty())
+  if (answer.value && !event.tool_use_id.empty() && !event.resumes)
     host.session().Shared<ModelsOfAgents>()->by_id[answer.value->agent_id] = answer.value->model;
   co_return answer;
 }

@@ -87,11 +87,20 @@ Task<Result<void>> MakeWorktree(Host& host, std::string agent_id) {
   co_return Ok();
 }
 
+// An unused one went at the subagent's end. Without a new one it would go on in the project itself.
+Task<bool> HasLostWorktree(Host& host, std::string agent_id) {
+  const std::optional<Worktree> worktree = co_await FindWorktree(host, std::move(agent_id));
+  if (!worktree) co_return false;
+  const auto found = co_await host.Request(FsStat{.path = worktree->path, .in_environment = true});
+  co_return !found || found.value().kind != FileKind::kDir;
+}
+
 Task<AgentSpawn::Answer> SpawnInWorktree(Host& host, const AgentSpawn& event,
                                          Next<AgentSpawn> next) {
-  const bool is_wanted = HasWorktree(host, event.subagent_type) ||
-                         host.session().Shared<CallsForWorktrees>()->ids.contains(
-                             {host.session().id, event.tool_use_id});
+  bool is_wanted = HasWorktree(host, event.subagent_type) ||
+                   host.session().Shared<CallsForWorktrees>()->ids.contains(
+                       {host.session().id, event.tool_use_id});
+  if (event.resumes) is_wanted = co_await HasLostWorktree(host, *event.resumes);
   AgentSpawn::Answer answer = co_await next(event);
   if (!is_wanted || !answer.value) co_return answer;
   const Result<void> made = co_await MakeWorktree(host, answer.value->agent_id);

@@ -44,6 +44,7 @@ Task<Result<RunResult>> WorkChild(ParentLink link) {
   Leg& parent = *link.leg;
   const std::string id = link.spawned.agent_id;
   const RunOrder order{RunStarted{link.spawned.prompt}};
+  const std::int64_t run = link.spawned.run.value_or(1);
   SessionOptions options = ChildOptions(parent, link.spawned);
   auto opened = co_await OpenLeg(parent.given().runner, parent.jobs(), std::move(options),
                                  TakeUpAgents, std::move(link));
@@ -55,7 +56,8 @@ Task<Result<RunResult>> WorkChild(ParentLink link) {
     own.run().Cancel({}, std::move(by));
   };
   parent.subagents().Attach(id, child->subagents());
-  Result<RunResult> result = co_await RunAndClose(child, child->state().run ? RunOrder() : order);
+  const bool has_begun = child->state().runs >= run;
+  Result<RunResult> result = co_await RunAndClose(child, has_begun ? RunOrder() : order);
   parent.subagents().Detach(id);
   co_return result;
 }
@@ -78,7 +80,7 @@ void RecordEnd(Leg& parent, const AgentSpawned& spawned, RunResult result) {
   const bool is_stopping =
       parent.run().is_closing() || (state.run_open() && state.run->progress.cancelling);
   if (spawned.background == true && !spawned.spawned_by && !is_stopping) {
-    const std::string key = Key::OfSubagent(spawned.agent_id, {}, "end");
+    const std::string key = Key::OfSubagent(spawned.agent_id, spawned.key, "end");
     parent.journal().WriteOnce(
         key, PromptQueued{key, std::string(PromptQueued::kFromTask), NewsOfEnd(spawned, result)});
   }
@@ -214,13 +216,14 @@ Task<Result<Gap>> AwaitRoomForAgent(kernel::Scope scope, Asker asker) {
 }
 
 // Sees to it that the state has a subagent at the scope's key.
-Task<Result<Gap>> SpawnOnce(kernel::Scope scope, AgentRequest request, Asker asker) {
+Task<Result<Gap>> SpawnOnce(kernel::Scope scope, AgentRequest request, Asker asker,
+                            std::optional<Continuation> continuation = {}) {
   Leg& leg = Leg::Of(scope);
   if (const auto refusal = leg.driver().RefuseInBacktest(scope, "a subagent")) co_return *refusal;
   BOOST_OUTCOME_CO_TRY(Gap gap, co_await AwaitRoomForAgent(scope, asker));
   if (leg.SharesMods()) leg.journal().NumberFamily();
   if (!leg.state().agents.contains(scope.key())) {
-    BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request), asker));
+    BOOST_OUTCOME_CO_TRY(co_await Spawn(scope, std::move(request), asker, continuation));
   }
   leg.journal().Claim(scope.key());
   if (const auto& failure = leg.journal().failure()) co_return *failure;
@@ -240,11 +243,15 @@ Task<> CancelAgent(Leg& leg, std::string id, std::string by) {
   if (const Subagents* agent = leg.subagents().Find(id)) agent->cancel_run(std::move(by));
 }
 
+// Of one that has gone on after its end, the latest run.
 const AgentState* FindAgent(const SessionState& state, const std::string& id) {
+  const AgentState* latest = nullptr;
   for (const auto& [key, agent] : state.agents) {
-    if (agent.spawned.agent_id == id) return &agent;
+    if (agent.spawned.agent_id == id &&
+        (latest == nullptr || agent.spawned.run > latest->spawned.run))
+      latest = &agent;
   }
-  return nullptr;
+  return latest;
 }
 
 }  // namespace
@@ -255,6 +262,16 @@ Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request)
   const AgentSpawned spawned = leg.state().agents.at(scope.key()).spawned;
   SetToWork(scope, std::move(gap));
   co_return SpawnedAgent{spawned.agent_id, spawned.model};
+}
+
+Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request,
+                                 Continuation continuation) {
+  request.background = true;
+  BOOST_OUTCOME_CO_TRY(Gap gap,
+                       co_await SpawnOnce(scope, std::move(request), Asker::kModel, continuation));
+  Leg::Of(scope).subagents().ForgetCost(continuation.agent_id);
+  SetToWork(scope, std::move(gap));
+  co_return Ok();
 }
 
 // A replay takes the cancel from the subagent's own log.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/src/agents/spawning.hpp"
 #include "engine/src/session/leg.hpp"
 
 namespace modrail::engine {
@@ -13,6 +14,9 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request);
 Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request);
 // Waits for that job, and suspends the run if the subagent was suspended.
 Task<Result<RunResult>> AwaitAgent(kernel::Scope scope, std::string agent_id);
+// Has one that has ended go on with the request's prompt, in the background and for the model.
+Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request,
+                                 Continuation continuation);
 // See Host::StopAgent.
 Task<Result<void>> StopAgent(kernel::Scope scope, std::string agent);
 // Whether the leg's run is being ended by a cancel or a limit, which no replay follows.

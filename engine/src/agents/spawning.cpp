@@ -103,9 +103,9 @@ Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event, As
   const ModelRole chosen =
       ChooseModel(leg, definition, event.model.value_or(definition.model.value_or("")));
   BOOST_OUTCOME_CO_TRY(co_await AskCanServe(scope, definition, *chosen.model, is_retraced));
-  const bool is_background =
-      asker == Asker::kStartingMod || (asker == Asker::kModel && is_retraced &&
-                                       (event.background == true || definition.background == true));
+  const bool is_background = asker == Asker::kStartingMod || event.resumes.has_value() ||
+                             (asker == Asker::kModel && is_retraced &&
+                              (event.background == true || definition.background == true));
   std::optional<std::string> cwd;
   if (event.cwd) cwd = (std::filesystem::path(leg.state().cwd) / *event.cwd).lexically_normal();
   co_return AgentSpawned{.type = definition.name,
@@ -141,7 +141,7 @@ AgentSpawn EventFor(const kernel::Scope& scope, AgentRequest request, Asker aske
 // What the bottom of agent.spawn has last come to.
 struct Planning {
   std::shared_ptr<Leg> leg;
-  AgentSpawned place;  // Its key and its ids.
+  AgentSpawned place;  // Its key, its ids and its run.
   Asker asker = Asker::kWaitingMod;
   bool is_retraced = false;
   std::optional<AgentSpawned> plan;
@@ -156,6 +156,7 @@ Task<AgentSpawn::Answer> ServeSpawn(std::shared_ptr<Planning> planning, kernel::
   plan.key = planning->place.key;
   plan.agent_id = planning->place.agent_id;
   plan.parent_id = planning->place.parent_id;
+  plan.run = planning->place.run;
   if (planning->asker == Asker::kStartingMod) plan.spawned_by = event.origin;
   planning->expectation.reset();
   planning->expectation = planning->leg->subagents().Expect(plan);
@@ -164,19 +165,24 @@ Task<AgentSpawn::Answer> ServeSpawn(std::shared_ptr<Planning> planning, kernel::
 
 }  // namespace
 
-Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, Asker asker) {
+Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, Asker asker,
+                         std::optional<Continuation> continuation) {
   Leg& leg = Leg::Of(scope);
   const auto planning = std::make_shared<Planning>(
       Planning{leg.shared_from_this(),
                {scope.key(), "sub-" + ShortDigest({leg.info().id, scope.key()}), leg.info().id},
                asker,
                request.background == true || leg.driver().SharesMods(leg.SharesMods())});
+  AgentSpawn asked = EventFor(scope, std::move(request), asker);
+  if (continuation) {
+    asked.resumes = planning->place.agent_id = continuation->agent_id;
+    planning->place.run = continuation->run;
+  }
   const absl::Cleanup unlist = [&planning] { planning->expectation.reset(); };
   const auto bottom = [planning](kernel::Scope beneath, const AgentSpawn& event) {
     return ServeSpawn(planning, std::move(beneath), event);
   };
-  const auto [answer, trace] =
-      co_await kernel::Raise(scope, EventFor(scope, std::move(request), asker), bottom);
+  const auto [answer, trace] = co_await kernel::Raise(scope, std::move(asked), bottom);
   if (answer.deny) co_return Error{ErrorCode::kRefused, *answer.deny};
   if (!planning->plan)
     co_return Error{ErrorCode::kRefused, "mod \"" + AnsweredBy(trace) + "\" started no agent"};
@@ -186,6 +192,9 @@ Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, Asker asker)
     if (IsAhead(scope)) co_await Abandon();
     BOOST_OUTCOME_CO_TRY(CheckRoom(leg));
   }
+  if (spawned.run &&
+      std::ranges::count(OpenAgents(leg.info().id, leg.state()), spawned.agent_id) != 0)
+    co_return Error{ErrorCode::kConflict, "another message has set it to work; send this again"};
   if (!scope.subject().empty()) spawned.tool_use_id = scope.subject();
   leg.journal().Write(std::move(spawned));
   co_return Ok();

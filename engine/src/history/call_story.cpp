@@ -63,7 +63,8 @@ Task<Result<std::vector<std::string>>> SpawnedBy(EventStore& store, std::string 
     if (page.empty()) co_return ids;
     for (const StoredRecord& stored : page) {
       BOOST_OUTCOME_CO_TRY(const Record record, DecodeRecord(stored));
-      ids.push_back(record.As<AgentSpawned>()->agent_id);
+      const AgentSpawned& spawned = *record.As<AgentSpawned>();
+      if (!spawned.run) ids.push_back(spawned.agent_id);
     }
     query.after_seq = page.back().seq;
   }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "engine/src/agents/agents.hpp"
+#include "engine/src/agents/messages.hpp"
 #include "engine/src/agents/spawning.hpp"
 #include "engine/src/host/conversation.hpp"
 #include "engine/src/host/mod_values.hpp"
@@ -188,7 +189,9 @@ Served Serve(const Scope& scope, const PromptQueue& event) {
 
 Served Serve(const Scope& scope, const CompactionRun& event) { return CompactForMod(scope, event); }
 Served Serve(const Scope& scope, const SessionNote& event) { return AddNote(scope, event); }
-Served Serve(const Scope& scope, const SessionSend& event) { return SendText(scope, event); }
+Served Serve(const Scope& scope, const SessionSend& event) {
+  return event.is_from_model == true ? SendForModel(scope, event) : SendText(scope, event);
+}
 Served Serve(const Scope& scope, const TurnAbort& event) { return AbortTurn(scope, event); }
 Served Serve(const Scope& scope, const SessionMessages& event) {
   return ReadMessages(scope, event);

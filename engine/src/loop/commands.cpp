@@ -204,7 +204,9 @@ Task<SessionReceive::Answer> ReceiveFromMod(kernel::Scope scope, std::string mod
   SessionReceive::Answer answer =
       (co_await kernel::Raise(scope, SessionReceive{std::move(text), mod}, echo)).answer;
   if (answer.consumed) answer.text.reset();
-  if (answer.text)
+  if (answer.text && mod.starts_with(kAgentSenderPrefix))
+    answer.text = TextFromAgent(mod.substr(kAgentSenderPrefix.size()), *answer.text);
+  else if (answer.text)
     answer.text =
         Concat("A message from the mod ", mod, ", and not from the user:\n", *answer.text);
   co_return answer;

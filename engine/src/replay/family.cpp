@@ -38,7 +38,8 @@ Task<Result<std::vector<TapedOpening>>> LoadPartsOf(EventStore& store, AgentSpaw
             {{.session_id = spawned.agent_id, .parent = ParentLink{nullptr, spawned}}, truth});
     }
     erased_ms = std::max(erased_ms, record.erased_ms.value_or(0));
-    is_within = is_within && !record.erased_ms;
+    // A later descent belongs to no opening, as the first does.
+    is_within = is_within && !record.erased_ms && record.As<SessionDescended>() == nullptr;
     if (is_within) parts.back().records.push_back(record);
     Evolve(truth, record);
   };

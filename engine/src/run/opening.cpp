@@ -159,6 +159,24 @@ Result<std::optional<AgentIdentity>> AgentOf(const Leg& leg) {
                       "\" is a subagent's, and runs only within \"", agent->root_id, "\"")};
 }
 
+// One that goes on after its end takes its parent's state again, over its own. Otherwise it would
+// work under the mode and the grants of the time when it first began.
+void Descend(Leg& leg) {
+  const SessionState& own = leg.state();
+  const SessionState& parent = leg.parent()->leg->state();
+  const AgentSpawned& spawned = leg.parent()->spawned;
+  SessionDescended descended{*leg.info().agent, spawned.cwd.value_or(parent.cwd), parent.mod_state,
+                             parent.saw_external, parent.clears};
+  if (own.seq > 0) {
+    if (own.runs >= spawned.run.value_or(0)) return;
+    descended.cwd = own.cwd;
+    if (own.saw_external == true) descended.saw_external = true;
+    for (const auto& [mod, values] : own.mod_state)
+      descended.state[mod].insert(values.begin(), values.end());
+  }
+  leg.journal().Write(std::move(descended));
+}
+
 // Whatever can be refused is checked before the lock is taken, so that it leaves no trace.
 Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   const SessionState& state = leg.state();
@@ -185,12 +203,7 @@ Task<Result<void>> Open(Leg& leg, LiveDriver& driver, SessionOptions options) {
   BOOST_OUTCOME_CO_TRY(co_await driver.Acquire());
   // Before the first record, since a record is masked only as it is written.
   co_await RecallSecrets(leg, opened.settings);
-  if (leg.parent() && state.seq == 0) {
-    const SessionState& parent = leg.parent()->leg->state();
-    leg.journal().Write(SessionDescended{*leg.info().agent,
-                                         leg.parent()->spawned.cwd.value_or(parent.cwd),
-                                         parent.mod_state, parent.saw_external, parent.clears});
-  }
+  if (leg.parent()) Descend(leg);
   co_await RaiseOpeningStations(leg, std::move(opened));
   TellOfLostWork(leg);
   co_return co_await leg.journal().Commit();

@@ -107,6 +107,23 @@ Task<> Subagents::AwaitStored(std::string id) const {
   (void)co_await journal->Commit();
 }
 
+// A leg that is null may be closing.
+bool Subagents::IsEnding(const std::string& id) const {
+  return std::ranges::any_of(at_work_, [&id](const auto& each) {
+    const Subagents* child = each.second;
+    if (each.first != id) return child != nullptr && child->IsEnding(id);
+    return child == nullptr || child->ending || !child->state_.run_open() ||
+           child->state_.run->progress.cancelling;
+  });
+}
+
+Task<bool> Subagents::AwaitSettled(std::string id) const {
+  for (int tick = 0; tick < kStartTicksMax && IsEnding(id); ++tick)
+    co_await journal_.clock().Sleep(kStartTick);
+  co_await AwaitStored(id);
+  co_return Find(id) != nullptr || at_work_.contains(id);
+}
+
 AgentInfo Subagents::InfoOf(const AgentState& agent) const {
   const AgentSpawned& spawned = agent.spawned;
   const auto live = at_work_.find(spawned.agent_id);
@@ -128,6 +145,7 @@ AgentInfo Subagents::InfoOf(const AgentState& agent) const {
                  .effort = spawned.effort,
                  .name = spawned.name,
                  .cwd = spawned.cwd};
+  if (spawned.guards) info.guards = true;
   if (!agent.result) return info;
   info.usage = agent.result->usage;
   info.cost_usd = agent.result->cost_usd;
@@ -138,7 +156,14 @@ std::vector<AgentInfo> Subagents::Describe() const {
   std::vector<AgentInfo> agents{{id_, state_.agent ? state_.agent->type : "main",
                                  state_.run_open() ? "running" : "idle", state_.settings.model}};
   if (state_.agent) agents.front().parent_id = state_.agent->parent_id;
-  for (const auto& [key, agent] : state_.agents) agents.push_back(InfoOf(agent));
+  // One that has gone on after its end is listed by its latest run alone.
+  std::map<std::string, std::optional<std::int64_t>> latest;
+  for (const auto& [key, agent] : state_.agents)
+    latest[agent.spawned.agent_id] = std::max(latest[agent.spawned.agent_id], agent.spawned.run);
+  for (const auto& [id, planned] : expected_) latest[id] = planned.run;
+  for (const auto& [key, agent] : state_.agents) {
+    if (agent.spawned.run == latest[agent.spawned.agent_id]) agents.push_back(InfoOf(agent));
+  }
   for (const auto& [id, planned] : expected_) {
     agents.push_back(InfoOf({planned}));
     agents.back().started_ms = journal_.clock().NowMs();

@@ -37,10 +37,16 @@ class Subagents {
   // Waits until the log has all that this subagent has done, the start of its run included.
   Task<> AwaitStored(std::string id) const;
 
+  // Waits until this one is in the middle of a run or has its end recorded, and says whether it is
+  // still at work.
+  Task<bool> AwaitSettled(std::string id) const;
+
   int CountAtWork() const;  // At all depths.
   // The session's own agent, the subagents of its latest run, and those beneath any at work.
   std::vector<AgentInfo> Describe() const;
   Task<> LoadCosts();
+  // For one that goes on, since its result has brought the cost of its last run.
+  void ForgetCost(const std::string& id) { costs_.erase(id); }
   // What the run has cost with its subagents, or nothing if part of that is not known.
   std::optional<double> CostOfTree() const;
   // Cancels those that an earlier leg left open and that nobody has asked for again. One in the
@@ -63,6 +69,7 @@ class Subagents {
  private:
   AgentInfo InfoOf(const AgentState& agent) const;
   bool IsStarting(const std::string& id) const;
+  bool IsEnding(const std::string& id) const;
   std::string id_;
   Journal& journal_;
   const SessionState& state_ = journal_.state();

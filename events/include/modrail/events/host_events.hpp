@@ -59,8 +59,9 @@ struct AgentInfo {
   std::optional<double> cost_usd;
   std::optional<std::string> name;
   std::optional<std::string> cwd;  // If it was given one.
+  std::optional<bool> guards;      // It judges the model's calls, so the model must not reach it.
   MODRAIL_FIELDS(AgentInfo, id, type, status, model, description, parent_id, started_ms, spawned_by,
-                 effort, usage, cost_usd, name, cwd)
+                 effort, usage, cost_usd, name, cwd, guards)
 };
 
 struct SpawnedAgent {
@@ -108,7 +109,8 @@ struct Compaction {
 struct Delivery {
   bool is_delivered = false;          // It waits for its reader, who may not have read it yet.
   std::optional<std::string> reason;  // Why not.
-  MODRAIL_FIELDS(Delivery, is_delivered, reason)
+  std::optional<std::string> resumed_agent_id;  // If its reader had ended, and works again.
+  MODRAIL_FIELDS(Delivery, is_delivered, reason, resumed_agent_id)
 };
 
 struct Repository {
@@ -179,9 +181,10 @@ struct AgentSpawn {
   std::optional<std::string> effort;
   std::optional<std::string> name;
   std::optional<std::string> cwd;
-  std::optional<bool> background;  // A change counts only for a call of the model's.
+  std::optional<bool> background;      // A change counts only for a call of the model's.
+  std::optional<std::string> resumes;  // The id of one that had ended, if it is that which goes on.
   MODRAIL_FIELDS(AgentSpawn, origin, subagent_type, prompt, description, model, parent_model,
-                 tool_use_id, effort, name, cwd, background)
+                 tool_use_id, effort, name, cwd, background, resumes)
 };
 
 // Reads a mod's state, which lasts as long as the session and follows forks.
@@ -347,7 +350,10 @@ struct SessionSend {
   static constexpr std::array kRewritable{"to", "text"};
   std::string to;  // Its id.
   std::string text;
-  MODRAIL_FIELDS(SessionSend, origin, to, text)
+  // A tool sends it for the model. It then reaches only the agents of this session, with "main" for
+  // the one at the top, and the sender's own subagent goes on with it even if that has ended.
+  std::optional<bool> is_from_model;
+  MODRAIL_FIELDS(SessionSend, origin, to, text, is_from_model)
 };
 
 // Cancels the running turn, which it must name. Asked from within the turn, it takes effect before

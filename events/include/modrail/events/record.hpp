@@ -64,7 +64,8 @@ struct AgentIdentity {
 
 using ModState = std::map<std::string, std::map<std::string, StateValue>>;  // By mod and name.
 
-// The first record of a subagent's session: what it takes over from its parent.
+// The first record of a subagent's session: what it takes over from its parent. It comes again
+// before each later run.
 struct SessionDescended {
   static constexpr std::string_view kType = "session.descended";
   AgentIdentity agent;
@@ -354,7 +355,7 @@ struct SteerQueued {
   std::int64_t inbox_id = 0;
   std::string text;
   std::optional<std::string> origin;  // In the state alone: the mod of a PromptQueued.
-  std::optional<std::string> sender;  // The mod, if it came by `session.send`.
+  std::optional<std::string> sender;  // The mod or the agent, if it came by `session.send`.
   MODRAIL_FIELDS(SteerQueued, inbox_id, text, origin, sender)
 };
 
@@ -398,9 +399,11 @@ struct AgentSpawned {
   std::optional<std::string> spawned_by;
   std::optional<std::string> name;
   std::optional<std::string> cwd;
+  // For one that had ended, and goes on in its session: the number of the run that this begins.
+  std::optional<std::int64_t> run;
   MODRAIL_FIELDS(AgentSpawned, key, agent_id, parent_id, type, description, prompt, model, effort,
                  system_prompt, tools, disallowed_tools, max_turns, guards, tool_use_id, background,
-                 spawned_by, name, cwd)
+                 spawned_by, name, cwd, run)
 };
 
 // How a run ended, or why it waits. Its usage, cost and failures include its subagents'.
