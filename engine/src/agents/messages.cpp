@@ -5,7 +5,6 @@
 #include "engine/src/loop/commands.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
-#include "modrail/engine/control.hpp"
 
 namespace modrail::engine {
 namespace {

@@ -13,7 +13,6 @@ enum class Asker { kWaitingMod, kStartingMod, kModel };
 struct Continuation {
   std::string agent_id;
   std::int64_t run = 0;
-  MODRAIL_FIELDS(Continuation, agent_id, run)
 };
 
 // Raises agent.spawn, settles the subagent's type and model, and writes `agent.spawned` at the

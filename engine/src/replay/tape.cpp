@@ -57,7 +57,7 @@ bool ComesFromOutside(const Record& record) {
   if (const auto* answered = record.As<ApprovalAnswered>())
     return answered->inbox_id || answered->by == kernel::kEngine;
   return IsAnyOf<PreemptRequested, SteerQueued, InboxIgnored, RunTicked, EffectMismatched,
-                 UnknownRecord>(record) ||
+                 SessionDescended, UnknownRecord>(record) ||
          KeyOf(record).kind() == Key::Kind::kStore ||
          KeyOf(record).kind() == Key::Kind::kSubagent || KeyOf(record).is_sealed();
 }
