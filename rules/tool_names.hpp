@@ -36,6 +36,9 @@ struct BuiltinTool {
 };
 inline constexpr auto kBuiltinTools =
     std::to_array<BuiltinTool>({{"Agent"},
+                                {"SendMessage"},
+                                {"ListAgents"},
+                                {"TaskStop"},
                                 {"ReadResult"},
                                 {"Skill"},
                                 {"ToolSearch"},

@@ -100,7 +100,7 @@ AgentRequest RequestFrom(const Json& input, int edition) {
                        StringMember(input, "description")};
   if (!StringMember(input, "model").empty()) request.model = StringMember(input, "model");
   if (edition < 2) return request;
-  // The model is not told of these, but a mod may add them, and a skill may tell it.
+  // The model is not told of the effort, but a mod may add it, and a skill may tell it.
   if (!StringMember(input, "effort").empty()) request.effort = StringMember(input, "effort");
   if (!StringMember(input, "name").empty()) request.name = StringMember(input, "name");
   request.background = AsksForBackground(input);
@@ -129,7 +129,7 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
   if (type != types.end() && !co_await IsOffered(host, *type))
     co_return ToolResult::Failure(
         Concat("No subagent was started: the type ", type->name, " is not offered"));
-  // The model is not told of this either, but skills and commands may tell it.
+  // The model is not told of this, but skills and commands may tell it.
   const bool asks_for_worktree =
       host.session().edition >= 2 && !Member(input, "isolation").is_null();
   if (asks_for_worktree && Member(input, "isolation") != "worktree")
@@ -187,6 +187,12 @@ Tool AgentTool(const std::vector<AgentDefinition>& types) {
       .leaves_work = AsksForBackground};
 }
 
+void AddTeamInputs(Json& properties) {
+  properties["name"] = {{"type", "string"}, {"description", "By which SendMessage reaches it."}};
+  properties["run_in_background"] = {
+      {"type", "boolean"}, {"description", "Return at once, and be told when it has ended."}};
+}
+
 // Only at the opening have all mods registered their types, and they may change their minds later.
 // `listed` has those that the model was last told of.
 template <class E>
@@ -196,7 +202,11 @@ Task<typename E::Answer> Offer(const std::shared_ptr<std::optional<Types>>& list
   for (const Types types = host.AgentTypes(); const AgentDefinition& type : types) {
     if (!type.description.empty() && co_await IsOffered(host, type)) offered.push_back(type);
   }
-  if (offered != *listed) host.SetTools({AgentTool(offered)}).value();
+  if (offered != *listed) {
+    Tool tool = AgentTool(offered);
+    if (host.session().edition >= 2) AddTeamInputs(tool.input_schema["properties"]);
+    host.SetTools({std::move(tool)}).value();
+  }
   *listed = std::move(offered);
   co_return co_await next(event);
 }

@@ -9,6 +9,7 @@ namespace {
 Json OriginOf(const Json& fields) {
   if (StringMember(fields, "origin") == PromptQueued::kFromTask)
     return {{"kind", fields["origin"]}};
+  if (StringMember(fields, "origin").starts_with(kAgentSenderPrefix)) return {{"kind", "peer"}};
   if (fields.contains("origin")) return {{"kind", "plugin"}, {"name", fields["origin"]}};
   return {{"kind", fields.contains("is_typed") ? "composer" : "sdk"}};
 }
@@ -49,8 +50,11 @@ Json ShowTurnComplete(const Passage& passage) {
 
 Json ShowReceipt(const Passage& passage) {
   const char* kind = passage.surroundings().agent_id ? "coordinator" : "peer";
-  return {{"text", passage.fields()["text"]},
-          {"origin", {{"kind", kind}, {"plugin", passage.fields()["sender"]}}}};
+  Json origin{{"kind", kind}};
+  if (const std::string& sender = StringMember(passage.fields(), "sender");
+      !sender.starts_with(kAgentSenderPrefix))
+    origin["plugin"] = sender;
+  return {{"text", passage.fields()["text"]}, {"origin", std::move(origin)}};
 }
 
 std::int64_t InputSideOf(const Usage& usage) { return usage.total() - usage.output_tokens; }
@@ -97,6 +101,8 @@ Shape SpawnShape() {
   return {[](const Passage& passage) {
             Json shown = With(passage, {{"fork", false}, {"provider", ProviderOfType(passage)}});
             shown.emplace("background", false);
+            if (shown.contains("resumes"))
+              shown["resume"] = {{"agentId", Extract(shown, "resumes")}};
             if (const Host* host = passage.surroundings().host)
               shown["permissionMode"] = SessionModes::Of(host->session());
             shown.erase("origin");

@@ -53,21 +53,9 @@ void AdaptTool(Json& fields, const Surroundings& surroundings) {
   DropRequiredFlags(fields["input_schema"]);
 }
 
-// Scripts stop a subagent with this tool of Claude Code's, which no model is offered here.
-Task<Result<Json>> StopTask(Host& host, std::string id) {
-  const Result<void> stopped = co_await host.StopAgent(id);
-  const ToolResult result =
-      stopped ? ToolResult::Success(Concat("The subagent ", id, " is being stopped."),
-                                    {{"task_id", id}, {"task_type", "local_agent"}})
-              : ToolResult::Failure(stopped.error().message);
-  co_return ShowOutcome(ToJson(ToolOutcome{result}));
-}
-
 Task<Result<Json>> CallTool(Host& host, const Surroundings&, Json call) {
   const Json tool = Extract(call, "tool");
   if (!tool.is_string()) throw std::invalid_argument("it needs {tool, ...arguments}");
-  if (tool == "TaskStop" && host.session().edition >= 2)
-    co_return co_await StopTask(host, StringMember(call, "task_id"));
   for (const char* key : {"tool_use_id", "agentId"}) call.erase(key);
   if (host.session().edition >= 2) call.erase("consent");
   const bool is_missing = !host.session().roster->FindTool(tool);

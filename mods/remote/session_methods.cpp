@@ -29,6 +29,7 @@ void AdaptDirectory(Json& fields, const Surroundings& surroundings) {
 }
 
 void AdaptRecipient(Json& fields, const Surroundings&) {
+  fields.erase("is_from_model");
   const Json to = InSnakeCase(fields.at("to"));
   if (to.is_object()) fields["to"] = to.contains("agent_id") ? to["agent_id"] : to.at("session_id");
   if (fields["to"].is_string()) fields["to"] = SessionOfConversation(StringMember(fields, "to"));

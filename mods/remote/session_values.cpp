@@ -165,6 +165,7 @@ namespace {
 
 Task<Json> OriginOfSender(Host& host, std::optional<std::string> mod) {
   if (mod == PromptQueued::kFromTask) co_return Json{{"origin", {{"kind", *mod}}}};
+  if (mod && mod->starts_with(kAgentSenderPrefix)) co_return Json{{"origin", {{"kind", "peer"}}}};
   if (mod) co_return Json{{"origin", {{"kind", "plugin"}, {"name", *mod}}}};
   const auto surfaces = co_await host.Request(SessionSurfaces());
   co_return Json{

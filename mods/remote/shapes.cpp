@@ -118,6 +118,8 @@ Json ShowHostCall(const Passage& passage) {
   if (event == UiLog::kName)
     shown["to"] = Member(shown, "severity") == "debug" ? "debug" : "transcript";
   if (event == McpConnect::kName) shown["provider"] = ShowProvider(ProviderOfServer(passage));
+  if (event == SessionSend::kName && Extract(shown, "isFromModel") == true)
+    shown["origin"] = {{"kind", "model"}};
   if (event == StateGet::kName) shown["plugin"] = Member(shown, "mod");
   if (event == StateSet::kName) shown["plugin"] = Member(passage.fields(), "origin");
   return shown;
@@ -156,6 +158,20 @@ Shape HostShape() {
               }};
 }
 
+// Its hooks give and get the delivery itself, where those of other host events have a `value`.
+Shape SendShape() {
+  return {.show = ShowHostCall,
+          .show_answer =
+              [](const Passage&, const Json& answer) {
+                return answer.contains("deny") ? answer : InCamelCase(answer["value"]);
+              },
+          .take_answer =
+              [](const Passage&, Json answer) {
+                if (answer.contains("deny")) return answer;
+                return Json{{"value", InSnakeCase(answer.value("value", answer))}};
+              }};
+}
+
 const Shape& ShapeOf(std::string_view event) {
   static const Shapes shapes = [] {
     Shapes all = LoopShapes();
@@ -165,6 +181,7 @@ const Shape& ShapeOf(std::string_view event) {
     all.merge(ModShapes());
     all.merge(PromptShapes());
     all.merge(SettingsShapes());
+    all.emplace(SessionSend::kName, SendShape());
     for (const EventDescription& each : DescribeEvents())
       all.emplace(each.name, each.of_the_host ? HostShape() : Shape());
     return all;

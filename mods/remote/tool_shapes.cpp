@@ -80,6 +80,7 @@ bool OnlyLooks(const ShellCommand& command) {
 bool IsReadOnlyCall(const Json& fields) {
   const std::string& tool = StringMember(fields, "tool");
   if (tool == "Agent") return true;  // Each call of the subagent speaks for itself.
+  if (tool == "SendMessage" || tool == "ListAgents") return true;
   if (tool == "WebFetch" || tool == "WebSearch") return true;
   if (tool != "Bash")
     return !rules::ReadPathKey(tool).empty() && rules::WrittenPathKey(tool).empty();

@@ -171,7 +171,7 @@ void ReportMissingTools(Loaded& loaded, const Markdown& markdown, const std::str
                         const std::vector<std::string>& rules) {
   // Claude Code has given the first ones up too. The others tend what only Bash or Agent can start.
   static const RE2 retired("LS|NotebookRead|MultiEdit|TodoRead");
-  static const RE2 tends("BashOutput|KillShell|KillBash|TaskOutput|TaskStop");
+  static const RE2 tends("BashOutput|KillShell|KillBash|TaskOutput");
   static const RE2 starts(R"((Bash|Agent|Task)(\(.*)?|.*\*)");
   const bool starts_any = std::ranges::any_of(
       rules, [](const std::string& rule) { return RE2::FullMatch(rule, starts); });

@@ -86,7 +86,6 @@ std::string FlawOfUse(const Use& use, const NounMakers& makers) {
   if (use.kind == Use::Kind::kCall) return FlawOfCall(name, MayBeAdded(name, makers));
   // A slip in a matcher is reported with its cure when the mod registers.
   const bool is_matcher = use.kind == Use::Kind::kMatchedTools;
-  if (!is_matcher && name == "TaskStop") return "";  // The model lacks it, but scripts have it.
   if (!std::ranges::all_of(use.names, LacksTool) || (is_matcher && MisspeltTool(name))) return "";
   return Concat("names the tool ", absl::StrJoin(use.names, ", "), ", which modrail lacks, so ",
                 is_matcher ? "this hook never runs" : "the call fails");

@@ -6,6 +6,7 @@
 #include "mods/permissions/permissions.hpp"
 #include "mods/plan_mode/plan_mode.hpp"
 #include "mods/questions/questions.hpp"
+#include "mods/teams/teams.hpp"
 #include "mods/todos/todos.hpp"
 #include "mods/web/web.hpp"
 
@@ -54,7 +55,7 @@ std::vector<Mod> ToolMods(const Loaded& loaded) {
                         .sandbox_proxy = ProxyOfSandbox(loaded.sandbox),
                         .is_cut_off = HasNoNetwork(loaded),
                         .has_reader = loaded.roles.contains("fetch")}),
-          todos::MakeMod(KeepsTasksByItem(loaded)),
+          todos::MakeMod(KeepsTasksByItem(loaded)), teams::MakeMod(),
           questions::MakeMod(may_ask ? AnswererOf(loaded) : questions::Answerer::kNobody),
           plan_mode::MakeMod({may_ask, policy.mode == rules::Mode::kPlan})};
 }

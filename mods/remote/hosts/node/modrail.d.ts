@@ -184,7 +184,7 @@ declare module 'claude-code' {
     exitCode?: number;
   }
   type Output = {text: string; result?: Loose; isError?: boolean};
-  type Origin = {kind: 'sdk' | 'composer' | 'plugin' | 'task-notification'; name?: string};
+  type Origin = {kind: 'sdk' | 'composer' | 'plugin' | 'task-notification' | 'peer'; name?: string};
   type Halt = {preventContinuation?: true; stopReason?: string; additionalContext?: string[]};
   type Feedback = Halt & {block?: string};
   type Classic<Own = unknown> = Own & {
@@ -205,7 +205,14 @@ declare module 'claude-code' {
   type Stopping = {
     stop_hook_active: boolean;
     last_assistant_message: string;
-    background_tasks: {id: string; status: string; description: string; agent_type: string}[];
+    background_tasks: {
+      id: string;
+      type: string;
+      status: string;
+      description: string;
+      agent_type?: string;
+      command?: string;
+    }[];
   };
   type Appended = {type: string; role: string; content: Fields[]};
   type Approval =
@@ -312,6 +319,10 @@ declare module 'claude-code' {
     'session.append': [{door: string; uuid: string; message: Appended}, {message: Appended}];
     'session.state': [{status: 'busy' | 'waiting' | 'idle'; waitingFor?: string}, Fields];
     'session.stop': [{isTurnRunning: boolean}, Fields];
+    'session.send': [
+      {to: string; text: string; origin?: {kind: 'model'}},
+      {isDelivered?: boolean; reason?: string; resumedAgentId?: string; deny?: string},
+    ];
     'session.receive': [{text: string; origin: Fields}, {text?: string; consumed?: string}];
     'session.measure': [Gauges & {changed: string[]}, {changed?: string[]}];
     'turn.start': [{text: string; turnId: string}, {turnId?: string}];
@@ -348,6 +359,7 @@ declare module 'claude-code' {
         name?: string;
         cwd?: string;
         background: boolean;
+        resume?: {agentId: string};
       },
       {model?: string; agentId?: string; deny?: string},
     ];
@@ -450,7 +462,6 @@ declare module 'claude-code' {
     | 'agent.limits'
     | 'turn.abort'
     | 'session.note'
-    | 'session.send'
     | 'session.surfaces'
     | 'session.version'
     | 'session.repo'
