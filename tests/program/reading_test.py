@@ -116,8 +116,7 @@ class Outside(Reading):
         self.expect(asks=["cat log.db", "grep -ra x ."], runs=["ls -l log.db", "grep -r zzz ."])
 
     def test_the_output_of_a_background_command_is_the_sessions_own(self):
-        endless = bash("sleep 600", run_in_background=True)
-        ((_, text),) = self.answers([endless], allow=["Bash(sleep *)"])
+        ((_, text),) = self.answers([bash("echo a", run_in_background=True)])
         own = re.sub(r"/s1/(scratch)/.*", r"/s2/\1/x", re.search(r"/.*", text)[0])
         self.expect(runs=[f"cat {own}", call("Read", file_path=own)], asks=[f"cat {own}/../../x"])
 
