@@ -62,7 +62,8 @@ std::optional<HandlerFailure> HandlerCall::Judge(const std::exception_ptr& excep
   }
   if (exception) {
     return HandlerFailure{type.sealed ? "threw (the text is withheld, as it may hold a secret)"
-                                      : ExceptionMessage(exception)};
+                                      : ExceptionMessage(exception),
+                          false, IsCancellation(exception)};
   }
   const std::string_view flaw = answer.has_value() ? type.flaw(answer) : "";
   if (flaw.empty()) return std::nullopt;
@@ -84,7 +85,8 @@ std::any HandlerCall::Fail(const HandlerFailure& failure, FailureOutcome outcome
         .outcome = outcome,
         .leaves_doubt =
             outcome == FailureOutcome::kAsked || (outcome == FailureOutcome::kKept && type.gate &&
-                                                  link.handler->on_failure != OnFailure::kAllow)});
+                                                  link.handler->on_failure != OnFailure::kAllow),
+        .was_cancelled = failure.was_cancelled});
   return answer;
 }
 

@@ -214,6 +214,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
   }
   if (!response.contains("error")) co_return std::move(response["result"]);
   if (visit->thrown_by_next) std::rethrow_exception(visit->thrown_by_next);
+  if (visit->last_request_was_cancelled && session_.edition >= 2) ThrowCancelled();
   throw std::runtime_error(StringMember(response["error"], "message"));
 }
 

@@ -159,8 +159,10 @@ Task<> Proxy::Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Resu
   Json response;
   try {
     response = ResponseOf(co_await std::move(work));
+    visit->last_request_was_cancelled = false;
   } catch (...) {
     const std::exception_ptr exception = std::current_exception();
+    visit->last_request_was_cancelled = IsCancellation(exception);
     response = ResponseOf(
         Error{IsCancellation(exception) ? ErrorCode::kCancelled : ErrorCode::kInvalidArgument,
               InPlainWords(ExceptionMessage(exception))});

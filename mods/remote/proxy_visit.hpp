@@ -43,6 +43,7 @@ struct Proxy::Visit {
   std::vector<std::shared_ptr<Job>> watchers;  // Of the subagents that it has started.
   std::shared_ptr<Job> last_quick_call;
   std::exception_ptr thrown_by_next;
+  bool last_request_was_cancelled = false;
   std::optional<Json> response;
   Condition changed;
 };

@@ -16,10 +16,8 @@ bool Lists(const std::vector<std::string>& names, const std::string& name) {
 // A cancel stops all host calls at once, so a handler may be thrown out of its own before the
 // cancel has come down to the handler itself.
 bool WasCutShortByCancel(const SessionState& state, const kernel::TraceEntry& failure) {
-  if (!state.run) return false;
-  const boost::system::error_code aborted = asio::error::operation_aborted;
-  return (state.run->progress.cancelling || state.run->status == RunStatus::kCancelled) &&
-         failure.message.find(aborted.message()) != std::string::npos;
+  return failure.was_cancelled && state.run &&
+         (state.run->progress.cancelling || state.run->status == RunStatus::kCancelled);
 }
 
 class RosterOfLeg : public Roster {

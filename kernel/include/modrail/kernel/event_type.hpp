@@ -49,6 +49,7 @@ struct TraceEntry {
   std::int64_t own_time_ms = 0;
   // A guard failed and the event went on, though the guard has not said that it may.
   bool leaves_doubt = false;
+  bool was_cancelled = false;  // As in HandlerFailure.
 
   bool failed() const { return action == Action::kFailed || action == Action::kTimedOut; }
 };

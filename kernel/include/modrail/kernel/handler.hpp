@@ -36,6 +36,7 @@ struct JsonEvent {
 struct HandlerFailure {
   std::string message;
   bool timed_out = false;
+  bool was_cancelled = false;  // What it threw is a cancellation.
 };
 
 // What becomes of a gate's event when a guard of it fails.
