@@ -6,12 +6,17 @@
 namespace modrail::kernel {
 namespace {
 
-// A handler does not see what it raises itself.
-bool Concerns(const Link& link, const Scope& scope, const void* input) {
-  const Handler& handler = *link.handler;
-  const bool is_own =
-      scope.IsUnder(handler) || (handler.around_catch && scope.IsUnder(*handler.around_catch));
-  return !is_own && link.matcher.Matches(input);
+// A handler does not see what it raises itself, unless its mod has chosen otherwise.
+bool IsKeptFrom(const Handler& handler, const EventType& type, const Scope& scope,
+                const void* input) {
+  if (const OwnHearing* hearing = scope.OwnHearingOf(handler.mod)) {
+    if (const auto hears = (*hearing)(Boxing<JsonEvent>::OpenInput(type, input))) return !*hears;
+  }
+  return scope.IsUnder(handler) || (handler.around_catch && scope.IsUnder(*handler.around_catch));
+}
+
+bool Concerns(const Link& link, const EventType& type, const Scope& scope, const void* input) {
+  return !IsKeptFrom(*link.handler, type, scope, input) && link.matcher.Matches(input);
 }
 
 std::shared_ptr<AroundFrame> StartFrame(const std::shared_ptr<Dispatch>& dispatch,
@@ -24,7 +29,7 @@ std::shared_ptr<AroundFrame> StartFrame(const std::shared_ptr<Dispatch>& dispatc
 }
 
 bool Reaches(const Link& link, const Chain& chain, const Scope& scope, const void* input) {
-  return Concerns(link, scope, input) &&
+  return Concerns(link, *chain.type, scope, input) &&
          (scope.route() == nullptr || scope.route()->Admits(link, *chain.type, input));
 }
 
@@ -112,7 +117,7 @@ Progress Begin(const Scope& scope, std::string_view event, const void* input) {
   Duration now = bus.options().clock->RoughlyElapsed();
   Notes notes;
   for (const Link& link : chain->links) {
-    if (!Concerns(link, scope, input)) continue;
+    if (!Concerns(link, *chain->type, scope, input)) continue;
     if (may_time_out || !link.handler->plain || link.handler->around_catch) {
       progress.chain = chain->shared_from_this();
       progress.index = &link - chain->links.data();

@@ -38,6 +38,11 @@ bool Scope::HasCaller(const Handler& handler) const {
   return false;
 }
 
+const OwnHearing* Scope::HearingOfCaller(const std::string& mod) const {
+  const OwnHearing& hearing = caller_->own_hearing();
+  return hearing && caller_->handler().mod == mod ? &hearing : nullptr;
+}
+
 Scope Scope::Extended(std::string_view suffix) const {
   Scope extended = *this;
   extended.key_ += suffix;

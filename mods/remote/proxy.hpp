@@ -4,6 +4,7 @@
 #include <set>
 
 #include "mods/common/claude/transcript.hpp"
+#include "mods/remote/later_work.hpp"
 #include "mods/remote/launch.hpp"
 #include "mods/remote/lender.hpp"
 #include "mods/remote/selection.hpp"
@@ -121,6 +122,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   static Task<> Respond(SharedVisit visit, Json id, std::size_t ordinal, Task<Result<Json>> work);
   Result<Json> SetTimer(const Visit& visit, Host& host, bool repeats, const Json& arguments);
   Task<> Fire(Json timer, bool repeats, Host& host);
+  void BeginLaterWork(Visit& visit) const;
 
   asio::any_io_executor executor_;
   ModFile file_;
@@ -153,6 +155,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // By id, the spawned programs that are still read, and the frames that must be kept for that.
   std::map<Json, SharedVisit> programs_;
   std::deque<Memory> memories_;
+  std::shared_ptr<LaterWork> later_work_ = std::make_shared<LaterWork>();
   std::map<Json, Timer> timers_;  // By the process's name for each.
 };
 

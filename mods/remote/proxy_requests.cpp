@@ -188,6 +188,7 @@ Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
     if (const auto timer = timers_.extract(args.at(0))) timer.mapped().cancel();
     co_return Json();
   }
+  later_work_->NoteCall(method, args, visit->is_later_work);
   std::vector<Host> hosts = HostsFor(*visit, method, args);
   if (method == "clock.after" || method == "clock.every")
     co_return SetTimer(*visit, hosts.back(), method == "clock.every", args);
@@ -212,6 +213,8 @@ Task<Result<Json>> Proxy::CallOn(SharedVisit visit, Host host, std::string metho
   BOOST_OUTCOME_CO_TRY(Json value,
                        co_await CallMethod(host, std::move(surroundings), method, std::move(args)));
   NoteProgram(visit, method, arguments, value);
+  // Whether a hook has ended before a quicker call is a race, which a replay could not repeat.
+  if (method == "clock.sleep" && !visit->cancellation) BeginLaterWork(*visit);
   if (method == "agent.spawn") FollowAgent(visit, host, value);
   if (method == "process.hookEnv") {
     for (const char* name : {"CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"}) {
@@ -291,7 +294,17 @@ Task<> Proxy::Fire(Json timer, bool repeats, Host& host) {
   co_await EnsureRunning();
   if (!timers_.contains(timer)) co_return;
   if (!repeats) timers_.erase(timer);
-  (void)co_await Conduct(std::make_shared<Visit>(executor_, host), "fire", {{"timer", timer}});
+  const auto visit = std::make_shared<Visit>(executor_, host);
+  BeginLaterWork(*visit);
+  (void)co_await Conduct(visit, "fire", {{"timer", timer}});
+}
+
+void Proxy::BeginLaterWork(Visit& visit) const {
+  if (session_.edition < 2 || !IsScript(file_)) return;
+  visit.is_later_work = true;
+  const OwnHearing hearing = std::bind_front(&LaterWork::Hears, later_work_);
+  visit.host->ChooseOwnHearing(hearing);
+  if (visit.top) visit.top->ChooseOwnHearing(hearing);
 }
 
 }  // namespace modrail::mods::remote

@@ -27,6 +27,7 @@ struct Proxy::Visit {
   std::optional<Host> top;
   bool acts_at_the_top = false;  // With all its calls that can.
   bool was_given_up = false;
+  bool is_later_work = false;
   std::optional<Next<JsonEvent>> next;
   std::optional<Passage> passage;
   std::optional<Json> beneath;  // What `next` gives, if it is an announcement.

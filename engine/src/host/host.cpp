@@ -267,6 +267,8 @@ std::shared_ptr<void> Host::StopClock() const {
   return {frame_.get(), [frame = frame_](void*) { frame->StartClock(); }};
 }
 
+void Host::ChooseOwnHearing(OwnHearing hearing) { frame_->ChooseOwnHearing(std::move(hearing)); }
+
 std::vector<AgentDefinition> Host::AgentTypes() const {
   std::vector<AgentDefinition> types;
   for (const auto& [name, definition] : WiringOf(frame_->scope()).agents)

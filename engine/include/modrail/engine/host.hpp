@@ -279,6 +279,9 @@ class Host {
   Host AtTheTop() const;
   // The handler's clock stands still while the result lives, as it does during its own calls.
   std::shared_ptr<void> StopClock() const;
+  // Chooses which of this mod's handlers hear the calls of this host and its copies from now on.
+  // A replay must come to the same choice.
+  void ChooseOwnHearing(OwnHearing hearing);
 
  private:
   const std::string& mod() const;

@@ -44,6 +44,10 @@ class Scope {
 
   // Whether a frame of `handler` is among those that this is under.
   bool IsUnder(const Handler& handler) const { return caller_ && HasCaller(handler); }
+  // What the frame that this is directly under has chosen for the handlers of `mod`, or null.
+  const OwnHearing* OwnHearingOf(const std::string& mod) const {
+    return caller_ ? HearingOfCaller(mod) : nullptr;
+  }
   // The same frames, with `suffix` added to the key.
   Scope Extended(std::string_view suffix) const;
   Scope About(std::string subject) const;
@@ -56,6 +60,7 @@ class Scope {
   friend class Frame;
 
   bool HasCaller(const Handler& handler) const;
+  const OwnHearing* HearingOfCaller(const std::string& mod) const;
 
   std::shared_ptr<Bus> bus_;
   std::shared_ptr<const Frame> caller_;
@@ -106,6 +111,9 @@ class Frame : public std::enable_shared_from_this<Frame> {
   Scope Enter();
   // Gives up on the handler, which may go on running but can no longer act.
   void Revoke() { revoked_ = true; }
+  // For what is raised under its host calls from now on.
+  void ChooseOwnHearing(OwnHearing hearing) { own_hearing_ = std::move(hearing); }
+  const OwnHearing& own_hearing() const { return own_hearing_; }
   // The time spent outside `next` and host calls.
   Duration OwnTime() const;
   // These come in pairs, which may overlap.
@@ -121,6 +129,7 @@ class Frame : public std::enable_shared_from_this<Frame> {
   Scope scope_;
   std::shared_ptr<const Handler> handler_;
   std::string label_;
+  OwnHearing own_hearing_;
   Duration spent_{};
   Duration running_since_;
   bool live_ = false;

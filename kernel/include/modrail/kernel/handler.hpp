@@ -32,6 +32,10 @@ struct JsonEvent {
   using Answer = Json;
 };
 
+// Whether a mod's handlers hear an event that is raised under a call of that same mod. Nothing
+// leaves it to the usual rule, by which all hear it but the one that has made the call.
+using OwnHearing = std::function<std::optional<bool>(const JsonEvent&)>;
+
 // Why a handler failed, as its Catch function is told.
 struct HandlerFailure {
   std::string message;
