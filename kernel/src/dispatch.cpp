@@ -16,7 +16,8 @@ bool IsKeptFrom(const Handler& handler, const EventType& type, const Scope& scop
 }
 
 bool Concerns(const Link& link, const EventType& type, const Scope& scope, const void* input) {
-  return !IsKeptFrom(*link.handler, type, scope, input) && link.matcher.Matches(input);
+  return scope.Takes(*link.handler) && !IsKeptFrom(*link.handler, type, scope, input) &&
+         link.matcher.Matches(input);
 }
 
 std::shared_ptr<AroundFrame> StartFrame(const std::shared_ptr<Dispatch>& dispatch,

@@ -55,6 +55,12 @@ Scope Scope::About(std::string subject) const {
   return about;
 }
 
+Scope Scope::Among(bool (*takes)(const Handler&)) const {
+  Scope among = *this;
+  among.takes_ = takes;
+  return among;
+}
+
 std::optional<std::string> Scope::Refusal(std::string_view event) const {
   if (bus_->closed()) return "the session is closed";
   const auto report = [&](const std::string& reason) {
@@ -112,6 +118,7 @@ Scope Frame::Enter() {
   Scope entered = scope_.Extended(Concat("/", label_, ".", ++host_calls_));
   entered.caller_ = shared_from_this();
   entered.route_.reset();
+  entered.takes_ = nullptr;
   ++entered.depth_;
   return entered;
 }

@@ -26,6 +26,7 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
     if (selection.pattern().empty()) continue;
     auto registration = on.Pattern(selection.pattern(), selection.BusMatcher(), handle);
     if (selection.catches()) registration.Catch(handle);
+    if (proxy->is_shared()) registration.StartLate();
     registration.IfItFails(fails_closed ? OnFailure::kBlock : proxy->on_failure());
   }
   if (has_readings) on.Event<SessionClose>(std::bind_front(&Proxy::EndReadings, proxy));

@@ -223,6 +223,17 @@ SessionStart StartOf(const Leg& leg) {
   return start;
 }
 
+bool StartsLate(const kernel::Handler& handler) { return handler.starts_late; }
+bool StartsEarly(const kernel::Handler& handler) { return !handler.starts_late; }
+
+bool HasLateStart(const Leg& leg) {
+  const SessionState& state = leg.state();
+  return !state.settings.surface && !state.settings.external && !state.agent &&
+         std::ranges::any_of(leg.handlers(), [](const auto& handler) {
+           return handler->starts_late && Covers(handler->pattern, SessionStart::kName);
+         });
+}
+
 Task<> RaiseClosingStations(Leg& leg, std::string reason) {
   const kernel::Scope scope = leg.Station(Key::OfClosing(leg.state().openings));
   if (leg.state().settings.external) co_return;
@@ -284,10 +295,14 @@ Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened) {
   TakeInterjections(leg);
   const kernel::Scope scope = leg.Station(Key::OfOpening(state.openings));
   if (leg.IsAskedFor(EngineCreate::kName)) co_await kernel::Ask(scope, EngineCreate{opened.mods});
-  co_await kernel::Ask(scope, SessionOpen{state.cwd, state.settings.surface});
+  const SessionOpen open{state.cwd, state.settings.surface};
+  const bool has_late_start = HasLateStart(leg);
+  const kernel::Scope early = has_late_start ? scope.Among(StartsEarly) : scope;
+  co_await kernel::Ask(early, open);
   if (state.settings.external) co_return leg.journal().Write(SessionStarted());
   Briefing briefing;
   if (!state.agent) briefing = co_await AskWithTitle(scope, StartOf(leg));
+  if (has_late_start) co_await kernel::Ask(scope.Among(StartsLate), open);
   co_await Attach(scope, briefing.context);
   co_await Configure(leg, scope, opened.mods);
   leg.journal().Write(SessionStarted{std::move(briefing.context)});

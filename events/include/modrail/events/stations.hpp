@@ -21,7 +21,7 @@
 
 namespace modrail {
 
-// The mods were registered afresh. Raised before SessionStart, at each opening.
+// The mods were registered afresh. Raised at each opening, as a rule before SessionStart.
 struct SessionOpen {
   static constexpr std::string_view kName = "session.start";
   std::string cwd;

@@ -51,6 +51,9 @@ class Scope {
   // The same frames, with `suffix` added to the key.
   Scope Extended(std::string_view suffix) const;
   Scope About(std::string subject) const;
+  // The same place, where events go only to the handlers that `takes`. Their host calls go to all.
+  Scope Among(bool (*takes)(const Handler&)) const;
+  bool Takes(const Handler& handler) const { return takes_ == nullptr || takes_(handler); }
   // Why nothing may be raised here, if so: the depth, a settled call or a closed bus. The first
   // two are reported as the engine's failure on `event`, a settled call only once.
   std::optional<std::string> Refusal(std::string_view event) const;
@@ -66,6 +69,7 @@ class Scope {
   std::shared_ptr<const Frame> caller_;
   std::shared_ptr<CallState> call_;
   std::shared_ptr<const Route> route_;
+  bool (*takes_)(const Handler&) = nullptr;
   std::string key_;
   std::string subject_;
   int depth_;

@@ -110,6 +110,7 @@ struct Handler {
   std::shared_ptr<const Handler> around_catch;  // In the place of `recover`, for one that waits.
   mutable std::int64_t calls = 0;               // The bus counts them.
   Tier tier = Tier::kBuiltin;
+  bool starts_late = false;  // See Registration::StartLate.
 };
 
 const EventType& TypeOf(const Frame& frame);
@@ -285,6 +286,13 @@ class Registration {
 
   // Lets a gate go on when this handler fails. The failure is still recorded.
   Registration& FailOpen() { return IfItFails(OnFailure::kAllow); }
+
+  // Asks for Claude Code's order where nobody attends the session. If such a handler takes
+  // SessionStart, all such handlers get session.start after that event, and not before it.
+  Registration& StartLate() {
+    handler_->starts_late = true;
+    return *this;
+  }
 
   // With kAsk the other guards are still heard, and then a person decides.
   Registration& IfItFails(OnFailure course) {
