@@ -394,6 +394,7 @@ void Apply(SessionState& state, const CompactionStarted& started) {
 void TakeCompaction(SessionState& state, const ContextCompacted& compacted) {
   conversation::Compact(state.conversation, compacted.parts, state.configuration);
   state.last_usage.reset();
+  state.briefing = compacted.briefing;
   if (!InPhase(state, Phase::kCompact) || compacted.parts.empty()) return;
   if (const std::optional<Message>& summary = compacted.parts.front().message) {
     const std::vector<Block>& blocks = summary->content;
@@ -442,6 +443,7 @@ Phase AfterCompaction(RunState& run, const std::optional<std::string>& skipped) 
 }
 
 void Apply(SessionState& state, const CompactionFinished& finished) {
+  state.briefing.reset();
   if (finished.key) {
     MarkDone(state, *finished.key);
     return Apply(state, SessionStarted{finished.context});

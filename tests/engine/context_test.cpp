@@ -51,8 +51,13 @@ TEST_F(Compaction, AThresholdRaisesItsStationsAndKeepsTheLatestMessages) {
     on.Event<PreCompact>([&](const PreCompact& e) {
       return raised.push_back(e.trigger), PreCompact::Answer{.instructions = {"keep names"}};
     });
-    on.Event<SessionCompact>(
-        [&](const SessionCompact& e) { return raised.push_back(e.instructions), std::nullopt; });
+    on.Event<SessionCompact>([&](Host&, const SessionCompact& e,
+                                 Next<SessionCompact> next) -> Task<SessionCompact::Answer> {
+      raised.emplace_back("begins");
+      const SessionCompact::Answer answer = co_await next(e);
+      raised.emplace_back("ends");
+      co_return answer;
+    });
     on.Event<PostCompact>(
         [&](const PostCompact& e) { return raised.push_back(e.compact_summary), Observed(); });
     on.Event<SessionStart>({{"source", "compact"}},
@@ -61,7 +66,7 @@ TEST_F(Compaction, AThresholdRaisesItsStationsAndKeepsTheLatestMessages) {
   UseContext({{"window_tokens", 5000}});
   Steps(9, 1000);
   EXPECT_EQ(Run().status, RunStatus::kCompleted);
-  EXPECT_THAT(raised, ElementsAre("auto", "keep names", "<summary>"));
+  EXPECT_THAT(raised, ElementsAre("begins", "auto", "<summary>", "ends"));
   EXPECT_THAT(settings_asked,
               testing::Contains(AllOf(StartsWith("summary"), HasSubstr("keep names"))));
   EXPECT_THAT(Dump(requests.back()), AllOf(HasSubstr("<summary>"), HasSubstr("<6>"),
@@ -143,6 +148,16 @@ TEST_F(Compaction, ABlockOrAFailedSummaryLeavesTheConversationAndFailsOnlyWhatNe
   replies.resize(3, ModelError{ErrorCode::kContextOverflow, "too long"});
   EXPECT_EQ(Run().error,
             (Error{ErrorCode::kContextOverflow, "too long; and nothing was compacted: not now"}));
+  EXPECT_THAT(Logged<ContextCompacted>(), IsEmpty());
+}
+
+TEST_F(Compaction, ABlockHoldsAgainstAModThatWritesTheConversation) {
+  Choose([](std::vector<Message>& messages) { messages.resize(1); });
+  AddMod("blocks", [](Registrar& on) {
+    on.Event<PreCompact>([](const PreCompact&) { return PreCompact::Block("not now"); });
+  });
+  Run();
+  EXPECT_EQ(Compact().status, RunStatus::kBlocked);
   EXPECT_THAT(Logged<ContextCompacted>(), IsEmpty());
 }
 

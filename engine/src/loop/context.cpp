@@ -118,21 +118,87 @@ std::string TriggerOf(const SessionState& state) {
   return state.queued_compaction ? "plugin" : "auto";
 }
 
+// What the mods say to a conversation that has lost its beginning.
+Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source) {
+  const SessionState& state = StateOf(scope);
+  if (state.agent) co_return std::vector<std::string>();
+  Briefing briefing =
+      co_await AskWithTitle(scope, SessionStart{std::move(source), state.settings.model});
+  co_await Attach(scope, briefing.context);
+  co_return briefing.context;
+}
+
+Task<std::vector<std::string>> TellOfCompaction(kernel::Scope scope, PostCompact done) {
+  const bool is_first_edition = Leg::Of(scope).info().edition < 2;
+  if (is_first_edition) co_await kernel::Ask(scope, done);
+  std::vector<std::string> context = co_await BriefAnew(scope, "compact");
+  if (!is_first_edition) co_await kernel::Ask(scope, done);
+  co_return context;
+}
+
+std::string SummaryIn(const std::vector<Message>& messages) {
+  if (messages.empty() || messages.front().content.empty()) return "";
+  return TextOf(std::span(messages.front().content).last(1));
+}
+
+// What the classic events of one compaction have said.
+struct CompactionHooks {
+  bool were_asked = false;
+  std::optional<std::string> block;
+  std::optional<std::vector<std::string>> briefing;
+};
+
+// Adds their instructions to `event`.
+Task<> AskBeforeCompaction(kernel::Scope scope, SessionCompact& event, CompactionHooks& hooks) {
+  const PreCompact before{event.trigger, event.instructions};
+  const auto answer = (co_await kernel::Ask(scope, before)).answer;
+  hooks.were_asked = true;
+  hooks.block = answer.block;
+  for (const std::string& more : answer.instructions)
+    event.instructions += (event.instructions.empty() ? "" : "\n") + more;
+}
+
+Task<SessionCompact::Answer> SummariseAmidHooks(std::shared_ptr<CompactionHooks> hooks,
+                                                kernel::Scope scope, SessionCompact event) {
+  co_await AskBeforeCompaction(scope, event, *hooks);
+  if (hooks->block) co_return SessionCompact::Skip(*hooks->block);
+  SessionCompact::Answer answer = co_await Summarise(scope, event);
+  if (answer.skip) co_return answer;
+  const PostCompact done{event.trigger, SummaryIn(*answer.messages)};
+  hooks->briefing = co_await TellOfCompaction(scope.Extended("/summarised"), done);
+  co_return answer;
+}
+
+// Handlers of session.compact wrap the classic events. Without any, SessionStart and PostCompact
+// can wait until the conversation is the short one.
+Task<SessionCompact::Answer> RaiseCompaction(kernel::Scope scope, SessionCompact event,
+                                             std::shared_ptr<CompactionHooks> hooks) {
+  if (!Leg::Of(scope).IsAskedFor(SessionCompact::kName)) {
+    co_await AskBeforeCompaction(scope, event, *hooks);
+    if (hooks->block) co_return SessionCompact::Skip(*hooks->block);
+    co_return (co_await kernel::Raise(scope, std::move(event), Summarise)).answer;
+  }
+  SessionCompact asked{event.trigger, event.instructions};
+  const auto bottom = std::bind_front(SummariseAmidHooks, hooks);
+  SessionCompact::Answer answer = (co_await kernel::Raise(scope, std::move(event), bottom)).answer;
+  // A mod that writes the conversation by itself does not get past a block.
+  if (!answer.skip && !hooks->were_asked) co_await AskBeforeCompaction(scope, asked, *hooks);
+  if (hooks->block) co_return SessionCompact::Skip(*hooks->block);
+  co_return answer;
+}
+
 struct Shortened {
   std::vector<ContextPart> parts;
   std::optional<std::string> skip;
+  std::optional<std::vector<std::string>> briefing;
 };
 
 Task<Shortened> Shorten(kernel::Scope scope, std::string trigger, std::string instructions,
                         bool model_is_next) {
   const std::vector<Message>& messages = StateOf(scope).conversation.messages;
-  const auto hooks = (co_await kernel::Ask(scope, PreCompact{trigger, instructions})).answer;
-  if (hooks.block) co_return Shortened{.skip = hooks.block};
-  for (const std::string& more : hooks.instructions)
-    instructions += (instructions.empty() ? "" : "\n") + more;
-  auto answer =
-      (co_await kernel::Raise(scope, SessionCompact{trigger, instructions, messages}, Summarise))
-          .answer;
+  const auto hooks = std::make_shared<CompactionHooks>();
+  SessionCompact event{std::move(trigger), std::move(instructions), messages};
+  auto answer = co_await RaiseCompaction(scope, std::move(event), hooks);
   if (answer.skip) co_return Shortened{.skip = std::move(answer.skip)};
   std::vector<ContextPart> parts =
       PartsOf(messages, Mended(std::move(*answer.messages), model_is_next));
@@ -141,7 +207,7 @@ Task<Shortened> Shorten(kernel::Scope scope, std::string trigger, std::string in
       co_await AppendBlocks(scope.Extended(Concat("/part", i)), "compaction", message->role,
                             message->content);
   }
-  co_return Shortened{std::move(parts)};
+  co_return Shortened{.parts = std::move(parts), .briefing = hooks->briefing};
 }
 
 // A run that only compacts is the command /compact, at whose bottom the work is done.
@@ -169,31 +235,13 @@ Task<> CompactAsCommand(Leg& leg) {
   co_await CloseStation(leg, std::move(**finished));
 }
 
-// What the mods say to a conversation that has lost its beginning.
-Task<std::vector<std::string>> BriefAnew(kernel::Scope scope, std::string source) {
-  const SessionState& state = StateOf(scope);
-  if (state.agent) co_return std::vector<std::string>();
-  Briefing briefing =
-      co_await AskWithTitle(scope, SessionStart{std::move(source), state.settings.model});
-  co_await Attach(scope, briefing.context);
-  co_return briefing.context;
-}
-
 Task<std::vector<std::string>> BriefAfterCompaction(kernel::Scope scope, std::string trigger,
                                                     std::string summary) {
+  std::optional<std::vector<std::string>> context = StateOf(scope).briefing;
   const PostCompact done{std::move(trigger), std::move(summary)};
-  const bool is_first_edition = Leg::Of(scope).info().edition < 2;
-  if (is_first_edition) co_await kernel::Ask(scope, done);
-  std::vector<std::string> context = co_await BriefAnew(scope, "compact");
-  if (!is_first_edition) co_await kernel::Ask(scope, done);
-  co_await AddContextBlocks(scope, context);
-  co_return context;
-}
-
-std::string SummaryIn(const SessionState& state) {
-  const std::vector<Message>& messages = state.conversation.messages;
-  if (messages.empty() || messages.front().content.empty()) return "";
-  return TextOf(std::span(messages.front().content).last(1));
+  if (!context) context = co_await TellOfCompaction(scope, done);
+  co_await AddContextBlocks(scope, *context);
+  co_return std::move(*context);
 }
 
 }  // namespace
@@ -226,7 +274,8 @@ Task<> Compact(Leg& leg) {
                                          std::move(instructions), !run.progress.compacts);
   if (shortened.skip)
     co_return co_await CloseStation(leg, CompactionFinished{std::move(shortened.skip)});
-  co_await CloseStation(leg, ContextCompacted{std::move(shortened.parts)});
+  co_await CloseStation(leg, ContextCompacted{.parts = std::move(shortened.parts),
+                                              .briefing = std::move(shortened.briefing)});
 }
 
 Task<> FinishCompaction(Leg& leg) {
@@ -250,9 +299,12 @@ Task<std::optional<std::string>> CompactInGap(kernel::Scope scope, std::string t
       journal.WriteOnce(after.key(), CompactionFinished{shortened.skip, {}, after.key()});
       co_return shortened.skip;
     }
-    journal.Write(ContextCompacted{std::move(shortened.parts), before.key()});
+    journal.Write(ContextCompacted{.parts = std::move(shortened.parts),
+                                   .key = before.key(),
+                                   .briefing = std::move(shortened.briefing)});
   }
-  auto context = co_await BriefAfterCompaction(after, trigger, SummaryIn(journal.state()));
+  auto context = co_await BriefAfterCompaction(after, trigger,
+                                               SummaryIn(journal.state().conversation.messages));
   journal.WriteOnce(after.key(), CompactionFinished{{}, std::move(context), after.key()});
   co_return std::nullopt;
 }

@@ -29,11 +29,12 @@ Task<> RunBatch(Leg& leg);
 // Raises context.check and does as it answers. Says whether a compaction has begun.
 Task<bool> MakeRoom(kernel::Scope scope);
 
-// Raises PreCompact and session.compact.
+// Raises session.compact and PreCompact, and the events of FinishCompaction if a mod wraps them.
 Task<> Compact(Leg& leg);
-// The bottom of session.compact.
+// What session.compact comes to if no mod answers it.
 Task<SessionCompact::Answer> Summarise(kernel::Scope scope, const SessionCompact& event);
-// Raises PostCompact, and SessionStart so that hooks can say again what the summary has lost.
+// Raises PostCompact, and SessionStart so that hooks can say again what the summary has lost,
+// unless Compact has done so.
 Task<> FinishCompaction(Leg& leg);
 
 // These two do all of it at once, beneath `scope`, which must have the conversation to itself. The

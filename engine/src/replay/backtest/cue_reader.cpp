@@ -222,13 +222,14 @@ void CueReader::NoteCompaction(const Record& record, const Before& before) {
   const RunState& run = *state().run;
   const std::string trigger = run.progress.compacts ? "manual" : "auto";
   const std::string instructions = run.progress.compacts ? run.prompt : "";
-  if (before.phase == Phase::kCompact)
-    Emit<PreCompact>(record, [&] { return PreCompact{trigger, instructions}; });
-  if (!IsAnyOf<ContextCompacted>(record)) return;
-  if (audience_.hears(SessionCompact::kName))
+  const bool is_done = IsAnyOf<ContextCompacted>(record);
+  if (is_done && audience_.hears(SessionCompact::kName))
     Emit<SessionCompact>(record,
                          [&] { return SessionCompact{trigger, instructions, before.messages}; },
                          {state().conversation.messages});
+  if (before.phase == Phase::kCompact)
+    Emit<PreCompact>(record, [&] { return PreCompact{trigger, instructions}; });
+  if (!is_done) return;
   if (!state().agent)
     Emit<SessionStart>(
         record, [&] { return SessionStart{"compact", state().settings.model}; }, {}, "compact");

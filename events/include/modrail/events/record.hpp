@@ -460,7 +460,9 @@ struct ContextCompacted {
   std::vector<ContextPart> parts;
   std::optional<std::string> key;    // If it happened between turns, and not at a run's station.
   std::vector<StatePrefix> forgets;  // What goes with a conversation that is cleared.
-  MODRAIL_FIELDS(ContextCompacted, parts, key, forgets)
+  // What SessionStart gave, if that and PostCompact were raised within session.compact.
+  std::optional<std::vector<std::string>> briefing;
+  MODRAIL_FIELDS(ContextCompacted, parts, key, forgets, briefing)
 };
 
 struct CompactionFinished {

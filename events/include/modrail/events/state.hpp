@@ -175,6 +175,7 @@ struct SessionState {
   // Of the conversation's last reply, unless that was before a compaction. Without a count it is 0.
   std::optional<Usage> last_usage;
   std::optional<std::vector<RateLimit>> rate_limits;  // As a reply last told.
+  std::optional<std::vector<std::string>> briefing;   // Of a compaction that is yet to finish.
 
   // Of the open station alone: a finished one is never raised again. Snapshots are taken between
   // stations, so these are not among the fields below.
@@ -187,7 +188,7 @@ struct SessionState {
                  replies, run, agents, mod_state, mod_failures, usage, cost_usd, cost_known,
                  variables_read, queued_compaction, saw_external, erased_seq, window_tokens,
                  saw_mask, opened_ms, replied_ms, unattended_prompts, title, clears, cleared_ms,
-                 prompts, last_usage, rate_limits)
+                 prompts, last_usage, rate_limits, briefing)
 
   bool run_open() const { return run && run->open(); }
   // How the call `id` of the open station ended; null if it has not. It points into the state, and
