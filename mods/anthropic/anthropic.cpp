@@ -195,14 +195,21 @@ class Client final : public ModelClient {
   Wishes wishes_;
 };
 
+template <class E>
+void FollowWishesAt(Registrar& on, const std::shared_ptr<Client>& client) {
+  on.Event<E>([client](Host& host, const E& event, Next<E> next) {
+    client->Follow(WishesOf(host));
+    return next(event);
+  });
+}
+
 void Register(Registrar& on, const Json& given) {
   const auto options = ReadOptions<Options>(given);
   const auto client = std::make_shared<Client>(options);
   if (on.session().edition >= 2 && on.session().Shared<Tuning>()->Concerns(Tuned::kRequests)) {
-    on.Event<TurnStep>([client](Host& host, const TurnStep& step, Next<TurnStep> next) {
-      client->Follow(WishesOf(host));
-      return next(step);
-    });
+    FollowWishesAt<TurnStep>(on, client);
+    FollowWishesAt<ModelComplete>(on, client);
+    FollowWishesAt<ModelFork>(on, client);
   }
   ModelClient::Register(on, std::string(kProvider), client, options.retries);
 }

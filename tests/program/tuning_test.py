@@ -88,6 +88,16 @@ class Tuning(WithAModel):
         self.assertEqual(body["max_tokens"], 2000)
         self.assertNotIn("cache_control", json.dumps(body))
 
+    def test_a_mods_request_before_the_first_step(self):
+        self.mod("""on('session.start', async ($, e, next) => {
+          await $.env.set('DISABLE_PROMPT_CACHING', '1');
+          await $.model.complete({model: 'haiku', system: 'Be brief.', prompt: 'Why?'});
+          return next(e);
+        });""")
+        self.run_once()
+        self.assertNotIn("cache_control", json.dumps(self.server.requests[0].body))
+        self.assert_replays()
+
     def test_the_time_of_bash(self):
         self.mod(setting({"BASH_DEFAULT_TIMEOUT_MS": "50", "BASH_MAX_TIMEOUT_MS": "80"}))
         self.replies = [bash("sleep 60"), call("Bash", command="sleep 60", timeout=9000)]
