@@ -195,7 +195,10 @@ std::string WithoutSecrets(const Service& service, std::string text) {
 
 Json RecordForClient(const Record& record) {
   Json json = RecordToJson(record);
-  if (record.As<SessionOpened>() != nullptr) json["payload"]["settings"].erase("embedder");
+  if (record.As<SessionOpened>() != nullptr) {
+    json["payload"]["settings"].erase("embedder");
+    json["payload"].erase("mod_options");
+  }
   return json;
 }
 

@@ -25,6 +25,10 @@ Result<std::vector<Mod>> ModsOf(const Arguments& arguments, FilesOfMods& files,
   for (const auto& file : configuration.mod_files()) files[file.name] = file.path;
   auto all = configuration.ModsToReplay(configuration.mod_files().empty() || now.trust ||
                                         WasTrusted(opened.settings.root));
+  // Whoever gives other settings wants to try their options.
+  if (all && now.flags.settings != kept.flags.settings) {
+    for (Mod& mod : all.value()) mod.recorded_options.clear();
+  }
   if (all) return WithLinkedMods(arguments, std::move(all).value());
   for (const mods::Problem& problem : configuration.problems())
     PrintDiagnostic(ProblemInWords(problem));

@@ -66,7 +66,11 @@ Mod LoadMod(ModFile file) {
       return OpenSharedObject(path, forbidden);
     });
   };
-  return {.name = file.name, .options = file.options, .load = load, .tier = file.tier};
+  return {.name = file.name,
+          .options = file.options,
+          .load = load,
+          .tier = file.tier,
+          .recorded_options = file.recorded_options};
 }
 
 }  // namespace modrail::mods

@@ -56,6 +56,17 @@ class Reading(WithPlugin):
         self.write(self.users, {"own": 2})
         self.assert_replays()
 
+    def test_a_replay_has_the_options_of_its_time(self):
+        def choosing(**options):
+            return {"pluginConfigs": {"kit": {"options": options}}}
+
+        self.write(self.users, choosing(level=2, pin="open sesame"))
+        self.assertEqual(self.outcome("return options.level;"), 2)
+        self.assertNotIn(b"open sesame", self.stored_bytes())
+        self.write(self.users, choosing(level=3))
+        self.assert_replays()
+        self.modrail("replay", "s", "--settings", json.dumps(choosing(level=4)), status=1)
+
     def test_rows_have_the_options_that_are_no_secret(self):
         rows = {each["key"]: each for each in self.outcome("return $.config.list();")}
         self.assertNotIn("kit.pin", rows)

@@ -17,6 +17,16 @@ std::shared_ptr<Leg> ParentStandIn(const asio::any_io_executor& executor, LegOpt
   return leg;
 }
 
+// A value that the log has masked is of no use, so the present one stays.
+void RestoreOptions(const SessionOpened& opened, Mod& mod) {
+  if (!opened.mod_options || !opened.mod_options->contains(mod.name)) return;
+  const Json& recorded = opened.mod_options->at(mod.name);
+  for (const std::string& key : mod.recorded_options) {
+    if (recorded.contains(key) && DumpJson(recorded[key]).find(kSecretMask) == std::string::npos)
+      mod.options[key] = recorded[key];
+  }
+}
+
 class Replayer {
  public:
   Replayer(std::shared_ptr<EventStore> store, ReplayOptions options)
@@ -116,8 +126,12 @@ class Replayer {
     const std::string id = part.options.stored_as.value_or(part.options.session_id);
     BOOST_OUTCOME_CO_TRY(const std::int64_t imported_seq, co_await store_->ImportedSeq(id));
     SessionOpened shown = *part.records[0].As<SessionOpened>();
-    if (part.records[0].seq <= imported_seq) shown.settings.embedder = nullptr;
+    if (part.records[0].seq <= imported_seq) {
+      shown.settings.embedder = nullptr;
+      shown.mod_options.reset();
+    }
     BOOST_OUTCOME_CO_TRY(auto mods, options_.mods_for(shown));
+    for (Mod& mod : mods) RestoreOptions(shown, mod);
     part.options.runner = RunnerWith(std::move(mods));
     part.options.take_up_agents = TakeUpAgents;
     co_return Ok();

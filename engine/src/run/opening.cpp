@@ -18,6 +18,7 @@
 #include "engine/src/session/title.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/events/secrets.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -127,6 +128,15 @@ Task<Result<void>> RegisterMod(Leg& leg, const Mod& mod, std::vector<std::string
   }
   names.push_back(mod.name);
   co_return Ok();
+}
+
+void RecordOptions(const Mod& mod, SessionOpened& opened) {
+  for (const std::string& key : mod.recorded_options) {
+    Json option{{key, Member(mod.options, key)}};
+    if (!mod.options.contains(key) || MaskSecretsOf(option)) continue;
+    if (!opened.mod_options) opened.mod_options.emplace();
+    (*opened.mod_options)[mod.name][key] = std::move(option[key]);
+  }
 }
 
 // A script can hold it as a number.
@@ -272,6 +282,7 @@ Task<Result<void>> RegisterMods(Leg& leg, SessionOpened& opened) {
     for (const Mod& mod : *tier) {
       BOOST_OUTCOME_CO_TRY(co_await RegisterMod(leg, mod, opened.mods));
       if (mod.required) opened.required_mods.push_back(mod.name);
+      RecordOptions(mod, opened);
     }
   }
   for (const std::string& name : leg.state().required_mods) {

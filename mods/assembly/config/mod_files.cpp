@@ -25,6 +25,20 @@ Json OptionsForModule(const Plugin& plugin) {
   return options;
 }
 
+// The manifest or the marketplace's entry may call an option sensitive.
+std::vector<std::string> OptionsToRecord(const Plugin& plugin) {
+  std::vector<std::string> keys;
+  const Json options = OptionsForModule(plugin);
+  for (const auto& [key, value] : options.items()) {
+    const Json& own = Member(Member(plugin.manifest, "userConfig"), key);
+    const Json& listed = Member(Member(plugin.entry.json, "userConfig"), key);
+    if ((own.is_object() || listed.is_object()) && Member(own, "sensitive") != true &&
+        Member(listed, "sensitive") != true)
+      keys.push_back(key);
+  }
+  return keys;
+}
+
 bool DependsOn(const Plugin& plugin, const Plugin& other) {
   for (const Json* declarations : {&plugin.manifest, &plugin.entry.json}) {
     for (const Json& entry : Member(*declarations, "dependencies")) {
@@ -98,7 +112,8 @@ void ReadModules(Loaded& loaded, const Plugin& plugin, const Node& modules) {
          .name = ++count == 1 ? plugin.name : Concat(plugin.name, "-", count),
          .root = plugin.root,
          .options = OptionsForModule(plugin),
-         .environment = plugin.Exported()});
+         .environment = plugin.Exported(),
+         .recorded_options = OptionsToRecord(plugin)});
   }
 }
 

@@ -169,6 +169,9 @@ struct Mod {
   std::function<Task<Result<RegisterFunction>>(const SessionInfo&, const Json& options)> load;
   // Whose it is. Mods wrap each other in the order in which they are given, whatever their tiers.
   Tier tier = Tier::kBuiltin;
+  // The keys of `options` whose values go to the log at each opening, and from there to the mod in
+  // a replay. A value that looks like a secret is left out.
+  std::vector<std::string> recorded_options;
 };
 
 // An event of docs/events.md, for code that handles them all alike.

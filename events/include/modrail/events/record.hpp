@@ -86,9 +86,10 @@ struct SessionOpened {
   // For a subagent that shares mods with the session at the top: the number of the opening of that
   // session within which this one lies.
   std::optional<std::int64_t> root_opening;
-  std::optional<std::int64_t> random_seed;  // See SessionInfo.
+  std::optional<std::int64_t> random_seed;                 // See SessionInfo.
+  std::optional<std::map<std::string, Json>> mod_options;  // By mod; see Mod::recorded_options.
   MODRAIL_FIELDS(SessionOpened, settings, mods, required_mods, session_id, edition, root_opening,
-                 random_seed)
+                 random_seed, mod_options)
 };
 
 // The system prompt and the tools, from here on.

@@ -32,6 +32,7 @@ struct ModFile {
   Json classic_fields;  // Set on each classic event, such as "permission_mode".
   std::function<void(const HandlerNote&)> on_handler;  // Told of each whenever the mod is loaded.
   Tier tier = Tier::kUser;
+  std::vector<std::string> recorded_options;  // As in Mod.
 };
 
 std::string NameOfMod(const std::filesystem::path& path);
