@@ -24,13 +24,23 @@ constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr const char* kBackgroundKey = "background";  // Only the first edition writes it.
 constexpr const char* kApprovedHostsKey = "hosts";
 
-std::int64_t TimeoutFor(const TuningValues& values, const Json& input) {
+struct Timeouts {
+  double usual_ms = kDefaultTimeoutMs;
+  double most_ms = kTimeoutMaxMs;
+};
+
+Timeouts TimeoutsInForce(const TuningValues& values) {
   constexpr double kDayMs = 86'400'000;
   const auto given = values.Number("BASH_DEFAULT_TIMEOUT_MS", kDayMs);
   const double most = std::max(values.Number("BASH_MAX_TIMEOUT_MS", kDayMs).value_or(kTimeoutMaxMs),
                                given.value_or(0));
-  const double asked = input.value("timeout", std::ceil(given.value_or(kDefaultTimeoutMs)));
-  return static_cast<std::int64_t>(std::min(asked, std::ceil(most)));
+  return {std::ceil(std::min(given.value_or(kDefaultTimeoutMs), most)), std::ceil(most)};
+}
+
+std::int64_t TimeoutFor(const TuningValues& values, const Json& input) {
+  const Timeouts timeouts = TimeoutsInForce(values);
+  return static_cast<std::int64_t>(
+      std::min(input.value("timeout", timeouts.usual_ms), timeouts.most_ms));
 }
 
 // For these programs the status 1 is an answer: no match, a difference, false.
@@ -276,6 +286,22 @@ Tool BashTool(const std::shared_ptr<Shell>& shell) {
           .run = std::bind_front(&Shell::Run, shell)};
 }
 
+// `tool` is Bash as it is registered now.
+template <class E>
+Task<typename E::Answer> TellOfTimeouts(std::shared_ptr<Tool> tool, Host& host, const E& event,
+                                        Next<E> next) {
+  const typename E::Answer answer = co_await next(event);
+  const Timeouts timeouts = TimeoutsInForce(TuningValues(host));
+  const std::string text =
+      Concat("Milliseconds; ", static_cast<std::int64_t>(timeouts.usual_ms), " by default, ",
+             static_cast<std::int64_t>(timeouts.most_ms), " at most.");
+  Json& told = tool->input_schema["properties"]["timeout"]["description"];
+  if (told == text) co_return answer;
+  told = text;
+  host.ReplaceTool(*tool).value();
+  co_return answer;
+}
+
 void AddSandboxInputs(const rules::Containment& containment, Json& properties) {
   if (containment.may_be_left) {
     properties[rules::kLeaveSandboxKey] = {
@@ -303,11 +329,16 @@ void RegisterBash(Registrar& on, Options options, const std::shared_ptr<Attempts
   tool.reattaches = attempts->reattaches();
   if (workplace->containment)
     AddSandboxInputs(*workplace->containment, tool.input_schema["properties"]);
-  on.Tool(std::move(tool));
+  on.Tool(tool);
   on.Event<TurnStart>(std::bind_front(&Shell::BeginRun, shell));
   on.Event<TurnComplete>(std::bind_front(&Shell::EndRun, shell));
   on.Event<SessionStart>({{"source", "resume"}}, TellOfEndedCommands);
   on.Event<SessionOpen>(std::bind_front(&Shell::RemoveOldOutput, shell));
+  if (on.session().edition >= 2) {
+    const auto registered = std::make_shared<Tool>(std::move(tool));
+    on.Event<SessionOpen>(std::bind_front(TellOfTimeouts<SessionOpen>, registered));
+    on.Event<EnvSet>(std::bind_front(TellOfTimeouts<EnvSet>, registered));
+  }
   if (on.session().agent && !workplace->is_local())
     on.Event<SessionClose>(std::bind_front(&Shell::Close, shell));
   on.Keep(std::shared_ptr<void>(nullptr, [shell](void*) { shell->EndLocalProcesses(); }));

@@ -105,6 +105,19 @@ class Tuning(WithAModel):
         self.assertIn("after 50 ms", self.results()[0])
         self.assertIn("after 80 ms", self.results()[1])
 
+    def test_the_model_is_told_the_times_of_bash(self):
+        def told():
+            [tool] = [e for e in self.server.requests[-1].body["tools"] if e["name"] == "Bash"]
+            return tool["input_schema"]["properties"]["timeout"]["description"]
+
+        self.environment["BASH_MAX_TIMEOUT_MS"] = "900000"
+        self.mod(after_first_turn("await $.env.set('BASH_DEFAULT_TIMEOUT_MS', '300000');"))
+        self.run_once()
+        self.assertIn("120000 by default, 900000 at most", told())
+        self.run_once()
+        self.assertIn("300000 by default, 900000 at most", told())
+        self.assert_replays()
+
     def test_the_longest_time_of_bash_also_bounds_the_usual_one(self):
         self.mod(setting({"BASH_MAX_TIMEOUT_MS": "80"}))
         self.replies = [bash("sleep 60")]

@@ -296,6 +296,20 @@ Result<void> Host::SetTools(std::vector<Tool> tools) {
   return Ok();
 }
 
+Result<void> Host::ReplaceTool(Tool tool) {
+  const Scope& scope = frame_->scope();
+  if (auto reason = scope.Refusal("tools")) return Error{ErrorCode::kRefused, *reason};
+  engine::Wiring& live = WiringOf(scope);
+  const std::string name = tool.name;
+  if (const auto old = live.FindTool(name); !old || old->identity->mod != mod())
+    return Error{ErrorCode::kNotFound, Concat("the mod ", mod(), " has no tool ", name)};
+  engine::Wiring checked;
+  BOOST_OUTCOME_TRY(checked.AddTool(mod(), std::move(tool)));
+  live.tools[name] = checked.tools.at(name);
+  live.tools_changed = true;
+  return Ok();
+}
+
 void Host::SetPromptCommands(std::vector<CommandDefinition> commands) {
   engine::Wiring& wiring = WiringOf(frame_->scope());
   std::vector<std::string>& own = wiring.late_commands[mod()];

@@ -211,6 +211,9 @@ class Host {
   Result<void> SetTools(std::vector<Tool> tools);
   // The same for commands that stand for a prompt, which this mod expands at prompt.submit.
   void SetPromptCommands(std::vector<CommandDefinition> commands);
+  // Puts `tool` in the place of this mod's own of that name, on the terms of SetTools. It fails
+  // with kNotFound if there is none.
+  Result<void> ReplaceTool(Tool tool);
 
   // Asks one question outside the conversation: of `model`, which may be a role, or else of the
   // session's.
