@@ -57,6 +57,15 @@ TEST_F(Kernel, ACatchAnswersOrPassesInTheHandlersPlace) {
   EXPECT_THAT(bus->traced, ElementsAre("a failed caught", "a failed went_on", "a failed refused"));
 }
 
+TEST_F(Kernel, ACancellationIsToldByWhatWasThrownAndNotByItsText) {
+  On<Bell>("a", [](const Bell& e) -> std::optional<Verdict> {
+    if (e.text == "cancel") ThrowCancelled();
+    throw std::runtime_error("Operation canceled");
+  });
+  EXPECT_TRUE(Raise(Bell{"cancel"}).trace.at(0).was_cancelled);
+  EXPECT_FALSE(Raise(Bell{"text"}).trace.at(0).was_cancelled);
+}
+
 TEST_F(Kernel, AWrongShapeIsAFailure) {
   On<Door>("typed", [](const Door&) { return Verdict{"flawed"}; }, {{"text", "typed"}});
   On<JsonEvent>("json", [](const JsonEvent&) { return Json{{"txet", "a"}}; }, {}, "toy.door");
