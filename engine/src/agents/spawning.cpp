@@ -135,7 +135,9 @@ AgentSpawn EventFor(const kernel::Scope& scope, AgentRequest request, Asker aske
           std::move(request.effort),
           std::move(request.name),
           std::move(request.cwd),
-          is_background ? std::optional(true) : std::nullopt};
+          is_background ? std::optional(true) : std::nullopt,
+          std::nullopt,
+          std::move(request.isolation)};
 }
 
 // What the bottom of agent.spawn has last come to.
@@ -163,6 +165,16 @@ Task<AgentSpawn::Answer> ServeSpawn(std::shared_ptr<Planning> planning, kernel::
   co_return AgentSpawn::Answer{SpawnedAgent{plan.agent_id, plan.model}};
 }
 
+// Lets mods take back what they have prepared. One that another message has set to work needs it.
+Task<Error> Withdraw(kernel::Scope scope, std::string agent_id, Error refusal) {
+  const Leg& leg = Leg::Of(scope);
+  const bool is_at_work = std::ranges::count(OpenAgents(leg.info().id, leg.state()), agent_id) != 0;
+  AgentWithdraw event{std::move(agent_id)};
+  if (leg.info().edition >= 2 && !is_at_work && !IsAhead(scope))
+    co_await kernel::Ask(scope.Extended("/withdrawn"), std::move(event));
+  co_return refusal;
+}
+
 }  // namespace
 
 Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, Asker asker,
@@ -183,14 +195,19 @@ Task<Result<void>> Spawn(kernel::Scope scope, AgentRequest request, Asker asker,
     return ServeSpawn(planning, std::move(beneath), event);
   };
   const auto [answer, trace] = co_await kernel::Raise(scope, std::move(asked), bottom);
-  if (answer.deny) co_return Error{ErrorCode::kRefused, *answer.deny};
+  if (answer.deny) {
+    const Error refusal{ErrorCode::kRefused, *answer.deny};
+    if (!planning->plan) co_return refusal;
+    co_return co_await Withdraw(scope, planning->place.agent_id, refusal);
+  }
   if (!planning->plan)
     co_return Error{ErrorCode::kRefused, "mod \"" + AnsweredBy(trace) + "\" started no agent"};
   AgentSpawned& spawned = *planning->plan;
   // No limit may switch a guard off, and a call that is looked at ahead needs its guards too.
   if (!spawned.guards) {
     if (IsAhead(scope)) co_await Abandon();
-    BOOST_OUTCOME_CO_TRY(CheckRoom(leg));
+    const Result<void> room = CheckRoom(leg);
+    if (!room) co_return co_await Withdraw(scope, spawned.agent_id, room.error());
   }
   if (spawned.run &&
       std::ranges::count(OpenAgents(leg.info().id, leg.state()), spawned.agent_id) != 0)

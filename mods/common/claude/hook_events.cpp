@@ -57,6 +57,7 @@ constexpr std::array kEvents{
     InfoOf<TaskCreated>("", Blocking::kBlocks),
     InfoOf<TaskCompleted>("", Blocking::kBlocks),
     InfoOf<WorktreeCreate>("", Blocking::kBlocks),
+    InfoOf<WorktreeRemove>("", Blocking::kBlocks),
     InfoOf<Interrupt>("", Blocking::kNothing),
     InfoOf<MessageDisplay>("", Blocking::kNothing),
     InfoOf<PreModelSwitch>("to_model", Blocking::kBlocks),

@@ -156,6 +156,7 @@ struct AgentRequest {
   // mods are shared with subagents, they and the type may change that. If it comes out true,
   // RunAgent gives kRunning at the start, and the model is told of the end in a prompt.
   std::optional<bool> background;
+  std::optional<std::string> isolation;  // As in AgentSpawn.
 };
 
 }  // namespace modrail

@@ -470,7 +470,7 @@ struct TaskCompleted {
   static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
 };
 
-// A subagent needs a worktree. With a `worktree_path` it works there, and git is not asked.
+// An agent needs a worktree. With a `worktree_path` it works there, and git is not asked.
 struct WorktreeCreate {
   static constexpr std::string_view kName = "classic.WorktreeCreate";
   std::string name;
@@ -481,6 +481,19 @@ struct WorktreeCreate {
     std::optional<std::string> block;
     std::optional<std::string> worktree_path;
     MODRAIL_FIELDS(Answer, block, worktree_path)
+  };
+};
+
+// A worktree that a hook has made is to go, which is left to the hooks. `block` says that it stays.
+struct WorktreeRemove {
+  static constexpr std::string_view kName = "classic.WorktreeRemove";
+  std::string worktree_path;
+  MODRAIL_CLASSIC_ADDED;
+  MODRAIL_FIELDS(WorktreeRemove, worktree_path, added)
+
+  struct Answer {
+    std::optional<std::string> block;
+    MODRAIL_FIELDS(Answer, block)
   };
 };
 
@@ -552,6 +565,6 @@ using ClassicEvents = boost::mp11::mp_list<
     PostToolUse, PostToolUseFailure, PostToolBatch, Stop, StopFailure, SubagentStart, SubagentStop,
     PreCompact, PostCompact, Notification, UserPromptExpansion, PreSkillShellCommand, Elicitation,
     ElicitationResult, FileChanged, CwdChanged, InstructionsLoaded, TaskCreated, TaskCompleted,
-    WorktreeCreate, Interrupt, MessageDisplay, PreModelSwitch, PostModelSwitch>;
+    WorktreeCreate, WorktreeRemove, Interrupt, MessageDisplay, PreModelSwitch, PostModelSwitch>;
 
 }  // namespace modrail

@@ -183,8 +183,10 @@ struct AgentSpawn {
   std::optional<std::string> cwd;
   std::optional<bool> background;      // A change counts only for a call of the model's.
   std::optional<std::string> resumes;  // The id of one that had ended, if it is that which goes on.
+  // "worktree", if it is to have one whatever its type says.
+  std::optional<std::string> isolation;
   MODRAIL_FIELDS(AgentSpawn, origin, subagent_type, prompt, description, model, parent_model,
-                 tool_use_id, effort, name, cwd, background, resumes)
+                 tool_use_id, effort, name, cwd, background, resumes, isolation)
 };
 
 // Reads a mod's state, which lasts as long as the session and follows forks.

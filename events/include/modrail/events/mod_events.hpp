@@ -69,6 +69,15 @@ struct PluginRegister {
   static Observed Echo() { return {}; }
 };
 
-using ModEvents = boost::mp11::mp_list<EngineCreate, MethodCall, MethodRun, PluginRegister>;
+// A subagent that `next` of `agent.spawn` had named was refused afterwards, and does not start.
+struct AgentWithdraw {
+  static constexpr std::string_view kName = "agent.withdraw";
+  std::string agent_id;
+  MODRAIL_FIELDS(AgentWithdraw, agent_id)
+  using Answer = Observed;
+};
+
+using ModEvents =
+    boost::mp11::mp_list<AgentWithdraw, EngineCreate, MethodCall, MethodRun, PluginRegister>;
 
 }  // namespace modrail

@@ -360,9 +360,11 @@ declare module 'claude-code' {
         cwd?: string;
         background: boolean;
         resume?: {agentId: string};
+        isolation?: 'worktree';
       },
       {model?: string; agentId?: string; deny?: string},
     ];
+    'agent.withdraw': [{agentId: string}, Fields];
     'classic.PreToolUse': [
       Call,
       Halt & {allow?: true; ask?: string; deny?: string; updatedInput?: Fields},
@@ -431,6 +433,7 @@ declare module 'claude-code' {
     'classic.TaskCreated': [Classic<OfTask>, Blockable];
     'classic.TaskCompleted': [Classic<OfTask>, Blockable];
     'classic.WorktreeCreate': [Classic<{name: string}>, Blockable & {worktreePath?: string}];
+    'classic.WorktreeRemove': [Classic<{worktree_path: string}>, Blockable];
     'classic.Interrupt': [Classic<{source: string; reason: string; via?: string}>, Fields];
     'classic.MessageDisplay': [
       Classic<{turn_id: string; message_id: string; delta: string; index: number; final: boolean}>,
