@@ -163,6 +163,7 @@ void Apply(SessionState& state, const SessionDescended& descended) {
   state.mod_state = descended.state;
   state.saw_external = descended.saw_external;
   state.clears = descended.clears;
+  state.mod_failures.clear();  // If it goes on after its end, its parent has counted these.
 }
 
 void Apply(SessionState& state, const SessionOpened& opened) {

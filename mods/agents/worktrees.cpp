@@ -190,15 +190,9 @@ Task<> SettleWorktree(Host& host, std::string tool_use_id, bool has_started) {
   if (worktree) (void)co_await RemoveIfUnused(host, *worktree);
 }
 
-// A script's type may be named without its mod.
 bool HasWorktree(const Host& host, const std::string& type) {
-  const std::vector<AgentDefinition> types = host.AgentTypes();
-  if (const auto exact = std::ranges::find(types, type, &AgentDefinition::name);
-      exact != types.end())
-    return exact->has_worktree == true;
-  return std::ranges::any_of(types, [&](const AgentDefinition& each) {
-    return each.name.ends_with(":" + type) && each.has_worktree == true;
-  });
+  const std::optional<AgentDefinition> found = host.FindAgentType(type);
+  return found && found->has_worktree == true;
 }
 
 Task<std::string> WorktreeInWords(Host& host, std::string agent_id) {

@@ -39,7 +39,7 @@ enum class Reach {
 };
 
 // To a script there is one session, whichever agent its handler runs for.
-Reach ReachOf(const std::string& method, const Json& asked, const std::string& guest_id) {
+Reach ReachOf(const std::string& method, const Json& asked, const SessionInfo& guest) {
   static const RE2 of_the_session(
       R"(session\.(id|messages|model|usage|turns|append|send)|agent\.(list|spawn)|turn\.abort|)"
       R"(command\.(list|register)|clock\.(after|every)|model\.fork)");
@@ -47,8 +47,11 @@ Reach ReachOf(const std::string& method, const Json& asked, const std::string& g
   static const RE2 between_turns(R"(command\.run|session\.compact)");
   static const RE2 lasting(R"((tool|agent)\.register|env\.set)");
   if (RE2::FullMatch(method, of_the_session))
-    return NamesAgent(asked, guest_id) ? Reach::kGuest : Reach::kTop;
-  if (method == "tool.call" && Member(asked, "tool") == "TaskStop") return Reach::kTop;
+    return NamesAgent(asked, guest.id) ? Reach::kGuest : Reach::kTop;
+  if (method == "tool.call") {
+    const std::optional<ToolStanding> tool = guest.roster->FindTool(StringMember(asked, "tool"));
+    if (tool && tool->is_of_session) return Reach::kTop;
+  }
   if (RE2::FullMatch(method, lasting)) return Reach::kBoth;
   return RE2::FullMatch(method, between_turns) || method == "agent.call" ? Reach::kGuest
                                                                          : Reach::kEither;
@@ -80,7 +83,7 @@ std::vector<Host> Proxy::HostsFor(const Visit& visit, const std::string& method,
                                   const Json& arguments) {
   if (!visit.top || visit.was_given_up) return {*visit.host};
   const Json asked = arguments.is_array() && !arguments.empty() ? arguments[0] : Json();
-  switch (ReachOf(method, asked, visit.host->session().id)) {
+  switch (ReachOf(method, asked, visit.host->session())) {
     case Reach::kGuest:
       return {*visit.host};
     case Reach::kBoth:
@@ -146,7 +149,7 @@ Task<> Proxy::WatchAgent(Host host, Json spawned, Host waiter) {
   const std::string id = spawned["agentId"];
   const Result<RunResult> ended = co_await host.AwaitAgent(id);
   if (!ended || ended_guests_.contains(id) || !session_host_) co_return;
-  AnnounceAgentsEnd(*session_host_, ShowAgentsRun(spawned["model"], ended.value()));
+  AnnounceAgentsEnd(*session_host_, ShowAgentsRun(Member(spawned, "model"), ended.value()));
 }
 
 void Proxy::AnnounceAgentsEnd(Host& host, const Json& ended) {

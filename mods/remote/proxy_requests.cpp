@@ -216,6 +216,8 @@ Task<Result<Json>> Proxy::CallOn(SharedVisit visit, Host host, std::string metho
   // Whether a hook has ended before a quicker call is a race, which a replay could not repeat.
   if (method == "clock.sleep" && !visit->cancellation) BeginLaterWork(*visit);
   if (method == "agent.spawn") FollowAgent(visit, host, value);
+  if (method == "session.send" && is_shared() && value.contains("resumedAgentId"))
+    FollowAgent(visit, host, {{"agentId", value["resumedAgentId"]}});
   if (method == "process.hookEnv") {
     for (const char* name : {"CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"}) {
       if (file_.environment.contains(name)) value[name] = file_.environment.at(name);

@@ -139,8 +139,8 @@ Task<Result<std::string>> AddText(Host& host, bool is_notice, std::string agent,
   if (is_notice) {
     BOOST_OUTCOME_CO_TRY(co_await host.Log(text));
   } else {
-    BOOST_OUTCOME_CO_TRY(const Delivery sent,
-                         co_await host.Request(SessionSend{.to = agent, .text = text}));
+    BOOST_OUTCOME_CO_TRY(const Delivery sent, co_await host.Request(SessionSend{
+                                                  .to = agent, .text = text, .is_note = true}));
     if (!sent.is_delivered) co_return Error{ErrorCode::kRefused, sent.reason.value_or("")};
   }
   co_return co_await host.Request(RandomBytes());

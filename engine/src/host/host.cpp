@@ -276,6 +276,11 @@ std::vector<AgentDefinition> Host::AgentTypes() const {
   return types;
 }
 
+std::optional<AgentDefinition> Host::FindAgentType(const std::string& name) const {
+  const AgentDefinition* found = WiringOf(frame_->scope()).FindAgent(name);
+  return found == nullptr ? std::nullopt : std::optional(*found);
+}
+
 Task<Result<std::vector<AgentInfo>>> Host::ListAgents() { return Request(AgentList{}); }
 
 Result<void> Host::SetTools(std::vector<Tool> tools) {

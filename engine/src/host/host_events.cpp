@@ -129,7 +129,8 @@ Served Serve(const Scope& scope, const ToolRegister& event) {
 }
 
 Served Serve(const Scope& scope, const AgentList& event) {
-  return Remembers(scope, event, Leg::Of(scope).subagents().Describe());
+  Leg& leg = event.from_the_top == true ? Leg::Of(scope).root() : Leg::Of(scope);
+  return Remembers(scope, event, leg.subagents().Describe());
 }
 
 Served Serve(const Scope& scope, const AgentRegister& event) {

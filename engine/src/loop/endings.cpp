@@ -55,6 +55,17 @@ Task<> CloseStation(Leg& leg, RecordBody closing) {
   leg.journal().Write(std::move(closing));
 }
 
+// The model is told of the end of its own subagents, and so meets the limit at its next step.
+Task<> CloseRun(Leg& leg, RunEnded ended) {
+  for (const auto& [key, agent] : leg.state().agents) {
+    const bool is_at_limit =
+        agent.result && agent.result->error && agent.result->error->code == ErrorCode::kMaxCost;
+    if (ended.status == RunStatus::kCompleted && is_at_limit && agent.spawned.spawned_by)
+      ended = {RunStatus::kFailed, agent.result->error, agent.spawned.agent_id};
+  }
+  co_await CloseStation(leg, std::move(ended));
+}
+
 Task<> AwaitBackground(Leg& leg) {
   while (leg.subagents().HasWorkInBackground()) co_await leg.run().AwaitChange();
 }
@@ -98,7 +109,7 @@ Task<> EndRun(Leg& leg, RunEnded ended) {
         leg.Station(Key::OfEnding(leg.state().runs, leg.state().run->steps)));
   co_await AnnounceEnd(leg, ended);
   co_await OutwaitBackground(leg, ended.status);
-  co_await CloseStation(leg, std::move(ended));
+  co_await CloseRun(leg, std::move(ended));
 }
 
 }  // namespace modrail::engine

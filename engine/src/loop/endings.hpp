@@ -9,6 +9,8 @@ namespace modrail::engine {
 // Writes the record that ends a station of the run, after accounting for whatever an earlier leg
 // began there and this one did not take up.
 Task<> CloseStation(Leg& leg, RecordBody closing);
+// The same for its last. A run in which a mod's subagent has reached the limit on cost fails.
+Task<> CloseRun(Leg& leg, RunEnded ended);
 
 // Waits until no subagent is at work in the background.
 Task<> AwaitBackground(Leg& leg);

@@ -249,14 +249,19 @@ Task<> TakeStep(Leg& leg) {
 
 // Which are at work depends on timing, so that is an effect.
 Task<std::optional<std::vector<BackgroundTask>>> ListBackground(kernel::Scope scope) {
-  std::vector<BackgroundTask> tasks = WorkUnderWay(Leg::Of(scope));
+  Leg& leg = Leg::Of(scope);
+  std::vector<BackgroundTask> tasks = WorkUnderWay(leg.root());
   bool has_any = !tasks.empty();
-  for (const auto& [key, agent] : StateOf(scope).agents) {
-    const AgentSpawned& spawned = agent.spawned;
-    has_any = has_any || spawned.background == true;
-    if (spawned.background == true && !agent.result)
-      tasks.push_back({spawned.agent_id, "subagent", "running", spawned.description, spawned.type});
+  for (const Leg* each = &leg; each != nullptr;
+       each = each->parent() ? each->parent()->leg.get() : nullptr) {
+    for (const auto& [key, agent] : each->state().agents) {
+      const AgentSpawned& own = agent.spawned;
+      has_any = has_any || own.background == true;
+      if (own.background == true && !agent.result)
+        tasks.push_back({own.agent_id, "subagent", "running", own.description, own.type});
+    }
   }
+  if (leg.parent() && !leg.HasHandlers(SubagentStop::kName)) has_any = false;
   const kernel::Scope place = scope.Extended("/background");
   if (!JournalOf(scope).driver().Asks(place.key(), has_any) &&
       !StateOf(scope).effects.contains(place.key()))
@@ -270,20 +275,28 @@ Task<std::optional<std::vector<BackgroundTask>>> ListBackground(kernel::Scope sc
 Task<Feedback> AskToStop(kernel::Scope scope) {
   const Leg& leg = Leg::Of(scope);
   const RunState& run = *leg.state().run;
+  auto tasks = co_await ListBackground(scope);
   if (const auto& agent = leg.state().agent) {
-    co_return (co_await kernel::Ask(
-                   scope, SubagentStop{leg.info().id, agent->type, run.stop_blocks > 0, run.text}))
+    co_return (
+        co_await kernel::Ask(scope, SubagentStop{leg.info().id, agent->type, run.stop_blocks > 0,
+                                                 run.text, std::move(tasks)}))
         .answer;
   }
-  auto tasks = co_await ListBackground(scope);
   co_return (co_await kernel::Ask(scope, Stop{run.stop_blocks > 0, run.text, std::move(tasks)}))
       .answer;
 }
 
-// The same as Steer, but it waits for text for as long as a subagent works in the background.
+// See BackgroundWork::is_awaited.
+bool MustAwaitWork(Leg& leg) {
+  return !leg.LeavesBackground() && std::ranges::any_of(leg.followed(), [&leg](const auto& each) {
+    return each->work.is_awaited && each->leg.lock().get() == &leg;
+  });
+}
+
+// The same as Steer, but it waits for text for as long as the run waits for the background.
 Task<bool> SteerBesideBackground(Leg& leg, const kernel::Scope& station, bool begins_turn) {
   while (!co_await Steer(leg, station, begins_turn)) {
-    if (!MustAwaitBackground(leg) && !leg.driver().ExpectsPrompt()) {
+    if (!MustAwaitBackground(leg) && !MustAwaitWork(leg) && !leg.driver().ExpectsPrompt()) {
       co_await JoinBackground(leg);
       co_return false;
     }
@@ -293,18 +306,33 @@ Task<bool> SteerBesideBackground(Leg& leg, const kernel::Scope& station, bool be
   co_return true;
 }
 
-// Whether a subagent's end comes within this turn or begins another depends on the clock, so a turn
+std::string KeyOfTurnsEnd(const SessionState& state) {
+  return Concat(Key::OfEnding(state.runs, state.run->steps), "/waits", state.openings);
+}
+
+// A mod that hears of this may write to the subagent at once. The record keeps a replay from
+// delivering that before the mod has heard.
+Task<> AnnounceEndOfSubagent(Leg& leg) {
+  const std::string key = KeyOfTurnsEnd(leg.state());
+  if (leg.driver().Asks(key, leg.SharesMods() && leg.HasHandlers(TurnComplete::kName)))
+    (void)co_await Remember(leg.journal(), leg.Station(key), "agent.ends", nullptr, true);
+  leg.subagents().reads_on = true;
+  co_await AnnounceEnd(leg, {RunStatus::kCompleted});
+  leg.subagents().reads_on = false;
+  co_await leg.TakeInbox();
+}
+
+// Whether a task's end comes within this turn or begins another depends on the clock, so a turn
 // that ends before it leaves a record. A replay that finds none waits for that end.
 Task<bool> SteerAfterStop(Leg& leg, const kernel::Scope& station) {
   const SessionState& state = leg.state();
-  const std::string key =
-      Concat(Key::OfEnding(state.runs, state.run->steps), "/waits", state.openings);
+  const std::string key = KeyOfTurnsEnd(state);
   const bool may_end_first = leg.driver().Asks(key, true) || state.effects.contains(key);
   while (!may_end_first && state.steering.empty() && MustAwaitBackground(leg) &&
          leg.driver().SteersBefore(station.key()))
     co_await leg.run().AwaitChange();
   if (co_await Steer(leg, station)) co_return true;
-  if (leg.driver().Asks(key, MustAwaitBackground(leg)))
+  if (leg.driver().Asks(key, MustAwaitBackground(leg) || !WorkUnderWay(leg).empty()))
     (void)co_await Remember(leg.journal(), leg.Station(key), "agent.outlasts", nullptr, true);
   co_return false;
 }
@@ -331,10 +359,10 @@ Task<> TryToStop(Leg& leg) {
   if (co_await (leg.parent() ? SteerBesideBackground(leg, scope, /*begins_turn=*/false)
                              : SteerAfterStop(leg, scope)))
     co_return;
-  co_await AnnounceEnd(leg, {RunStatus::kCompleted});
+  co_await (leg.parent() ? AnnounceEndOfSubagent(leg) : AnnounceEnd(leg, {RunStatus::kCompleted}));
   // A handler of turn.complete may have queued a prompt, which keeps the run going.
   if (!co_await SteerBesideBackground(leg, scope, /*begins_turn=*/true))
-    co_await CloseStation(leg, RunEnded{RunStatus::kCompleted});
+    co_await CloseRun(leg, {RunStatus::kCompleted});
 }
 
 Task<> NextStation(Leg& leg) {

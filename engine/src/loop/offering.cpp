@@ -74,6 +74,16 @@ std::size_t PutDeferredLast(const Wiring& wiring, std::vector<ToolDefinition>& t
   return tools.size() - deferred.size();
 }
 
+// See Tool::needs.
+void DropUnserved(const Wiring& wiring, std::vector<ToolDefinition>& offered) {
+  std::set<std::string> names;
+  for (const ToolDefinition& tool : offered) names.insert(tool.name);
+  std::erase_if(offered, [&](const ToolDefinition& each) {
+    const auto found = wiring.FindTool(each.name);
+    return found && !found->tool.needs.empty() && !names.contains(found->tool.needs);
+  });
+}
+
 }  // namespace
 
 bool AreToolsStale(const Leg& leg) {
@@ -105,6 +115,7 @@ Task<std::vector<ToolDefinition>> OfferTools(kernel::Scope scope) {
       tool.description = co_await WordsForTool(scope, *registered);
     if (is_offered) offered.push_back(std::move(tool));
   }
+  DropUnserved(wiring, offered);
   std::ranges::sort(offered, {}, &ToolDefinition::name);
   co_return offered;
 }

@@ -33,7 +33,8 @@ class RosterOfLeg : public Roster {
   std::optional<ToolStanding> FindTool(const std::string& name) const override {
     const auto found = Find(name);
     if (!found) return std::nullopt;
-    return ToolStanding{found->identity->mod, found->tool.gives_way, found->tool.read_only};
+    return ToolStanding{found->identity->mod, found->tool.gives_way, found->tool.read_only,
+                        found->tool.is_of_session};
   }
 
   bool Disallows(const std::string& tool) const override {
@@ -96,12 +97,16 @@ kernel::Scope Leg::RunStation(std::string_view name) {
 Task<> Leg::TakeInbox() {
   co_await driver().TakeInputs();
   approvals_.Announce(state());
-  if (!state().steering.empty() && subagents_.HasWorkInBackground()) run_.Announce();
+  if (!state().steering.empty() && (subagents_.HasWorkInBackground() || !followed().empty()))
+    run_.Announce();
   if (state().run_open() && state().run->progress.cancelling) run_.Cancel();
 }
 
 bool Leg::MayUse(const Tool& tool) const {
   if (wiring_.unlisted_tools.contains(tool.name)) return false;
+  if (const auto needed = wiring_.FindTool(tool.needs);
+      !tool.needs.empty() && (!needed || !needed->tool.needs.empty() || !MayUse(needed->tool)))
+    return false;
   if (!parent() || tool.for_every_agent) return true;
   const AgentSpawned& spawned = parent()->spawned;
   return (!spawned.tools || Lists(*spawned.tools, tool.name)) &&

@@ -36,6 +36,13 @@ Task<std::optional<double>> StoredCost(EventStore& store, std::string session_id
   co_return cost;
 }
 
+// One that was to go on may still stand at the end of its last run, which has been counted.
+Task<bool> HasBegun(EventStore& store, AgentSpawned spawned) {
+  if (!spawned.run) co_return true;
+  const Result<SessionState> state = co_await LoadSession(store, spawned.agent_id);
+  co_return !state || state.value().runs >= *spawned.run;
+}
+
 }  // namespace
 
 RunResult Lost(const std::string& id, RunStatus status, Error error) {
@@ -112,7 +119,7 @@ bool Subagents::IsEnding(const std::string& id) const {
   return std::ranges::any_of(at_work_, [&id](const auto& each) {
     const Subagents* child = each.second;
     if (each.first != id) return child != nullptr && child->IsEnding(id);
-    return child == nullptr || child->ending || !child->state_.run_open() ||
+    return child == nullptr || (child->ending && !child->reads_on) || !child->state_.run_open() ||
            child->state_.run->progress.cancelling;
   });
 }
@@ -208,7 +215,8 @@ Task<> Subagents::EndOrphans(bool run_ends) {
     RunResult result = Lost(orphan.agent_id, RunStatus::kCancelled,
                             {ErrorCode::kCancelled, "its parent went on without it"});
     // A fork leaves its parent's subagents alone.
-    if (orphan.parent_id == id_ && !journal_.failure()) {
+    if (orphan.parent_id == id_ && !journal_.failure() &&
+        co_await HasBegun(journal_.store(), orphan)) {
       if (auto ended = co_await cancel_(orphan.agent_id)) result = std::move(ended).value();
     }
     journal_.Write(AgentFinished{orphan.key, std::move(result), true});

@@ -64,6 +64,7 @@ class Subagents {
 
   // These are of the leg's own agent, for its parent.
   std::optional<RunEnded> ending;  // From its turn.complete on, unless it goes on after that.
+  bool reads_on = false;           // It will look at its inbox once more before it ends.
   std::function<void(std::string by)> cancel_run;
 
  private:

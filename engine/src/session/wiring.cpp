@@ -88,6 +88,13 @@ std::shared_ptr<const RegisteredTool> Wiring::FindTool(std::string_view name) co
   return found == tools.end() ? nullptr : found->second;
 }
 
+const AgentDefinition* Wiring::FindAgent(const std::string& name) const {
+  if (const auto found = agents.find(name); found != agents.end()) return &found->second;
+  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + name); };
+  if (std::ranges::count_if(agents, fits) != 1) return nullptr;
+  return &std::ranges::find_if(agents, fits)->second;
+}
+
 Result<std::shared_ptr<const Provider>> Wiring::FindProvider(std::string_view model) const {
   const std::size_t slash = model.find('/');
   const auto found = providers.find(model.substr(0, slash));

@@ -58,6 +58,7 @@ struct Wiring {
   Result<void> AddTool(const std::string& mod, Tool tool);
   Result<void> AddCommand(const std::string& mod, CommandDefinition command);
   std::shared_ptr<const RegisteredTool> FindTool(std::string_view name) const;
+  const AgentDefinition* FindAgent(const std::string& name) const;  // See Host::FindAgentType.
   // In order of name, so that the order of mods does not change a request.
   std::vector<ToolDefinition> ToolDefinitions() const;
 

@@ -23,6 +23,8 @@ struct CallContext {
   std::int64_t duration_ms = 0;           // Of the tool's latest run.
   std::set<std::string> doubted_by;       // The failed guards that this attempt has asked about.
 
+  std::string made_under;  // As in ToolInvocation.
+
   std::optional<ToolCheck::Answer> check_beneath;  // In a dry run, the bottom of tool.check.
 
   ToolOutcome Deny(Denial given) {

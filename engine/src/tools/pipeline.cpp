@@ -31,7 +31,7 @@ Task<ToolResult> Invoke(Scope scope, SharedCall call, Json input, bool is_reatta
   const RegisteredTool& registered = *call->registered;
   Host host(std::make_shared<kernel::Frame>(scope, registered.identity, "tool"));
   const ToolInvocation invocation{call->use.id, std::move(input), leg.IdempotencyKey(scope.key()),
-                                  is_reattached};
+                                  is_reattached, call->made_under};
   const Duration start = leg.clock().Elapsed();
   ToolResult result;
   try {
@@ -60,7 +60,8 @@ Task<> PerformTool(Scope scope, SharedCall call, Json input, bool safe, bool is_
 Task<> RetraceTool(Scope scope, SharedCall call, Json input) {
   Host host(std::make_shared<kernel::Frame>(scope, call->registered->identity, "tool"));
   const ToolInvocation invocation{call->use.id, std::move(input),
-                                  Leg::Of(scope).IdempotencyKey(scope.key())};
+                                  Leg::Of(scope).IdempotencyKey(scope.key()), false,
+                                  call->made_under};
   try {
     (void)co_await call->registered->tool.run(host, invocation);
   } catch (...) {
@@ -301,10 +302,12 @@ Task<ToolOutcome> RunPipeline(Scope scope, SharedCall call) {
 
 }  // namespace
 
-Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> requested_by) {
+Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> requested_by,
+                          std::string made_under) {
   Leg& leg = Leg::Of(scope);
   const auto call = std::make_shared<CallContext>(
       CallContext{leg.wiring().FindTool(use.name), std::move(use), std::move(requested_by)});
+  call->made_under = std::move(made_under);
   const absl::Cleanup forget = [&] { leg.doubts().TakeOfCall(scope); };
   try {
     co_return co_await RunPipeline(scope, call);
@@ -354,7 +357,7 @@ Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
   const kernel::Call live(scope, id);
   const auto open = leg.calls().EnterExtensionCall(id);
   ToolOutcome outcome =
-      co_await RunCall(live.scope(), {id, std::move(tool), std::move(input)}, mod);
+      co_await RunCall(live.scope(), {id, std::move(tool), std::move(input)}, mod, scope.subject());
   // The recorded form has secrets masked, and is what a resumed handler will get.
   const CallState* recorded = FindCall(leg, id);
   co_return recorded != nullptr && recorded->outcome ? *recorded->outcome : outcome;

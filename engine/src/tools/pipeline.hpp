@@ -9,8 +9,8 @@ namespace modrail::engine {
 
 // Takes one call from validation to its one closing record, and gives how it ended. `scope` is
 // about the call. Throws only a cancellation, after recording it.
-Task<ToolOutcome> RunCall(kernel::Scope scope, ToolUse use,
-                          std::optional<std::string> requested_by);
+Task<ToolOutcome> RunCall(kernel::Scope scope, ToolUse use, std::optional<std::string> requested_by,
+                          std::string made_under = {});
 
 // The same for a mod's call, whose id follows from the key of `scope`.
 Task<ToolOutcome> RunExtensionCall(kernel::Scope scope, std::string tool, Json input);

@@ -11,9 +11,9 @@
 namespace modrail::mods::config {
 namespace {
 
-constexpr std::array<std::string_view, 10> kAgentKeys{
-    "name",   "description", "tools", "disallowedTools", "model",
-    "effort", "maxTurns",    "hooks", "permissionMode",  "isolation"};
+constexpr std::array<std::string_view, 11> kAgentKeys{
+    "name",     "description", "tools",          "disallowedTools", "model",     "effort",
+    "maxTurns", "hooks",       "permissionMode", "isolation",       "background"};
 
 // What to write for a key that is not read, if it seems to be meant as a limit or is a slip.
 std::optional<std::string> CureForKey(const std::string& key) {
@@ -170,6 +170,7 @@ AgentDefinition DefinitionFrom(const Markdown& markdown, const Node& top) {
   } else if (top["isolation"]) {
     top["isolation"].Report("is more than modrail can give an agent; it has only worktree");
   }
+  agent.background = top["background"].Boolean();
   if (top.json().contains("tools")) agent.tools = ToolNames(top["tools"]);
   if (const auto turns = top["maxTurns"].Number(); turns >= 1 && turns <= 1e9) {
     agent.max_turns = static_cast<std::int64_t>(*turns);

@@ -19,19 +19,10 @@ std::string ModelAtOwnProvider(const Host& host, const std::string& name) {
   return is_there ? meant : host.model();
 }
 
-AgentDefinition TypeCalled(const Host& host, const std::string& name) {
-  AgentDefinition found;
-  for (const AgentDefinition& type : host.AgentTypes()) {
-    if (type.name == name) return type;
-    if (type.name.ends_with(":" + name)) found = type;
-  }
-  return found;
-}
-
 Task<AgentSpawn::Answer> TuneSubagent(Host& host, const AgentSpawn& asked, Next<AgentSpawn> next) {
   const TuningValues values(host);
   const std::string name = values.Text("CLAUDE_CODE_SUBAGENT_MODEL");
-  const AgentDefinition type = TypeCalled(host, asked.subagent_type);
+  const AgentDefinition type = host.FindAgentType(asked.subagent_type).value_or(AgentDefinition());
   const bool fills_in = !name.empty() && name != "inherit" && !asked.model && !type.model;
   AgentSpawn spawn = asked;
   // A guard judges with the model that it was given.

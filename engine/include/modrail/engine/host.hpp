@@ -100,10 +100,13 @@ struct Effect {
 // Work that a tool has set going and that outlasts its call, such as a command.
 struct BackgroundWork {
   BackgroundTask task;  // Its id must be new in the session.
-  // Ends when the work does. It is cancelled when the session closes.
+  // Ends when there is news. It is called again after each that is kRunning, and is cancelled when
+  // the session closes.
   std::function<Task<TaskNews>()> await_end;
   std::function<Task<Result<void>>()> stop;
   TaskNews news_if_lost;  // For the next opening, if this one ends before the work does.
+  // Whether a run with no surface waits for it after its last answer. Then it must end by itself.
+  bool is_awaited = false;
 };
 
 // What a handler or a tool may ask of the engine, on the runner's executor. A handler's clock
@@ -195,9 +198,11 @@ class Host {
   Task<Result<std::vector<AgentInfo>>> ListAgents();
   // All that the mods have registered, by name.
   std::vector<AgentDefinition> AgentTypes() const;
+  // The one that `name` stands for. NAME will do for "MOD:NAME" while it fits only one.
+  std::optional<AgentDefinition> FindAgentType(const std::string& name) const;
 
   // Lists `work` in Stop's `background_tasks`, and tells the model of its end once, in a prompt,
-  // whatever becomes of this process. No run waits for it, and none is begun for the news that it
+  // whatever becomes of this process. No run is begun for the news that it
   // was killed. This is no event. A replay takes the news from the log, and calls no function of
   // `work`.
   Result<void> Follow(BackgroundWork work);

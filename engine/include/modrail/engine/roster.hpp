@@ -13,6 +13,7 @@ struct ToolStanding {
   std::string mod;
   bool gives_way = false;  // As in Tool.
   bool read_only = false;
+  bool is_of_session = false;
 };
 
 // What the mods of one opening have registered by now. Asking is no event and leaves no record. Ask

@@ -17,6 +17,7 @@ struct ToolInvocation {
   // The same whenever this attempt at this call is made, and different for every other.
   std::string idempotency_key;
   bool is_reattached = false;  // See Tool::reattaches.
+  std::string made_under;  // For an extension call: the id of the call that it comes under, if any.
 };
 
 // The session owns a registered tool, and keeps it alive while a call of it runs. Its functions are
@@ -58,6 +59,11 @@ struct Tool {
   bool is_deferred = false;
   // For such a tool: whether this input leaves a subagent at work. Then a replay always runs it.
   std::function<bool(const Json& input)> leaves_work;
+  // The tool that this one calls for the model. An agent that lacks that one lacks this one too.
+  std::string needs;
+  // Whether it deals with the session as a whole. A script's call of it from within a subagent is
+  // then made at the top.
+  bool is_of_session = false;
 
   bool only_looks() const { return read_only && !delegates; }
 };

@@ -296,9 +296,10 @@ struct SubagentStop {
   std::string agent_type;
   bool stop_hook_active = false;
   std::string last_assistant_message;
+  std::optional<std::vector<BackgroundTask>> background_tasks;  // Of the whole session.
   MODRAIL_CLASSIC_ADDED;
   MODRAIL_FIELDS(SubagentStop, agent_id, agent_type, stop_hook_active, last_assistant_message,
-                 added)
+                 background_tasks, added)
 
   using Answer = Feedback;
   static Answer Block(std::string reason) { return {.block = std::move(reason)}; }

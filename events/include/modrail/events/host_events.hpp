@@ -164,7 +164,8 @@ struct ToolList {
 // The session's own agent, and the subagents of its latest run since that last compacted.
 struct AgentList {
   MODRAIL_HOST_EVENT("agent.list", std::vector<AgentInfo>);
-  MODRAIL_FIELDS(AgentList, origin)
+  std::optional<bool> from_the_top;  // Within a subagent: the list of the session at the top.
+  MODRAIL_FIELDS(AgentList, origin, from_the_top)
 };
 
 // A subagent is about to start. It does once the answer names it; `next` does not wait for it.
@@ -346,16 +347,18 @@ struct SessionNote {
   MODRAIL_FIELDS(SessionNote, origin, text)
 };
 
-// Steers the open run of a subagent, or of another session of the same log and principal.
+// Steers the open run of a subagent, or of another session of the same log and principal. The
+// sender's own subagent goes on with it even if that has ended.
 struct SessionSend {
   MODRAIL_HOST_EVENT("session.send", Delivery);
   static constexpr std::array kRewritable{"to", "text"};
   std::string to;  // Its id.
   std::string text;
   // A tool sends it for the model. It then reaches only the agents of this session, with "main" for
-  // the one at the top, and the sender's own subagent goes on with it even if that has ended.
+  // the one at the top.
   std::optional<bool> is_from_model;
-  MODRAIL_FIELDS(SessionSend, origin, to, text, is_from_model)
+  std::optional<bool> is_note;  // No subagent that has ended goes on for it.
+  MODRAIL_FIELDS(SessionSend, origin, to, text, is_from_model, is_note)
 };
 
 // Cancels the running turn, which it must name. Asked from within the turn, it takes effect before

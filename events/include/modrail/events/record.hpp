@@ -278,7 +278,9 @@ struct RunEnded {
   static constexpr std::string_view kType = "run.ended";
   RunStatus status = RunStatus::kCompleted;
   std::optional<Error> error;  // Unless it completed.
-  MODRAIL_FIELDS(RunEnded, status, error)
+  // The subagent in the background that reached the limit on cost, if the run fails for that alone.
+  std::optional<std::string> agent_id;
+  MODRAIL_FIELDS(RunEnded, status, error, agent_id)
 };
 
 // The run waits, and no process works on it. `reason` says for what.
@@ -422,8 +424,9 @@ struct RunResult {
   std::map<std::string, std::int64_t> mod_failures;  // By mod, over the whole session.
   std::optional<int> exit_code;                      // Of a slash command that gave one.
   std::optional<bool> saw_external;                  // As in Gauges.
+  std::optional<std::string> model;                  // A subagent's, in what Host::RunAgent gives.
   MODRAIL_FIELDS(RunResult, session_id, status, result, num_turns, num_tool_calls, duration_ms,
-                 usage, cost_usd, error, mod_failures, exit_code, saw_external)
+                 usage, cost_usd, error, mod_failures, exit_code, saw_external, model)
 };
 
 struct AgentFinished {

@@ -11,19 +11,21 @@
 
 namespace modrail {
 
-// The end of a subagent in the background, or of other work there.
+// The end of a subagent in the background, or news of other work there.
 struct TaskNews {
+  static constexpr const char* kRunning = "running";  // It has not ended, and more will follow.
   static constexpr const char* kCompleted = "completed";
   static constexpr const char* kFailed = "failed";
   static constexpr const char* kKilled = "killed";
 
   std::string id;
   std::string tool_use_id;  // Of the call that began it.
-  std::string status;       // One of the three above.
+  std::string status;       // One of the four above.
   std::string summary;
   std::optional<std::string> output_file;
   std::optional<std::string> result;  // A subagent's answer.
-  MODRAIL_FIELDS(TaskNews, id, tool_use_id, status, summary, output_file, result)
+  std::optional<std::string> event;   // What a watched command has printed since the last news.
+  MODRAIL_FIELDS(TaskNews, id, tool_use_id, status, summary, output_file, result, event)
 };
 
 // No part of these can close its tag, and go on as if it were the user's.
