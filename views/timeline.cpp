@@ -232,7 +232,8 @@ class Timeline::Teller {
     if (finished.error && finished.kind.starts_with("store."))
       return Add("warning", Concat(finished.mod, ": ", finished.error->message));
     if (finished.kind == ProcessRun::kName || finished.kind == HttpFetch::kName ||
-        finished.kind == FsWrite::kName)
+        finished.kind == FsWrite::kName || finished.kind == FsRemove::kName ||
+        finished.kind == FsRename::kName || finished.kind == FsCopy::kName)
       return Add("effect", Concat(finished.mod, " ", finished.kind, ": ",
                                   finished.error ? finished.error->message : DumpJson(value)));
     if (finished.kind != "hook" || finished.error) return;

@@ -1,6 +1,5 @@
 #include "mods/mcp/mcp.hpp"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
 
 #include <set>
@@ -10,7 +9,6 @@
 #include "modrail/events/secrets.hpp"
 #include "mods/common/prompt_parts.hpp"
 #include "mods/common/script_notes.hpp"
-#include "mods/common/server_calls.hpp"
 #include "mods/common/server_plugins.hpp"
 #include "mods/mcp/elicitation.hpp"
 #include "mods/mcp/logins.hpp"
@@ -150,10 +148,6 @@ class Connections {
       if (const auto found = names_.find({*index, event.tool}); found != names_.end())
         call.runs = found->second;
     }
-    const auto calls = host.session().Shared<ServerCalls>();
-    const auto own = calls->open.insert(
-        ServerCalls::Call{host.session().id, event.origin, call.runs.value_or("")});
-    const absl::Cleanup end = [&] { calls->open.erase(own); };
     co_return co_await next(call);
   }
 

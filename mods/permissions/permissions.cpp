@@ -6,7 +6,6 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
-#include "mods/common/server_calls.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
@@ -33,10 +32,7 @@ std::string AlwaysKey(const Host& host, const PermissionRequest& request) {
 }
 
 // Whoever has loaded a mod lets it run any program, and so also call a server.
-bool IsMadeByMcpCall(const SessionInfo& session, const ToolCheck& call) {
-  return call.requested_by && !call.hook &&
-         session.Shared<ServerCalls>()->open.contains({session.id, *call.requested_by, call.tool});
-}
+bool IsMadeByMcpCall(const ToolCheck& call) { return call.by_mcp_call == true && !call.hook; }
 
 Json UpdateOfMode(rules::Mode mode) { return {{"type", "setMode"}, {"mode", NameOf(mode)}}; }
 
@@ -155,8 +151,7 @@ class Guard {
   Task<ToolCheck::Answer> Check(Host& host, const ToolCheck& call, Next<ToolCheck> next) {
     ToolCheck judged = call;
     // Whoever configured a hook that calls a tool has approved that call.
-    if (call.requested_by == kHooksMod || IsMadeByMcpCall(host.session(), call))
-      judged.hook = Decision::kAllow;
+    if (call.requested_by == kHooksMod || IsMadeByMcpCall(call)) judged.hook = Decision::kAllow;
     std::optional<rules::Policy> limited;
     if (!policy_.denied_by_command.empty() && policy_.judges_reads && call.tool == "Bash")
       limited = co_await WithCommandLimits(policy_, host);

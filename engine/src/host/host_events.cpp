@@ -123,6 +123,10 @@ Served Serve(const Scope& scope, const ToolRegister& event) {
   const std::string name = tool.name;
   const auto earlier = wiring.FindTool(name);
   if (earlier && earlier->identity->mod == event.origin) wiring.tools.erase(name);
+  if (event.withdraws == true) {
+    wiring.tools_changed = true;
+    return Gives(Json(name));
+  }
   const Result<void> added = wiring.AddTool(event.origin, std::move(tool));
   if (!added && earlier) wiring.tools[name] = earlier;
   return added ? Gives(Json(name)) : Done(added);
@@ -134,6 +138,10 @@ Served Serve(const Scope& scope, const AgentList& event) {
 }
 
 Served Serve(const Scope& scope, const AgentRegister& event) {
+  if (event.withdraws == true) {
+    WiringOf(scope).agents.erase(event.name);
+    return Done();
+  }
   if (event.name.empty() || event.max_turns.value_or(1) < 1)
     return Invalid("an agent needs a name, and max_turns above 0");
   WiringOf(scope).agents[event.name] = {.name = event.name,
@@ -154,6 +162,12 @@ Served Serve(const Scope& scope, const AgentLimits& event) {
 }
 
 Served Serve(const Scope& scope, const CommandRegister& event) {
+  if (event.withdraws == true) {
+    std::erase_if(WiringOf(scope).commands, [&event](const auto& each) {
+      return each.first == event.name && each.second.plugin == event.origin;
+    });
+    return Done();
+  }
   return Done(WiringOf(scope).AddCommand(event.origin, {.name = event.name,
                                                         .description = event.description,
                                                         .argument_hint = event.argument_hint,
@@ -341,7 +355,8 @@ Served Serve(Scope scope, const McpCall& event) {
                     Concat("no connected MCP server \"", Abbreviate(event.server, 100),
                            "\" has a tool \"", Abbreviate(event.tool, 100), "\"")};
   const ToolOutcome outcome = co_await RunExtensionCall(
-      std::move(scope), *event.runs, event.args.is_null() ? Json::object() : event.args);
+      std::move(scope), *event.runs, event.args.is_null() ? Json::object() : event.args,
+      /*by_mcp_call=*/true);
   if (outcome.deny) co_return Error{ErrorCode::kRefused, *outcome.deny};
   co_return ToJson(outcome.result.value_or(ToolResult()));
 }

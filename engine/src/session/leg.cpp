@@ -55,6 +55,14 @@ class RosterOfLeg : public Roster {
     return found ? found->tool.description : "";
   }
 
+  std::vector<std::string> Providers() const override {
+    std::vector<std::string> names;
+    if (const auto leg = leg_.lock()) {
+      for (const auto& [name, provider] : leg->wiring().providers) names.push_back(name);
+    }
+    return names;
+  }
+
  private:
   std::shared_ptr<const RegisteredTool> Find(const std::string& name) const {
     const auto leg = leg_.lock();

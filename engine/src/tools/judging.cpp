@@ -77,9 +77,14 @@ std::optional<std::string> Reject(const Leg& leg, const CallContext& call, Json&
 }
 
 ToolCheck CheckOf(const Scope& scope, const CallContext& call, const Json& input) {
-  return {
-      call.use.name,    call.use.id, input, call.registered->tool.read_only, StateOf(scope).cwd, {},
-      call.requested_by};
+  return {call.use.name,
+          call.use.id,
+          input,
+          call.registered->tool.read_only,
+          StateOf(scope).cwd,
+          {},
+          call.requested_by,
+          call.by_mcp_call};
 }
 
 std::optional<Denial> AskVetoes(const Scope& scope, const CallContext& call, const Json& input) {

@@ -18,6 +18,7 @@ struct CallContext {
   std::shared_ptr<const RegisteredTool> registered;
   ToolUse use;
   std::optional<std::string> requested_by;
+  std::optional<bool> by_mcp_call;
   std::optional<Denial> denial;           // The latest from within tool.call.
   std::optional<std::string> allowed_by;  // The mod that allowed it outright, if one did.
   std::int64_t duration_ms = 0;           // Of the tool's latest run.

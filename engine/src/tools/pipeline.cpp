@@ -303,10 +303,10 @@ Task<ToolOutcome> RunPipeline(Scope scope, SharedCall call) {
 }  // namespace
 
 Task<ToolOutcome> RunCall(Scope scope, ToolUse use, std::optional<std::string> requested_by,
-                          std::string made_under) {
+                          std::string made_under, std::optional<bool> by_mcp_call) {
   Leg& leg = Leg::Of(scope);
-  const auto call = std::make_shared<CallContext>(
-      CallContext{leg.wiring().FindTool(use.name), std::move(use), std::move(requested_by)});
+  const auto call = std::make_shared<CallContext>(CallContext{
+      leg.wiring().FindTool(use.name), std::move(use), std::move(requested_by), by_mcp_call});
   call->made_under = std::move(made_under);
   const absl::Cleanup forget = [&] { leg.doubts().TakeOfCall(scope); };
   try {
@@ -335,7 +335,8 @@ Task<> LookAhead(Scope scope, ToolUse use) {
 
 std::string ExtensionCallId(const std::string& key) { return "ext_" + ShortDigest({key}); }
 
-Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
+Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input,
+                                   std::optional<bool> by_mcp_call) {
   Leg& leg = Leg::Of(scope);
   if (auto reason = scope.Refusal(ToolCall::kName)) co_return ToolCall::Deny(std::move(*reason));
   if (const auto refusal = leg.driver().RefuseInBacktest(scope, "the tool " + tool))
@@ -356,8 +357,8 @@ Task<ToolOutcome> RunExtensionCall(Scope scope, std::string tool, Json input) {
   }
   const kernel::Call live(scope, id);
   const auto open = leg.calls().EnterExtensionCall(id);
-  ToolOutcome outcome =
-      co_await RunCall(live.scope(), {id, std::move(tool), std::move(input)}, mod, scope.subject());
+  ToolOutcome outcome = co_await RunCall(live.scope(), {id, std::move(tool), std::move(input)}, mod,
+                                         scope.subject(), by_mcp_call);
   // The recorded form has secrets masked, and is what a resumed handler will get.
   const CallState* recorded = FindCall(leg, id);
   co_return recorded != nullptr && recorded->outcome ? *recorded->outcome : outcome;

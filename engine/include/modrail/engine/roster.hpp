@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "modrail/kernel/handler.hpp"
 
@@ -32,6 +33,8 @@ class Roster {
   virtual std::map<std::string, bool> Deferrals() const { return {}; }
   // A tool's own description, or an empty one.
   virtual std::string DescriptionOf(const std::string& /*tool*/) const { return {}; }
+  // The names of the providers of models.
+  virtual std::vector<std::string> Providers() const { return {}; }
 };
 
 }  // namespace modrail

@@ -195,7 +195,8 @@ struct StateGet {
   MODRAIL_HOST_EVENT("state.get", StateValue);
   std::string mod;  // The owner.
   std::string key;
-  MODRAIL_FIELDS(StateGet, origin, mod, key)
+  std::optional<std::string> id;  // As in StateSet.
+  MODRAIL_FIELDS(StateGet, origin, mod, key, id)
 };
 
 // Writes the mod's own state; with `if_version`, only if nobody has written since.
@@ -205,7 +206,8 @@ struct StateSet {
   std::string key;
   Json value;
   std::optional<std::int64_t> if_version;
-  MODRAIL_FIELDS(StateSet, origin, key, value, if_version)
+  std::optional<std::string> id;  // What a script has named apart. `key` ends in a slash and this.
+  MODRAIL_FIELDS(StateSet, origin, key, value, if_version, id)
 };
 
 // The time, in milliseconds since the Unix epoch.
@@ -272,7 +274,8 @@ struct ToolRegister {
   std::string description;
   Json input_schema;
   std::optional<bool> read_only;
-  MODRAIL_FIELDS(ToolRegister, origin, name, description, input_schema, read_only)
+  std::optional<bool> withdraws;  // It takes back what the mod has registered under the name.
+  MODRAIL_FIELDS(ToolRegister, origin, name, description, input_schema, read_only, withdraws)
 };
 
 // Adds a type of subagent for the rest of this opening.
@@ -289,8 +292,9 @@ struct AgentRegister {
   std::optional<std::string> effort;
   std::optional<bool> has_worktree;
   std::optional<bool> background;
+  std::optional<bool> withdraws;  // It takes back what the mod has registered under the name.
   MODRAIL_FIELDS(AgentRegister, origin, name, description, prompt, model, tools, max_turns,
-                 disallowed_tools, effort, has_worktree, background)
+                 disallowed_tools, effort, has_worktree, background, withdraws)
 };
 
 // Adds a slash command for the rest of this opening. The mod serves it with a handler of
@@ -303,7 +307,9 @@ struct CommandRegister {
   std::optional<std::string> argument_hint;
   std::optional<std::vector<std::string>> aliases;
   std::optional<bool> immediate;
-  MODRAIL_FIELDS(CommandRegister, origin, name, description, argument_hint, aliases, immediate)
+  std::optional<bool> withdraws;  // It takes back what the mod has registered under the name.
+  MODRAIL_FIELDS(CommandRegister, origin, name, description, argument_hint, aliases, immediate,
+                 withdraws)
 };
 
 // The commands of the session: those that mods have registered, and the engine's own.

@@ -65,7 +65,9 @@ struct PluginRegister {
   std::string provenance;           // "NAME@MARKETPLACE".
   Json uses;                        // The `events` and the `calls` that its scripts' text names.
   std::vector<std::string> judges;  // The scripts that are asked: those admitted before it.
-  MODRAIL_FIELDS(PluginRegister, origin, name, tier, root, version, provenance, uses, judges)
+  Json provides;  // Its modules, hooks, servers and other parts, as a list for each kind.
+  MODRAIL_FIELDS(PluginRegister, origin, name, tier, root, version, provenance, uses, judges,
+                 provides)
   static Observed Echo() { return {}; }
 };
 

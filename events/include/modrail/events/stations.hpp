@@ -295,7 +295,9 @@ struct ToolCheck {
   std::string cwd;
   std::optional<Decision> hook;  // What PreToolUse decided. A deny never gets this far.
   std::optional<std::string> requested_by;
-  MODRAIL_FIELDS(ToolCheck, tool, tool_use_id, input, read_only, cwd, hook, requested_by)
+  std::optional<bool> by_mcp_call;  // That mod has made it with `mcp.call`.
+  MODRAIL_FIELDS(ToolCheck, tool, tool_use_id, input, read_only, cwd, hook, requested_by,
+                 by_mcp_call)
 
   struct Answer {
     Decision decision = Decision::kDeny;

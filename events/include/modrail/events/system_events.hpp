@@ -32,7 +32,8 @@ struct FileInfo {
   std::int64_t mtime_ms = 0;
   bool is_link = false;
   std::optional<std::string> real_path;
-  MODRAIL_FIELDS(FileInfo, name, kind, size, mtime_ms, is_link, real_path)
+  std::optional<std::int64_t> version;  // From `fs.stat`. It is above 0, and changes with a write.
+  MODRAIL_FIELDS(FileInfo, name, kind, size, mtime_ms, is_link, real_path, version)
 };
 
 struct FoundFile {
@@ -60,8 +61,9 @@ struct ProcessPiece {
 
 struct ProcessNews {
   std::vector<ProcessPiece> pieces;
-  std::optional<int> exit_code;  // Once it has ended; as in ProcessOutput.
-  MODRAIL_FIELDS(ProcessNews, pieces, exit_code)
+  std::optional<int> exit_code;    // Once it has ended; as in ProcessOutput.
+  std::optional<bool> has_exited;  // A code above 128 is the program's own, and no signal.
+  MODRAIL_FIELDS(ProcessNews, pieces, exit_code, has_exited)
 };
 
 using TextMap = std::map<std::string, std::string>;
@@ -92,14 +94,47 @@ struct FsRead {
   MODRAIL_FIELDS(FsRead, origin, path, base64, offset, length, in_environment)
 };
 
-// Replaces a file, and makes its folders.
+// Replaces a file, and makes its folders. It fails with kConflict unless the file is at
+// `if_version`, where 0 stands for no file.
 struct FsWrite {
   MODRAIL_HOST_EVENT("fs.write", Observed);
   static constexpr std::array kRewritable{"path", "text"};
   std::string path;
   std::string text;
   std::optional<bool> in_environment;
-  MODRAIL_FIELDS(FsWrite, origin, path, text, in_environment)
+  std::optional<std::string> base64;  // Bytes, in the place of `text`.
+  std::optional<std::int64_t> if_version;
+  MODRAIL_FIELDS(FsWrite, origin, path, text, in_environment, base64, if_version)
+  bool IsSafeToRepeat() const { return false; }
+};
+
+// Removes one of the runner's files, a link or an empty folder. `if_version` is as for `fs.write`.
+struct FsRemove {
+  MODRAIL_HOST_EVENT("fs.remove", Observed);
+  static constexpr std::array kRewritable{"path"};
+  std::string path;
+  std::optional<std::int64_t> if_version;
+  MODRAIL_FIELDS(FsRemove, origin, path, if_version)
+  bool IsSafeToRepeat() const { return false; }
+};
+
+// Moves one of the runner's regular files, and makes the folders that it needs.
+struct FsRename {
+  MODRAIL_HOST_EVENT("fs.rename", Observed);
+  static constexpr std::array kRewritable{"from", "to"};
+  std::string from;
+  std::string to;
+  MODRAIL_FIELDS(FsRename, origin, from, to)
+  bool IsSafeToRepeat() const { return false; }
+};
+
+// Copies one of the runner's regular files with its time, and makes the folders that it needs.
+struct FsCopy {
+  MODRAIL_HOST_EVENT("fs.copy", Observed);
+  static constexpr std::array kRewritable{"from", "to"};
+  std::string from;
+  std::string to;
+  MODRAIL_FIELDS(FsCopy, origin, from, to)
   bool IsSafeToRepeat() const { return false; }
 };
 
@@ -190,7 +225,8 @@ struct ProcessStop {
   MODRAIL_FIELDS(ProcessStop, origin, id)
 };
 
-// One request, for 30 s and 4 MiB at most. Credentials are masked, and its trace keeps no values.
+// One request, for 30 s by default and 4 MiB at most. Credentials are masked, and its trace keeps
+// no values.
 struct HttpFetch {
   MODRAIL_HOST_EVENT("http.fetch", Fetched);
   static constexpr std::array kRewritable{"url", "headers", "body"};
@@ -200,7 +236,9 @@ struct HttpFetch {
   std::optional<TextMap> headers;
   std::optional<std::string> body;
   std::optional<std::string> socket_path;  // A Unix socket, in the place of the URL's host.
-  MODRAIL_FIELDS(HttpFetch, origin, url, method, headers, body, socket_path)
+  std::optional<std::int64_t> timeout_ms;
+  std::optional<std::string> base64;  // Bytes, in the place of `body`.
+  MODRAIL_FIELDS(HttpFetch, origin, url, method, headers, body, socket_path, timeout_ms, base64)
   bool IsSafeToRepeat() const { return !method || method == "GET" || method == "HEAD"; }
 };
 
@@ -290,7 +328,8 @@ struct UiCommand {
 
 using SystemEvents =
     boost::mp11::mp_list<UiAsk, PromptRead, PromptFill, UiNotify, UiCommand, FsRead, FsWrite,
-                         FsExists, FsList, FsStat, FsAncestors, ProcessRun, ProcessSpawn,
-                         ProcessRead, ProcessStop, HttpFetch, EnvGet, EnvSet, ModelFork>;
+                         FsRemove, FsRename, FsCopy, FsExists, FsList, FsStat, FsAncestors,
+                         ProcessRun, ProcessSpawn, ProcessRead, ProcessStop, HttpFetch, EnvGet,
+                         EnvSet, ModelFork>;
 
 }  // namespace modrail
