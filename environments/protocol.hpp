@@ -78,11 +78,12 @@ struct ShellResult {
   int status = 0;
   bool timed_out = false;
   std::string output;
-  std::optional<std::string> directory;    // Where it ended, if that is elsewhere.
-  std::optional<std::string> output_file;  // Of one in the background.
-  std::vector<std::string> notes;          // From the environment, for the model.
+  std::optional<std::string> directory;      // Where it ended, if that is elsewhere.
+  std::optional<std::string> output_file;    // Of one in the background.
+  std::vector<std::string> notes;            // From the environment, for the model.
+  std::optional<std::string> longer_output;  // Up to 4 MiB of it, if `output` is cut.
   MODRAIL_FIELDS(ShellResult, is_directory_gone, status, timed_out, output, directory, output_file,
-                 notes)
+                 notes, longer_output)
 };
 
 // A call of Bash. Its launch has no arguments.

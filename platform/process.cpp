@@ -79,8 +79,8 @@ bool AwaitExit(int handle, int timeout_ms) {
 class Capture : public std::enable_shared_from_this<Capture> {
  public:
   Capture(const asio::any_io_executor& executor, std::size_t bytes_max,
-          std::shared_ptr<BoundedText> copy = nullptr)
-      : pipe_(executor), text_(bytes_max), copy_(std::move(copy)) {}
+          std::vector<std::shared_ptr<BoundedText>> copies = {})
+      : pipe_(executor), text_(bytes_max), copies_(std::move(copies)) {}
 
   // Gives the end for the child.
   Result<Descriptor> Open() {
@@ -110,7 +110,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
     boost::system::error_code error;
     const std::size_t count = pipe_.read_some(asio::buffer(buffer), error);
     text_.Append({buffer.data(), count});
-    if (copy_) copy_->Append({buffer.data(), count});
+    for (const auto& copy : copies_) copy->Append({buffer.data(), count});
     return error;
   }
 
@@ -125,7 +125,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
 
   Stream pipe_;
   BoundedText text_;
-  std::shared_ptr<BoundedText> copy_;
+  std::vector<std::shared_ptr<BoundedText>> copies_;
 };
 
 }  // namespace
@@ -201,7 +201,8 @@ int Process::Reap() {
   const int unknown = was_killed_ ? 128 + SIGKILL : kUnknownStatus;
   if (status_report_.get() >= 0) return ReadStatusReport(status_report_).value_or(unknown);
   if (end.si_pid == 0) return unknown;
-  return end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
+  has_exited_ = end.si_code == CLD_EXITED;
+  return has_exited_ ? end.si_status : 128 + end.si_status;
 }
 
 void Leftovers::Drain(Stream pipe) {
@@ -276,7 +277,7 @@ Task<> ReadFromPipe(Stream pipe, std::function<void(std::string_view)> take) {
 
 Task<Result<ProcessResult>> RunProcess(Command command, ProcessOptions options) {
   const auto executor = co_await asio::this_coro::executor;
-  const auto output = std::make_shared<Capture>(executor, options.output_bytes_max, options.so_far);
+  const auto output = std::make_shared<Capture>(executor, options.output_bytes_max, options.copies);
   const auto side = std::make_shared<Capture>(executor, options.side_bytes_max);
   std::unique_ptr<Process> process;
   std::shared_ptr<Job> feeder;

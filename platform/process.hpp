@@ -43,6 +43,8 @@ class Process {
   // Asks the child's process group to end.
   void Terminate();
 
+  // Whether the status that Wait has given is surely the child's own, and no signal.
+  bool has_exited() const { return has_exited_; }
   ProcessMark mark() const { return mark_; }
   // Once Wait has returned, makes killing the descendants the caller's task.
   void Disown() { is_disowned_ = true; }
@@ -57,6 +59,7 @@ class Process {
   asio::posix::stream_descriptor handle_;  // A pidfd, open until the child is reaped.
   Descriptor status_report_;               // If a shell stands between, and tells the status.
   bool was_killed_ = false;
+  bool has_exited_ = false;
   bool is_disowned_ = false;
 };
 
@@ -123,8 +126,8 @@ struct ProcessOptions {
   // Takes the descendants that outlive the command; what they print later is dropped. Without it
   // they are killed at once.
   std::shared_ptr<Leftovers> leftovers;
-  std::vector<std::string> secrets;     // As for BoundedText::Text.
-  std::shared_ptr<BoundedText> so_far;  // If given, it too gets the output, as that arrives.
+  std::vector<std::string> secrets;                  // As for BoundedText::Text.
+  std::vector<std::shared_ptr<BoundedText>> copies;  // They too get the output, as that arrives.
 };
 
 struct ProcessResult {

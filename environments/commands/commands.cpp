@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "environments/files/file_call.hpp"
+#include "environments/files/host_files.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::environments {
@@ -132,10 +133,13 @@ Task<Result<ShellResult>> Commands::RunIn(std::vector<std::string> shell, const 
   ProcessOptions options =
       OptionsOf(request.launch, *request.timeout_ms, OutputBytesOf(request.launch));
   options.interleave = true;
-  options.so_far = std::make_shared<BoundedText>(kPeekBytesMax);
-  sessions_[request.launch.session].output_so_far = options.so_far;
+  const auto so_far = std::make_shared<BoundedText>(kPeekBytesMax);
+  const auto longer = std::make_shared<BoundedText>(kValueBytesMax);
+  options.copies = {so_far, longer};
+  sessions_[request.launch.session].output_so_far = so_far;
   BOOST_OUTCOME_CO_TRY(ProcessResult ended, co_await RunProcess(std::move(command), options));
   ShellResult result{false, ended.status, ended.timed_out, std::move(ended.output)};
+  if (ended.output_is_cut) result.longer_output = longer->Text(request.launch.secrets);
   if (ended.timed_out && options.timeout.count() < *request.timeout_ms) {
     result.timed_out = false;
     result.notes = {"It was killed, since the environment's time limit is spent."};

@@ -65,6 +65,7 @@ Result<ToolResult> FindByName(const FileCall& call, const rules::Screen& screen)
                         {"numFiles", names.size()},
                         {"truncated", truncated},
                         {"totalMatches", found.size()},
+                        {"countIsComplete", true},
                         {"durationMs", Milliseconds(std::chrono::steady_clock::now() - start)}});
 }
 

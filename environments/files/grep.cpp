@@ -131,10 +131,6 @@ class Search {
   Omissions& omissions() { return omissions_; }
 
   ToolResult Finish() const {
-    Json structured{{"mode", mode_}, {"numFiles", files_.size()}, {"filenames", files_}};
-    if (mode_ != "files_with_matches") structured["content"] = text_;
-    if (mode_ == "content") structured["numLines"] = entries_;
-    if (mode_ == "count") structured["numMatches"] = matches_;
     std::string text = text_.empty() ? "No matches found\n" : text_;
     if (full_)
       text += Concat("(there is more; go on with offset ", call_.CountAt("offset", 0) + entries_,
@@ -149,10 +145,24 @@ class Search {
           Concat("(the type stands for ", GlobOfType(type), "; for other files, give a glob)\n");
     if (text_.empty() && has_nul_)
       text += "(the file has NUL bytes and was searched as UTF-8, so UTF-16 would not match)\n";
-    return ToolResult::Success(std::move(text), std::move(structured));
+    return ToolResult::Success(std::move(text), Summary());
   }
 
  private:
+  // A search ends once its page is full, and then knows no total.
+  Json Summary() const {
+    Json summary{{"mode", mode_}, {"numFiles", files_.size()}, {"filenames", files_}};
+    const std::size_t offset = call_.CountAt("offset", 0);
+    if (mode_ != "files_with_matches") summary["content"] = text_;
+    if (mode_ == "content") summary["numLines"] = entries_;
+    if (mode_ == "count") summary["numMatches"] = matches_;
+    if (offset > 0) summary["appliedOffset"] = offset;
+    if (full_ && entries_ == limit_) summary["appliedLimit"] = limit_;
+    if (!full_ && mode_ != "count")
+      summary[mode_ == "content" ? "totalLines" : "totalFiles"] = offset - to_skip_ + entries_;
+    return summary;
+  }
+
   std::vector<std::string_view> MatchesIn(std::string_view text) const {
     std::vector<std::string_view> matches;
     re2::StringPiece match;

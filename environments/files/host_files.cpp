@@ -1,8 +1,14 @@
 #include "environments/files/host_files.hpp"
 
 #include <absl/strings/escaping.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
+#include <cstdio>
+#include <thread>
+
+#include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 
 namespace modrail::environments {
@@ -12,6 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kSlicedFileBytesMax = 256 * 1024 * 1024;
 constexpr std::size_t kListedEntriesMax = 50'000;
+constexpr int kLockTriesMax = 1000;
+constexpr std::chrono::milliseconds kLockPause{5};
 
 Result<fs::path> Resolve(const fs::path& cwd, const std::string& path) {
   if (path.find('\0') != std::string::npos)
@@ -19,11 +27,61 @@ Result<fs::path> Resolve(const fs::path& cwd, const std::string& path) {
   return cwd / path;
 }
 
+// It fits a double, which is all that a script has.
+std::int64_t VersionOf(const struct stat& status) {
+  constexpr std::size_t kDigits = 12;
+  const std::string digest = Sha256({Concat(status.st_ino, " ", status.st_size, " ",
+                                            status.st_mtim.tv_sec, " ", status.st_mtim.tv_nsec)});
+  return std::stoll(digest.substr(0, kDigits), nullptr, 16) + 1;
+}
+
+// Calls that ask for a version take turns, also between processes, for as long as the result lives.
+Result<Descriptor> HoldAtVersion(const fs::path& path, std::optional<std::int64_t> wanted) {
+  if (!wanted) return Descriptor();
+  Descriptor folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (int tries = 0; folder.get() >= 0 && flock(folder.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK || tries == kLockTriesMax)
+      return SystemError("cannot lock the folder of " + path.string(), errno);
+    std::this_thread::sleep_for(kLockPause);
+  }
+  struct stat status{};
+  if ((lstat(path.c_str(), &status) == 0 ? VersionOf(status) : 0) != *wanted)
+    return Error{ErrorCode::kConflict, Concat(path.string(), " is not at the version ", *wanted)};
+  return folder;
+}
+
+// A link may be removed or replaced even if it leads to one of them.
+Result<void> CheckIsNotForbidden(const fs::path& path, ForbiddenFiles forbidden) {
+  std::error_code missing;
+  const auto is_it = [&](const fs::path& other) { return fs::equivalent(path, other, missing); };
+  if (fs::is_symlink(path, missing) || std::ranges::none_of(forbidden, is_it)) return Ok();
+  return Error{ErrorCode::kRefused, path.string() + " belongs to modrail's own log"};
+}
+
+// Gives both paths, once the folder of the second is there.
+Result<std::pair<fs::path, fs::path>> PrepareMove(const fs::path& cwd, const std::string& from,
+                                                  const std::string& to, ForbiddenFiles forbidden) {
+  BOOST_OUTCOME_TRY(const fs::path source, Resolve(cwd, from));
+  BOOST_OUTCOME_TRY(const fs::path target, Resolve(cwd, to));
+  struct stat status{};
+  if (stat(source.c_str(), &status) != 0)
+    return SystemError("cannot look at " + source.string(), errno);
+  if (!S_ISREG(status.st_mode))
+    return Error{ErrorCode::kInvalidArgument, source.string() + " is not a regular file"};
+  BOOST_OUTCOME_TRY(CheckIsNotForbidden(RealPath(source), forbidden));
+  BOOST_OUTCOME_TRY(CheckIsNotForbidden(RealPath(target), forbidden));
+  std::error_code error;
+  fs::create_directories(target.parent_path(), error);
+  if (error) return SystemError("cannot make the folder of " + target.string(), error.value());
+  return std::pair(source, target);
+}
+
 Result<FileInfo> Describe(const fs::path& path, bool follows_links) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0)
     return SystemError("cannot look at " + path.string(), errno);
   FileInfo info{.name = path.filename(), .is_link = S_ISLNK(status.st_mode)};
+  if (follows_links) info.version = VersionOf(status);
   if (follows_links && stat(path.c_str(), &status) != 0)
     return SystemError("cannot follow " + path.string(), errno);
   if (S_ISDIR(status.st_mode)) info.kind = FileKind::kDir;
@@ -58,7 +116,11 @@ Result<std::string> Access(const FsRead& read, const fs::path& cwd, ForbiddenFil
 }
 
 Result<Observed> Access(const FsWrite& write, const fs::path& cwd, ForbiddenFiles forbidden) {
-  if (write.text.size() > kValueBytesMax) return TooLarge("the text");
+  std::string bytes;
+  if (write.base64 && !absl::Base64Unescape(*write.base64, &bytes))
+    return Error{ErrorCode::kInvalidArgument, "the bytes are not in base64"};
+  const std::string& content = write.base64 ? bytes : write.text;
+  if (content.size() > kValueBytesMax) return TooLarge("the text");
   BOOST_OUTCOME_TRY(const fs::path path, Resolve(cwd, write.path));
   // As when it was read before the run was resumed.
   if (write.text.find(kSecretMask) != std::string::npos) {
@@ -67,7 +129,36 @@ Result<Observed> Access(const FsWrite& write, const fs::path& cwd, ForbiddenFile
       return Error{ErrorCode::kRefused, Concat(kSecretMask, " may stand for a secret in ",
                                                path.string(), ", which this would destroy")};
   }
-  BOOST_OUTCOME_TRY(ReplaceFile(path, write.text, forbidden));
+  if (std::error_code ignored; write.if_version == 0)
+    fs::create_directories(path.parent_path(), ignored);
+  BOOST_OUTCOME_TRY(const Descriptor turn, HoldAtVersion(path, write.if_version));
+  BOOST_OUTCOME_TRY(ReplaceFile(path, content, forbidden));
+  return Observed();
+}
+
+Result<Observed> Access(const FsRemove& asked, const fs::path& cwd, ForbiddenFiles forbidden) {
+  BOOST_OUTCOME_TRY(const fs::path path, Resolve(cwd, asked.path));
+  BOOST_OUTCOME_TRY(CheckIsNotForbidden(path, forbidden));
+  BOOST_OUTCOME_TRY(const Descriptor turn, HoldAtVersion(path, asked.if_version));
+  if (asked.if_version != 0 && std::remove(path.c_str()) != 0)
+    return SystemError("cannot remove " + path.string(), errno);
+  return Observed();
+}
+
+Result<Observed> Access(const FsRename& asked, const fs::path& cwd, ForbiddenFiles forbidden) {
+  BOOST_OUTCOME_TRY(const auto paths, PrepareMove(cwd, asked.from, asked.to, forbidden));
+  if (std::rename(paths.first.c_str(), paths.second.c_str()) != 0)
+    return SystemError("cannot move " + paths.first.string(), errno);
+  return Observed();
+}
+
+Result<Observed> Access(const FsCopy& asked, const fs::path& cwd, ForbiddenFiles forbidden) {
+  BOOST_OUTCOME_TRY(const auto paths, PrepareMove(cwd, asked.from, asked.to, forbidden));
+  std::error_code error;
+  const auto time = fs::last_write_time(paths.first, error);
+  if (!error) fs::copy_file(paths.first, paths.second, fs::copy_options::overwrite_existing, error);
+  if (!error) fs::last_write_time(paths.second, time, error);
+  if (error) return SystemError("cannot copy " + paths.first.string(), error.value());
   return Observed();
 }
 

@@ -18,6 +18,12 @@ Result<std::string> Access(const FsRead& read, const std::filesystem::path& cwd,
                            ForbiddenFiles forbidden);
 Result<Observed> Access(const FsWrite& write, const std::filesystem::path& cwd,
                         ForbiddenFiles forbidden);
+Result<Observed> Access(const FsRemove& asked, const std::filesystem::path& cwd,
+                        ForbiddenFiles forbidden);
+Result<Observed> Access(const FsRename& asked, const std::filesystem::path& cwd,
+                        ForbiddenFiles forbidden);
+Result<Observed> Access(const FsCopy& asked, const std::filesystem::path& cwd,
+                        ForbiddenFiles forbidden);
 Result<bool> Access(const FsExists& exists, const std::filesystem::path& cwd,
                     ForbiddenFiles forbidden);
 Result<FileInfo> Access(const FsStat& asked, const std::filesystem::path& cwd,

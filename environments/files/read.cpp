@@ -2,6 +2,7 @@
 #include <absl/strings/str_format.h>
 
 #include "environments/files/file_call.hpp"
+#include "environments/files/image.hpp"
 #include "environments/files/notebook.hpp"
 #include "environments/files/text_edit.hpp"
 #include "modrail/base/text.hpp"
@@ -15,27 +16,20 @@ constexpr std::size_t kReadBytesMax = 100'000;
 constexpr std::size_t kPdfBytesMax = 32 * 1024 * 1024;
 constexpr std::size_t kImageBytesMax = 3'750'000;  // 5 MB in base64, which every provider takes.
 
-std::string_view ImageType(std::string_view content) {
-  if (content.starts_with("\x89PNG\r\n")) return "image/png";
-  if (content.starts_with("\xFF\xD8\xFF")) return "image/jpeg";
-  if (content.starts_with("GIF87a") || content.starts_with("GIF89a")) return "image/gif";
-  if (content.starts_with("RIFF") && content.size() > 12 && content.substr(8, 4) == "WEBP") {
-    return "image/webp";
-  }
-  return {};
-}
-
 ToolResult ShowImage(const std::string& path, const std::string& content, std::string_view type) {
   if (content.size() > kImageBytesMax) {
     return ToolResult::Failure(
         Concat(path, " is larger than the limit of ", kImageBytesMax, " bytes for an image"));
   }
   const Image image{std::string(type), absl::Base64Escape(content)};
-  return {
-      .content = {image},
-      .structured = {
-          {"type", "image"},
-          {"file", {{"base64", image.data}, {"type", type}, {"originalSize", content.size()}}}}};
+  Json file{{"base64", image.data}, {"type", type}, {"originalSize", content.size()}};
+  if (const auto size = SizeOfImage(content)) {
+    file["dimensions"] = {{"originalWidth", size->width},
+                          {"originalHeight", size->height},
+                          {"displayWidth", size->width},
+                          {"displayHeight", size->height}};
+  }
+  return {.content = {image}, .structured = {{"type", "image"}, {"file", std::move(file)}}};
 }
 
 // The runner makes the pages of it.
