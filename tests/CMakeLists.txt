@@ -158,21 +158,15 @@ add_test(NAME Release COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/release/rel
 set_tests_properties(Release PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped"
   ENVIRONMENT "MODRAIL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
-# The same file must compile as it is, and fail with the handler's own message for each mistake.
-function(modrail_compile_test name)
-  add_test(NAME Compile.${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${name}
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  add_test(NAME Compile.AnswerTypes COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+    -Xclang -verify -Xclang -verify-ignore-unexpected=note
     "-I$<JOIN:$<TARGET_PROPERTY:modrail_engine,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
     ${CMAKE_CURRENT_SOURCE_DIR}/compile/answer_type.cpp COMMAND_EXPAND_LISTS)
-  set_tests_properties(Compile.${name} PROPERTIES LABELS long)
-  if(ARGN)
-    set_tests_properties(Compile.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${ARGN}")
-  endif()
-endfunction()
+  set_tests_properties(Compile.AnswerTypes PROPERTIES LABELS long)
+endif()
 add_test(NAME Compile.CodeDigest
   COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/compile/code_digest.cmake)
-modrail_compile_test(RIGHT_ANSWERS)
-modrail_compile_test(WRONG_PLAIN_ANSWER "static assertion failed.*a handler of E is")
-modrail_compile_test(WRONG_AROUND_ANSWER "static assertion failed.*a handler of E is")
 
 # Each compiles its parser again, with libFuzzer's instrumentation. As tests they make a short,
 # seeded run; start one by hand for a long one.

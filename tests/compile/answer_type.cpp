@@ -1,22 +1,19 @@
+// Clang checks this file with -verify: the errors named here must come, and no other.
 #include <modrail/mod.hpp>
 
 using namespace modrail;
 
-#ifdef WRONG_PLAIN_ANSWER
-using Plain = Stop;
-#else
-using Plain = PreToolUse;
-#endif
+void RegisterRightAnswers(Registrar& on) {
+  on.Event<PreToolUse>([](const PreToolUse&) { return std::optional<PreToolUse::Answer>(); });
+  on.Event<PreToolUse>([](Host&, const PreToolUse&, Next<PreToolUse>) -> Task<PreToolUse::Answer> {
+    co_return PreToolUse::Answer();
+  });
+}
 
-#ifdef WRONG_AROUND_ANSWER
-using Around = Stop;
-#else
-using Around = PreToolUse;
-#endif
-
-void Register(Registrar& on) {
-  on.Event<PreToolUse>([](const PreToolUse&) { return std::optional<Plain::Answer>(); });
-  on.Event<PreToolUse>([](Host&, const PreToolUse&, Next<PreToolUse>) -> Task<Around::Answer> {
-    co_return Around::Answer();
+// expected-error@*:* 2 {{a handler of E is}}
+void RegisterWrongAnswers(Registrar& on) {
+  on.Event<PreToolUse>([](const PreToolUse&) { return std::optional<Stop::Answer>(); });
+  on.Event<PreToolUse>([](Host&, const PreToolUse&, Next<PreToolUse>) -> Task<Stop::Answer> {
+    co_return Stop::Answer();
   });
 }
