@@ -121,8 +121,9 @@ bool EndsByLimit(const Record& record) {
   if (const auto* suspended = record.As<RunSuspended>())
     return suspended->reason.code != ErrorCode::kApprovalNeeded;
   const auto* ended = record.As<RunEnded>();
-  const ErrorCode code =
-      ended != nullptr && ended->error ? ended->error->code : ErrorCode::kInternal;
+  // A subagent's end is on the tape, so what follows from it can be checked.
+  if (ended == nullptr || !ended->error || ended->agent_id) return false;
+  const ErrorCode code = ended->error->code;
   return code == ErrorCode::kMaxTurns || code == ErrorCode::kMaxCost || code == ErrorCode::kMaxTime;
 }
 
