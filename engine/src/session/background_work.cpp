@@ -34,12 +34,25 @@ void TellOfWorksEnd(Leg& leg, const std::string& id, const TaskNews& news) {
   leg.run().Announce();
 }
 
+void TellOfProgress(Leg& leg, const TaskNews& news, int count) {
+  const std::string key = Key::OfSubagent(news.id, {}, Concat("news", count));
+  leg.journal().Write(PromptQueued{key, std::string(PromptQueued::kFromTask), TextOfNews(news)});
+  leg.run().Announce();
+}
+
 Task<> SeeWorkOut(std::shared_ptr<Leg> leg, std::shared_ptr<FollowedWork> followed) {
-  const absl::Cleanup unlist = [&] { leg->followed().remove(followed); };
-  const TaskNews news = co_await followed->work.await_end();
+  const absl::Cleanup unlist = [&] {
+    leg->followed().remove(followed);
+    leg->run().Announce();
+  };
+  const auto is_told = [&] { return !followed->is_stopping && !leg->run().is_closing(); };
+  TaskNews news = co_await followed->work.await_end();
+  for (int count = 1; news.status == TaskNews::kRunning; ++count) {
+    if (is_told()) TellOfProgress(*leg, news, count);
+    news = co_await followed->work.await_end();
+  }
   if (followed->is_stopping) followed->news = news;
-  if (!followed->is_stopping && !leg->run().is_closing())
-    TellOfWorksEnd(*leg, followed->work.task.id, news);
+  if (is_told()) TellOfWorksEnd(*leg, followed->work.task.id, news);
 }
 
 bool IsAtOrBeneath(const FollowedWork& followed, const Leg& leg) {
