@@ -29,17 +29,17 @@ Task<ToolResult> SendToAgent(Host& host, const ToolInvocation& call) {
   co_return result;
 }
 
-// Without the caller itself, and those that judge its calls.
-Task<std::vector<AgentInfo>> SubagentsInReach(Host& host) {
-  std::vector<AgentInfo> agents = (co_await host.ListAgents()).value();
-  std::erase_if(agents, [&host](const AgentInfo& each) {
-    return each.id == host.session().id || each.guards == true;
-  });
+// Without the agent whose list it is, and those that judge the model's calls.
+Task<std::vector<AgentInfo>> SubagentsIn(Host& host, AgentList list) {
+  std::vector<AgentInfo> agents = (co_await host.Request(std::move(list))).value();
+  // Only a subagent in the list has a description.
+  std::erase_if(agents,
+                [](const AgentInfo& each) { return !each.description || each.guards == true; });
   co_return agents;
 }
 
 Task<ToolResult> ListSubagents(Host& host, const ToolInvocation&) {
-  const std::vector<AgentInfo> agents = co_await SubagentsInReach(host);
+  const std::vector<AgentInfo> agents = co_await SubagentsIn(host, {.from_the_top = true});
   std::string listing = host.session().agent ? "main: the agent at the top\n" : "";
   Json rows = Json::array();
   for (const AgentInfo& agent : agents) {
@@ -84,7 +84,7 @@ Task<ToolResult> StopOneTask(Host& host, const ToolInvocation& call) {
   if (task) co_return ResultOfStopping(id, "local_bash", task.value().command.value_or(""));
   if (task.error().code != ErrorCode::kNotFound)
     co_return ToolResult::Failure("It could not be stopped: " + task.error().message);
-  const std::vector<AgentInfo> agents = co_await SubagentsInReach(host);
+  const std::vector<AgentInfo> agents = co_await SubagentsIn(host, {});
   const AgentInfo* agent = AgentCalled(agents, id);
   if (agent == nullptr)
     co_return ToolResult::Failure(Concat("No task \"", Abbreviate(id, 140), "\" is running."));
@@ -112,7 +112,7 @@ const std::vector<Tool>& ToolsOfTeams() {
        .normalize = FillInSummary,
        .leaves_work = [](const Json&) { return true; }},
       {.name = "ListAgents",
-       .description = "Lists your subagents.",
+       .description = "Lists the subagents.",
        .input_schema = ParseSchema(R"json({"type": "object", "properties": {}})json").value(),
        .run = ListSubagents},
       {.name = "TaskStop",
@@ -133,7 +133,7 @@ Mod MakeMod() {
   return {"builtin-teams", [](Registrar& on, const Json&) {
             if (on.session().edition < 2) return;
             for (Tool tool : ToolsOfTeams()) {
-              tool.read_only = tool.runs_alone = tool.only_asks_host = true;
+              tool.read_only = tool.runs_alone = tool.only_asks_host = tool.is_of_session = true;
               tool.delegates = tool.name != "ListAgents";
               AddStandardTool(on, std::move(tool));
             }
