@@ -94,7 +94,8 @@ struct RunShell {
   std::string command;
   std::optional<std::int64_t> timeout_ms;  // Without one, it runs in the background.
   std::string scratch;                     // It is made if it is missing. It may be empty.
-  MODRAIL_FIELDS(RunShell, launch, prelude, command, timeout_ms, scratch)
+  std::optional<bool> is_watched;  // In the background, it keeps its lines for ReadShell.
+  MODRAIL_FIELDS(RunShell, launch, prelude, command, timeout_ms, scratch, is_watched)
 };
 
 // The start and the end of what the session's latest call of Bash has printed so far; empty once it
@@ -113,6 +114,25 @@ struct AwaitShell {
   std::string session;
   std::string id;
   MODRAIL_FIELDS(AwaitShell, session, id)
+};
+
+struct ShellLines {
+  std::string text;           // Whole lines, but at the command's end. It is masked.
+  std::int64_t offset = 0;    // To go on from.
+  std::int64_t skipped = 0;   // Bytes before `text` that came too fast to be kept.
+  std::optional<int> status;  // Once it has ended.
+  MODRAIL_FIELDS(ShellLines, text, offset, skipped, status)
+};
+
+// Waits, for `wait_ms` at most, for lines on the standard output of one that is watched, or for its
+// end. All before `offset` is forgotten. It can be sent again, and fails as AwaitShell does.
+struct ReadShell {
+  MODRAIL_REQUEST("shell.read", ShellLines);
+  std::string session;
+  std::string id;
+  std::int64_t offset = 0;
+  std::int64_t wait_ms = 0;
+  MODRAIL_FIELDS(ReadShell, session, id, offset, wait_ms)
 };
 
 // Kills such a command, with all that it has started. Its output stays.

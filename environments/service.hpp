@@ -16,6 +16,7 @@ class Service {
   Task<Result<ProcessResult>> Do(RunProgram request) { return commands_.Run(std::move(request)); }
   Task<Result<std::string>> Do(PeekAtShell request);
   Task<Result<int>> Do(AwaitShell request) { return commands_.Await(std::move(request)); }
+  Task<Result<ShellLines>> Do(ReadShell request) { return commands_.Read(std::move(request)); }
   Task<Result<Done>> Do(KillShell request);
   Task<Result<Done>> Do(EndProcesses request);
   Task<Result<Done>> Do(StartPiped request);

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "platform/process.hpp"
+#include "environments/protocol.hpp"
 
 namespace modrail::environments {
 
@@ -24,9 +25,10 @@ class BackgroundCommands {
 
   // Gives the file of its output, which is bounded and has `secrets` masked, as they are by then.
   Result<std::filesystem::path> Start(const asio::any_io_executor& executor, const Command& command,
-                                      Secrets secrets, Leftovers& leftovers);
-  // A command's id is the name of that file. The task may outlive this object, and then fails.
+                                      Secrets secrets, Leftovers& leftovers, bool is_watched);
+  // A command's id is the name of that file. These tasks may outlive this object, and then fail.
   Task<Result<int>> AwaitEnd(const std::string& id) const;
+  Task<Result<ShellLines>> ReadLines(const ReadShell& request) const;
   void Kill(const std::string& id) const;
 
  private:

@@ -162,7 +162,7 @@ Result<ShellResult> Commands::StartInBackground(const asio::any_io_executor& exe
             : std::optional(BackgroundFolder(request.scratch, request.launch.session)));
   }
   BOOST_OUTCOME_TRY(const auto file, session.background->Start(executor, command, session.secrets,
-                                                               *LeftoversOf(request.launch)));
+                                                               *LeftoversOf(request.launch), request.is_watched == true));
   return ShellResult{.output_file = file};
 }
 
@@ -199,6 +199,13 @@ Task<Result<int>> Commands::Await(AwaitShell request) const {
   if (session == sessions_.end() || !session->second.background)
     co_return Error{ErrorCode::kNotFound, "its environment was started again"};
   co_return co_await session->second.background->AwaitEnd(request.id);
+}
+
+Task<Result<ShellLines>> Commands::Read(ReadShell request) const {
+  const auto session = sessions_.find(request.session);
+  if (session == sessions_.end() || !session->second.background)
+    co_return Error{ErrorCode::kNotFound, "its environment was started again"};
+  co_return co_await session->second.background->ReadLines(request);
 }
 
 void Commands::Kill(const KillShell& request) const {

@@ -24,6 +24,7 @@ class Commands {
   Result<std::shared_ptr<PipedProgram>> Piped(const std::string& id) const;
   std::string Peek(const PeekAtShell& request) const;
   Task<Result<int>> Await(AwaitShell request) const;
+  Task<Result<ShellLines>> Read(ReadShell request) const;
   void Kill(const KillShell& request) const;
   void Kill(const KillPiped& request);
   void End(const EndProcesses& which);

@@ -60,7 +60,7 @@ class RemoteEnvironment final : public Environment {
     if (method == PeekAtShell::kMethod && !(is_ready_ && place_->is_connected()))
       co_return Json("");
     // A place that is made again would not have the command.
-    if (method == AwaitShell::kMethod && !is_ready_)
+    if ((method == AwaitShell::kMethod || method == ReadShell::kMethod) && !is_ready_)
       co_return Error{ErrorCode::kIo, "the environment is not running"};
     const bool only_ends = method == EndProcesses::kMethod || method == KillPiped::kMethod;
     if (only_ends && !is_ready_) co_return Json::object();

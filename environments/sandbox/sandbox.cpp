@@ -59,7 +59,7 @@ bool NeedsNoSandbox(std::string_view method) {
   return method == EndProcesses::kMethod || method == ReadPiped::kMethod ||
          method == WritePiped::kMethod || method == KillPiped::kMethod ||
          method == PeekAtShell::kMethod || method == AwaitShell::kMethod ||
-         method == KillShell::kMethod;
+         method == ReadShell::kMethod || method == KillShell::kMethod;
 }
 
 // One start of bubblewrap. It ends with the last request that holds it.
