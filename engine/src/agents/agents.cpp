@@ -264,11 +264,10 @@ Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request)
   co_return SpawnedAgent{spawned.agent_id, spawned.model};
 }
 
-Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request,
-                                 Continuation continuation) {
+Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request, Asker asker, Continuation continuation) {
   request.background = true;
   BOOST_OUTCOME_CO_TRY(Gap gap,
-                       co_await SpawnOnce(scope, std::move(request), Asker::kModel, continuation));
+                       co_await SpawnOnce(scope, std::move(request), asker, continuation));
   Leg::Of(scope).subagents().ForgetCost(continuation.agent_id);
   SetToWork(scope, std::move(gap));
   co_return Ok();
@@ -336,7 +335,7 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   const AgentSpawned spawned = agents.at(scope.key()).spawned;
   if (spawned.background == true) {
     SetToWork(scope, std::move(gap));
-    co_return RunResult{.session_id = spawned.agent_id, .status = RunStatus::kRunning};
+    co_return RunResult{.session_id = spawned.agent_id, .status = RunStatus::kRunning, .model = spawned.model};
   }
   if (!agents.at(scope.key()).result) {
     const auto at_work = leg.subagents().Enter(spawned.agent_id);
@@ -344,9 +343,12 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
     BOOST_OUTCOME_CO_TRY(
         co_await leg.journal().Perform(scope.key(), {}, PerformAgent(scope, spawned)));
   }
-  if (const auto found = agents.find(scope.key()); found != agents.end() && found->second.result)
-    co_return *found->second.result;
-  co_return leg.journal().failure().value_or(Error{ErrorCode::kCancelled, "cancelled"});
+  const auto found = agents.find(scope.key());
+  if (found == agents.end() || !found->second.result)
+    co_return leg.journal().failure().value_or(Error{ErrorCode::kCancelled, "cancelled"});
+  RunResult result = *found->second.result;
+  result.model = spawned.model;
+  co_return result;
 }
 
 }  // namespace modrail::engine

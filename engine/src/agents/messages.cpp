@@ -13,11 +13,23 @@ constexpr const char* kTopAgent = "main";
 
 // What came of a message. That goes by timing, so it is an effect's result.
 struct Posting {
-  std::optional<std::string> refusal;
+  bool is_delivered = true;  // These two are as in a Delivery.
+  std::optional<std::string> reason;
   std::optional<AgentInfo> ended;  // The reader, if it must go on to read it.
-  std::int64_t next_run = 0;
-  bool is_in_inbox = false;  // It came too late for the reader's last run.
-  MODRAIL_FIELDS(Posting, refusal, ended, next_run, is_in_inbox)
+  std::optional<std::int64_t> next_run;
+  std::optional<bool> is_in_inbox;  // It came too late for the reader's last run.
+  MODRAIL_FIELDS(Posting, is_delivered, reason, ended, next_run, is_in_inbox)
+};
+
+// A message on its way. Its text is masked, since an inbox is not.
+struct Letter {
+  std::string to;
+  std::string text;
+  std::string sender;
+
+  Posting Refused(std::string_view why) const {
+    return {false, Concat("\"", Abbreviate(to, 140), "\" ", why)};
+  }
 };
 
 std::string NameOfSpeaker(const Leg& leg) {
@@ -69,7 +81,7 @@ std::string IdInFamily(Leg& leg, const std::string& name) {
 // For a subagent that is not at work. `posting` says whether its inbox has the message.
 Task<Result<Posting>> PlanContinuation(Leg& leg, AgentInfo own, Posting posting) {
   BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(leg.store(), own.id));
-  if (posting.is_in_inbox) {
+  if (posting.is_in_inbox == true) {
     BOOST_OUTCOME_CO_TRY(const auto unread, co_await leg.store().ReadInbox(own.id, state.inbox_id));
     // One that is suspended reads it when it is taken up.
     if (state.run_open() || (unread.empty() && state.steering.empty())) co_return Posting();
@@ -79,35 +91,72 @@ Task<Result<Posting>> PlanContinuation(Leg& leg, AgentInfo own, Posting posting)
   co_return posting;
 }
 
-Task<Result<Posting>> PostToAgent(kernel::Scope scope, std::string to, std::string text) {
-  Leg& leg = Leg::Of(scope);
-  const std::string quoted = Concat("\"", Abbreviate(to, 140), "\"");
-  const std::string& top_id = leg.root().info().id;
-  if (to == kTopAgent) to = top_id;
-  if (to == top_id && leg.parent()) co_return co_await PostToTheTop(scope, std::move(text));
-  BOOST_OUTCOME_CO_TRY(AgentInfo own, co_await FindOwnAgent(leg, to));
-  const std::string id = own.id.empty() ? IdInFamily(leg, to) : own.id;
-  if (id.empty()) co_return Posting{"there is no agent " + quoted};
-  if (id == leg.info().id) co_return Posting{quoted + " is the sender itself"};
-
-  const Subagents& family = leg.root().subagents();
-  (void)co_await family.AwaitSettled(id);
-  const Result<void> steered = co_await SteerRun(leg.store(), id, std::move(text),
-                                                 Concat(kAgentSenderPrefix, NameOfSpeaker(leg)));
+// Says whether the reader has an open run, and so has taken it.
+Task<Result<bool>> PutInInbox(Leg& leg, std::string id, Letter letter) {
+  const Result<void> steered =
+      co_await SteerRun(leg.store(), id, std::move(letter.text), std::move(letter.sender));
   if (!steered && steered.error().code != ErrorCode::kConflict) co_return steered.error();
-  if (own.id.empty())
-    co_return steered ? Posting()
-                      : Posting{quoted + " has ended, and only its parent can have it go on"};
+  co_return steered.has_value();
+}
+
+Task<Result<Posting>> PostToOwnAgent(Leg& leg, AgentInfo own, Letter letter) {
+  const Subagents& family = leg.root().subagents();
+  (void)co_await family.AwaitSettled(own.id);
+  BOOST_OUTCOME_CO_TRY(const bool is_taken, co_await PutInInbox(leg, own.id, letter));
   // It may have ended meanwhile, with no further look at its inbox.
-  if (co_await family.AwaitSettled(id))
-    co_return steered ? Posting() : Posting{quoted + " is just ending; send it again"};
-  co_return co_await PlanContinuation(leg, std::move(own), {.is_in_inbox = steered.has_value()});
+  if (co_await family.AwaitSettled(own.id))
+    co_return is_taken ? Posting() : letter.Refused("is just ending; send it again");
+  co_return co_await PlanContinuation(leg, std::move(own), {.is_in_inbox = is_taken});
+}
+
+Task<Result<Posting>> PostForModel(kernel::Scope scope, Letter letter) {
+  Leg& leg = Leg::Of(scope);
+  const std::string& top_id = leg.root().info().id;
+  const std::string to = letter.to == kTopAgent ? top_id : letter.to;
+  if (to == top_id && leg.parent()) co_return co_await PostToTheTop(scope, std::move(letter.text));
+  BOOST_OUTCOME_CO_TRY(AgentInfo own, co_await FindOwnAgent(leg, to));
+  if (!own.id.empty()) co_return co_await PostToOwnAgent(leg, std::move(own), std::move(letter));
+  const std::string id = IdInFamily(leg, to);
+  if (id.empty()) co_return letter.Refused("is no agent of this session");
+  if (id == leg.info().id) co_return letter.Refused("is the sender itself");
+  (void)co_await leg.root().subagents().AwaitSettled(id);
+  BOOST_OUTCOME_CO_TRY(const bool is_taken, co_await PutInInbox(leg, id, letter));
+  co_return is_taken ? Posting()
+                     : letter.Refused("has ended, and only its parent can have it go on");
+}
+
+// Another principal's session is spoken of as one that does not exist.
+Task<Result<Posting>> PostForMod(Leg& leg, Letter letter, bool is_note) {
+  if (!is_note) {
+    BOOST_OUTCOME_CO_TRY(AgentInfo own, co_await FindOwnAgent(leg, letter.to));
+    if (!own.id.empty()) co_return co_await PostToOwnAgent(leg, std::move(own), std::move(letter));
+  }
+  const std::string id = leg.root().subagents().IdOf(letter.to);
+  co_await leg.root().subagents().AwaitStored(id);
+  const Result<SessionSettings> settings = co_await LoadSettings(leg.store(), id);
+  if (!settings || settings.value().principal.value_or("") != leg.info().principal)
+    co_return Posting{false,
+                      Concat("there is no agent or session \"", Abbreviate(letter.to, 140), "\"")};
+  const Result<bool> is_taken = co_await PutInInbox(leg, id, letter);
+  if (!is_taken) co_return Posting{false, is_taken.error().message};
+  co_return is_taken.value() ? Posting() : letter.Refused("has no open run that could read it");
+}
+
+Task<Result<Json>> PostMessage(kernel::Scope scope, SessionSend event, std::string text) {
+  Leg& leg = Leg::Of(scope);
+  const bool is_from_model = event.is_from_model == true;
+  const Letter letter{event.to, std::move(text),
+                      is_from_model ? Concat(kAgentSenderPrefix, NameOfSpeaker(leg)) : event.origin};
+  BOOST_OUTCOME_CO_TRY(const Posting made,
+                       co_await (is_from_model ? PostForModel(scope, letter)
+                                               : PostForMod(leg, letter, event.is_note == true)));
+  co_return ToJson(made);
 }
 
 AgentRequest RequestToGoOn(const Posting& posting, const std::string& text) {
   const AgentInfo& agent = *posting.ended;
   return {.type = agent.type,
-          .prompt = posting.is_in_inbox ? "A message has come for you." : text,
+          .prompt = posting.is_in_inbox == true ? "A message has come for you." : text,
           .description = agent.description.value_or(""),
           .model = agent.model,
           .effort = agent.effort,
@@ -117,23 +166,20 @@ AgentRequest RequestToGoOn(const Posting& posting, const std::string& text) {
 
 }  // namespace
 
-Task<Result<Json>> SendForModel(kernel::Scope scope, SessionSend event) {
+Task<Result<Json>> SendToAnother(kernel::Scope scope, SessionSend event) {
   Journal& journal = JournalOf(scope);
   BOOST_OUTCOME_CO_TRY(CheckPrompt(event.text));
-  // It may wait in an inbox, which is not masked.
   const std::string text = journal.Masked(event.text);
-  const auto post = [&]() -> Task<Result<Json>> {
-    BOOST_OUTCOME_CO_TRY(const Posting made, co_await PostToAgent(scope, event.to, text));
-    co_return ToJson(made);
-  };
+  const auto post = [&] { return PostMessage(scope, event, text); };
   BOOST_OUTCOME_CO_TRY(const Json recorded, co_await PerformEffect(journal, scope,
                                                                    {std::string(SessionSend::kName),
                                                                     ToJson(event), false, post}));
   BOOST_OUTCOME_CO_TRY(const Posting posting, FromJson<Posting>(recorded));
-  if (!posting.ended) co_return ToJson(Delivery{!posting.refusal, posting.refusal});
-  const Continuation continuation{posting.ended->id, posting.next_run};
+  if (!posting.ended) co_return ToJson(Delivery{posting.is_delivered, posting.reason});
+  const Continuation continuation{posting.ended->id, posting.next_run.value_or(0)};
+  const Asker asker = event.is_from_model == true ? Asker::kModel : Asker::kStartingMod;
   const Result<void> continued =
-      co_await ContinueAgent(scope.Extended("/resume"), RequestToGoOn(posting, text), continuation);
+      co_await ContinueAgent(scope.Extended("/resume"), RequestToGoOn(posting, text), asker, continuation);
   if (!continued)
     co_return ToJson(
         Delivery{false, "it has ended, and cannot go on: " + continued.error().message});

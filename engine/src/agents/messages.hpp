@@ -4,7 +4,7 @@
 
 namespace modrail::engine {
 
-// The bottom of session.send for a text of the model's. See SessionSend::is_from_model.
-Task<Result<Json>> SendForModel(kernel::Scope scope, SessionSend event);
+// The bottom of session.send, but for a mod's text to its own session.
+Task<Result<Json>> SendToAnother(kernel::Scope scope, SessionSend event);
 
 }  // namespace modrail::engine

@@ -14,19 +14,12 @@ namespace {
 
 int Generation(const Leg& leg) { return leg.parent() ? 1 + Generation(*leg.parent()->leg) : 0; }
 
-Result<const AgentDefinition*> FindDefinition(const Wiring& wiring, const std::string& type) {
-  if (const auto found = wiring.agents.find(type); found != wiring.agents.end())
-    return &found->second;
-  // A script's types are called "MOD:NAME", and NAME will do while it fits only one.
-  const auto fits = [&](const auto& each) { return each.first.ends_with(":" + type); };
-  if (std::ranges::count_if(wiring.agents, fits) == 1)
-    return &std::ranges::find_if(wiring.agents, fits)->second;
+Error NoSuchType(const Wiring& wiring, const std::string& type) {
   std::string types;
   for (const auto& [name, definition] : wiring.agents) {
     if (!definition.description.empty()) types += (types.empty() ? "" : ", ") + name;
   }
-  return Error{ErrorCode::kNotFound,
-               Concat("there is no type of agent called \"", Abbreviate(type, 100),
+  return {ErrorCode::kNotFound, Concat("there is no type of agent called \"", Abbreviate(type, 100),
                       "\"; the types are: ", types.empty() ? "none" : types)};
 }
 
@@ -93,8 +86,8 @@ Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event, As
                                 bool is_retraced) {
   const Leg& leg = Leg::Of(scope);
   BOOST_OUTCOME_CO_TRY(CheckPrompt(event.prompt));
-  BOOST_OUTCOME_CO_TRY(const AgentDefinition* found,
-                       FindDefinition(leg.wiring(), event.subagent_type));
+  const AgentDefinition* found = leg.wiring().FindAgent(event.subagent_type);
+  if (found == nullptr) co_return NoSuchType(leg.wiring(), event.subagent_type);
   const AgentDefinition definition = *found;
   // Spawn has the last word, but no mod should prepare for one that cannot start.
   if (leg.info().edition >= 2 && !definition.guards && !IsAhead(scope)) {
@@ -124,6 +117,9 @@ Task<Result<AgentSpawned>> Plan(kernel::Scope scope, const AgentSpawn& event, As
 }
 
 AgentSpawn EventFor(const kernel::Scope& scope, AgentRequest request, Asker asker) {
+  const Leg& leg = Leg::Of(scope);
+  const AgentDefinition* type = leg.wiring().FindAgent(request.type);
+  if (type != nullptr && leg.info().edition >= 2) request.type = type->name;
   const bool is_background = asker == Asker::kStartingMod || request.background == true;
   return {std::string(scope.origin()),
           std::move(request.type),
@@ -159,7 +155,8 @@ Task<AgentSpawn::Answer> ServeSpawn(std::shared_ptr<Planning> planning, kernel::
   plan.agent_id = planning->place.agent_id;
   plan.parent_id = planning->place.parent_id;
   plan.run = planning->place.run;
-  if (planning->asker == Asker::kStartingMod) plan.spawned_by = event.origin;
+  // Whoever has had it go on, the model is told of its next end, as in Claude Code.
+  if (planning->asker == Asker::kStartingMod && !plan.run) plan.spawned_by = event.origin;
   planning->expectation.reset();
   planning->expectation = planning->leg->subagents().Expect(plan);
   co_return AgentSpawn::Answer{SpawnedAgent{plan.agent_id, plan.model}};

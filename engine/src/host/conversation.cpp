@@ -52,22 +52,6 @@ Task<Result<Json>> MessagesSoFar(kernel::Scope scope, std::optional<std::int64_t
   co_return LastMessages(std::span(all).first(seen), last);
 }
 
-// Another principal's session is spoken of as one that does not exist.
-Task<Delivery> Deliver(Leg& leg, std::string to, std::string text, std::string sender) {
-  const std::string name = Concat("\"", Abbreviate(to, 140), "\"");
-  to = leg.root().subagents().IdOf(to);
-  co_await leg.root().subagents().AwaitStored(to);
-  const Result<SessionSettings> settings = co_await LoadSettings(leg.store(), to);
-  if (!settings || settings.value().principal.value_or("") != leg.info().principal)
-    co_return Delivery{false, "there is no agent or session " + name};
-  const Result<void> steered =
-      co_await SteerRun(leg.store(), to, std::move(text), std::move(sender));
-  if (steered) co_return Delivery{true};
-  co_return Delivery{false, steered.error().code == ErrorCode::kConflict
-                                ? name + " has no open run that could read it"
-                                : steered.error().message};
-}
-
 Task<> AbortFromWithin(Leg& leg, std::string by) {
   leg.run().AbortSoon(std::move(by), leg.clock());
   co_return;
@@ -97,23 +81,14 @@ Task<Result<Json>> AddNote(kernel::Scope scope, SessionNote event) {
   co_return id;
 }
 
-Task<Result<Json>> SendText(kernel::Scope scope, SessionSend event) {
-  Leg& leg = Leg::Of(scope);
+Task<Result<Json>> SendToItself(kernel::Scope scope, SessionSend event) {
   BOOST_OUTCOME_CO_TRY(CheckPrompt(event.text));
-  // It waits in an inbox, which is not masked.
-  const std::string text = leg.journal().Masked(event.text);
-  if (event.to == leg.info().id) {
-    const auto received = co_await ReceiveFromMod(scope.Extended("/receive"), event.origin, text);
-    if (received.text) {
-      BOOST_OUTCOME_CO_TRY(QueuePrompt(scope, event.origin, *received.text));
-    }
-    co_return ToJson(Delivery{true});
+  const std::string text = JournalOf(scope).Masked(event.text);
+  const auto received = co_await ReceiveFromMod(scope.Extended("/receive"), event.origin, text);
+  if (received.text) {
+    BOOST_OUTCOME_CO_TRY(QueuePrompt(scope, event.origin, *received.text));
   }
-  const auto send = [&]() -> Task<Result<Json>> {
-    co_return ToJson(co_await Deliver(leg, event.to, text, event.origin));
-  };
-  co_return co_await PerformEffect(leg.journal(), scope,
-                                   {std::string(SessionSend::kName), ToJson(event), false, send});
+  co_return ToJson(Delivery{true});
 }
 
 Task<Result<Json>> AbortTurn(kernel::Scope scope, TurnAbort event) {

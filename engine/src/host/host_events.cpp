@@ -205,7 +205,8 @@ Served Serve(const Scope& scope, const PromptQueue& event) {
 Served Serve(const Scope& scope, const CompactionRun& event) { return CompactForMod(scope, event); }
 Served Serve(const Scope& scope, const SessionNote& event) { return AddNote(scope, event); }
 Served Serve(const Scope& scope, const SessionSend& event) {
-  return event.is_from_model == true ? SendForModel(scope, event) : SendText(scope, event);
+  const bool is_to_itself = event.is_from_model != true && event.to == Leg::Of(scope).info().id;
+  return is_to_itself ? SendToItself(scope, event) : SendToAnother(scope, event);
 }
 Served Serve(const Scope& scope, const TurnAbort& event) { return AbortTurn(scope, event); }
 Served Serve(const Scope& scope, const SessionMessages& event) {
