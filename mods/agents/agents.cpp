@@ -16,23 +16,9 @@ constexpr const char* kAgentDescription =
     "gives back its final answer. It sees nothing of this conversation, so say all that it needs. "
     "Several calls in one reply run at the same time: keep them off each other's files.\n\nTypes:";
 
-// The models of the subagents that calls of Agent have just started, by the subagent's id.
-struct ModelsOfAgents {
-  std::map<std::string, std::string> by_id;
-};
-
-Task<AgentSpawn::Answer> NoteModel(Host& host, const AgentSpawn& event, Next<AgentSpawn> next) {
-  AgentSpawn::Answer answer = co_await next(event);
-  if (answer.value && !event.tool_use_id.empty() && !event.resumes)
-    host.session().Shared<ModelsOfAgents>()->by_id[answer.value->agent_id] = answer.value->model;
-  co_return answer;
-}
-
 // In a session at Anthropic, mods know Claude's models by their own names.
-ToolResult WithModel(const Host& host, const std::string& agent_id, ToolResult result) {
-  const auto noted = host.session().Shared<ModelsOfAgents>()->by_id.extract(agent_id);
-  if (!noted || !result.structured.is_object()) return result;
-  const std::string& model = noted.mapped();
+ToolResult WithModel(const Host& host, const std::string& model, ToolResult result) {
+  if (host.session().edition < 2 || !result.structured.is_object()) return result;
   const bool is_claudes =
       host.model().starts_with("anthropic/") && model.starts_with("anthropic/claude-");
   result.structured["resolvedModel"] = is_claudes ? model.substr(model.find('/') + 1) : model;
@@ -93,9 +79,15 @@ ToolResult ResultOfStart(const std::string& id, const Json& input, const std::st
                               {"prompt", input["prompt"]}});
 }
 
-bool AsksForBackground(const Json& input) { return Member(input, "run_in_background") == true; }
+// `offered` are the types that the model was told of.
+bool AsksForBackground(const Types& offered, const Json& input) {
+  const auto type =
+      std::ranges::find(offered, StringMember(input, "subagent_type"), &AgentDefinition::name);
+  return Member(input, "run_in_background") == true ||
+         (type != offered.end() && type->background == true);
+}
 
-AgentRequest RequestFrom(const Json& input, int edition) {
+AgentRequest RequestFrom(const Types& offered, const Json& input, int edition) {
   AgentRequest request{StringMember(input, "subagent_type"), StringMember(input, "prompt"),
                        StringMember(input, "description")};
   if (!StringMember(input, "model").empty()) request.model = StringMember(input, "model");
@@ -103,7 +95,7 @@ AgentRequest RequestFrom(const Json& input, int edition) {
   // The model is not told of the effort, but a mod may add it, and a skill may tell it.
   if (!StringMember(input, "effort").empty()) request.effort = StringMember(input, "effort");
   if (!StringMember(input, "name").empty()) request.name = StringMember(input, "name");
-  request.background = AsksForBackground(input);
+  request.background = AsksForBackground(offered, input);
   return request;
 }
 
@@ -117,16 +109,15 @@ Task<bool> IsOffered(Host& host, const AgentDefinition& type) {
   co_return answer&& answer.value();
 }
 
-Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
+Task<ToolResult> Delegate(const Types& offered, Host& host, const ToolInvocation& call) {
   const Json& input = call.input;
-  AgentRequest request = RequestFrom(input, host.session().edition);
+  AgentRequest request = RequestFrom(offered, input, host.session().edition);
   // Or else the model could send the project to any provider, or read any file as a script.
   if (request.model.value_or("").find('/') != std::string::npos)
     co_return ToolResult::Failure(
         "No subagent was started: \"model\" may only name one of the user's roles");
-  const std::vector<AgentDefinition> types = host.AgentTypes();
-  const auto type = std::ranges::find(types, request.type, &AgentDefinition::name);
-  if (type != types.end() && !co_await IsOffered(host, *type))
+  const std::optional<AgentDefinition> type = host.FindAgentType(request.type);
+  if (type && !co_await IsOffered(host, *type))
     co_return ToolResult::Failure(
         Concat("No subagent was started: the type ", type->name, " is not offered"));
   // The model is not told of this, but skills and commands may tell it.
@@ -136,13 +127,13 @@ Task<ToolResult> Delegate(Host& host, const ToolInvocation& call) {
     co_return ToolResult::Failure(R"(No subagent was started: "isolation" may only be "worktree")");
   if (asks_for_worktree)
     host.session().Shared<CallsForWorktrees>()->ids.emplace(host.session().id, call.tool_use_id);
-  const bool has_worktree = asks_for_worktree || HasWorktree(host, request.type);
+  const bool has_worktree = asks_for_worktree || (type && type->has_worktree == true);
   Result<RunResult> run = co_await host.RunAgent(std::move(request));
   co_await SettleWorktree(host, call.tool_use_id, run.has_value());
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   if (has_worktree) run.value().result += co_await WorktreeInWords(host, run.value().session_id);
   const RunResult& ran = run.value();
-  co_return WithModel(host, ran.session_id,
+  co_return WithModel(host, ran.model.value_or(""),
                       ran.status == RunStatus::kRunning
                           ? ResultOfStart(ran.session_id, input, ran.result)
                           : ResultFrom(ran, input));
@@ -177,17 +168,23 @@ Tool AgentTool(const std::vector<AgentDefinition>& types) {
       // The call itself changes nothing. Each of the subagent's calls is judged on its own, and
       // asking again takes up the same subagent.
       .read_only = true,
-      .run = Delegate,
+      .run = std::bind_front(Delegate, types),
       .normalize =
           [](Json& input, const std::filesystem::path&) {
             if (StringMember(input, "subagent_type").empty()) input["subagent_type"] = kDefaultType;
           },
       .delegates = true,
       .only_asks_host = true,
-      .leaves_work = AsksForBackground};
+      .leaves_work = std::bind_front(AsksForBackground, types)};
 }
 
-void AddTeamInputs(Json& properties) {
+void AddTeamInputs(Tool& tool) {
+  // To a mod that was written for Claude Code, a call without it is one in the background.
+  tool.normalize = [first = tool.normalize](Json& input, const std::filesystem::path& cwd) {
+    first(input, cwd);
+    input.emplace("run_in_background", false);
+  };
+  Json& properties = tool.input_schema["properties"];
   properties["name"] = {{"type", "string"}, {"description", "By which SendMessage reaches it."}};
   properties["run_in_background"] = {
       {"type", "boolean"}, {"description", "Return at once, and be told when it has ended."}};
@@ -204,7 +201,7 @@ Task<typename E::Answer> Offer(const std::shared_ptr<std::optional<Types>>& list
   }
   if (offered != *listed) {
     Tool tool = AgentTool(offered);
-    if (host.session().edition >= 2) AddTeamInputs(tool.input_schema["properties"]);
+    if (host.session().edition >= 2) AddTeamInputs(tool);
     host.SetTools({std::move(tool)}).value();
   }
   *listed = std::move(offered);
@@ -224,7 +221,6 @@ Mod Agents(std::vector<AgentDefinition> definitions) {
               for (AgentDefinition& type : agents::TypesThatLook()) on.Agent(std::move(type));
               agents::RegisterWorktrees(on);
               on.Event<AgentSpawn>(agents::CheckDirectory);
-              on.Event<AgentSpawn>(agents::NoteModel);
             }
             const auto listed = std::make_shared<std::optional<agents::Types>>();
             on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));
