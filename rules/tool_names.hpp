@@ -56,6 +56,7 @@ inline constexpr auto kBuiltinTools =
                                 {kExitPlanTool},
                                 {"NotebookEdit", "", "notebook_path"},
                                 {"Bash"},
+                                {"Monitor"},
                                 {"Read", "file_path"},
                                 {"Write", "", "file_path"},
                                 {"Edit", "", "file_path"},

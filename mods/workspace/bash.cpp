@@ -11,8 +11,10 @@
 #include "mods/common/caches.hpp"
 #include "mods/common/credentials.hpp"
 #include "mods/common/set_variables.hpp"
+#include "mods/common/standard_tools.hpp"
 #include "mods/common/tuning.hpp"
 #include "mods/workspace/background.hpp"
+#include "mods/workspace/monitor.hpp"
 #include "mods/workspace/tools.hpp"
 
 namespace modrail::mods::workspace {
@@ -181,11 +183,19 @@ class Shell {
                                     .command = request.command,
                                     .description = StringMember(call.input, "description"),
                                     .output = *result.output_file,
-                                    .may_outlive = attempts_->reattaches()};
+                                    .may_outlive = attempts_->reattaches(),
+                                    .watch = WatchOf(call)};
     co_return WithNotes(co_await FollowCommand(host, started), result.notes);
   }
 
+  const std::shared_ptr<Watches>& watches() const { return watches_; }
+
  private:
+  std::optional<Watch> WatchOf(const ToolInvocation& call) const {
+    const auto found = watches_->find(call.made_under);
+    return found == watches_->end() ? std::nullopt : std::optional(found->second);
+  }
+
   // That the call runs means that its hosts were approved, and they stay so for the session.
   Task<> OpenApprovedHosts(Host& host, const Json& asked) const {
     Json hosts = (co_await host.GetState(kApprovedHostsKey)).value().value;
@@ -238,8 +248,11 @@ class Shell {
     const TuningValues values(host);
     if (const std::string bytes = values.Text("BASH_MAX_OUTPUT_LENGTH"); !bytes.empty())
       request.launch.variables["BASH_MAX_OUTPUT_LENGTH"] = bytes;
-    if (!call.input.value("run_in_background", false))
+    if (WatchOf(call)) {
+      request.is_watched = true;
+    } else if (!call.input.value("run_in_background", false)) {
       request.timeout_ms = TimeoutFor(values, call.input);
+    }
     if (options_.prelude_from) {
       const Json value =
           (co_await host.GetState("shell_prelude", options_.prelude_from)).value().value;
@@ -254,6 +267,7 @@ class Shell {
   std::shared_ptr<Attempts> attempts_;
   std::filesystem::path local_scratch_;
   std::shared_ptr<CutRuns> cut_runs_ = std::make_shared<CutRuns>();
+  std::shared_ptr<Watches> watches_ = std::make_shared<Watches>();
 };
 
 // For a session that the first edition has left: its background commands ended with that opening.
@@ -330,6 +344,7 @@ void RegisterBash(Registrar& on, Options options, const std::shared_ptr<Attempts
   if (workplace->containment)
     AddSandboxInputs(*workplace->containment, tool.input_schema["properties"]);
   on.Tool(tool);
+  if (on.session().edition >= 2) AddStandardTool(on, MonitorTool(shell->watches()));
   on.Event<TurnStart>(std::bind_front(&Shell::BeginRun, shell));
   on.Event<TurnComplete>(std::bind_front(&Shell::EndRun, shell));
   on.Event<SessionStart>({{"source", "resume"}}, TellOfEndedCommands);

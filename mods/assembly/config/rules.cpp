@@ -33,6 +33,8 @@ void ReadList(Loaded& loaded, const Node& list, Stance stance, const fs::path& o
       entry.AsGuard(guard).Report(Concat("the rule \"", *text, "\" ", rule.error().message));
     } else if (const auto meant = MisspeltTool(rule.value().tool())) {
       entry.Report(Concat("the rule \"", *text, "\" names no tool; write ", *meant));
+    } else if (stance == Stance::kPermits && rule.value().tool() == "Monitor") {
+      entry.Report(Concat("the rule \"", *text, "\" allows no command; write a rule for Bash"));
     } else {
       into.push_back(std::move(rule).value());
     }
