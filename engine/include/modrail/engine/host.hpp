@@ -146,6 +146,8 @@ class Host {
   std::string ModelFor(const std::string& name) const;
   // What mods have set with env.set, or with no value unset.
   std::map<std::string, std::optional<std::string>> variables() const;
+  // The same for one of them, and cheap. It is empty if a mod has unset it.
+  std::optional<std::string> variable(std::string_view name) const;
   // What the log masks by now, for a mod that keeps text somewhere else.
   const std::vector<std::string>& secrets() const;
 
@@ -179,6 +181,19 @@ class Host {
   // are done on return: a timer waits for the turn's end, and a handler within the turn is
   // rejected.
   Task<CommandRun::Answer> RunCommand(std::string command, std::string args = {});
+
+  // Queues a prompt as a script's `prompt.submit` does. It gets a turn of its own, unless the turn
+  // or the opening waits for the caller. If `is_detached` says that nothing does, as in a timer,
+  // this returns once the prompt has entered or was dropped, with what prompt.submit made of it.
+  // Otherwise it returns at once. A text that names a command is refused.
+  Task<Result<PromptSubmit::Answer>> SubmitPrompt(PromptQueue prompt, bool is_detached);
+
+  // These change the session's own from the next request on, and are no events. `name` is as for
+  // ModelFor, or "default". It fails with kNotFound if that means nothing, and otherwise if the
+  // model cannot be used or PreModelSwitch blocks it.
+  Task<Result<void>> ChooseModel(std::string name);
+  // An empty `level` leaves it to the model. It fails with kInvalidArgument for an unknown one.
+  Task<Result<void>> ChooseEffort(std::string level);
 
   // Runs a subagent to its end, in a session of its own under the same mods, rules and limits.
   // However it ends, that is a RunResult. An Error means that it did not start.

@@ -27,6 +27,8 @@ using VetoFunction = std::function<std::optional<std::string>(const ToolCheck&)>
 // How many tokens the model "PROVIDER/NAME" can hold, if that is known.
 using WindowFunction = std::function<std::optional<std::int64_t>(const std::string& model)>;
 
+using CommandFunction = std::function<Task<CommandRun::Answer>(Host&, const CommandRun&)>;
+
 // What waits for an event: a handler, a veto, or a part that a mod chooses by itself, as a hook of
 // a settings file is.
 struct Listener {
@@ -83,6 +85,10 @@ class Registrar {
   void Provider(modrail::Provider provider);
   // Adds a slash command, which a handler of CommandRun serves.
   void Command(CommandDefinition command);
+  // Adds one that `serve` answers beneath all handlers. It gives way to any other of its name, and
+  // a subagent does not have it. If a timer runs it, it waits for the turn's end. Without an
+  // `argument_hint`, a prompt that has more than its name is meant for the model.
+  void BuiltinCommand(CommandDefinition command, CommandFunction serve);
 
   // Gives an event of system_events.hpp its bottom, unless an outer mod has:
   //   (const E&, const std::filesystem::path& cwd) -> Task<Result<E::Value>>

@@ -510,7 +510,8 @@ struct Interrupt {
   using Answer = Observed;
 };
 
-// A reply has text for the user. Raised once for each, and not for a subagent.
+// A reply has text for the user, who is given `display_content` in its place. Raised once for each,
+// and not for a subagent.
 struct MessageDisplay {
   static constexpr std::string_view kName = "classic.MessageDisplay";
   std::string turn_id;
@@ -521,7 +522,24 @@ struct MessageDisplay {
   MODRAIL_CLASSIC_ADDED;
   MODRAIL_FIELDS(MessageDisplay, turn_id, message_id, delta, index, final, added)
 
-  using Answer = Observed;
+  struct Answer {
+    std::optional<std::string> display_content;
+    MODRAIL_FIELDS(Answer, display_content)
+  };
+};
+
+// A settings file was changed. The session keeps the settings that it has read, so `block` is only
+// told to the user.
+struct ConfigChange {
+  static constexpr std::string_view kName = "classic.ConfigChange";
+  std::string
+      source;  // "user_settings", "project_settings", "local_settings" or "policy_settings".
+  std::string file_path;
+  MODRAIL_CLASSIC_ADDED;
+  MODRAIL_FIELDS(ConfigChange, source, file_path, added)
+
+  using Answer = Blockable;
+  static Answer Block(std::string reason) { return {.block = std::move(reason)}; }
 };
 
 // The command /model is about to change the session's model. `block` prevents that.
@@ -561,11 +579,13 @@ struct PostModelSwitch {
   using Answer = Briefing;
 };
 
-using ClassicEvents = boost::mp11::mp_list<
-    SessionStart, SessionEnd, UserPromptSubmit, PreToolUse, PermissionRequest, PermissionDenied,
-    PostToolUse, PostToolUseFailure, PostToolBatch, Stop, StopFailure, SubagentStart, SubagentStop,
-    PreCompact, PostCompact, Notification, UserPromptExpansion, PreSkillShellCommand, Elicitation,
-    ElicitationResult, FileChanged, CwdChanged, InstructionsLoaded, TaskCreated, TaskCompleted,
-    WorktreeCreate, WorktreeRemove, Interrupt, MessageDisplay, PreModelSwitch, PostModelSwitch>;
+using ClassicEvents =
+    boost::mp11::mp_list<SessionStart, SessionEnd, UserPromptSubmit, PreToolUse, PermissionRequest,
+                         PermissionDenied, PostToolUse, PostToolUseFailure, PostToolBatch, Stop,
+                         StopFailure, SubagentStart, SubagentStop, PreCompact, PostCompact,
+                         Notification, UserPromptExpansion, PreSkillShellCommand, Elicitation,
+                         ElicitationResult, FileChanged, CwdChanged, InstructionsLoaded,
+                         TaskCreated, TaskCompleted, WorktreeCreate, WorktreeRemove, Interrupt,
+                         MessageDisplay, PreModelSwitch, PostModelSwitch, ConfigChange>;
 
 }  // namespace modrail

@@ -318,13 +318,16 @@ struct CommandList {
   MODRAIL_FIELDS(CommandList, origin)
 };
 
-// Queues a prompt. It meets `prompt.submit` before the next step, and keeps the run going for that.
-// If no run is open, it waits for one of its own. Mods may queue 100 before the user speaks again.
+// Queues a prompt. It meets `prompt.submit` before the next step, or with `own_turn` after the
+// turn's end, and keeps the run going for that. If no run is open, it waits for one of its own.
+// Mods may queue 100 before the user speaks again.
 struct PromptQueue {
   MODRAIL_HOST_EVENT("prompt.queue", Observed);
   static constexpr std::array kRewritable{"text"};
   std::string text;
-  MODRAIL_FIELDS(PromptQueue, origin, text)
+  std::optional<bool> own_turn;
+  std::optional<bool> as_user;  // If it is false, the model is told which mod has sent the text.
+  MODRAIL_FIELDS(PromptQueue, origin, text, own_turn, as_user)
 };
 
 // Has the conversation compacted before the next step.

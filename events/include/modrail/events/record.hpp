@@ -159,8 +159,10 @@ struct ModelRequested {
   std::vector<Omission> omissions;  // They last if the step takes this request's reply.
   std::optional<SearchScope> web_search;
   std::optional<std::int64_t> forks;  // A mod's `prompt` follows so many of the messages.
+  // What the model first answered to that, if it made calls. It is told that they are refused.
+  std::optional<std::vector<Block>> first_answer;
   MODRAIL_FIELDS(ModelRequested, key, digest, model, effort, requested_by, system, prompt,
-                 summarises, max_tokens, omissions, web_search, forks)
+                 summarises, max_tokens, omissions, web_search, forks, first_answer)
 };
 
 struct ModelReplied {
@@ -185,7 +187,8 @@ struct StepFinished {
   static constexpr std::string_view kType = "step.finished";
   std::optional<std::string> from;
   std::optional<Reply> reply;
-  MODRAIL_FIELDS(StepFinished, from, reply)
+  std::optional<std::string> shown;  // What the user was given in the place of its text.
+  MODRAIL_FIELDS(StepFinished, from, reply, shown)
 };
 
 // A mod made an extension call. The model's calls are in its reply.
@@ -359,7 +362,10 @@ struct SteerQueued {
   std::string text;
   std::optional<std::string> origin;  // In the state alone: the mod of a PromptQueued.
   std::optional<std::string> sender;  // The mod or the agent, if it came by `session.send`.
-  MODRAIL_FIELDS(SteerQueued, inbox_id, text, origin, sender)
+  std::optional<std::string> key;     // These three are in the state alone, as `origin` is.
+  std::optional<bool> own_turn;
+  std::optional<bool> as_user;
+  MODRAIL_FIELDS(SteerQueued, inbox_id, text, origin, sender, key, own_turn, as_user)
 };
 
 // The oldest queued text joined the conversation, unless a guard of prompts dropped it.
@@ -368,7 +374,16 @@ struct SteerDelivered {
   std::optional<std::string> text;  // Only if a mod changed it.
   std::vector<std::string> context;
   std::optional<std::string> drop;
-  MODRAIL_FIELDS(SteerDelivered, text, context, drop)
+  // It is not the oldest: so many before it wait for turns of their own.
+  std::optional<std::int64_t> passes;
+  MODRAIL_FIELDS(SteerDelivered, text, context, drop, passes)
+
+  // Its text's place in `queue`, which has the oldest first, or else the end.
+  auto PlaceIn(auto& queue) const {
+    const auto size = std::ssize(queue);
+    const auto place = passes.value_or(0);
+    return queue.begin() + (place >= 0 && place < size ? place : size);
+  }
 };
 
 // An entry that came too late, or that this version does not know.
@@ -628,8 +643,10 @@ struct PromptQueued {
   std::string key;
   std::string mod;
   std::string text;
-  std::optional<bool> is_note;  // It is no prompt: it waits as context does, and starts nothing.
-  MODRAIL_FIELDS(PromptQueued, key, mod, text, is_note)
+  std::optional<bool> is_note;   // It is no prompt: it waits as context does, and starts nothing.
+  std::optional<bool> own_turn;  // These two are as in PromptQueue.
+  std::optional<bool> as_user;
+  MODRAIL_FIELDS(PromptQueued, key, mod, text, is_note, own_turn, as_user)
 };
 
 struct CompactionQueued {

@@ -68,6 +68,15 @@ struct AgentState {
   MODRAIL_FIELDS(AgentState, spawned, result, finished_seq, started_ms)
 };
 
+// What a run had used when its present turn began, if that is not its first.
+struct EarlierTurns {
+  std::int64_t count = 0;
+  std::int64_t steps = 0;
+  std::int64_t duration_ms = 0;
+  Usage usage;
+  MODRAIL_FIELDS(EarlierTurns, count, steps, duration_ms, usage)
+};
+
 // How a run is getting on, beyond what its result shows.
 struct RunProgress {
   std::int64_t seq = 0;  // Of its start.
@@ -83,8 +92,13 @@ struct RunProgress {
   std::optional<std::int64_t> counted_to_ms;  // Empty while its time does not run.
   int queued_prompts = 0;                     // By mods.
   bool started = false;                       // Its prompt was accepted.
+  std::optional<std::string> prompt_key;      // These two are of the PromptQueued that began it.
+  std::optional<bool> as_user;
+  std::optional<EarlierTurns> earlier_turns;
+  std::optional<std::string> shown;  // As in the last StepFinished.
   MODRAIL_FIELDS(RunProgress, queued_prompts, started, seq, phase, detours, compacts, compacted,
-                 overflow, summary, cancelling, overrun, preempting, counted_to_ms)
+                 overflow, summary, cancelling, overrun, preempting, counted_to_ms, prompt_key,
+                 as_user, earlier_turns, shown)
 };
 
 }  // namespace engine

@@ -59,7 +59,8 @@ struct PromptSubmit {
   std::optional<SlashCall> command;    // If it names a Markdown command or a skill.
   std::optional<bool> is_typed;        // By a person, in a session that has a surface.
   std::optional<std::string> turn_id;  // Of the turn that it steers.
-  MODRAIL_FIELDS(PromptSubmit, text, context, origin, command, is_typed, turn_id)
+  std::optional<bool> as_user;         // As in PromptQueue.
+  MODRAIL_FIELDS(PromptSubmit, text, context, origin, command, is_typed, turn_id, as_user)
 
   struct Answer {
     std::optional<std::string> text;
