@@ -94,7 +94,7 @@ struct RunShell {
   std::string command;
   std::optional<std::int64_t> timeout_ms;  // Without one, it runs in the background.
   std::string scratch;                     // It is made if it is missing. It may be empty.
-  std::optional<bool> is_watched;  // In the background, it keeps its lines for ReadShell.
+  std::optional<bool> is_watched;          // In the background, it keeps its lines for ReadShell.
   MODRAIL_FIELDS(RunShell, launch, prelude, command, timeout_ms, scratch, is_watched)
 };
 
@@ -242,7 +242,8 @@ struct LookAtPaths {
   std::string cwd;
   std::string home;
   std::vector<std::string> more;
-  MODRAIL_FIELDS(LookAtPaths, tool, input, cwd, home, more)
+  std::string root;
+  MODRAIL_FIELDS(LookAtPaths, tool, input, cwd, home, more, root)
 };
 
 // See rules::ObjectionWithinReach.

@@ -92,8 +92,8 @@ Task<Result<FileResult>> Service::Do(UseFiles request) {
 }
 
 Task<Result<rules::PathFacts>> Service::Do(LookAtPaths request) {
-  co_return rules::LookAtPaths(request.tool, request.input, request.cwd, request.home,
-                               request.more);
+  co_return rules::LookAtPaths(request.tool, request.input, request.cwd, request.home, request.more,
+                               request.root);
 }
 
 Task<Result<std::optional<std::string>>> Service::Do(LookWithinReach request) {

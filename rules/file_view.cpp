@@ -42,6 +42,7 @@ const FileView& FileView::Direct() {
 
 FileView::FileView(const PathFacts& facts)
     : source_(Source::kFacts),
+      worktrees_(facts.worktrees.value_or(Worktrees())),
       links_to_files_(facts.links_to_files.begin(), facts.links_to_files.end()) {
   for (const PathFacts::Link& link : facts.links) links_[link.path] = link.real;
   for (const PathFacts::Expansion& each : facts.expansions) expansions_[each.pattern] = each;
@@ -75,6 +76,10 @@ bool FileView::IsLinkToFile(const fs::path& path) const {
   const bool is_one = fs::is_symlink(path, ignored) && !fs::is_directory(path, ignored);
   if (is_one && source_ == Source::kNotedFiles) links_to_files_.insert(NameInFacts(path));
   return is_one;
+}
+
+Worktrees FileView::WorktreesOf(const fs::path& root) const {
+  return source_ == Source::kFacts ? worktrees_ : Worktrees::Of(root);
 }
 
 bool FileView::ForEachMatch(const fs::path& directory, const Pattern& pattern, Allowance& allowance,

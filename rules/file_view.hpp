@@ -12,6 +12,7 @@
 
 #include "modrail/base/fields.hpp"
 #include "rules/matches.hpp"
+#include "rules/worktrees.hpp"
 
 namespace modrail::rules {
 
@@ -30,8 +31,9 @@ struct PathFacts {
   };
   std::vector<Link> links;
   std::vector<std::string> links_to_files;
-  std::vector<Expansion> expansions;  // A pattern that is not listed matches nothing.
-  MODRAIL_FIELDS(PathFacts, links, links_to_files, expansions)
+  std::vector<Expansion> expansions;   // A pattern that is not listed matches nothing.
+  std::optional<Worktrees> worktrees;  // With only those copies that hold one of the paths.
+  MODRAIL_FIELDS(PathFacts, links, links_to_files, expansions, worktrees)
 };
 
 // One that looks may block briefly. One that takes notes is for one thread.
@@ -50,6 +52,8 @@ class FileView {
   std::filesystem::path Real(const std::filesystem::path& path) const;
   // Whether `path` is itself a link, and leads to no folder.
   bool IsLinkToFile(const std::filesystem::path& path) const;
+  // Facts have those of the project that was looked at, whatever `root` is.
+  Worktrees WorktreesOf(const std::filesystem::path& root) const;
   // As in matches.hpp. It says whether it has given all matches.
   bool ForEachMatch(const std::filesystem::path& directory, const Pattern& pattern,
                     Allowance& allowance, const MatchVisitor& visit) const;
@@ -59,6 +63,7 @@ class FileView {
   explicit FileView(Source source) : source_(source) {}
 
   Source source_;
+  Worktrees worktrees_;
   mutable std::map<std::string, std::string> links_;
   mutable std::set<std::string> links_to_files_;
   mutable std::map<std::string, PathFacts::Expansion> expansions_;

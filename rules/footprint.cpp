@@ -224,16 +224,21 @@ bool NamesPaths(const std::string& tool, const Json& input, const fs::path& cwd,
 }
 
 PathFacts LookAtPaths(const std::string& tool, const Json& input, const fs::path& cwd,
-                      const fs::path& home, const std::vector<std::string>& more) {
+                      const fs::path& home, const std::vector<std::string>& more,
+                      const fs::path& root) {
   const FileView files = FileView::TakingNotes();
+  std::vector<fs::path> paths;
   for (const Access& access : FootprintOf(tool, input, cwd, home, files).accesses) {
+    paths.insert(paths.end(), {access.named, access.real});
     // These act on a link itself.
     if (access.named.empty() || (access.use != Use::kRemove && access.use != Use::kList)) continue;
     files.IsLinkToFile(access.named);
     files.Real(access.named.parent_path());
   }
-  for (const std::string& path : more) files.Real(path);
-  return files.Facts();
+  for (const std::string& path : more) paths.push_back(files.Real(path));
+  PathFacts facts = files.Facts();
+  facts.worktrees = Worktrees::Of(root).Around(paths);
+  return facts;
 }
 
 std::vector<std::string> PathsOfMatch(const Word& word, const std::string& match) {

@@ -77,9 +77,11 @@ bool TakesPath(std::string_view tool);
 bool NamesPaths(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
                 const std::filesystem::path& home);
 
-// All that judging the call asks of this process's files, and where `more` lead.
+// All that judging the call asks of this process's files, and where `more` lead. Without
+// a `root` it seeks no worktrees.
 PathFacts LookAtPaths(const std::string& tool, const Json& input, const std::filesystem::path& cwd,
-                      const std::filesystem::path& home, const std::vector<std::string>& more);
+                      const std::filesystem::path& home, const std::vector<std::string>& more,
+                      const std::filesystem::path& root = {});
 
 // What `command` would run, as far as its text says.
 std::shared_ptr<const ShellText> ReadShellText(const std::string& command, const std::string& cwd,

@@ -107,7 +107,24 @@ std::optional<std::string> PathJudge::OutOfBounds(const Access& access) const {
 bool PathJudge::Fits(const Rule& rule, const fs::path& path) const {
   const auto [tops, is_new] = tops_.try_emplace(&rule);
   if (is_new) tops->second = rule.Tops(cwd_, files_);
-  return rule.MatchesPath(path, tops->second);
+  return rule.MatchesPath(path, tops->second, worktrees());
+}
+
+const Worktrees& PathJudge::worktrees() const {
+  if (!worktrees_) worktrees_ = files_.WorktreesOf(policy_.root);
+  return *worktrees_;
+}
+
+bool PathJudge::HoldsForAnOriginal(const fs::path& path,
+                                   const std::function<bool(const fs::path&)>& holds) const {
+  return holds(path) || std::ranges::any_of(worktrees().OriginalsOf(path), holds);
+}
+
+bool PathJudge::IsPrivate(const Access& access) const {
+  return !policy_.private_file.empty() &&
+         HoldsForAnOriginal(access.real, [this](const fs::path& path) {
+           return path.native() == policy_.private_file.native();
+         });
 }
 
 const std::vector<fs::path>& PathJudge::Workspace() const {
@@ -127,9 +144,12 @@ bool PathJudge::IsLog(const Access& access) const {
 }
 
 std::optional<std::string> PathJudge::Protection(const Access& access) const {
-  const auto holds = [&](const fs::path& each) { return IsWithin(access.real, each); };
+  const auto configures = [this](const fs::path& path) {
+    return std::ranges::any_of(policy_.configuration_paths,
+                               [&](const fs::path& each) { return IsWithin(path, each); });
+  };
   if (!access.writes() || (!IsProtected(access.named) && !IsProtected(access.real) &&
-                           std::ranges::none_of(policy_.configuration_paths, holds)))
+                           !HoldsForAnOriginal(access.real, configures)))
     return std::nullopt;
   return access.named.string() + " is a protected path";
 }

@@ -27,9 +27,9 @@ class PathJudge {
   bool InWorkspace(const Access& access) const;
   // Whether it is in the folder where the session may do as it likes.
   bool InScratch(const Access& access) const;
-  bool IsPrivate(const Access& access) const {
-    return !access.real.empty() && access.real.native() == policy_.private_file.native();
-  }
+  bool IsPrivate(const Access& access) const;
+  // Whether the rule's pattern covers the path, as it is spelled.
+  bool Fits(const Rule& rule, const std::filesystem::path& path) const;
 
   // Why a deny or an ask rule stands against the access, if one does. `counts` may narrow the
   // rules.
@@ -42,7 +42,10 @@ class PathJudge {
   std::optional<std::string> Protection(const Access& access) const;
 
  private:
-  bool Fits(const Rule& rule, const std::filesystem::path& path) const;
+  const Worktrees& worktrees() const;
+  // Whether it holds for the real path, or for one that this is a copy of.
+  bool HoldsForAnOriginal(const std::filesystem::path& path,
+                          const std::function<bool(const std::filesystem::path&)>& holds) const;
   const std::vector<std::filesystem::path>& Workspace() const;
   bool IsLog(const Access& access) const;
 
@@ -50,6 +53,7 @@ class PathJudge {
   std::filesystem::path cwd_;
   const FileView& files_;
   mutable std::map<const Rule*, std::vector<std::filesystem::path>> tops_;
+  mutable std::optional<Worktrees> worktrees_;
   mutable std::vector<std::filesystem::path> workspace_;
   mutable std::vector<std::filesystem::path> log_files_;
 };

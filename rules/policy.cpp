@@ -142,13 +142,15 @@ bool Selects(const Rule& rule, const std::string& tool, const Json& input, const
   const Footprint footprint = FootprintOf(tool, input, cwd, home, files);
   if (footprint.unreadable || rule.MatchesLine(StringMember(input, "command"))) return true;
   const std::vector<fs::path> tops = rule.Tops(cwd, files);
+  const Worktrees worktrees = tops.empty() ? Worktrees() : files.WorktreesOf(rule.anchors().root);
   const auto may_match = [&](const shell::Invocation& each) {
     return rule.MatchesCommand(each.words) != Match::kNo ||
            (reads_flags && rule.MatchesByFlags(each.words) != Match::kNo);
   };
   return std::ranges::any_of(footprint.text->invocations, may_match) ||
          std::ranges::any_of(footprint.accesses, [&](const Access& each) {
-           return rule.MatchesPath(each.named, tops) || rule.MatchesPath(each.real, tops);
+           return rule.MatchesPath(each.named, tops, worktrees) ||
+                  rule.MatchesPath(each.real, tops, worktrees);
          });
 }
 

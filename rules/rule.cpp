@@ -455,7 +455,8 @@ std::vector<fs::path> Rule::Tops(const fs::path& cwd, const FileView& files) con
   return tops;
 }
 
-bool Rule::MatchesPath(const fs::path& path, const std::vector<fs::path>& tops) const {
+bool Rule::MatchesPath(const fs::path& path, const std::vector<fs::path>& tops,
+                       const Worktrees& worktrees) const {
   const auto is_beneath = [this](const fs::path& file, const fs::path& top) {
     // Some file systems ignore case, so a restriction must.
     const bool is_within =
@@ -469,14 +470,8 @@ bool Rule::MatchesPath(const fs::path& path, const std::vector<fs::path>& tops) 
   const auto matches = [&](const fs::path& file) {
     return std::ranges::any_of(tops, [&](const fs::path& top) { return is_beneath(file, top); });
   };
-  if (matches(path)) return true;
-  // What restricts a file by its place in the project restricts its copy in a worktree.
-  if (stance_ == Stance::kPermits || path.native().find("/worktrees/") == std::string::npos ||
-      base_ == "/" || specifier_.starts_with('~'))
-    return false;
-  static const RE2 worktree(R"(/\.claude/worktrees/[^/]+)", RE2::Latin1);
-  std::string original = path.native();
-  return RE2::GlobalReplace(&original, worktree, "") > 0 && matches(original);
+  return matches(path) || (stance_ != Stance::kPermits && !tops.empty() &&
+                           std::ranges::any_of(worktrees.OriginalsOf(path), matches));
 }
 
 }  // namespace modrail::rules

@@ -78,9 +78,11 @@ class Rule {
                                           const FileView& files = FileView::Direct()) const;
   // Adds the paths whose links Tops follows.
   void ListPathsToResolve(const std::filesystem::path& cwd, std::set<std::string>& paths) const;
-  // `path` is absolute, and taken as it is spelled.
+  // `path` is absolute, and taken as it is spelled. Unless the rule permits, it also matches the
+  // copy of a file in a worktree.
   bool MatchesPath(const std::filesystem::path& path,
-                   const std::vector<std::filesystem::path>& tops) const;
+                   const std::vector<std::filesystem::path>& tops,
+                   const Worktrees& worktrees = {}) const;
 
  private:
   enum class Kind { kBare, kCommand, kPath, kParameter, kDomain, kAgent, kOther };

@@ -1,6 +1,8 @@
 #include "rules/search_screen.hpp"
 
+#include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "platform/files.hpp"
 #include "rules/path_judge.hpp"
@@ -15,9 +17,10 @@ class SearchScreen {
   SearchScreen(Policy policy, const fs::path& cwd, const fs::path& root)
       : policy_(std::move(policy)), judge_(policy_, cwd), root_(AccessTo(Use::kRead, root)) {
     // A rule that covers the whole search has had its question answered.
-    std::erase_if(policy_.ask, [&](const Rule& rule) {
-      return rule.MatchesPath(root_.named, rule.Tops(cwd)) ||
-             rule.MatchesPath(root_.real, rule.Tops(cwd));
+    const std::vector<Rule> asks = std::exchange(policy_.ask, {});
+    const PathJudge first(policy_, cwd);
+    std::ranges::copy_if(asks, std::back_inserter(policy_.ask), [&](const Rule& rule) {
+      return !first.Fits(rule, root_.named) && !first.Fits(rule, root_.real);
     });
   }
 

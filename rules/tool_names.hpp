@@ -54,6 +54,8 @@ inline constexpr auto kBuiltinTools =
                                 {kQuestionTool},
                                 {kEnterPlanTool},
                                 {kExitPlanTool},
+                                {"EnterWorktree"},
+                                {"ExitWorktree"},
                                 {"NotebookEdit", "", "notebook_path"},
                                 {"Bash"},
                                 {"Monitor"},

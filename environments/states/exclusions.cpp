@@ -14,6 +14,7 @@ Exclusions::Exclusions(fs::path top, const std::vector<std::string>& hidden,
                        const std::vector<rules::Rule>& denied, std::vector<std::string> tracked,
                        std::string ignored_everywhere)
     : top_(std::move(top)),
+      worktrees_(rules::Worktrees::Of(top_)),
       tracked_(std::move(tracked)),
       ignored_everywhere_(std::move(ignored_everywhere)) {
   for (const std::string& each : hidden) {
@@ -28,6 +29,7 @@ Exclusions::Exclusions(fs::path top, const std::vector<std::string>& hidden,
 }
 
 IgnoreScope Exclusions::AroundTop() {
+  worktrees_ = rules::Worktrees::Of(top_);
   const std::vector<fs::path> folders = FoldersFromRepositoryTop(top_);
   if (folders.empty()) return {};
   IgnoreScope scope = OfRepository(folders[0]);
@@ -65,11 +67,18 @@ IgnoreScope Exclusions::OfRepository(const fs::path& folder) {
 }
 
 bool Exclusions::Denies(const std::string& path, const struct stat& status) const {
-  return hidden_files_.contains({status.st_dev, status.st_ino}) ||
-         std::ranges::any_of(hidden_,
-                             [&](const fs::path& each) { return each.native() == path; }) ||
-         std::ranges::any_of(
-             denied_, [&](const auto& each) { return each.first.MatchesPath(path, each.second); });
+  if (hidden_.empty() && denied_.empty())
+    return hidden_files_.contains({status.st_dev, status.st_ino});
+  const fs::path named = path;
+  const auto is_hidden = [this](const fs::path& file) {
+    return std::ranges::any_of(
+        hidden_, [&](const fs::path& each) { return each.native() == file.native(); });
+  };
+  return hidden_files_.contains({status.st_dev, status.st_ino}) || is_hidden(named) ||
+         (!hidden_.empty() && std::ranges::any_of(worktrees_.OriginalsOf(named), is_hidden)) ||
+         std::ranges::any_of(denied_, [&](const auto& each) {
+           return each.first.MatchesPath(named, each.second, worktrees_);
+         });
 }
 
 bool Exclusions::Ignores(const IgnoreScope& scope, std::string_view path, bool is_folder) {

@@ -29,7 +29,8 @@ class Exclusions {
              const std::vector<rules::Rule>& denied, std::vector<std::string> tracked,
              std::string ignored_everywhere);
 
-  // What holds in `top` from the repository around it. It is read again at each call.
+  // What holds in `top` from the repository around it. It is read again at each call, and so
+  // are the worktrees.
   IgnoreScope AroundTop();
   // `outer` with the rules of `file`, which hold beneath `folder`.
   IgnoreScope With(const IgnoreScope& outer, const std::filesystem::path& folder,
@@ -49,6 +50,7 @@ class Exclusions {
   };
 
   std::filesystem::path top_;
+  rules::Worktrees worktrees_;
   std::vector<std::filesystem::path> hidden_;
   std::set<std::pair<dev_t, ino_t>> hidden_files_;  // Under any other name too.
   std::vector<std::pair<rules::Rule, std::vector<std::filesystem::path>>>
