@@ -157,8 +157,61 @@ void Confinement::AddReserved(Plan& plan) {
   }
 }
 
+// It lies in a protected folder, where no command could make it.
+void Confinement::OpenFolderOfWorktrees(Plan& plan) {
+  const fs::path folder = working_[0] / rules::kWorktreesFolder;
+  if (rules::RepositoryTop(settings_.root).empty() || RealPath(folder) != folder) return;
+  if (!folder_of_worktrees_ || !IsThere(folder)) {
+    folder_of_worktrees_.reset();
+    folder_of_worktrees_ = Reservation::Take(folder);
+  }
+  plan.covers.LetWrite(folder);
+}
+
+// Each of the agents' worktrees is guarded as the project is, once git has filled it.
+void Confinement::FollowWorktrees() {
+  std::set<fs::path> whole;
+  for (const fs::path& tree : rules::WorktreesWithin(settings_.root)) {
+    if (!IsWorking(tree) || (!checked_out_.contains(tree) && IsBeingCheckedOut(tree))) continue;
+    whole.insert(tree);
+    if (checked_out_.contains(tree)) continue;
+    NamedFiles found;
+    FindNamedFiles(tree, found);
+    for (const fs::path& entry : found.repositories) GuardRepository(entry, repositories_);
+    named_.repositories.merge(found.repositories);
+    named_.protected_paths.merge(found.protected_paths);
+  }
+  checked_out_ = std::move(whole);
+  worktrees_ = rules::Worktrees::Of(settings_.root);
+  survey_.Follow(worktrees_);
+}
+
+std::vector<fs::path> Confinement::WithCopies(const fs::path& path) const {
+  std::vector<fs::path> paths = worktrees_.CopiesOf(RealPath(path));
+  paths.push_back(path);
+  return paths;
+}
+
+void Confinement::AddSettings(Plan& plan) const {
+  // One that holds the project is opened again for it, and says nothing of its files.
+  const auto places_of = [this](const fs::path& path) {
+    return IsWithin(working_[0], RealPath(path)) ? std::vector{path} : WithCopies(path);
+  };
+  for (const fs::path& named : settings_.hidden) {
+    for (const fs::path& each : places_of(named))
+      plan.covers.Hide(RealPath(each), "it is private, or the sandbox's settings deny it",
+                       Strength::kYielding);
+  }
+  for (const fs::path& named : settings_.read_only) {
+    for (const fs::path& each : WithCopies(named))
+      Protect(plan, each, "a guard comes from it, or the sandbox's settings protect it",
+              Strength::kFinal);
+  }
+}
+
 void Confinement::AddProtected(Plan& plan) {
   plan.watch.folders.assign(working_.begin(), working_.end());
+  plan.watch.folders.insert(plan.watch.folders.end(), checked_out_.begin(), checked_out_.end());
   plan.watch.at_top = WatchedAtTop(plan.watch.folders);
   for (const fs::path each : plan.watch.at_top) {
     if (each.filename() != ".git") {
@@ -182,9 +235,10 @@ void Confinement::AddProtected(Plan& plan) {
 void Confinement::AddRuled(Plan& plan) {
   for (const rules::Rule& rule : settings_.rules) {
     if (rule.has_wildcards() && rule.tool() != "Read") plan.watch.rules.insert(rule.text());
-    for (const fs::path& top :
-         rule.has_wildcards() ? std::vector<fs::path>() : rule.Tops(settings_.root))
-      Restrict(plan, top, rule);
+    if (rule.has_wildcards()) continue;
+    for (const fs::path& top : rule.Tops(settings_.root)) {
+      for (const fs::path& each : WithCopies(top)) Restrict(plan, each, rule);
+    }
   }
   for (const auto& [path, rule] : survey_.matches()) {
     Restrict(plan, path, *rule);
@@ -196,13 +250,10 @@ Result<Confinement::Plan> Confinement::MakePlan() {
   Plan plan;
   AddOpenings(plan);
   AddReserved(plan);
+  OpenFolderOfWorktrees(plan);
+  FollowWorktrees();
   AddProtected(plan);
-  for (const fs::path& each : settings_.hidden)
-    plan.covers.Hide(RealPath(each), "it is private, or the sandbox's settings deny it",
-                     Strength::kYielding);
-  for (const fs::path& each : settings_.read_only)
-    Protect(plan, each, "a guard comes from it, or the sandbox's settings protect it",
-            Strength::kFinal);
+  AddSettings(plan);
   BOOST_OUTCOME_TRY(survey_.Update());
   AddRuled(plan);
   plan.covers.Settle();
@@ -227,6 +278,11 @@ Result<std::set<fs::path>> Confinement::ForbiddenSince(const Watch& watch) {
         std::ranges::any_of(watch.folders, holds) && !watch.matches.contains(each) &&
         !watch.matches.contains(InodeOf(each)))
       made.insert(each);
+  }
+  // What git checks out is no command's work.
+  for (const fs::path& tree : rules::WorktreesWithin(settings_.root)) {
+    if (std::ranges::count(watch.folders, tree.native()) == 0)
+      std::erase_if(made, [&](const fs::path& each) { return IsWithin(each, tree); });
   }
   return made;
 }

@@ -17,7 +17,7 @@ class Confinement {
  public:
   // How things stood, as far as a sweep must know. It is kept on disk while commands run.
   struct Watch {
-    std::vector<std::string> folders;  // The working directories.
+    std::vector<std::string> folders;  // The working directories, and agents' worktrees.
     std::set<std::string> at_top;      // What they hold of the names that are watched.
     std::vector<std::string> unmade;
     std::map<std::string, std::string> links;  // To protected paths, with their targets.
@@ -53,6 +53,11 @@ class Confinement {
   void AddOpenings(Plan& plan) const;
   void AddProtected(Plan& plan);
   void AddReserved(Plan& plan);
+  void OpenFolderOfWorktrees(Plan& plan);
+  void FollowWorktrees();
+  void AddSettings(Plan& plan) const;
+  // `path`, and its copies in worktrees.
+  std::vector<std::filesystem::path> WithCopies(const std::filesystem::path& path) const;
   bool IsWorking(const std::filesystem::path& path) const;
   void AddRuled(Plan& plan);
   Result<std::set<std::filesystem::path>> ForbiddenSince(const Watch& watch);
@@ -64,6 +69,9 @@ class Confinement {
   RepositoryGuards repositories_;
   std::set<std::filesystem::path> shared_git_folders_;
   std::map<std::filesystem::path, std::unique_ptr<Reservation>> reservations_;
+  std::unique_ptr<Reservation> folder_of_worktrees_;  // It lies in one of those, so it goes first.
+  rules::Worktrees worktrees_;
+  std::set<std::filesystem::path> checked_out_;  // The whole ones in that folder.
 };
 
 }  // namespace modrail::environments

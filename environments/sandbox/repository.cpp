@@ -39,6 +39,7 @@ void GuardGitFolder(const fs::path& git, RepositoryGuards& guards) {
   for (const char* name : {"hooks", "config", "config.worktree", "commondir", "modrail"})
     guards.read_only.insert(git / name);
   for (const fs::path& tree : FoldersIn(git / "worktrees")) {
+    if (!fs::exists(tree / "commondir", ignored)) continue;  // Git is just making it.
     for (const char* name : {"commondir", "gitdir", "config.worktree"})
       guards.read_only.insert(tree / name);
   }
@@ -77,6 +78,15 @@ void GuardRepository(const fs::path& entry, RepositoryGuards& guards) {
   if (const std::string hooks = ValueInConfiguration(git, "hookspath");
       !hooks.empty() && RealPath(entry.parent_path() / hooks) != entry.parent_path())
     guards.read_only.insert((entry.parent_path() / hooks).lexically_normal());
+}
+
+// Git writes the index last.
+bool IsBeingCheckedOut(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(fs::symlink_status(folder / ".git", ignored)))
+    return fs::is_empty(folder, ignored);
+  return !fs::is_directory(folder / ".git", ignored) &&
+         !fs::exists(GitFoldersOf(folder).own / "index", ignored);
 }
 
 std::vector<fs::path> DangersOfNewRepository(const fs::path& entry) {

@@ -18,6 +18,9 @@ struct RepositoryGuards {
 // It makes a missing folder of hooks, so that there is one to protect.
 void GuardRepository(const std::filesystem::path& entry, RepositoryGuards& guards);
 
+// Whether git may still be filling the folder as a new worktree.
+bool IsBeingCheckedOut(const std::filesystem::path& folder);
+
 // The files of a repository that a command has just made which could run a program.
 std::vector<std::filesystem::path> DangersOfNewRepository(const std::filesystem::path& entry);
 

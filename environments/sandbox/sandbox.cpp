@@ -142,7 +142,9 @@ class Sandbox final : public Environment {
       notes_.clear();
       BOOST_OUTCOME_TRY(confinement_ ? Sweep() : SweepAfterCrash());
       confinement_.reset();
-      for (const fs::path& each : settings_.reserved) {
+      SandboxSettings::Paths reserved = settings_.reserved;
+      reserved.insert(reserved.begin(), settings_.root / rules::kWorktreesFolder);
+      for (const fs::path& each : reserved) {
         if (IsReservation(each))
           Reservation::Take(each);  // A crash has left it, and this lets it go.
       }
@@ -246,6 +248,18 @@ class Sandbox final : public Environment {
     co_return Ok();
   }
 
+  // What it is to cover may go meanwhile, as a worktree does. The mutex must be held.
+  Task<Result<Bubble>> Start(Hello hello) {
+    constexpr int kStartsMax = 4;
+    for (int starts = 1;; ++starts) {
+      const std::vector<Mount> mounts = plan_->covers.mounts();
+      Result<Bubble> bubble = co_await StartBubble(settings_, mounts, hello);
+      if (bubble || starts == kStartsMax) co_return std::move(bubble);
+      BOOST_OUTCOME_CO_TRY(co_await Refresh());
+      if (plan_->covers.mounts() == mounts) co_return std::move(bubble);
+    }
+  }
+
   Task<Result<std::shared_ptr<Running>>> Enter(bool shows_files) {
     const auto turn = co_await mutex_.Lock();
     if (shows_files || !running_ || !running_->connection->is_alive()) {
@@ -256,8 +270,7 @@ class Sandbox final : public Environment {
     if (!first_start_) first_start_ = std::chrono::steady_clock::now();
     if (hello.limits.time_ms)
       *hello.limits.time_ms -= Milliseconds(std::chrono::steady_clock::now() - *first_start_);
-    BOOST_OUTCOME_CO_TRY(Bubble bubble,
-                         co_await StartBubble(settings_, plan_->covers.mounts(), hello));
+    BOOST_OUTCOME_CO_TRY(Bubble bubble, co_await Start(hello));
     const auto proxy = Job::Start(co_await asio::this_coro::executor,
                                   ServeAsProxy(std::move(bubble.proxy_socket), gate_));
     const auto running =

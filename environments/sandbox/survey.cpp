@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "modrail/base/text.hpp"
+#include "rules/git_files.hpp"
 #include "rules/path_judge.hpp"
 
 namespace modrail::environments {
@@ -45,13 +46,17 @@ void FindNamedFiles(const fs::path& folder, NamedFiles& found) {
 }
 
 Survey::Survey(const std::vector<rules::Rule>& rules, const fs::path& root,
-               const std::vector<fs::path>& working) {
+               const std::vector<fs::path>& working)
+    : working_(working) {
+  const fs::path repository = rules::RepositoryTop(root);
   for (const rules::Rule& rule : rules) {
     if (!rule.has_wildcards()) continue;
     sought_.push_back({&rule, rule.Tops(root)});
     for (const fs::path& top : sought_.back().tops) {
       const auto holds_top = [&](const fs::path& folder) { return IsWithin(top, folder); };
       if (std::ranges::none_of(working, holds_top)) outside_tops_.insert(top);
+      // A worktree in the project has all of the repository.
+      if (!repository.empty() && IsWithin(top, repository)) watched_tops_.insert(RealPath(root));
       for (const fs::path& folder : working) {
         if (holds_top(folder) || IsWithin(folder, top)) watched_tops_.insert(folder);
       }
@@ -61,8 +66,9 @@ Survey::Survey(const std::vector<rules::Rule>& rules, const fs::path& root,
 }
 
 const rules::Rule* Survey::RuleFor(const fs::path& path) const {
-  const auto found = std::ranges::find_if(
-      sought_, [&](const Sought& each) { return each.rule->MatchesPath(path, each.tops); });
+  const auto found = std::ranges::find_if(sought_, [&](const Sought& each) {
+    return each.rule->MatchesPath(path, each.tops, worktrees_);
+  });
   return found == sought_.end() ? nullptr : found->rule;
 }
 
@@ -113,6 +119,21 @@ bool Survey::TakeNotifications() {
   return hears_all_;
 }
 
+void Survey::Follow(rules::Worktrees worktrees) {
+  for (const std::string& copy : worktrees.copies) {
+    if (!sought_.empty() && !worktrees_.copies.contains(copy)) new_copies_.insert(copy);
+  }
+  worktrees_ = std::move(worktrees);
+}
+
+void Survey::EnterNewCopies() {
+  for (const fs::path& copy : std::exchange(new_copies_, {})) {
+    const bool is_working =
+        std::ranges::any_of(working_, [&](const fs::path& each) { return IsWithin(copy, each); });
+    Enter(copy, is_working ? std::nullopt : std::optional(kOutsideDepthMax - 1));
+  }
+}
+
 Result<std::vector<fs::path>> Survey::Update() {
   std::error_code ignored;
   const auto is_gone = [&](const fs::path& path) {
@@ -126,6 +147,7 @@ Result<std::vector<fs::path>> Survey::Update() {
     hears_all_ = notifications_.get() >= 0;
     for (const fs::path& top : watched_tops_) Enter(top, std::nullopt);
   }
+  EnterNewCopies();
   if (allowance_.is_spent) {
     hears_all_ = false;
     return Error{ErrorCode::kTooLarge,

@@ -23,6 +23,8 @@ class Survey {
   Survey(const std::vector<rules::Rule>& rules, const std::filesystem::path& root,
          const std::vector<std::filesystem::path>& working);
 
+  // The next update also seeks the copies that these hold.
+  void Follow(rules::Worktrees worktrees);
   // Gives the matches that are new since the last call.
   Result<std::vector<std::filesystem::path>> Update();
   const std::map<std::filesystem::path, const rules::Rule*>& matches() const { return matches_; }
@@ -39,7 +41,12 @@ class Survey {
   void Enter(const std::filesystem::path& folder, std::optional<int> depth_left);
   bool TakeNotifications();
 
+  void EnterNewCopies();
+
   std::vector<Sought> sought_;
+  std::vector<std::filesystem::path> working_;
+  rules::Worktrees worktrees_;
+  std::set<std::filesystem::path> new_copies_;
   std::set<std::filesystem::path> watched_tops_;
   std::set<std::filesystem::path> outside_tops_;
   Descriptor notifications_;
