@@ -157,4 +157,41 @@ Task<Result<Bubble>> StartBubble(const SandboxSettings& settings, const std::vec
   co_return Bubble{std::move(connection), std::move(proxy_socket)};
 }
 
+Result<std::vector<std::string>> InIsolation(std::vector<std::string> words,
+                                             const fs::path& untrusted) {
+  const auto bwrap = FindProgram("bwrap", untrusted);
+  const auto found = FindProgram(words.at(0), untrusted);
+  if (!bwrap || !found)
+    return Error{ErrorCode::kNotFound, Concat(found ? "bwrap" : words[0], " is not on PATH")};
+  const fs::path program = RealPath(*found);
+  std::vector<std::string> all{*bwrap,
+                               "--unshare-all",
+                               "--die-with-parent",
+                               "--new-session",
+                               "--cap-drop",
+                               "ALL",
+                               "--dev",
+                               "/dev",
+                               "--chdir",
+                               "/"};
+  std::vector<fs::path> shown{"/usr",
+                              "/bin",
+                              "/lib",
+                              "/lib64",
+                              "/nix/store",
+                              "/etc/alternatives",
+                              "/etc/ld.so.cache",
+                              "/etc/fonts",
+                              "/var/cache/fontconfig"};
+  // It may be installed under a prefix of its own.
+  for (const char* part : {"lib", "share/fonts", "share/poppler", "etc/fonts"})
+    shown.push_back(program.parent_path().parent_path() / part);
+  shown.push_back(program);
+  for (const fs::path& each : shown) all.insert(all.end(), {"--ro-bind-try", each, each});
+  words[0] = program;
+  all.emplace_back("--");
+  all.insert(all.end(), words.begin(), words.end());
+  return all;
+}
+
 }  // namespace modrail::environments

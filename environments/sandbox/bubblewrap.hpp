@@ -17,4 +17,10 @@ struct Bubble {
 Task<Result<Bubble>> StartBubble(const SandboxSettings& settings, const std::vector<Mount>& mounts,
                                  Hello hello);
 
+// For a program that only turns its input into its output. The words that run it with no network,
+// and with no files but the system's programs, libraries and fonts. Fails with kNotFound, and says
+// which, if bubblewrap or the program is missing. Neither is taken from within `untrusted`.
+Result<std::vector<std::string>> InIsolation(std::vector<std::string> words,
+                                             const std::filesystem::path& untrusted);
+
 }  // namespace modrail::environments
