@@ -72,11 +72,11 @@ Task<Result<Arrival>> FollowRedirects(const Setup& setup, Host& host, Url url) {
                   Concat("it redirects more than ", kFetchRedirectsMax, " times")};
 }
 
-Task<Result<std::string>> TextOfPdf(const std::string& pdf) {
-  BOOST_OUTCOME_CO_TRY(const int count, co_await CountPdfPages(pdf));
+Task<Result<std::string>> TextOfPdf(const SessionInfo& session, const std::string& pdf) {
+  BOOST_OUTCOME_CO_TRY(const int count, co_await CountPdfPages(session, pdf));
   constexpr int kFetchedPagesMax = 2000;
   BOOST_OUTCOME_CO_TRY(auto pages,
-                       co_await PdfPageTexts(pdf, 1, std::min(count, kFetchedPagesMax)));
+                       co_await PdfPageTexts(session, pdf, 1, std::min(count, kFetchedPagesMax)));
   if (count > kFetchedPagesMax)
     pages.push_back(Concat("(only ", kFetchedPagesMax, " of ", count, " pages are read)"));
   co_return absl::StrJoin(pages, "\n\n");
@@ -96,8 +96,8 @@ Result<std::string> TextOfBody(const Download& download) {
                       type.empty() ? "an unknown type" : ValidUtf8(Abbreviate(type, 100)))};
 }
 
-Task<Result<std::string>> TextOfDownload(const Download& download) {
-  if (download.body.starts_with("%PDF-")) co_return co_await TextOfPdf(download.body);
+Task<Result<std::string>> TextOfDownload(const SessionInfo& session, const Download& download) {
+  if (download.body.starts_with("%PDF-")) co_return co_await TextOfPdf(session, download.body);
   co_return co_await RunBlocking([&] { return TextOfBody(download); });
 }
 
@@ -130,7 +130,7 @@ Task<Result<std::string>> WordsFor(const Setup& setup, Host& host, const Json& i
     co_return Concat("The page has moved to another server. To go on, call WebFetch with ",
                      arrival.onward->text());
   }
-  Result<std::string> text = co_await TextOfDownload(arrival.download);
+  Result<std::string> text = co_await TextOfDownload(host.session(), arrival.download);
   // Before it is cut, since a part of a secret could not be masked.
   if (text) text = MaskSecrets(std::move(text).value(), host.secrets());
   if (const HttpResponse& response = arrival.download.response; !response.ok()) {

@@ -43,8 +43,8 @@ Task<Result<ToolResult>> ShowPages(const Host& host, const std::string& pdf, Pag
                                    int total) {
   if (range.first > total)
     co_return Error{ErrorCode::kInvalidArgument, Concat("it ends at page ", total)};
-  BOOST_OUTCOME_CO_TRY(const auto texts,
-                       co_await PdfPageTexts(pdf, range.first, std::min(range.last, total)));
+  BOOST_OUTCOME_CO_TRY(const auto texts, co_await PdfPageTexts(host.session(), pdf, range.first,
+                                                               std::min(range.last, total)));
   ToolResult result;
   std::size_t bytes = 0;
   int page = range.first;
@@ -54,7 +54,7 @@ Task<Result<ToolResult>> ShowPages(const Host& host, const std::string& pdf, Pag
     if (bytes > kPagesTextBytesMax && page > range.first) break;
     result.content.emplace_back(Text{Concat("[Page ", page, " of ", total, "]\n", text)});
     if (text.empty() || host.abilities().reads_pdf) {
-      BOOST_OUTCOME_CO_TRY(Image picture, co_await PdfPagePicture(pdf, page));
+      BOOST_OUTCOME_CO_TRY(Image picture, co_await PdfPagePicture(host.session(), pdf, page));
       result.content.emplace_back(std::move(picture));
     }
     ++page;
@@ -80,7 +80,7 @@ Task<ToolResult> ShowPdf(const Host& host, const Json& input, Json handed) {
   const std::string path = StringMember(file, "filePath");
   std::string pdf;
   absl::Base64Unescape(StringMember(file, "base64"), &pdf);
-  const Result<int> total = co_await CountPdfPages(pdf);
+  const Result<int> total = co_await CountPdfPages(host.session(), pdf);
   const bool is_short =
       total ? total.value() <= kUsualPages : total.error().code == ErrorCode::kNotFound;
   if (host.abilities().reads_pdf && is_short && pdf.size() <= kWholeDocumentBytesMax &&
