@@ -54,10 +54,11 @@ Task<Result<rules::FileView>> Workplace::Look(
   }
   const auto look = [&]() -> Task<Result<Json>> {
     const std::set<std::string> paths = more();
-    BOOST_OUTCOME_CO_TRY(const rules::PathFacts facts,
-                         co_await For(call.tool, call.input)
-                             .Ask(environments::LookAtPaths{
-                                 call.tool, input, call.cwd, home, {paths.begin(), paths.end()}}));
+    BOOST_OUTCOME_CO_TRY(
+        const rules::PathFacts facts,
+        co_await For(call.tool, call.input)
+            .Ask(environments::LookAtPaths{
+                call.tool, input, call.cwd, home, {paths.begin(), paths.end()}, RootFor(session)}));
     co_return ToJson(facts);
   };
   BOOST_OUTCOME_CO_TRY(

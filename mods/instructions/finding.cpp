@@ -38,9 +38,12 @@ std::optional<std::string> WhyRefusedHere(const Setup& setup, const Found& found
   if (!IsWithin(found.real, RealPath(setup.top)) &&
       std::ranges::none_of(setup.policy.allow, names_it))
     return Concat(kLiesOutside, "; to take it, allow Read(/", found.real, ")");
-  if (std::ranges::any_of(setup.hidden,
-                          [&](const fs::path& each) { return IsWithin(found.real, each); }))
-    return "the environment hides it";
+  std::vector<fs::path> names = rules::Worktrees::Of(setup.policy.root).OriginalsOf(found.real);
+  names.emplace_back(found.real);
+  const auto hides_it = [&](const fs::path& hidden) {
+    return std::ranges::any_of(names, [&](const fs::path& each) { return IsWithin(each, hidden); });
+  };
+  if (std::ranges::any_of(setup.hidden, hides_it)) return "the environment hides it";
   rules::Policy policy = setup.policy;
   policy.additional_directories.push_back(setup.top);
   const ToolCheck::Answer answer = policy.Judge(call).answer;

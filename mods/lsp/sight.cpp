@@ -12,8 +12,8 @@ Task<Result<Sights>> SightsOf(const SessionInfo& session, const rules::Policy& p
   if (paths.empty()) co_return sights;
   std::set<std::string> more = policy.PathsToResolve(cwd);
   more.insert(paths.begin(), paths.end());
-  const environments::LookAtPaths look{
-      "Read", {{"file_path", cwd}}, cwd, policy.home, {more.begin(), more.end()}};
+  const environments::LookAtPaths look{"Read",      {{"file_path", cwd}},       cwd,
+                                       policy.home, {more.begin(), more.end()}, policy.root};
   BOOST_OUTCOME_CO_TRY(const rules::PathFacts facts,
                        co_await Workplace::Of(session)->environment->Ask(look));
   const rules::FileView files(facts);

@@ -188,11 +188,13 @@ class Furnisher {
     for (const rules::Rule& rule : RulesAt(root)) {
       if (rule.tool() == "Read") denied.emplace_back(rule, rule.Tops(root));
     }
-    const auto leaves_out = [left_out, denied](const fs::path& path) {
-      return left_out.contains(path) ||
+    const auto leaves_out = [left_out, denied,
+                             worktrees = rules::Worktrees::Of(root)](const fs::path& path) {
+      const auto is_left_out = [&](const fs::path& each) { return left_out.contains(each); };
+      return is_left_out(path) || std::ranges::any_of(worktrees.OriginalsOf(path), is_left_out) ||
              (path.filename().native().starts_with('.') && environments::IsReservation(path)) ||
              std::ranges::any_of(denied, [&](const auto& each) {
-               return each.first.MatchesPath(path, each.second);
+               return each.first.MatchesPath(path, each.second, worktrees);
              });
     };
     // The session keeps its workplace, and so outlives this.
