@@ -125,11 +125,9 @@ Task<ToolResult> Delegate(const Types& offered, Host& host, const ToolInvocation
       host.session().edition >= 2 && !Member(input, "isolation").is_null();
   if (asks_for_worktree && Member(input, "isolation") != "worktree")
     co_return ToolResult::Failure(R"(No subagent was started: "isolation" may only be "worktree")");
-  if (asks_for_worktree)
-    host.session().Shared<CallsForWorktrees>()->ids.emplace(host.session().id, call.tool_use_id);
+  if (asks_for_worktree) request.isolation = "worktree";
   const bool has_worktree = asks_for_worktree || (type && type->has_worktree == true);
   Result<RunResult> run = co_await host.RunAgent(std::move(request));
-  co_await SettleWorktree(host, call.tool_use_id, run.has_value());
   if (!run) co_return ToolResult::Failure("No subagent was started: " + run.error().message);
   if (has_worktree) run.value().result += co_await WorktreeInWords(host, run.value().session_id);
   const RunResult& ran = run.value();

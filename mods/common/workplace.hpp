@@ -57,7 +57,8 @@ struct Workplace {
   std::shared_ptr<environments::Environment> here =
       std::make_shared<environments::LocalEnvironment>();
   std::shared_ptr<environments::Environment> environment = here;
-  environments::Layout layout;  // Empty until the session is open.
+  environments::Layout layout;    // Empty until the session is open.
+  bool is_in_repository = false;  // As it was then.
   std::filesystem::path project;
   std::optional<rules::Containment> containment;
   std::vector<std::filesystem::path> memory_folders;  // Those that the environment does not show.

@@ -5,6 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "mods/common/prompt_parts.hpp"
 #include "mods/workspace/tools.hpp"
+#include "rules/git_files.hpp"
 
 namespace modrail::mods::workspace {
 namespace {
@@ -29,12 +30,17 @@ class Tenancy {
       const environments::Environment& environment = *workplace_->environment;
       Json described = ToJson(environment.Describe());
       if (environment.StartsAfresh()) described["starts_afresh"] = true;
+      // Over SSH the folder here speaks for the one there.
+      const std::string root = described["kind"] == "ssh" ? workplace_->project.native()
+                                                          : StringMember(described, "root");
+      if (!rules::RepositoryTop(root).empty()) described["is_in_repository"] = true;
       co_return described;
     };
     const Json described =
         (co_await host.Perform({"environment.open", nullptr, true, describe})).value();
     const Layout& layout = workplace_->layout = FromJson<Layout>(described).value();
     starts_afresh_ = described.contains("starts_afresh");
+    workplace_->is_in_repository = described.contains("is_in_repository");
     const Json stored = (co_await host.GetState(kLayoutKey)).value().value;
     has_changed_ = stored != ToJson(layout);
     const std::string& kind = StringMember(stored, "kind");
