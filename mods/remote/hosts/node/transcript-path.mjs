@@ -1,0 +1,40 @@
+// Mods work out where Claude Code would keep the session's transcript. modrail keeps it elsewhere.
+
+/** @typedef {(method: string, args: any[]) => Promise<any>} Call */
+
+const TAKES_PATHS = /^(fs\.(read|stat|exists|copy)|process\.(run|spawn))$/;
+const ENDING = String.raw`/projects/[^/]+/([^/\s"']+)\.jsonl`;
+const HAS_ENDING = new RegExp(ENDING);
+// In a command line, a space before a slash, a tilde or a variable ends the word before the path.
+const PATH = new RegExp(
+  String.raw`(?<![^\s"'=])(?:~|\$\{?\w+\}?)?(?:/(?:[^\s"']| (?![/~$"'])){0,1000}?)?${ENDING}(?![\w.])`,
+  'g',
+);
+
+/** @type {(id: string) => string} */
+const sessionOf = (id) => id.replace(/-cleared-\d+$/, '');
+
+/**
+ * The call's arguments, with each of its paths or its program's words changed.
+ * @param {any[]} args
+ * @param {(word: any) => unknown} change
+ */
+function withWords([first, ...rest], change) {
+  if (Array.isArray(first?.argv)) return [{...first, argv: first.argv.map(change)}, ...rest];
+  return [Array.isArray(first) ? first.map(change) : change(first), ...rest];
+}
+
+/** @type {(method: string, args: any[]) => boolean} */
+export const mayNameTranscript = (method, [first]) =>
+  TAKES_PATHS.test(method) && HAS_ENDING.test(`${first?.argv ?? first}`);
+
+/** @type {(call: Call, args: any[]) => Promise<any[]>} */
+export async function withOwnTranscript(call, args) {
+  const session = sessionOf(await call('session.id', []));
+  const {transcriptPath} = await call('session.info', []);
+  return withWords(args, (word) =>
+    typeof word === 'string'
+      ? word.replace(PATH, (path, id) => (sessionOf(id) === session ? transcriptPath : path))
+      : word,
+  );
+}
