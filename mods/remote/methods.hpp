@@ -24,6 +24,7 @@ enum class Support {
 Support SupportOf(std::string_view method);
 
 bool IsServed(std::string_view method);
+bool IsOnlyForJavaScript(std::string_view method);
 // Whether events or calls begin with it, here or in Claude Code.
 bool IsNounOfHost(std::string_view noun);
 

@@ -4,6 +4,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/server_plugins.hpp"
+#include "mods/remote/spare_fields.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -296,7 +297,8 @@ Json Passage::TakeAnswer(const Json& answer) const {
   try {
     if (!answer.is_object()) throw std::invalid_argument("it is no object");
     const auto take = ShapeOf(event_.name).take_answer;
-    return take != nullptr ? take(*this, WithoutNulls(answer)) : InSnakeCase(WithoutNulls(answer));
+    return WithoutSpareFields(*this, take != nullptr ? take(*this, WithoutNulls(answer))
+                                                     : InSnakeCase(WithoutNulls(answer)));
   } catch (const std::exception& error) {
     throw std::invalid_argument(Concat("answered in the wrong shape: ", error.what()));
   }

@@ -110,30 +110,40 @@ Task<Result<Json>> GiveHooksVariables(Host& host, const Surroundings&, Json) {
                  {"CLAUDE_PROJECT_DIR", session.root.string()}};
 }
 
-// The host for JavaScript serves it by itself.
-Task<Result<Json>> CompileElsewhere(Host&, const Surroundings&, Json) {
-  co_return Error{ErrorCode::kInvalidArgument, "wasm.compile is only for JavaScript"};
+// The host for JavaScript serves these by itself.
+constexpr std::array kMethodsOfJavaScript{"wasm.compile",     "fs.remove",   "fs.rename",
+                                          "fs.copy",          "http.stream", "model.stream",
+                                          "session.waitUntil"};
+
+Task<Result<Json>> LeaveToJavaScript(Host&, const Surroundings&, Json) {
+  co_return Error{ErrorCode::kInvalidArgument, "this method is only for JavaScript"};
 }
 
 }  // namespace
 
+bool IsOnlyForJavaScript(std::string_view method) {
+  return std::ranges::count(kMethodsOfJavaScript, method) != 0;
+}
+
 MethodTable SystemMethods() {
-  return {{"fs.read",
-           {.parameters = {"path"}, .adapt = AdaptFileRead, .show = OnSuccess<ShowFileRead>}},
-          {"fs.write", {{"path", "text"}}},
-          {"fs.exists", {{"path"}}},
-          {"fs.list", {{"path"}}},
-          {"fs.stat", {{"path"}, {"resolve"}}},
-          {"fs.ancestors", {.show = OnSuccess<ShowAncestors>}},
-          {"process.run", {{"argv"}, {}, AdaptRun}},
-          {"process.read", {.call = ReadProgram}},
-          {"process.stop", {{"id"}}},
-          {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
-          {"process.hookEnv", {.call = GiveHooksVariables}},
-          {"wasm.compile", {.call = CompileElsewhere}},
-          {"vcs.detect", {.call = DetectWorkingCopy}},
-          {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
-          {"env.set", {{"name", "value"}, {}, WarnOfIdleVariable}}};
+  MethodTable methods{
+      {"fs.read",
+       {.parameters = {"path"}, .adapt = AdaptFileRead, .show = OnSuccess<ShowFileRead>}},
+      {"fs.write", {{"path", "text"}}},
+      {"fs.exists", {{"path"}}},
+      {"fs.list", {{"path"}}},
+      {"fs.stat", {{"path"}, {"resolve"}}},
+      {"fs.ancestors", {.show = OnSuccess<ShowAncestors>}},
+      {"process.run", {{"argv"}, {}, AdaptRun}},
+      {"process.read", {.call = ReadProgram}},
+      {"process.stop", {{"id"}}},
+      {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
+      {"process.hookEnv", {.call = GiveHooksVariables}},
+      {"vcs.detect", {.call = DetectWorkingCopy}},
+      {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
+      {"env.set", {{"name", "value"}, {}, WarnOfIdleVariable}}};
+  for (const char* name : kMethodsOfJavaScript) methods[name].call = LeaveToJavaScript;
+  return methods;
 }
 
 }  // namespace modrail::mods::remote

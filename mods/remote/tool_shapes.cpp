@@ -38,9 +38,25 @@ void KeepMediaOf(const ToolResult& edited, ToolResult& result) {
   std::ranges::remove_copy_if(edited.content, std::back_inserter(result.content), is_text);
 }
 
+// Blocks of the Messages API, which has an image in another form than MCP.
+std::vector<Content> ContentOfApiBlocks(Json blocks) {
+  for (Json& block : blocks) {
+    if (const Json source = Member(block, "source"); source.is_object())
+      block.update({{"mimeType", Member(source, "media_type")}, {"data", Member(source, "data")}});
+  }
+  return ResultOfMcpCall({{"content", std::move(blocks)}}).content;
+}
+
+bool HasApiImage(const Json& record) {
+  return record.is_array() && std::ranges::any_of(record, [](const Json& block) {
+           return Member(block, "type") == "image" && block.contains("source");
+         });
+}
+
 // The first edition worded no record by its tool.
 std::optional<std::vector<Content>> ContentByTool(const Passage& passage, const Json& record) {
   if (passage.surroundings().host == nullptr) return std::nullopt;
+  if (HasApiImage(record)) return ContentOfApiBlocks(record);
   return ContentOfRecord(StringMember(passage.fields(), "tool"), record);
 }
 
@@ -132,6 +148,9 @@ Json TakeOutcome(const Passage& passage, Json answer) {
     if (answer.contains("text")) ReplaceText(result, answer["text"]);
     outcome["result"] = ToJson(result);
   }
+  if (passage.event().name == ToolRun::kName && passage.surroundings().host != nullptr &&
+      outcome.contains("result") && Member(answer, "content").is_array())
+    outcome["result"]["content"] = ToJson(ContentOfApiBlocks(Extract(answer, "content")));
   for (const char* key : {"result", "text", "isError", "isReadOnly"}) answer.erase(key);
   outcome.update(answer);
   return outcome;

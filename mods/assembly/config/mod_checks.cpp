@@ -81,8 +81,8 @@ std::string FlawOfUse(const Use& use, const NounMakers& makers) {
   const std::string& name = use.names[0];
   if (use.kind == Use::Kind::kEvent) return FlawOfHook(name, MayBeAdded(name, makers));
   if (use.kind == Use::Kind::kSetVariable) return FlawOfSetting(name);
-  if (name == "wasm.compile" && use.file.extension() == ".py")
-    return "$.wasm.compile is only for JavaScript, so it fails";
+  if (remote::IsOnlyForJavaScript(name) && use.file.extension() == ".py")
+    return Concat("$.", name, " is only for JavaScript, so it fails");
   if (use.kind == Use::Kind::kCall) return FlawOfCall(name, MayBeAdded(name, makers));
   // A slip in a matcher is reported with its cure when the mod registers.
   const bool is_matcher = use.kind == Use::Kind::kMatchedTools;

@@ -4,7 +4,7 @@ import {AsyncLocalStorage} from 'node:async_hooks';
 
 import {elements} from './globals.mjs';
 import {request} from './peer.mjs';
-import {programStream, stepStream} from './streams.mjs';
+import {programStream, stepStream, wholeStream} from './streams.mjs';
 import {compileWasm} from './wasm.mjs';
 import {ownClock} from './readings.mjs';
 
@@ -157,6 +157,13 @@ export class Frame {
     if (method === 'wasm.compile') return compileWasm(args[0]);
     if (ownMethods.has(method)) return this.#callOwn(method, args);
     if (method === 'process.spawn') return programStream(this.#call.bind(this), args[0]);
+    if (method === 'model.stream') return wholeStream(this.#call('model.complete', args));
+    if (method === 'http.stream') {
+      const [url, init, options] = args;
+      return wholeStream(this.#call('http.fetch', [url, {...init, signal: options?.signal}]), options);
+    }
+    // A run waits for its mods' calls anyway.
+    if (method === 'session.waitUntil') return void Promise.resolve(args[0]).catch(warn);
     if (method === 'clock.after' || method === 'clock.every') {
       return this.#setTimer(method, args[0], args[1]);
     }

@@ -1,6 +1,7 @@
 // What mods find in Claude Code's own runtime, and Node 18 lacks.
 
 import {webcrypto} from 'node:crypto';
+import {types} from 'node:util';
 
 /** @type {(target: any, members: Record<string, unknown>) => void} */
 function supply(target, members) {
@@ -184,9 +185,20 @@ function supplyPromises() {
   });
 }
 
+function supplyMaps() {
+  for (const prototype of [Map.prototype, WeakMap.prototype]) {
+    supplyMethods(prototype, {
+      getOrInsert: (map, key, value) => (map.has(key) ? map : map.set(key, value)).get(key),
+      getOrInsertComputed: (map, key, make) => (map.has(key) ? map : map.set(key, make(key))).get(key),
+    });
+  }
+}
+
 export function addGlobals() {
   supply(globalThis, {h, Fragment: element('Fragment'), crypto: webcrypto});
   supplyLists();
+  supply(Error, {isError: types.isNativeError});
+  supplyMaps();
   supplySets();
   supplyIterators();
   supplyTexts();

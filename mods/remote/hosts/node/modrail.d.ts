@@ -707,6 +707,7 @@ declare module 'claude-code' {
       repo(): Promise<{root: string; remote: string | null; name: string | null} | null>;
       version(): Promise<{version: string; base: string}>;
       info(): Promise<{transcriptPath: string; platform: string}>;
+      waitUntil(work: PromiseLike<unknown>): void;
       cd(directory: string): Promise<void>;
       record(name: string, data: unknown, options?: {version?: number}): Promise<void>;
     };
@@ -728,6 +729,11 @@ declare module 'claude-code' {
         options: Where & {as: 'bytes'; offset?: number; length?: number},
       ): Promise<{base64: string}>;
       write(path: string, text: string, options?: Where): Promise<void>;
+      write(path: string, bytes: {base64: string}): Promise<void>;
+      /** Removes a file or an empty folder. */
+      remove(path: string): Promise<void>;
+      rename(from: string, to: string): Promise<void>;
+      copy(from: string, to: string): Promise<void>;
       exists(path: string, options?: Where): Promise<boolean>;
       list(path?: string, options?: Where): Promise<FileInfo[]>;
       stat(path: string, options?: Where): Promise<FileInfo>;

@@ -3,8 +3,10 @@
 import {executionAsyncResource} from 'node:async_hooks';
 
 import {deferredTools} from './additions.mjs';
+import {derivations} from './derived.mjs';
 import {Frame} from './frame.mjs';
 import {orderKeepers} from './key-order.mjs';
+import {mayNameTranscript, withOwnTranscript} from './transcript-path.mjs';
 
 // Has the engine call `next` and take its answer, which spares a round trip.
 const PASS = Object.freeze({$next: {}});
@@ -63,6 +65,17 @@ export class OpeningFrame extends Frame {
    * @param {any[]} args
    */
   #serve(method, args) {
+    const call = this.#serveAsItIs.bind(this);
+    const serve = (/** @type {any[]} */ given) =>
+      derivations.get(method)?.(call, given) ?? call(method, given);
+    return mayNameTranscript(method, args) ? withOwnTranscript(call, args).then(serve) : serve(args);
+  }
+
+  /**
+   * @param {string} method
+   * @param {any[]} args
+   */
+  #serveAsItIs(method, args) {
     if (method === 'tool.register') return this.#register(args);
     const call = this.#callEngine.bind(this);
     return orderKeepers.get(method)?.(call, method, args) ?? call(method, args);

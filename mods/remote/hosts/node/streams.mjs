@@ -45,3 +45,18 @@ export function programStream(call, request) {
   })();
   return Object.assign(stream, {result});
 }
+
+/**
+ * What `model.stream` and `http.stream` give: the whole text as one chunk, once it has come.
+ * @param {Promise<{text?: string}>} result
+ * @param {{as?: string}} [options]
+ */
+export function wholeStream(result, options) {
+  result.catch(() => {});
+  const stream = (async function* () {
+    const {text} = await result;
+    if (text) yield options?.as === 'bytes' ? {base64: Buffer.from(text).toString('base64')} : {text};
+    return result;
+  })();
+  return Object.assign(stream, {result});
+}

@@ -1,0 +1,112 @@
+"""What scripts written for Claude Code get away with: spare fields, its paths, its later calls."""
+
+import json
+
+from mod_session_test import WithAModel, after_first_turn
+from project import bash, call
+
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"
+    "AAAADUlEQVR4nGP4z8DwHwAFAAH/iZk9HQAAAABJRU5ErkJggg=="
+)
+
+
+class SpareFields(WithAModel):
+    def runs_despite(self, event, answer):
+        self.mod(f"on('{event}', async ($, e, next) => ({answer}));")
+        self.replies = [{"tool_calls": [bash("touch ran")]}]
+        self.errors = self.run_once_denying().stderr
+        self.assert_replays()
+        return self.exists("ran")
+
+    def run_once_denying(self):
+        return self.modrail("run", "go", "--on-ask", "deny", *self.flags)
+
+    def test_a_verdict_holds_and_the_field_is_named(self):
+        self.assertTrue(self.runs_despite("tool.check", "{decision: 'allow', decider: 'host'}"))
+        self.assertIn('takes no "decider"', self.errors)
+
+    def test_a_refusal_keeps_its_words(self):
+        self.assertFalse(self.runs_despite("tool.call", "{deny: 'not here', blocked: true}"))
+        self.assertIn("not here", self.told())
+
+    def test_a_misspelt_objection_is_no_allow(self):
+        self.assertFalse(self.runs_despite("tool.check", "{...await next(e), denied: 'no'}"))
+
+    def test_nor_is_an_answer_of_unknown_fields(self):
+        self.assertFalse(self.runs_despite("classic.PreToolUse", "{dney: 'no'}"))
+
+    def test_nor_is_a_copy_of_the_call(self):
+        self.assertFalse(self.runs_despite("classic.PreToolUse", "{...e, allow: true}"))
+
+
+class Images(WithAModel):
+    def assert_sees_image(self, answer):
+        source = json.dumps({"type": "base64", "media_type": "image/png", "data": PIXEL})
+        self.mod(
+            f"const source = {source};",
+            "const blocks = [{type: 'text', text: 'shot'}, {type: 'image', source}];",
+            """on('session.start', async ($, e, next) => {
+              await $.tool.register({name: 'look', description: 'Looks'});
+              return next(e);
+            });""",
+            f"on('tool.run', () => ({answer}));",
+        )
+        self.replies = [{"tool_calls": [call("mcp__m__look")]}]
+        self.run_once()
+        self.assertIn(PIXEL, self.told())
+        self.assertIn("shot", self.told())
+
+    def test_in_the_result(self):
+        self.assert_sees_image("{result: blocks}")
+
+    def test_beside_the_result(self):
+        self.assert_sees_image("{result: 'hidden', content: blocks}")
+        self.assertNotIn("hidden", self.told())
+
+
+class Calls(WithAModel):
+    def values(self, *expressions, before=""):
+        self.mod(
+            after_first_turn(before + "".join(f"await note($, 'n', {e});" for e in expressions))
+        )
+        self.run_once()
+        self.assert_replays()
+        return self.notes("n")
+
+    def test_only_the_sessions_own_transcript_is_led_elsewhere(self):
+        values = self.values(
+            "$.fs.read(`${folder}/s.jsonl`).then((text) => text.includes('reply 1'))",
+            "$.fs.exists(`${folder}/other.jsonl`)",
+            "count(['grep', '-c', 'reply 1', `${folder}/s.jsonl`])",
+            """count(['sh', '-c', `/bin/cat /dev/null "${folder}/s.jsonl" | grep -c 'reply 1'`])""",
+            "count(['sh', '-c', 'grep -c reply ~/.claude/projects/*/s.jsonl'])",
+            before="""const folder = '/home/a b/.claude/projects/-work';
+              const count = async (argv) => (await $.process.run(argv)).stdout;""",
+        )
+        self.assertEqual(values, [True, False, "1\n", "1\n", "1\n"])
+
+    def test_paths_stay_text(self):
+        self.write("-r $(touch made)", "kept")
+        self.values("$.fs.rename('-r $(touch made)', '-new/a *')", "$.fs.copy('absent', 'no/b')")
+        self.assertEqual([self.exists(n) for n in ("-new/a *", "made", "no")], [True, False, False])
+
+    def test_a_condition_on_a_file_is_not_passed_over(self):
+        self.write("a", "kept")
+        self.assertIn("rejected", self.values("$.fs.remove('a', {ifVersion: 1})")[0])
+        self.assertTrue(self.exists("a"))
+
+    def test_a_question_from_the_conversation_has_it(self):
+        self.values("$.model.complete({from: {}, prompt: 'risks?'})")
+        self.assertRegex(self.told(), "reply 1.*risks")
+
+    def test_a_dialogue_reaches_the_model(self):
+        turns = [
+            {"role": role, "content": f"{role} says"} for role in ("user", "assistant", "user")
+        ]
+        self.values(f"$.model.complete({{prompt: {json.dumps(turns)}}})")
+        self.assertRegex(self.told(), "user says.*assistant says.*user says")
+
+    def test_a_stream_has_the_reply(self):
+        values = self.values("Array.fromAsync($.model.stream({prompt: 'x'}))")
+        self.assertEqual(values, [[{"text": "reply 2"}]])
