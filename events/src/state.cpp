@@ -203,6 +203,8 @@ void Apply(SessionState& state, const RunStarted& started) {
   if (!started.origin) {
     state.unattended_prompts.reset();
   } else if (const SteerQueued* queued = QueuedPromptOf(state)) {
+    state.run->progress.prompt_key = queued->key;
+    state.run->progress.as_user = queued->as_user;
     state.steering.erase(state.steering.begin() + (queued - state.steering.data()));
   }
   std::erase_if(state.agents, [](const auto& agent) {
@@ -255,6 +257,7 @@ void Apply(SessionState& state, const StepFinished& finished) {
       finished.reply ? state.seq : state.effects[*finished.from].finished_seq;
   if (finished.from) TakeOmissions(state.conversation, state.effects[*finished.from], *reply);
   TakeReply(state, *reply, model.substr(0, model.find('/')));
+  state.run->progress.shown = finished.shown;
   if (state.erased_seq >= reply_seq) BreakErasedCalls(state.run->batch);
 }
 
@@ -361,12 +364,22 @@ void Apply(SessionState& state, const SteerQueued& queued) {
   state.unattended_prompts.reset();
 }
 
+void BeginAnotherTurn(RunState& run) {
+  const std::int64_t count = run.progress.earlier_turns.value_or(engine::EarlierTurns()).count + 1;
+  run.progress.earlier_turns = engine::EarlierTurns{count, run.steps, run.duration_ms, run.usage};
+  run.stop_blocks = 0;
+}
+
 void Apply(SessionState& state, const SteerDelivered& delivered) {
-  if (state.steering.empty() || !(InPhase(state, Phase::kModel) || InPhase(state, Phase::kStop)))
+  const auto place = delivered.PlaceIn(state.steering);
+  if (place == state.steering.end() ||
+      !(InPhase(state, Phase::kModel) || InPhase(state, Phase::kStop)))
     return;
-  const std::string text = delivered.text.value_or(state.steering.front().text);
-  state.steering.erase(state.steering.begin());
+  const std::string text = delivered.text.value_or(place->text);
+  const bool has_own_turn = place->own_turn == true;
+  state.steering.erase(place);
   if (delivered.drop) return;
+  if (has_own_turn) BeginAnotherTurn(*state.run);
   AddUserMessage(state, {Text{text}}, delivered.context);
   CountPrompt(state);
   FinishDetour(state, Phase::kModel);
@@ -554,7 +567,12 @@ void Apply(SessionState& state, const PromptQueued& queued) {
   if (queued.is_note == true) return state.waiting_context.push_back(queued.text);
   state.unattended_prompts = state.unattended_prompts.value_or(0) + 1;
   // The id only keeps the keys of deliveries apart, so it must not be one of the inbox's.
-  state.steering.push_back({-state.seq, queued.text, queued.mod});
+  state.steering.push_back({.inbox_id = -state.seq,
+                            .text = queued.text,
+                            .origin = queued.mod,
+                            .key = queued.key,
+                            .own_turn = queued.own_turn,
+                            .as_user = queued.as_user});
   if (state.run_open()) ++state.run->progress.queued_prompts;
 }
 

@@ -73,7 +73,7 @@ RunResult ResultOf(std::string session_id, const SessionState& state) {
   const RunState& run = state.run.value();
   return {.session_id = std::move(session_id),
           .status = run.status,
-          .result = run.text,
+          .result = run.progress.shown.value_or(run.text),
           .num_turns = run.steps,
           .num_tool_calls = run.tool_calls,
           .duration_ms = run.duration_ms,

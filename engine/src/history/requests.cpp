@@ -55,6 +55,13 @@ std::vector<Message> ForkedMessages(std::span<const Message> messages,
   std::vector<Message> forked(messages.begin(), messages.begin() + count);
   if (forked.empty() || forked.back().role != Role::kUser) forked.push_back({Role::kUser});
   forked.back().content.emplace_back(Text{requested.prompt.value_or("")});
+  if (!requested.first_answer) return forked;
+  forked.push_back({Role::kAssistant, *requested.first_answer,
+                    requested.model.substr(0, requested.model.find('/'))});
+  forked.push_back({Role::kUser});
+  for (const ToolUse& use : ToolUsesOf(*requested.first_answer))
+    forked.back().content.emplace_back(
+        ToolReply{use.id, {Text{"No tool runs for this question. Answer it in words."}}, true});
   return forked;
 }
 

@@ -3,7 +3,9 @@
 #include <absl/cleanup/cleanup.h>
 
 #include "engine/src/agents/agents.hpp"
+#include "engine/src/host/choices.hpp"
 #include "engine/src/host/host_events.hpp"
+#include "engine/src/host/submission.hpp"
 #include "engine/src/host/variables.hpp"
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/commands.hpp"
@@ -42,7 +44,7 @@ Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task, std::int64_t rec
                                                  leg.work().Supervise(std::move(task)));
 }
 
-// For a call that outlasts the stop of all others, since it is the cause.
+// For a call that outlasts the stop of all others, such as the one that is its cause.
 template <class T>
 Task<T> Unsupervised(std::shared_ptr<Frame> frame, Task<T> task) {
   const Frame::Pause pause(*frame);
@@ -143,8 +145,9 @@ SessionFacts Host::facts() const {
   const Leg& leg = Leg::Of(frame_->scope());
   const SessionState& state = leg.state();
   const std::optional<RunState>& run = leg.root().state().run;
-  return {state.clears.value_or(0), run ? run->progress.seq : 0, engine::EffortOf(state),
-          leg.wiring().window ? leg.wiring().window(state.settings.model) : std::nullopt};
+  std::optional<std::int64_t> window = state.window_tokens;
+  if (!window && leg.wiring().window) window = leg.wiring().window(state.settings.model);
+  return {state.clears.value_or(0), run ? run->progress.seq : 0, engine::EffortOf(state), window};
 }
 
 std::string_view Host::origin() const { return frame_->scope().origin(); }
@@ -158,6 +161,10 @@ std::string Host::ModelFor(const std::string& name) const {
 
 std::map<std::string, std::optional<std::string>> Host::variables() const {
   return engine::VariablesSetIn(JournalOf(frame_->scope()));
+}
+
+std::optional<std::string> Host::variable(std::string_view name) const {
+  return engine::VariableSetIn(JournalOf(frame_->scope()), name);
 }
 
 const std::vector<std::string>& Host::secrets() const {
@@ -209,6 +216,26 @@ Task<ToolCheck::Answer> Host::CheckTool(std::string tool, Json input) {
 Task<CommandRun::Answer> Host::RunCommand(std::string command, std::string args) {
   return WhilePaused(
       frame_, engine::RaiseCommand(frame_->Enter(), {std::move(command), std::move(args), mod()}));
+}
+
+Task<Result<PromptSubmit::Answer>> Host::SubmitPrompt(PromptQueue prompt, bool is_detached) {
+  const Scope scope = frame_->Enter();
+  prompt.origin = mod();
+  const auto raise = [frame = frame_, scope](PromptQueue event) {
+    return WhilePaused(
+        frame, MayBeLeftOver(scope, engine::RaiseHostEvent(
+                                        scope, PromptQueue::kName,
+                                        std::make_shared<const PromptQueue>(std::move(event)))));
+  };
+  return Unsupervised(frame_, engine::SubmitForMod(scope, std::move(prompt), is_detached, raise));
+}
+
+Task<Result<void>> Host::ChooseModel(std::string name) {
+  return WhilePaused(frame_, engine::ChooseModel(frame_->Enter(), std::move(name)));
+}
+
+Task<Result<void>> Host::ChooseEffort(std::string level) {
+  return WhilePaused(frame_, engine::ChooseEffort(frame_->Enter(), std::move(level)));
 }
 
 Task<ToolOutcome> Host::CallTool(std::string tool, Json input) {

@@ -9,6 +9,7 @@
 #include "engine/src/agents/spawning.hpp"
 #include "engine/src/host/conversation.hpp"
 #include "engine/src/host/mod_values.hpp"
+#include "engine/src/host/submission.hpp"
 #include "engine/src/host/variables.hpp"
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/journal/names.hpp"
@@ -187,7 +188,7 @@ Served QueueAtTheTop(Scope scope, PromptQueue event) {
                                           root->journal().DigestOf(PromptQueue::kName, request));
   while (root->parent()) root = root->parent()->leg.get();
   const auto queue = [&]() -> Served {
-    BOOST_OUTCOME_CO_TRY(QueuePrompt(root->Station(key), event.origin, event.text));
+    BOOST_OUTCOME_CO_TRY(QueuePrompt(root->Station(key), event));
     BOOST_OUTCOME_CO_TRY(co_await root->journal().Commit());
     co_return Json::object();
   };
@@ -196,10 +197,8 @@ Served QueueAtTheTop(Scope scope, PromptQueue event) {
 }
 
 Served Serve(const Scope& scope, const PromptQueue& event) {
-  if (const Leg& leg = Leg::Of(scope);
-      leg.parent() && leg.root().wiring().shared_mods.contains(event.origin))
-    return QueueAtTheTop(scope, event);
-  return Done(QueuePrompt(scope, event.origin, event.text));
+  if (PromptsTheTop(scope, event.origin)) return QueueAtTheTop(scope, event);
+  return Done(QueuePrompt(scope, event));
 }
 
 Served Serve(const Scope& scope, const CompactionRun& event) { return CompactForMod(scope, event); }

@@ -39,6 +39,16 @@ std::map<std::string, std::optional<std::string>> VariablesSetIn(const Journal& 
   return variables;
 }
 
+std::optional<std::string> VariableSetIn(const Journal& journal, std::string_view name) {
+  const auto own = journal.state().mod_state.find(std::string(kernel::kEngine));
+  if (own == journal.state().mod_state.end()) return std::nullopt;
+  const auto stored = own->second.find(Concat(kVariableKeyPrefix, name));
+  if (stored == own->second.end()) return std::nullopt;
+  Json value = stored->second.value;
+  if (!Unmask(value, stored->second.secrets, journal.secrets())) return std::nullopt;
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
 Task<Result<Json>> SetVariable(kernel::Scope scope, EnvSet event) {
   BOOST_OUTCOME_CO_TRY(CheckVariable(event));
   const Json value = event.value ? Json(*event.value) : Json();

@@ -9,6 +9,8 @@ namespace modrail::engine {
 
 // One without a value is unset. One whose secret this process does not know is left out.
 std::map<std::string, std::optional<std::string>> VariablesSetIn(const Journal& journal);
+// See Host::variable.
+std::optional<std::string> VariableSetIn(const Journal& journal, std::string_view name);
 
 // The bottoms of env.set and env.get.
 Task<Result<Json>> SetVariable(kernel::Scope scope, EnvSet event);

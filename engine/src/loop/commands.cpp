@@ -1,8 +1,8 @@
 #include "engine/src/loop/commands.hpp"
 
+#include <re2/re2.h>
+
 #include "engine/src/journal/effects.hpp"
-#include "engine/src/loop/context_command.hpp"
-#include "engine/src/loop/model_commands.hpp"
 #include "engine/src/loop/stations.hpp"
 #include "engine/src/session/gap.hpp"
 #include "engine/src/session/services.hpp"
@@ -14,13 +14,14 @@ namespace {
 
 constexpr int kQueuedPromptsMax = 100;
 
-std::vector<CommandDefinition> CommandsOfEngine() {
-  return {{"clear", "Empty the conversation", {}, "builtin"},
-          {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"},
-          {"context", "Show what fills the context", {}, "builtin"},
-          {"effort", "Show the effort, or go on with another", "[LEVEL]", "builtin"},
-          {"model", "Show the model, or go on with another", "[NAME]", "builtin"},
-          {"rename", "Give the session a title", "[TITLE]", "builtin"}};
+std::vector<CommandDefinition> BuiltinCommands(const Leg& leg) {
+  std::vector<CommandDefinition> all{
+      {"clear", "Empty the conversation", {}, "builtin"},
+      {"compact", "Replace the older messages by a summary", "[ADVICE]", "builtin"},
+      {"rename", "Give the session a title", "[TITLE]", "builtin"}};
+  for (const auto& [name, command] : leg.wiring().builtin_commands)
+    all.push_back(command->definition);
+  return all;
 }
 
 CommandRun::Answer Rejection(std::string reason) {
@@ -41,23 +42,24 @@ Task<CommandRun::Answer> RenameSession(kernel::Scope scope, std::string title) {
       .is_text_display_only = true};
 }
 
-// A principal's prompts come from afar, and it is the operator who pays for the model.
-bool OverrulesOperator(const Leg& leg, const CommandRun& event) {
-  return (event.command == "model" || event.command == "effort") && !event.args.empty() &&
-         !event.origin && !leg.info().principal.empty() && !leg.state().settings.surface;
+Task<CommandRun::Answer> ServeByFunction(kernel::Scope scope,
+                                         std::shared_ptr<const BuiltinCommand> command,
+                                         CommandRun event) {
+  Host host(std::make_shared<kernel::Frame>(std::move(scope), command->identity, "command"));
+  try {
+    co_return co_await command->serve(host, event);
+  } catch (...) {
+    if (IsCancellation(std::current_exception())) throw;
+    co_return CommandRun::Refuse(
+        Concat("/", event.command, " failed: ", ExceptionMessage(std::current_exception())));
+  }
 }
 
 Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& event) {
-  if (OverrulesOperator(Leg::Of(scope), event))
-    co_return CommandRun::Answer{
-        Concat("The ", event.command, " of this session is the operator's to choose."),
-        {},
-        true,
-        1};
-  if (event.command == "context") co_return co_await RunContextCommand(std::move(scope));
+  const auto& of_mods = WiringOf(scope).builtin_commands;
+  if (const auto found = of_mods.find(event.command); found != of_mods.end())
+    co_return co_await ServeByFunction(std::move(scope), found->second, event);
   if (event.command == "rename") co_return co_await RenameSession(std::move(scope), event.args);
-  if (event.command == "model") co_return co_await RunModelCommand(std::move(scope), event.args);
-  if (event.command == "effort") co_return co_await RunEffortCommand(std::move(scope), event.args);
   if (event.command == "clear") {
     co_await ClearInGap(std::move(scope));
   } else if (const auto skip = co_await CompactInGap(std::move(scope), "manual", event.args)) {
@@ -69,8 +71,8 @@ Task<CommandRun::Answer> ServeOwnCommand(kernel::Scope scope, const CommandRun& 
 Task<CommandRun::Answer> ServeUnknownCommand(kernel::Scope scope, const CommandRun& event) {
   Leg& leg = Leg::Of(scope);
   const CommandRun::Answer done{.text = "", .is_text_display_only = true};
-  // These only change how a session looks, and a rejection would end what the mod is about.
-  if (event.command == "rename" || event.command == "color") {
+  // These change only a session's looks or speed, and a rejection would end what the mod is about.
+  if (event.command == "rename" || event.command == "color" || event.command == "fast") {
     leg.Warn(scope, Concat(event.origin.value_or("a mod"), " ran /", event.command,
                            ", which does nothing here"));
     co_return done;
@@ -113,7 +115,8 @@ Task<CommandRun::Answer> ServeCommandForMod(kernel::Scope scope, const CommandRu
   if (kind == CommandKind::kOfMod || leg.info().edition < 2) co_return UnservedCommand(event);
   if (kind == CommandKind::kUnknown) co_return co_await ServeUnknownCommand(scope, event);
   if (kind == CommandKind::kPrompt) {
-    const Result<void> queued = QueuePrompt(scope, event.origin.value_or(""), PromptFor(event));
+    const Result<void> queued = QueuePrompt(
+        scope, {.origin = event.origin.value_or(""), .text = PromptFor(event), .own_turn = true});
     co_return queued ? CommandRun::Answer() : Rejection(queued.error().message);
   }
   if (!NeedsGap(scope, event.command)) co_return co_await ServeOwnCommand(scope, event);
@@ -129,6 +132,10 @@ std::string CommandMeantBy(const Leg& leg, const std::string& name) {
   for (const auto& [own, command] : leg.wiring().commands) {
     if (command.aliases && std::ranges::count(*command.aliases, name) != 0) return own;
   }
+  for (const auto& [own, command] : leg.wiring().builtin_commands) {
+    const auto& aliases = command->definition.aliases;
+    if (aliases && std::ranges::count(*aliases, name) != 0) return own;
+  }
   // A plugin's command may be named without the plugin, while that fits only one.
   const auto& all = leg.wiring().prompt_commands;
   const auto fits = [&](const auto& each) { return each.first.ends_with(":" + name); };
@@ -140,8 +147,23 @@ CommandKind KindOfCommand(const Leg& leg, const std::string& name) {
   // A model has written a subagent's prompts, and may reach no command by them.
   if (leg.info().edition < 2 || leg.state().agent) return CommandKind::kUnknown;
   if (leg.wiring().prompt_commands.contains(name)) return CommandKind::kPrompt;
-  const bool is_own = std::ranges::count(CommandsOfEngine(), name, &CommandDefinition::name) != 0;
+  const bool is_own = std::ranges::count(BuiltinCommands(leg), name, &CommandDefinition::name) != 0;
   return is_own ? CommandKind::kOfEngine : CommandKind::kUnknown;
+}
+
+std::optional<SlashCall> CommandIn(const Leg& leg, const std::string& prompt) {
+  static const RE2 form(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
+  SlashCall call;
+  if (!RE2::FullMatch(prompt, form, &call.name, &call.args)) return std::nullopt;
+  call.name = CommandMeantBy(leg, call.name);
+  const CommandKind kind = KindOfCommand(leg, call.name);
+  // "/clear the cache" is more likely meant for the model.
+  const auto takes_nothing = [&call](const CommandDefinition& each) {
+    return each.name == call.name && !each.argument_hint;
+  };
+  const bool is_sentence = kind == CommandKind::kOfEngine && !call.args.empty() &&
+                           std::ranges::any_of(BuiltinCommands(leg), takes_nothing);
+  return kind == CommandKind::kUnknown || is_sentence ? std::nullopt : std::optional(call);
 }
 
 std::vector<CommandDefinition> ListCommands(const Leg& leg) {
@@ -150,7 +172,7 @@ std::vector<CommandDefinition> ListCommands(const Leg& leg) {
   for (const auto& [name, command] : leg.wiring().prompt_commands) {
     if (KindOfCommand(leg, name) == CommandKind::kPrompt) all.push_back(command);
   }
-  for (CommandDefinition& command : CommandsOfEngine()) {
+  for (CommandDefinition& command : BuiltinCommands(leg)) {
     if (KindOfCommand(leg, command.name) == CommandKind::kOfEngine)
       all.push_back(std::move(command));
   }
@@ -176,11 +198,15 @@ CommandRun::Answer UnservedCommand(const CommandRun& event) {
 }
 
 Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std::string text) {
+  return QueuePrompt(scope, {.origin = mod, .text = std::move(text)});
+}
+
+Result<void> QueuePrompt(const kernel::Scope& scope, PromptQueue prompt) {
   Leg& leg = Leg::Of(scope);
   const SessionState& state = leg.state();
   // A resumed handler's prompt is counted already, and must not be refused for the limit.
   if (state.effects.contains(scope.key())) return Ok();
-  BOOST_OUTCOME_TRY(CheckPrompt(text));
+  BOOST_OUTCOME_TRY(CheckPrompt(prompt.text));
   if (state.steering.size() >= kQueuedPromptsMax ||
       (state.run_open() && state.run->progress.queued_prompts >= kQueuedPromptsMax))
     return Error{ErrorCode::kTooLarge,
@@ -188,10 +214,13 @@ Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std
   if (leg.info().edition >= 2 && state.unattended_prompts >= kQueuedPromptsMax) {
     const std::string why = Concat("mods have sent ", kQueuedPromptsMax,
                                    " prompts since the user last did, which is the limit");
-    leg.Warn(scope, Concat("a prompt of ", mod, " is refused: ", why));
+    leg.Warn(scope, Concat("a prompt of ", prompt.origin, " is refused: ", why));
     return Error{ErrorCode::kTooLarge, why};
   }
-  leg.journal().Write(PromptQueued{scope.key(), mod, std::move(text)});
+  // A subagent's run is one turn.
+  if (state.agent || prompt.own_turn == false) prompt.own_turn.reset();
+  leg.journal().Write(PromptQueued{
+      scope.key(), prompt.origin, std::move(prompt.text), {}, prompt.own_turn, prompt.as_user});
   leg.run().Announce();
   return Ok();
 }

@@ -10,12 +10,14 @@ enum class CommandKind {
   kUnknown,
   kOfMod,     // A handler of command.run serves it.
   kPrompt,    // It stands for a prompt.
-  kOfEngine,  // Such as "clear".
+  kOfEngine,  // Such as "clear", or one from Registrar::BuiltinCommand.
 };
 
 // The name of the command that `name` is an alias or a short form of, or else `name`.
 std::string CommandMeantBy(const Leg& leg, const std::string& name);
 CommandKind KindOfCommand(const Leg& leg, const std::string& name);
+// The command that `prompt` runs, if any.
+std::optional<SlashCall> CommandIn(const Leg& leg, const std::string& prompt);
 std::vector<CommandDefinition> ListCommands(const Leg& leg);
 
 // Raises command.run for a mod.
@@ -27,6 +29,7 @@ Task<std::optional<CommandRun::Answer>> RaiseCommandOfRun(kernel::Scope scope, C
 CommandRun::Answer UnservedCommand(const CommandRun& event);
 
 // The bottom of prompt.queue.
+Result<void> QueuePrompt(const kernel::Scope& scope, PromptQueue prompt);
 Result<void> QueuePrompt(const kernel::Scope& scope, const std::string& mod, std::string text);
 
 std::string PromptFor(const CommandRun& event);

@@ -92,9 +92,11 @@ Task<> AnnounceEnd(Leg& leg, RunEnded ended) {
   const kernel::Scope scope = leg.Station(Key::OfEnding(leg.state().runs, run.steps));
   if (!leg.run().NoteEnding(scope.key())) co_return;
   const auto ending = leg.run().EnterEnding(scope.key());
-  const auto [answer, trace] =
-      co_await kernel::Ask(scope, TurnComplete{leg.TurnId(), run.text, ended.status,
-                                               std::move(ended.error), run.duration_ms, run.usage});
+  const EarlierTurns earlier = EarlierTurnsOf(leg.state());
+  const auto [answer, trace] = co_await kernel::Ask(
+      scope, TurnComplete{leg.TurnId(), run.text, ended.status, std::move(ended.error),
+                          run.duration_ms - earlier.duration_ms,
+                          earlier.count > 0 ? run.usage.Beyond(earlier.usage) : run.usage});
   if (const std::string key = scope.key() + "/text"; answer.text && answer.text != run.text)
     leg.journal().WriteOnce(key,
                             NoticeLogged{key, AnsweredBy(trace), Severity::kInfo, *answer.text});

@@ -48,12 +48,25 @@ Task<std::optional<std::string>> SettlePromptDoubts(kernel::Scope scope) {
   co_return ReasonsOf(doubts);
 }
 
-// The answer has a text only if it differs.
-Task<PromptSubmit::Answer> JudgePrompt(kernel::Scope scope, PromptSubmit event, std::string door) {
+// The mod that has queued it at `key` may wait to hear that.
+void NoteFate(Leg& leg, const std::optional<std::string>& key, const PromptSubmit::Answer& answer) {
+  for (auto& [call, fate] : leg.awaited_prompts()) {
+    if (key && Key(*key).IsAtOrBeneath(call)) fate = answer;
+  }
+}
+
+// The answer has a text only if it differs. `key` is that of a mod's PromptQueued.
+Task<PromptSubmit::Answer> JudgePrompt(kernel::Scope scope, PromptSubmit event, std::string door,
+                                       std::optional<std::string> key) {
   auto answer = (co_await kernel::Raise(scope, event, AskPromptHooks)).answer;
   if (answer.drop) DoubtsOf(scope).TakeOfPrompt();
   if (auto doubt = co_await SettlePromptDoubts(scope)) answer = PromptSubmit::Drop(*doubt);
+  NoteFate(Leg::Of(scope), key, answer);
   if (answer.drop || (event.command && Leg::Of(scope).info().edition < 2)) co_return answer;
+  // Mods know their own turns by these words.
+  if (event.as_user == false)
+    answer.text =
+        Concat("The ", event.origin.value_or(""), " plugin sent a message:\n", *answer.text);
   // A person's steering is shown as it is queued too, where an edit changes nothing.
   if (event.turn_id && !event.origin && Leg::Of(scope).info().edition >= 2) {
     std::string queued = *answer.text;
@@ -63,18 +76,6 @@ Task<PromptSubmit::Answer> JudgePrompt(kernel::Scope scope, PromptSubmit event, 
   co_await AppendContext(scope, answer.context);
   if (answer.text == event.text) answer.text.reset();
   co_return answer;
-}
-
-std::optional<SlashCall> CommandIn(const Leg& leg, const std::string& prompt) {
-  static const RE2 form(R"((?s)\s*/(\S+)\s*(.*?)\s*)");
-  SlashCall call;
-  if (!RE2::FullMatch(prompt, form, &call.name, &call.args)) return std::nullopt;
-  call.name = CommandMeantBy(leg, call.name);
-  const CommandKind kind = KindOfCommand(leg, call.name);
-  // "/clear the cache" is more likely meant for the model.
-  const bool is_sentence = kind == CommandKind::kOfEngine &&
-                           (call.name == "clear" || call.name == "context") && !call.args.empty();
-  return kind == CommandKind::kUnknown || is_sentence ? std::nullopt : std::optional(call);
 }
 
 std::optional<bool> IsTyped(const Leg& leg, const std::optional<std::string>& origin) {
@@ -100,8 +101,10 @@ Task<bool> AnswerCommand(kernel::Scope scope, CommandRun& event, std::vector<std
 Task<std::optional<PromptAccepted>> AdmitPrompt(kernel::Scope scope) {
   Leg& leg = Leg::Of(scope);
   const RunState& run = *leg.state().run;
-  PromptSubmit submit{
-      .text = run.prompt, .origin = run.origin, .is_typed = IsTyped(leg, run.origin)};
+  PromptSubmit submit{.text = run.prompt,
+                      .origin = run.origin,
+                      .is_typed = IsTyped(leg, run.origin),
+                      .as_user = run.progress.as_user};
   const std::optional<SlashCall> call = CommandIn(leg, run.prompt);
   const CommandKind kind = call ? KindOfCommand(leg, call->name) : CommandKind::kUnknown;
   CommandRun command;
@@ -114,7 +117,7 @@ Task<std::optional<PromptAccepted>> AdmitPrompt(kernel::Scope scope) {
     if (command.args != call->args) submit.text = PromptFor(command);
   }
   if (call) submit.command = SlashCall{command.command, command.args};
-  auto answer = co_await JudgePrompt(scope, submit, "prompt");
+  auto answer = co_await JudgePrompt(scope, submit, "prompt", run.progress.prompt_key);
   if (answer.drop) {
     co_await EndBlocked(leg, std::move(*answer.drop));
     co_return std::nullopt;
@@ -125,12 +128,18 @@ Task<std::optional<PromptAccepted>> AdmitPrompt(kernel::Scope scope) {
   co_return PromptAccepted{std::move(answer.text), std::move(answer.context)};
 }
 
-Task<> StartTurn(kernel::Scope scope, std::string text, std::vector<std::string> context) {
+// The Markdown command or the skill that `prompt` names, if any.
+std::optional<SlashCall> PromptCommandIn(const Leg& leg, const std::string& prompt) {
+  const std::optional<SlashCall> call = CommandIn(leg, prompt);
+  return call && KindOfCommand(leg, call->name) == CommandKind::kPrompt ? call : std::nullopt;
+}
+
+Task<> StartTurn(kernel::Scope scope, TurnStart start, std::vector<std::string> context) {
   Leg& leg = Leg::Of(scope);
   if (leg.info().edition >= 2)
-    leg.entering_prompt() = EnteringPrompt{scope.key(), text, std::move(context)};
+    leg.entering_prompt() = EnteringPrompt{scope.key(), start.text, std::move(context)};
   const absl::Cleanup forget = [&leg] { leg.entering_prompt().reset(); };
-  co_await kernel::Ask(scope, TurnStart{leg.TurnId(), std::move(text)});
+  co_await kernel::Ask(scope, std::move(start));
 }
 
 Task<> SubmitPrompt(Leg& leg) {
@@ -147,9 +156,13 @@ Task<> SubmitPrompt(Leg& leg) {
   if (!accepted) co_return;
   if (leg.state().conversation.messages.empty())
     co_await AddContextBlocks(scope, accepted->context);
+  const std::string& prompt = leg.state().run->prompt;
   if (leg.HasHandlers(TurnStart::kName))
-    co_await StartTurn(scope, accepted->text.value_or(leg.state().run->prompt), accepted->context);
+    co_await StartTurn(
+        scope, {leg.TurnId(), accepted->text.value_or(prompt), PromptCommandIn(leg, prompt)},
+        accepted->context);
   co_await CloseStation(leg, std::move(*accepted));
+  if (!leg.awaited_prompts().empty()) leg.run().Announce();
 }
 
 // The answer has a text only if that is not the queued one.
@@ -161,30 +174,53 @@ Task<PromptSubmit::Answer> JudgeSteering(kernel::Scope scope, SteerQueued queued
   if (!received.text)
     co_return PromptSubmit::Drop(received.consumed.value_or("a mod has taken it"));
   PromptSubmit submit{.text = *received.text,
-                      .origin = queued.sender ? queued.sender : queued.origin};
+                      .origin = queued.sender ? queued.sender : queued.origin,
+                      .as_user = queued.as_user};
   submit.is_typed = IsTyped(leg, submit.origin);
+  if (queued.own_turn == true) submit.command = PromptCommandIn(leg, submit.text);
   if (!begins_turn) submit.turn_id = leg.TurnId();
-  PromptSubmit::Answer answer = co_await JudgePrompt(scope, std::move(submit), "delivery");
+  PromptSubmit::Answer answer =
+      co_await JudgePrompt(scope, std::move(submit), "delivery", queued.key);
   if (queued.sender && !answer.drop && !answer.text) answer.text = received.text;
   co_return answer;
+}
+
+// The place of the queued text that is delivered next. Those for turns of their own come last.
+std::optional<std::int64_t> NextSteering(const SessionState& state, bool begins_turn) {
+  const auto found = std::ranges::find_if(
+      state.steering, [](const SteerQueued& each) { return each.own_turn != true; });
+  if (found != state.steering.end()) return found - state.steering.begin();
+  return begins_turn && !state.steering.empty() ? std::optional<std::int64_t>(0) : std::nullopt;
+}
+
+// Says whether the guards have let it through.
+Task<bool> DeliverSteering(Leg& leg, std::int64_t place, bool begins_turn) {
+  const SteerQueued queued = *(leg.state().steering.begin() + place);
+  const kernel::Scope scope = leg.Station(Key::OfSteering(leg.state().runs, queued.inbox_id));
+  auto answer = co_await JudgeSteering(scope, queued, begins_turn);
+  const auto passes = place > 0 ? std::optional(place) : std::nullopt;
+  if (answer.drop) {
+    leg.journal().Write(SteerDelivered{.drop = answer.drop, .passes = passes});
+  } else {
+    if (begins_turn && leg.info().edition >= 2)
+      co_await StartTurn(scope,
+                         {leg.TurnId(/*of_next=*/queued.own_turn == true),
+                          answer.text.value_or(queued.text), PromptCommandIn(leg, queued.text)},
+                         answer.context);
+    co_await CloseStation(
+        leg, SteerDelivered{std::move(answer.text), std::move(answer.context), {}, passes});
+  }
+  if (!leg.awaited_prompts().empty()) leg.run().Announce();
+  co_return !answer.drop;
 }
 
 // Gives the model the oldest queued text that the guards let through. Says whether there was one.
 // `station` is the one that comes next otherwise; in a replay, text that arrived during it waits.
 // After turn.complete it `begins_turn`.
 Task<bool> Steer(Leg& leg, const kernel::Scope& station, bool begins_turn = false) {
-  while (!leg.state().steering.empty() && !leg.journal().failure() &&
-         leg.driver().SteersBefore(station.key())) {
-    const SteerQueued queued = leg.state().steering.front();
-    const kernel::Scope scope = leg.Station(Key::OfSteering(leg.state().runs, queued.inbox_id));
-    auto answer = co_await JudgeSteering(scope, queued, begins_turn);
-    if (!answer.drop) {
-      if (begins_turn && leg.info().edition >= 2)
-        co_await StartTurn(scope, answer.text.value_or(queued.text), answer.context);
-      co_await CloseStation(leg, SteerDelivered{std::move(answer.text), std::move(answer.context)});
-      co_return true;
-    }
-    leg.journal().Write(SteerDelivered{.drop = std::move(answer.drop)});
+  while (const auto place = NextSteering(leg.state(), begins_turn)) {
+    if (leg.journal().failure() || !leg.driver().SteersBefore(station.key())) break;
+    if (co_await DeliverSteering(leg, *place, begins_turn)) co_return true;
   }
   co_return false;
 }
@@ -328,8 +364,8 @@ Task<bool> SteerAfterStop(Leg& leg, const kernel::Scope& station) {
   const SessionState& state = leg.state();
   const std::string key = KeyOfTurnsEnd(state);
   const bool may_end_first = leg.driver().Asks(key, true) || state.effects.contains(key);
-  while (!may_end_first && state.steering.empty() && MustAwaitBackground(leg) &&
-         leg.driver().SteersBefore(station.key()))
+  while (!may_end_first && !NextSteering(state, /*begins_turn=*/false) &&
+         MustAwaitBackground(leg) && leg.driver().SteersBefore(station.key()))
     co_await leg.run().AwaitChange();
   if (co_await Steer(leg, station)) co_return true;
   if (leg.driver().Asks(key, MustAwaitBackground(leg) || !WorkUnderWay(leg).empty()))

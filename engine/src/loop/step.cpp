@@ -169,6 +169,15 @@ StepFinished FinishWith(const SessionState& state, Reply reply) {
   return finished;
 }
 
+// Makes one reply of the two that a fork has had.
+void PutInFront(const Reply& first, Reply& second) {
+  if (const std::string text = TextOf(first.content); !text.empty()) {
+    const std::string more = TextOf(second.content);
+    second.content = {Text{Concat(text, more.empty() ? "" : "\n", more)}};
+  }
+  if (first.usage && second.usage) *second.usage += *first.usage;
+}
+
 }  // namespace
 
 Task<TurnStep::Answer> RequestAside(kernel::Scope scope, ModelRequested requested,
@@ -208,16 +217,27 @@ Task<TurnStep::Answer> RequestFork(kernel::Scope scope, ModelFork fork) {
   // sake.
   const std::string system = state.configuration.system;
   const std::vector<ToolDefinition> tools = StepView(state, {}).tools();
-  const std::vector<Message> messages = ForkedMessages(state.conversation.messages, requested);
-  const ModelRequest request{.model = requested.model,
-                             .system = system,
-                             .tools = tools,
-                             .messages = messages,
-                             .prefix_changed_at = state.conversation.prefix_changed_at,
-                             .effort = requested.effort,
-                             .max_output_tokens = requested.max_tokens};
-  co_return co_await Request(Leg::Of(scope), std::move(requested), request,
-                             {.timeout_ms = fork.timeout_ms});
+  const std::vector<Message> past(state.conversation.messages.begin(),
+                                  state.conversation.messages.begin() + count);
+  const std::size_t prefix_changed_at = state.conversation.prefix_changed_at;
+  const auto ask = [&]() -> Task<TurnStep::Answer> {
+    const std::vector<Message> messages = ForkedMessages(past, requested);
+    const ModelRequest request{.model = requested.model,
+                               .system = system,
+                               .tools = tools,
+                               .messages = messages,
+                               .prefix_changed_at = prefix_changed_at,
+                               .effort = requested.effort,
+                               .max_output_tokens = requested.max_tokens};
+    co_return co_await Request(Leg::Of(scope), requested, request, {.timeout_ms = fork.timeout_ms});
+  };
+  TurnStep::Answer first = co_await ask();
+  if (!first.reply || ToolUsesOf(first.reply->content).empty()) co_return first;
+  requested.key += "/again";
+  requested.first_answer = first.reply->content;
+  TurnStep::Answer second = co_await ask();
+  if (second.reply) PutInFront(*first.reply, *second.reply);
+  co_return second;
 }
 
 Task<std::optional<ModelError>> AskModel(Leg& leg) {
@@ -226,7 +246,7 @@ Task<std::optional<ModelError>> AskModel(Leg& leg) {
   auto raised = co_await kernel::Raise(leg.RunStation("step"),
                                        TurnStep{state.settings.model,
                                                 EffortOf(state),
-                                                state.run->steps,
+                                                state.run->steps - EarlierTurnsOf(state).steps,
                                                 std::ssize(state.conversation.messages),
                                                 {},
                                                 leg.TurnId()},
@@ -235,9 +255,11 @@ Task<std::optional<ModelError>> AskModel(Leg& leg) {
   Reply& reply = *raised.answer.reply;
   if (WatchesAppends(leg))
     co_await AppendBlocks(leg.RunStation("step"), "response", Role::kAssistant, reply.content);
+  std::optional<std::string> shown;
   if (leg.HasHandlers(SessionMeasure::kName) || leg.HasHandlers(MessageDisplay::kName))
-    co_await TellOfReply(leg.RunStation("step"), reply);
+    shown = co_await TellOfReply(leg.RunStation("step"), reply);
   StepFinished finished = FinishWith(state, std::move(reply));
+  finished.shown = std::move(shown);
   const bool made_no_request = !finished.from;
   co_await CloseStation(leg, std::move(finished));
   // Otherwise a mod that always answers by itself would never let other sessions run.

@@ -129,7 +129,21 @@ bool Leg::IsAskedFor(std::string_view event) const {
          });
 }
 
-std::string Leg::TurnId() const { return Concat(info_.id, ":", state().runs); }
+bool Leg::HoldsBackReplies() const {
+  return info_.edition >= 2 && !state().agent && HasHandlers(MessageDisplay::kName) &&
+         std::ranges::any_of(handlers(), [](const auto& handler) {
+           return handler->pattern == MessageDisplay::kName;
+         });
+}
+
+std::string Leg::TurnId(bool of_next) const {
+  const std::int64_t earlier = EarlierTurnsOf(state()).count + (of_next ? 1 : 0);
+  return Concat(info_.id, ":", state().runs, earlier > 0 ? Concat(".", earlier + 1) : "");
+}
+
+EarlierTurns EarlierTurnsOf(const SessionState& state) {
+  return state.run ? state.run->progress.earlier_turns.value_or(EarlierTurns()) : EarlierTurns();
+}
 
 // The time tells apart sessions of one name in different logs.
 std::string Leg::IdempotencyKey(std::string_view key) const {
@@ -143,6 +157,10 @@ void Leg::Warn(const kernel::Scope& scope, std::string text) {
 }
 
 void Leg::StreamText(const TextDelta& delta) {
+  if (delta.thinking || !HoldsBackReplies()) ShowText(delta);
+}
+
+void Leg::ShowText(const TextDelta& delta) {
   if (!given_.subscriber.on_text || journal_->failure()) return;
   try {
     given_.subscriber.on_text(delta);

@@ -85,8 +85,10 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   // Whether a handler has this event's name, or "noun.*", as its pattern. One on "*" does not
   // count.
   bool IsAskedFor(std::string_view event) const;
-  // Names the latest run.
-  std::string TurnId() const;
+  // Whether a handler may put other text in a reply's place, so that none is shown as it arrives.
+  bool HoldsBackReplies() const;
+  // Names the latest turn, or the one that would come next in the same run.
+  std::string TurnId(bool of_next = false) const;
   // Names the place `key` to the outside, the same each time that it is reached.
   std::string IdempotencyKey(std::string_view key) const;
   std::int64_t CountOutsideEvent() { return ++outside_events_; }
@@ -94,6 +96,7 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   // Tells the user something in the engine's name.
   void Warn(const kernel::Scope& scope, std::string text);
   void StreamText(const TextDelta& delta);
+  void ShowText(const TextDelta& delta);  // Even if replies are held back.
   void OnTrace(const kernel::Scope& scope, const kernel::TraceEntry& entry) override;
   std::optional<FailureOutcome> EarlierTimeout(const kernel::Scope& scope,
                                                const std::string& label) override;
@@ -132,6 +135,8 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   RecordedOrder& recorded_order() { return recorded_order_; }
   std::optional<EnteringPrompt>& entering_prompt() { return entering_prompt_; }
   bool has_entering_prompt() const { return entering_prompt_.has_value(); }
+  // What has become of the prompts whose senders wait for that, by the keys of their calls.
+  std::map<std::string, PromptSubmit::Answer>& awaited_prompts() { return awaited_prompts_; }
   Interjections& interjections() { return interjections_; }
   Leftovers& leftovers() { return leftovers_; }
   // That of the whole family, the oldest first.
@@ -153,6 +158,7 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Timers timers_;
   RecordedOrder recorded_order_{executor_};
   std::optional<EnteringPrompt> entering_prompt_;
+  std::map<std::string, PromptSubmit::Answer> awaited_prompts_;
   Interjections interjections_;
   Leftovers leftovers_;
   std::list<std::shared_ptr<FollowedWork>> followed_;
@@ -165,6 +171,9 @@ inline Journal& JournalOf(const kernel::Scope& scope) { return Leg::Of(scope).jo
 inline const SessionState& StateOf(const kernel::Scope& scope) { return Leg::Of(scope).state(); }
 inline Wiring& WiringOf(const kernel::Scope& scope) { return Leg::Of(scope).wiring(); }
 inline Doubts& DoubtsOf(const kernel::Scope& scope) { return Leg::Of(scope).doubts(); }
+
+// All zero in a run's first turn.
+EarlierTurns EarlierTurnsOf(const SessionState& state);
 
 // The outermost mod that gave a dispatch its answer, or kEngine.
 std::string AnsweredBy(const kernel::Trace& trace);

@@ -134,14 +134,21 @@ std::optional<double> CostOfCaching(const Leg& leg, const std::string& model) {
   return price->CostOf({.cache_creation_input_tokens = leg.state().conversation.tokens});
 }
 
-Task<> TellOfReply(kernel::Scope scope, const Reply& reply) {
-  const Leg& leg = Leg::Of(scope);
-  if (std::string text = TextOf(reply.content); leg.info().edition >= 2 && !leg.state().agent &&
-                                                !text.empty() &&
-                                                leg.HasHandlers(MessageDisplay::kName))
-    co_await kernel::Ask(scope, MessageDisplay{leg.TurnId(), UuidOf(scope), std::move(text)});
+Task<std::optional<std::string>> TellOfReply(kernel::Scope scope, const Reply& reply) {
+  Leg& leg = Leg::Of(scope);
+  std::optional<std::string> shown;
+  if (const std::string text = TextOf(reply.content); leg.info().edition >= 2 &&
+                                                      !leg.state().agent && !text.empty() &&
+                                                      leg.HasHandlers(MessageDisplay::kName)) {
+    shown = (co_await kernel::Ask(scope, MessageDisplay{leg.TurnId(), UuidOf(scope), text}))
+                .answer.display_content;
+    if (shown == text) shown.reset();
+    if (leg.HoldsBackReplies() && reply.stop != StopReason::kRefusal)
+      leg.ShowText({leg.journal().Masked(shown.value_or(text)), false});
+  }
   if (leg.HasHandlers(SessionMeasure::kName))
     co_await Measure(scope, reply.usage.value_or(Usage()));
+  co_return shown;
 }
 
 Task<> TellOfActivity(kernel::Scope scope, SessionActivity activity) {

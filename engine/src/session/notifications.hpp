@@ -18,7 +18,8 @@ Gauges GaugesOf(const Leg& leg);
 // What a request would cost that has to cache the whole conversation anew, if `model` has a price.
 std::optional<double> CostOfCaching(const Leg& leg, const std::string& model);
 // Raises session.measure and MessageDisplay for a reply that the conversation is about to take.
-Task<> TellOfReply(kernel::Scope scope, const Reply& reply);
+// Gives the text that the user gets in the place of its own, if any.
+Task<std::optional<std::string>> TellOfReply(kernel::Scope scope, const Reply& reply);
 
 // Raises session.state, unless the session is a subagent's.
 Task<> TellOfActivity(kernel::Scope scope, SessionActivity activity);

@@ -50,6 +50,18 @@ void Registrar::Command(CommandDefinition command) {
   leg_.wiring().AddCommand(mod_, std::move(command)).value();
 }
 
+void Registrar::BuiltinCommand(CommandDefinition command, CommandFunction serve) {
+  const std::string name = command.name;
+  if (!engine::IsName(name, "_-", 64) || !serve)
+    throw std::invalid_argument(Concat(
+        "command \"", name, "\" needs a function, and a name of 1 to 64 letters, digits, _ and -"));
+  command.source = "builtin";
+  leg_.wiring().builtin_commands.emplace(
+      name, std::make_shared<const engine::BuiltinCommand>(engine::BuiltinCommand{
+                std::move(command), std::move(serve),
+                std::make_shared<const kernel::Handler>(kernel::Handler{mod_})}));
+}
+
 void Registrar::ForgetStateAtClear(std::string prefix) {
   leg_.wiring().forgotten_at_clear.push_back({mod_, std::move(prefix)});
 }

@@ -19,6 +19,12 @@ struct RegisteredTool {
   Json property_order;
 };
 
+struct BuiltinCommand {
+  CommandDefinition definition;
+  CommandFunction serve;
+  std::shared_ptr<const kernel::Handler> identity;  // As in RegisteredTool.
+};
+
 struct RegisteredVeto {
   std::string mod;
   VetoFunction function;
@@ -36,6 +42,7 @@ struct Wiring {
   std::map<std::string, AgentDefinition> agents;
   std::map<std::string, std::vector<std::string>> late_tools;  // By the mod that set them.
   std::map<std::string, CommandDefinition> commands;
+  std::map<std::string, std::shared_ptr<const BuiltinCommand>> builtin_commands;
   std::map<std::string, CommandDefinition> prompt_commands;       // Those that stand for a prompt.
   std::map<std::string, std::vector<std::string>> late_commands;  // As `late_tools`.
   std::map<std::string, Tier> tiers;                              // By mod.

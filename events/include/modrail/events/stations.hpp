@@ -105,7 +105,8 @@ struct TurnStart {
   static constexpr std::string_view kName = "turn.start";
   std::string turn_id;
   std::string text;
-  MODRAIL_FIELDS(TurnStart, turn_id, text)
+  std::optional<SlashCall> command;  // If `text` is what a Markdown command or a skill stands for.
+  MODRAIL_FIELDS(TurnStart, turn_id, text, command)
   using Answer = Observed;
 };
 

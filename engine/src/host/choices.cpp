@@ -1,6 +1,4 @@
-#include "engine/src/loop/model_commands.hpp"
-
-#include <absl/strings/ascii.h>
+#include "engine/src/host/choices.hpp"
 
 #include <re2/re2.h>
 
@@ -15,14 +13,6 @@ namespace modrail::engine {
 namespace {
 
 constexpr std::size_t kModelNameBytesMax = 4096;
-
-// Mods tell by these words that the command has worked.
-constexpr const char* kModelWasSet = "Set model to ";
-constexpr const char* kEffortWasSet = "Set effort level to ";
-
-CommandRun::Answer ForTheUser(std::string text, std::optional<int> exit_code = {}) {
-  return {.text = std::move(text), .is_text_display_only = true, .exit_code = exit_code};
-}
 
 // It follows an effect, so that in a replay a timer's choice comes between the same two steps. The
 // value is in the record's name, which neither masking nor an erasure changes.
@@ -80,35 +70,24 @@ Task<Result<void>> SwitchModelAt(kernel::Scope scope, std::string model, std::st
 
 }  // namespace
 
-Task<CommandRun::Answer> RunModelCommand(kernel::Scope scope, std::string name) {
-  const SessionSettings& settings = StateOf(scope).settings;
-  absl::StripAsciiWhitespace(&name);
-  const auto model =
-      name.empty() ? std::optional(settings.model) : ModelMeantBy(Leg::Of(scope), name);
+Task<Result<void>> ChooseModel(kernel::Scope scope, std::string name) {
+  if (auto reason = scope.Refusal("the model")) co_return Error{ErrorCode::kRefused, *reason};
+
+  const std::optional<std::string> model = ModelMeantBy(Leg::Of(scope), name);
   if (!model)
-    co_return ForTheUser(
-        Concat("There is no model \"", Abbreviate(name, 100), "\"; give it as PROVIDER/NAME."), 1);
-  if (*model != settings.model) {
-    const Result<void> switched = co_await SwitchModelAt(scope, *model, name);
-    if (!switched) co_return ForTheUser("The model stays: " + switched.error().message, 1);
-  }
-  co_return ForTheUser(Concat(name.empty() ? "The model is " : kModelWasSet, settings.model, "."));
+    co_return Error{ErrorCode::kNotFound, Concat("there is no model \"", Abbreviate(name, 100),
+                                                 "\"; give it as PROVIDER/NAME")};
+  if (*model == StateOf(scope).settings.model) co_return Ok();
+  co_return co_await SwitchModelAt(std::move(scope), *model, std::move(name));
 }
 
-Task<CommandRun::Answer> RunEffortCommand(kernel::Scope scope, std::string level) {
-  absl::StripAsciiWhitespace(&level);
-  absl::AsciiStrToLower(&level);
-  const bool is_auto = level == "auto" || level == "default";
-  if (!level.empty() && !is_auto && !IsLevelOfEffort(level))
-    co_return ForTheUser("The effort is one of low, medium, high, xhigh, max and auto.", 1);
-  if (!level.empty()) co_await KeepSetting(scope, "effort", is_auto ? "" : level);
-  const SessionState& state = StateOf(scope);
-  const std::optional<std::string> effort = EffortOf(state);
-  if (effort != state.settings.effort)
-    co_return ForTheUser(Concat("The effort is ", effort.value_or("auto"),
-                                " for as long as a mod keeps ", kEffortVariable, " set."));
-  co_return ForTheUser(
-      Concat(level.empty() ? "The effort is " : kEffortWasSet, effort.value_or("auto"), "."));
+Task<Result<void>> ChooseEffort(kernel::Scope scope, std::string level) {
+  if (auto reason = scope.Refusal("the effort")) co_return Error{ErrorCode::kRefused, *reason};
+  if (!level.empty() && !IsLevelOfEffort(level))
+    co_return Error{ErrorCode::kInvalidArgument,
+                    Concat("there is no effort \"", Abbreviate(level, 100), "\"")};
+  co_await KeepSetting(std::move(scope), "effort", std::move(level));
+  co_return Ok();
 }
 
 }  // namespace modrail::engine
