@@ -68,8 +68,8 @@ PromptDraft Desk::Fill(const PromptFill& event) {
 }
 
 Result<Observed> Desk::Queue(const UiCommand& event) {
-  const std::string& name = event.command;
-  if ((name != "exit" && name != "quit" && name != "reload-plugins" && name != "cost") ||
+  const std::string name = event.command == "reload-skills" ? "reload-plugins" : event.command;
+  if ((name != "exit" && name != "quit" && name != "reload-plugins") ||
       commands_.size() >= kQueuedCommandsMax)
     return Error{ErrorCode::kRefused, "the prompt loop does not run that for a mod"};
   const std::string line = event.origin == "builtin-settings" ? kOptionChanged : "/" + name;

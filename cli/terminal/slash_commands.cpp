@@ -138,6 +138,14 @@ Task<Result<void>> ShowContextInLoop(LoopAccess& loop, std::string /*text*/) {
   return RunInSession(loop, "context", "");
 }
 
+Task<Result<void>> ConfigureInLoop(LoopAccess& loop, std::string change) {
+  return RunInSession(loop, "config", change);
+}
+
+Task<Result<void>> SetGoalInLoop(LoopAccess& loop, std::string goal) {
+  return RunInSession(loop, "goal", goal);
+}
+
 Task<Result<void>> RetryRun(LoopAccess& loop, std::string /*text*/) {
   if (!loop.conversation.session->state().run_open())
     co_return Error{ErrorCode::kConflict, "no run is unfinished; type a prompt to go on"};
@@ -166,6 +174,9 @@ constexpr std::array kOwnCommands{
     OwnCommand{"rename", "[TITLE]", "Give the session a title", RenameInLoop},
     OwnCommand{"context", "", "Show what fills the context", ShowContextInLoop},
     OwnCommand{"cost", "[FLAGS]", "Add up the session's tokens and cost", ShowCost},
+    OwnCommand{"usage", "[FLAGS]", "The same as /cost", ShowCost},
+    OwnCommand{"config", "[KEY=VALUE]", "List the simple settings, or change one", ConfigureInLoop},
+    OwnCommand{"goal", "[CONDITION]", "Keep the model at work until that holds", SetGoalInLoop},
     OwnCommand{"changes", "[--stat]", "Show what the agent did to the files", ShowChanges},
     OwnCommand{"rewind", "[WHAT] [N]", "Take back files, conversation or both, by N prompts",
                RewindInLoop},

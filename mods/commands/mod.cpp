@@ -4,7 +4,9 @@
 #include "modrail/base/text.hpp"
 #include "mods/commands/commands.hpp"
 #include "mods/commands/expansion.hpp"
+#include "mods/commands/goal.hpp"
 #include "mods/commands/mentions.hpp"
+#include "mods/commands/session_commands.hpp"
 #include "mods/commands/skills.hpp"
 #include "mods/commands/usage.hpp"
 
@@ -106,6 +108,8 @@ void RegisterCommands(const std::shared_ptr<const Setup>& setup, Registrar& on, 
   if (any([](const SlashCommand& each) { return each.limits.has_value(); }))
     on.Event<ToolCheck>(std::bind_front(&Commands::Check, all));
   if (on.session().edition < 2) return;
+  RegisterSessionCommands(on);
+  RegisterGoal(on);
   RegisterSkills(on, setup, catalogue);
   if (any([](const SlashCommand& each) { return each.limits || !each.allowed_tools.empty(); }))
     on.Event<SessionActivity>(std::bind_front(&Commands::EndRun, all));
