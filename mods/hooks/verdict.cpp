@@ -203,6 +203,10 @@ class Reader {
     if (!Member(output, "hookSpecificOutput").is_object()) return;
     if (hook_.event->sets_surroundings())
       verdict_.watch_paths = Extract(output["hookSpecificOutput"], "watchPaths");
+    if (name_ == "MessageDisplay") {
+      const Json shown = Extract(output["hookSpecificOutput"], "displayContent");
+      if (shown.is_string()) verdict_.display_content = shown.get<std::string>();
+    }
     std::ranges::move(TakeUnhonoured(output["hookSpecificOutput"]),
                       std::back_inserter(verdict_.unhonoured));
   }
@@ -351,6 +355,7 @@ void Verdict::Merge(Verdict later) {
   if (later.updated_output) updated_output = std::move(later.updated_output);
   if (later.session_title) session_title = std::move(later.session_title);
   if (later.worktree_path) worktree_path = std::move(later.worktree_path);
+  if (later.display_content) display_content = std::move(later.display_content);
   if (later.action) {
     action = std::move(later.action);
     content = std::move(later.content);

@@ -24,8 +24,10 @@ struct BusAnswer {
   std::optional<std::string> action;  // These two are for an MCP server's question.
   Json content;
   std::optional<std::string> worktree_path;
+  std::optional<std::string> display_content;
   MODRAIL_FIELDS(BusAnswer, decision, reason, block, halt, updated_input, updated_output,
-                 updated_permissions, context, session_title, action, content, worktree_path)
+                 updated_permissions, context, session_title, action, content, worktree_path,
+                 display_content)
 };
 
 struct Verdict : BusAnswer {

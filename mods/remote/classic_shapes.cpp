@@ -61,6 +61,7 @@ Json ShowClassicAnswer(const Passage& passage, const Json& answer) {
   Rename(shown, "updated_input", "updatedInput");
   Rename(shown, "session_title", "sessionTitle");
   Rename(shown, "worktree_path", "worktreePath");
+  Rename(shown, "display_content", "displayContent");
   Rename(shown, "halt", "stopReason");
   if (shown.contains("stopReason")) shown["preventContinuation"] = true;
   if (const Json output = Extract(shown, "updated_output"); !output.is_null())
@@ -109,7 +110,9 @@ Json TakeClassicAnswer(const Passage& passage, Json answer) {
   if (event.blocking == Blocking::kNothing && !event.gate) {
     for (const char* key : {"block", "additionalContext", "preventContinuation"})
       WarnIfGiven(passage, answer, key);
-    return Json::object();
+    const Json& shown = Member(answer, "displayContent");
+    return event.name == "MessageDisplay" && !shown.is_null() ? Json{{"display_content", shown}}
+                                                              : Json::object();
   }
   if (event.name == "PermissionRequest" && answer.contains("decision"))
     answer.update(TakeApproval(Extract(answer, "decision")));

@@ -25,6 +25,12 @@ Tier TierOfOrigin(const Host& host) {
                                                                           : Tier::kUser;
 }
 
+// Only its own event takes that member.
+Json WithoutDisplay(const JsonEvent& event, Json answer) {
+  if (event.name == MessageDisplay::kName && answer.is_object()) answer.erase("displayContent");
+  return answer;
+}
+
 bool AllDone(const std::vector<std::shared_ptr<Job>>& jobs) {
   return std::ranges::all_of(jobs, &Job::done);
 }
@@ -129,7 +135,7 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
     visit->memory = &memories_.emplace_back(Memory{params});
   const Json answer = co_await Conduct(visit, "handle", std::move(params));
   if (event.name.starts_with("classic.") && session_.edition >= 2)
-    co_await HeedAnswer(host, answer);
+    co_await HeedAnswer(host, WithoutDisplay(event, answer));
   // A catch that gives nothing lets the event go on, but never a secret through.
   if (answer.is_null() && next.failure() && passage.beneath().empty() &&
       event.name != ToolOutput::kName)
