@@ -117,6 +117,21 @@ Json WithHandles(const Json& messages, std::size_t list) {
   return shown;
 }
 
+// By these a script tells what a compaction has kept, which is the end of the conversation.
+Json WithHandlesOfKept(const Passage& passage, const Json& messages) {
+  Json shown = WithHandles(messages, passage.beneath().size() + 1);
+  if (passage.surroundings().host == nullptr) return shown;
+  const Json& before = Member(passage.fields(), "messages");
+  auto rest = before.rbegin();
+  for (std::size_t i = messages.size(); i-- > 0;) {
+    const auto found = std::find(rest, before.rend(), messages[i]);
+    if (found == before.rend()) continue;
+    rest = std::next(found);
+    shown[i]["handle"] = Concat("0:", std::distance(rest, before.rend()));
+  }
+  return shown;
+}
+
 Json TakeMessage(const Passage& passage, const Json& shown) {
   if (const std::string& handle = StringMember(shown, "handle"); !handle.empty()) {
     const std::size_t list = std::stoul(handle);
@@ -172,8 +187,7 @@ Shape CompactShape() {
             if (answer.contains("skip")) return answer;
             const Json& messages = Member(answer, "messages");
             Json shown{
-                {"messages",
-                 WithResultsOfEvent(passage, WithHandles(messages, passage.beneath().size() + 1))},
+                {"messages", WithResultsOfEvent(passage, WithHandlesOfKept(passage, messages))},
                 {"tokensBefore", RoughTokens(Member(passage.fields(), "messages"))},
                 {"tokensAfter", RoughTokens(messages)}};
             if (const Host* host = passage.surroundings().host)
@@ -296,6 +310,16 @@ Json ShowStepEvent(const Passage& passage) {
   return shown;
 }
 
+// A script that asks again after a failure, as of another model, has handed on that failure too.
+void DropFailedTries(const Passage& passage, Json& chunks) {
+  const auto is_failure = [](const Json& each) { return Member(each, "ref").contains("error"); };
+  if (passage.surroundings().host == nullptr || passage.beneath().size() < 2) return;
+  auto& list = chunks.get_ref<Json::array_t&>();
+  auto last = std::find_if(list.rbegin(), list.rend(), is_failure);
+  if (last != list.rend() && passage.beneath().back().contains("error")) ++last;
+  list.erase(list.begin(), last.base());
+}
+
 Json TakeStep(const Passage& passage, Json answer) {
   const Json& last = passage.beneath().empty() ? Member(answer, "") : passage.beneath().back();
   const Json shown = last.is_null() ? Json() : ShowStep(passage, last);
@@ -309,6 +333,7 @@ Json TakeStep(const Passage& passage, Json answer) {
                  [](const Json& chunk) { return chunk["kind"] != "text"; });
     answer["chunks"] = std::move(chunks);
   }
+  DropFailedTries(passage, answer["chunks"]);
   if (answer["chunks"] == Member(shown, "chunks")) return last;
   Reply reply;
   Json index;

@@ -38,6 +38,11 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   // it the same. That takes a host of its own, since a replay does not make those calls again.
   Task<Observed> BeginReadings(Host& host, const SessionOpen& event, Next<SessionOpen> next);
   Task<Observed> EndReadings(Host& host, const SessionClose& event, Next<SessionClose> next);
+  // Whether its hooks on session.measure wait for the turn's end. These two then see to that.
+  bool HoldsMeasures() const;
+  Task<Observed> HoldMeasure(Host& host, const SessionMeasure& event, Next<SessionMeasure> next);
+  Task<TurnComplete::Answer> TellOfMeasure(Host& host, const TurnComplete& event,
+                                           Next<TurnComplete> next);
   // Ends once the process has run all that is ready to run.
   static Task<> AwaitRest(std::weak_ptr<Proxy> proxy);
   // The process's handler at `index`, or its catch.
@@ -85,6 +90,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   void NoteReadings(Json readings);
 
   bool Hears(const Host& host, const JsonEvent& event, const Selection& selection);
+  bool WaitsForTurnsEnd(const JsonEvent& event, const Selection& selection) const;
   Surroundings SurroundingsOf(const Host& host) const;
   Task<> UpdateTranscript(Host& host);
   Task<Json> ClassicFields(Host& host);
@@ -147,6 +153,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   std::set<std::string> warnings_;
 
   std::optional<Host> session_host_;
+  std::optional<SessionMeasure> held_measure_;  // With all that has changed in this turn.
   std::optional<Host> readings_host_;
   std::vector<Json> early_readings_;  // From before there was that host.
   std::int64_t frames_ = 0;

@@ -92,7 +92,7 @@ Task<> Proxy::UpdateTranscript(Host& host) {
 // Its sections are written for the agent there, and tell it such things as to delegate all work.
 bool Proxy::Hears(const Host& host, const JsonEvent& event, const Selection& selection) {
   if (later_work_->HasSubmitted(event, file_.name)) return false;
-  if (!IsOfGuest(host)) return true;
+  if (!IsOfGuest(host)) return !WaitsForTurnsEnd(event, selection);
   if (event.name == TurnComplete::kName) ended_guests_.insert(host.session().id);
   if (event.name == PromptCompose::kName || event.name == PromptSectionText::kName ||
       event.name == SessionMeasure::kName)

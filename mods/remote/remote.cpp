@@ -17,6 +17,10 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
   const bool has_readings = proxy->is_shared() && !on.session().agent;
   if (has_readings) on.Event<SessionOpen>(std::bind_front(&Proxy::BeginReadings, proxy));
   on.Event<SessionOpen>(std::bind_front(&Proxy::Open, proxy));
+  if (!on.session().agent && proxy->HoldsMeasures()) {
+    on.Event<SessionMeasure>(std::bind_front(&Proxy::HoldMeasure, proxy));
+    on.Event<TurnComplete>(std::bind_front(&Proxy::TellOfMeasure, proxy));
+  }
   if (proxy->selections().empty())
     on.Declare({.description = "its register function", .flaw = "adds no handler"});
   for (std::size_t index = 0; const Selection& selection : proxy->selections()) {

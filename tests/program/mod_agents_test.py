@@ -256,7 +256,7 @@ class AtTheTop(Family):
         )
         self.plans = {"task-main": [delegate("task-a")], "task-a": []}
         self.run_and_replay()
-        self.assertEqual(self.seen(), [["top", "within", "top"]])
+        self.assertEqual(self.seen(), [["within", "top"]])
 
     def test_a_note_is_added_once_across_a_suspension(self):
         self.mod(
