@@ -216,6 +216,11 @@ void Leftovers::Take(Leftovers& other) {
   drains_.splice(drains_.end(), other.drains_);
 }
 
+void Leftovers::Spare() {
+  SpareMarked(std::exchange(marks_, {}));
+  Kill();
+}
+
 void Leftovers::Kill() {
   KillMarked(std::exchange(marks_, {}));
   for (const auto& job : std::exchange(drains_, {})) job->Cancel();

@@ -77,6 +77,8 @@ class Leftovers {
   // Moves all of `other` here.
   void Take(Leftovers& other);
   void Kill();
+  // Lets them outlive this, and the whole process. Nothing reads their pipes any more.
+  void Spare();
 
  private:
   std::set<ProcessMark> marks_;

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "modrail/base/text.hpp"
@@ -122,6 +123,17 @@ void KillMarked(const std::set<ProcessMark>& marks, pid_t session) {
   }
   if (session != 0) kill(-session, SIGKILL);
   for (const pid_t id : stopped) kill(id, SIGKILL);
+}
+
+// One may fork before its turn has come.
+void SpareMarked(const std::set<ProcessMark>& marks) {
+  const rlimit spared{kSparedMark, RLIM_INFINITY};
+  for (bool found = !marks.empty() && ProcIsOfThisNamespace(); std::exchange(found, false);) {
+    ForEachNumberIn("/proc", [&](pid_t id) {
+      if (marks.contains(MarkOf(id)) && prlimit(id, Carrier().resource, &spared, nullptr) == 0)
+        found = true;
+    });
+  }
 }
 
 }  // namespace modrail

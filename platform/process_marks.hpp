@@ -32,4 +32,7 @@ std::string PatternOfOwnMarks();
 // it. It takes a look at every process of the machine.
 void KillMarked(const std::set<ProcessMark>& marks, pid_t session = 0);
 
+// Gives kSparedMark to each process that has one of `marks`.
+void SpareMarked(const std::set<ProcessMark>& marks);
+
 }  // namespace modrail

@@ -76,6 +76,14 @@ Result<std::pair<fs::path, fs::path>> PrepareMove(const fs::path& cwd, const std
   return std::pair(source, target);
 }
 
+// As a mod rings the terminal's bell or sets its title. It never waits.
+Result<Observed> WriteToDevice(const fs::path& path, const std::string& content) {
+  const Descriptor device(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (device.get() < 0 || !WriteAll(device.get(), content))
+    return SystemError("cannot write " + path.string(), errno);
+  return Observed();
+}
+
 Result<FileInfo> Describe(const fs::path& path, bool follows_links) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0)
@@ -122,6 +130,8 @@ Result<Observed> Access(const FsWrite& write, const fs::path& cwd, ForbiddenFile
   const std::string& content = write.base64 ? bytes : write.text;
   if (content.size() > kValueBytesMax) return TooLarge("the text");
   BOOST_OUTCOME_TRY(const fs::path path, Resolve(cwd, write.path));
+  if (std::error_code missing; fs::is_character_file(path, missing))
+    return WriteToDevice(path, content);
   // As when it was read before the run was resumed.
   if (write.text.find(kSecretMask) != std::string::npos) {
     const auto original = ReadFile(path, kValueBytesMax, forbidden);

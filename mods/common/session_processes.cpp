@@ -2,7 +2,7 @@
 
 namespace modrail::mods {
 
-SessionProcesses SessionProcesses::Register(Registrar& on) {
+SessionProcesses SessionProcesses::Register(Registrar& on, bool outlive_it) {
   const SessionProcesses all;
   on.Event<TurnStart>([all](const TurnStart&) {
     all.of_session->Take(*all.of_run);
@@ -14,8 +14,9 @@ SessionProcesses SessionProcesses::Register(Registrar& on) {
       all.of_run->Kill();
     return std::nullopt;
   });
-  on.Keep(std::shared_ptr<void>(nullptr, [all](void*) {
+  on.Keep(std::shared_ptr<void>(nullptr, [all, outlive_it](void*) {
     all.of_session->Take(*all.of_run);
+    if (outlive_it) all.of_session->Spare();
     all.of_session->Kill();
   }));
   return all;

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_format.h>
 
 #include <re2/re2.h>
 
@@ -22,6 +23,28 @@ std::string WrittenOrigin(const std::string& url) {
   std::string origin;
   RE2::PartialMatch(url, start, &origin);
   return absl::AsciiStrToLower(origin);
+}
+
+// Scripts put text into a URL as it is, since their `fetch` escapes it.
+std::string WithEscapes(const std::string& url) {
+  std::string escaped = url.substr(0, WrittenOrigin(url).size());
+  for (const char c : url.substr(escaped.size())) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool is_plain = byte < 0x80 && std::string_view(" \"<>").find(c) == std::string_view::npos;
+    escaped += is_plain ? std::string(1, c) : absl::StrFormat("%%%02X", byte);
+  }
+  return escaped;
+}
+
+void AddHeaders(const TextMap& headers, HttpRequest& request) {
+  // Some servers refuse these without a length, which libcurl gives only with a body.
+  bool needs_length = request.body.empty() && (request.method == "PUT" || request.method == "PATCH");
+  for (const auto& header : headers) {
+    request.headers.emplace_back(header);
+    if (absl::EqualsIgnoreCase(header.first, "accept-encoding")) request.decompresses = true;
+    if (absl::EqualsIgnoreCase(header.first, "content-length")) needs_length = false;
+  }
+  if (needs_length) request.headers.emplace_back("Content-Length", "0");
 }
 
 // The request with which a redirect is followed, if it is.
@@ -62,6 +85,7 @@ Task<Result<Fetched>> FetchToTheEnd(std::shared_ptr<HttpClient> client, HttpRequ
       co_return environments::TooLarge("the response");
     if (!sent) co_return sent.error();
     const HttpResponse& response = sent.value();
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
     std::optional<HttpRequest> onward = Redirected(std::move(request), response);
     if (!onward || !follows)
       co_return Fetched{static_cast<int>(response.status), response.ok(), response.headers,
@@ -76,7 +100,7 @@ Task<Result<Fetched>> FetchToTheEnd(std::shared_ptr<HttpClient> client, HttpRequ
 
 Task<Result<Fetched>> FetchForMod(const std::shared_ptr<HttpClient>& client, const HttpFetch& fetch,
                                   const std::filesystem::path& cwd) {
-  HttpRequest request{.url = fetch.url,
+  HttpRequest request{.url = WithEscapes(fetch.url),
                       .body = fetch.body.value_or(""),
                       .method = absl::AsciiStrToUpper(fetch.method.value_or("GET")),
                       .response_bytes_max = environments::kValueBytesMax,
@@ -84,7 +108,7 @@ Task<Result<Fetched>> FetchForMod(const std::shared_ptr<HttpClient>& client, con
   if (fetch.socket_path) request.socket_path = cwd / *fetch.socket_path;
   if (request.method.empty() || !std::ranges::all_of(request.method, absl::ascii_isupper))
     co_return Error{ErrorCode::kInvalidArgument, "a method is one word, such as POST"};
-  for (const auto& header : fetch.headers.value_or(TextMap())) request.headers.emplace_back(header);
+  AddHeaders(fetch.headers.value_or(TextMap()), request);
   auto fetched =
       co_await Clock::System()->Within(kFetchTimeMax, FetchToTheEnd(client, std::move(request)));
   if (fetched) co_return std::move(*fetched);

@@ -1,5 +1,8 @@
 // Files, processes, HTTP and the environment, for other mods.
 
+#include <absl/strings/str_split.h>
+#include <unistd.h>
+
 #include <re2/re2.h>
 
 #include "modrail/base/digest.hpp"
@@ -97,6 +100,22 @@ Command CommandOf(const E& event, const Variables& env, const fs::path& cwd) {
   return command;
 }
 
+// Mods add the folders in which they expect a program to the PATH that they give it.
+Command FoundOnItsPath(Command command) {
+  const auto folders = command.environment.find("PATH");
+  std::string& program = command.arguments.front();
+  if (folders == command.environment.end() || program.find('/') != std::string::npos) return command;
+  const std::vector<std::string> all = absl::StrSplit(folders->second, ':', absl::SkipEmpty());
+  for (const std::string& folder : all) {
+    const fs::path file = command.directory / folder / program;
+    if (std::error_code missing; fs::is_regular_file(file, missing) && access(file.c_str(), X_OK) == 0) {
+      program = file;
+      break;
+    }
+  }
+  return command;
+}
+
 void ServeSpawning(Registrar& on, const Servant& servant, const Variables& env,
                    std::shared_ptr<Leftovers> leftovers) {
   const auto programs = std::make_shared<SpawnedPrograms>(std::move(leftovers));
@@ -106,7 +125,7 @@ void ServeSpawning(Registrar& on, const Servant& servant, const Variables& env,
                                const fs::path& cwd) -> Task<Result<std::string>> {
         if (spawn.argv.empty()) co_return Error{ErrorCode::kInvalidArgument, "argv is empty"};
         co_return co_await programs->Start(
-            CommandOf(spawn, env, servant.workplace->DirectoryHere(cwd)), spawn.input);
+            FoundOnItsPath(CommandOf(spawn, env, servant.workplace->DirectoryHere(cwd))), spawn.input);
       });
   on.Event<ProcessSpawn>(
       [programs](Host& host, const ProcessSpawn& spawn, Next<ProcessSpawn> next) {
@@ -139,7 +158,7 @@ Task<Result<ProcessOutput>> Run(const Servant& servant, const Variables& env,
                                .side_bytes_max = kValueBytesMax,
                                .leftovers = leftovers};
   auto running = servant.GoesThere(run) ? RunThere(servant, std::move(command), options)
-                                        : RunProcess(std::move(command), options);
+                                        : RunProcess(FoundOnItsPath(std::move(command)), options);
   BOOST_OUTCOME_CO_TRY(ProcessResult ran, co_await std::move(running));
   if (ran.timed_out)
     co_return Error{ErrorCode::kTimeout,
@@ -175,7 +194,8 @@ void Register(Registrar& on, const Json& given) {
       Workplace::Of(session), session.id, {session.log_files.begin(), session.log_files.end()}};
   ServeFiles<FsRead, FsWrite, FsExists, FsStat, FsList, FsAncestors>(on, servant);
   const Variables env = options.env.value_or(Variables());
-  const SessionProcesses processes = SessionProcesses::Register(on);
+  // A mod detaches a program on purpose, as a helper for all sessions or for work after this one.
+  const SessionProcesses processes = SessionProcesses::Register(on, /*outlive_it=*/true);
   ServeInStandIn<ProcessRun>(on, std::bind_front(Run, servant, env, processes.of_run));
   ServeSpawning(on, servant, env, processes.of_session);
   on.Serve<HttpFetch>(std::bind_front(FetchForMod, std::make_shared<HttpClient>(env)));

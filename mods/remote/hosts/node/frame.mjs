@@ -13,6 +13,9 @@ const NOTICES = new Set(['ui.log', 'ui.status', 'ui.toast']);
 // These are synchronous too, and take any arguments.
 const UNAWAITED = new Set(['ui.notice', 'ui.invalidate']);
 
+// The engine refuses a frame's calls beyond 1,024, so further ones wait here.
+const OPEN_CALLS_MAX = 1000;
+
 /** @type {AsyncLocalStorage<Frame>} */
 export const running = new AsyncLocalStorage();
 
@@ -72,6 +75,9 @@ export class Frame {
   /** @type {AbortController | undefined} */
   #controller;
   #waits = 0;
+  #calls = 0;
+  /** @type {((value: unknown) => void)[]} */
+  #queued = [];
   #spentMs = 0;
   #runningSince = ownClock();
 
@@ -100,9 +106,12 @@ export class Frame {
   async ask(method, params) {
     this.#spentMs = this.ownTimeMs;
     this.#waits++;
+    const isCall = method === 'call';
+    if (isCall && ++this.#calls > OPEN_CALLS_MAX) await new Promise((go) => this.#queued.push(go));
     try {
       return await request(method, {frame: this.id, ...params});
     } finally {
+      if (isCall && this.#calls-- > OPEN_CALLS_MAX) this.#queued.shift()?.(undefined);
       this.#waits--;
       this.#runningSince = ownClock();
     }

@@ -28,11 +28,22 @@ export function programStream(call, request) {
   let end;
   const result = new Promise((resolve, reject) => (end = {resolve, reject}));
   result.catch(() => {});
+  /** @type {any} */
+  let id;
+  /** @type {any} */
+  let news;
+  let isLeft = false;
+  /** @type {Promise<unknown> | undefined} */
+  let stopping;
+  const stop = () => call('process.stop', [id]).catch(() => {});
   const stream = (async function* () {
-    let id, news;
     try {
       id = await call('process.spawn', [request]);
-      while (!news?.result) yield* (news = await call('process.read', [id])).pieces;
+      while (!news?.result && !isLeft) {
+        news = await call('process.read', [id]).catch((error) => (isLeft ? {} : Promise.reject(error)));
+        if (!isLeft) yield* news.pieces;
+      }
+      if (isLeft) return undefined;
       end.resolve(news.result);
       return news.result;
     } catch (error) {
@@ -40,10 +51,17 @@ export function programStream(call, request) {
       throw error;
     } finally {
       end.reject(new Error('the stream was closed before the program ended'));
-      if (id && !news?.result) await call('process.stop', [id]).catch(() => {});
+      if (id && !news?.result) await (stopping ?? stop());
     }
   })();
-  return Object.assign(stream, {result});
+  // A generator would first wait for the read that is under way, which a silent program never ends.
+  const leave = stream.return.bind(stream);
+  const returnAtOnce = (/** @type {any} */ value) => {
+    isLeft = true;
+    if (id && !news?.result) stopping ??= stop();
+    return leave(value);
+  };
+  return Object.assign(stream, {result, return: returnAtOnce});
 }
 
 /**
