@@ -49,9 +49,10 @@ Task<ToolResult> TellAnswers(Host&, const ToolInvocation& call) {
     const std::string& question = StringMember(each, "question");
     const std::string& answer = StringMember(answers, question);
     const std::string& notes = StringMember(Member(annotations, question), "notes");
-    paragraphs.push_back(Concat(
-        question, "\n", answer.empty() ? "The user gave no answer." : "The user answers: ", answer,
-        notes.empty() ? "" : "\nAnd notes: ", notes));
+    // Mods look for the answers in this form.
+    paragraphs.push_back(answer.empty() ? Concat("The user gave no answer to: ", question)
+                                        : Concat("The user answers: \"", question, "\"=\"", answer, "\""));
+    if (!notes.empty()) paragraphs.back() += "\nAnd notes: " + notes;
   }
   Json facts{{"questions", call.input["questions"]},
              {"answers", answers.is_null() ? Json::object() : answers}};

@@ -59,17 +59,27 @@ Result<Json> ShowCompleted(const Host& host, const Json& asked, const Result<Jso
   return shown;
 }
 
+// A script's limit is meant for the reply, but thinking counts against it too. An older Claude
+// would spend nearly all of it on its budget, and from 5 on Claude thinks unasked.
+void LeaveRoomForReply(Json& fields) {
+  constexpr int kThinkingTokens = 2048;
+  constexpr int kRoomyTokens = 32'000;
+  const std::string model = fields["model"];
+  if (!model.starts_with("anthropic/claude-")) return;
+  if (!TakesLevelsOfEffort(model)) return void(fields.erase("effort"));
+  const bool thinks = fields.contains("effort") || model.find("-4-") == std::string::npos;
+  if (Json& limit = fields["max_tokens"];
+      thinks && limit.is_number_integer() && limit > 0 && limit < kRoomyTokens)
+    limit = limit.get<int>() + kThinkingTokens;
+}
+
 Task<Result<Json>> CompletePrompt(Host& host, const Surroundings& surroundings, Json asked) {
   Json fields = RequestFields(asked);
   fields["model"] = surroundings.ModelFor(fields.value("model", ""));
   fields.emplace("system", "");
   fields.emplace("max_tokens", kDefaultReplyTokens);
   if (host.session().edition < 2) fields.erase("timeout_ms");
-  // An older Claude thinks on a budget, for which so short a reply leaves no room.
-  if (const std::string model = fields["model"];
-      host.session().edition >= 2 && model.starts_with("anthropic/claude-") &&
-      !TakesLevelsOfEffort(model) && fields["max_tokens"] <= kDefaultReplyTokens)
-    fields.erase("effort");
+  if (host.session().edition >= 2) LeaveRoomForReply(fields);
   const Result<Json> reply =
       co_await RequestLeniently(host, surroundings, std::string(ModelComplete::kName), fields);
   co_return ShowCompleted(host, asked, reply);

@@ -34,7 +34,7 @@ class Questions(Debugged):
     def assert_answered(self, answers=ANSWERS, session="s"):
         [finished] = self.records("tool.finished", session)
         self.assertEqual(finished["result"]["structured"]["answers"], answers)
-        self.assertIn("Which store?\nThe user answers: PostgreSQL", self.results(session)[0])
+        self.assertIn('"Which store?"="PostgreSQL"', self.results(session)[0])
         self.assert_replays(session)
 
     def offered(self, session="s"):

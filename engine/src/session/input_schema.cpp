@@ -1,5 +1,7 @@
 #include "engine/src/session/input_schema.hpp"
 
+#include <regex>
+
 #include <valijson/adapters/nlohmann_json_adapter.hpp>
 #include <valijson/schema.hpp>
 #include <valijson/schema_parser.hpp>
@@ -10,6 +12,51 @@
 namespace modrail::engine {
 
 using valijson::adapters::NlohmannJsonAdapter;
+
+namespace {
+
+bool IsUsablePattern(const std::string& pattern) {
+  try {
+    const std::regex compiled(pattern);
+  } catch (const std::regex_error&) {
+    return false;
+  }
+  return pattern.find("\\p{") == std::string::npos && pattern.find("\\P{") == std::string::npos;
+}
+
+// Tools write their patterns for JavaScript or Python. One that the validator cannot read would
+// fail every call, so it is left to the tool. Says whether any pattern stays.
+bool DropPatterns(Json& schema, bool keeps_usable) {
+  if (!schema.is_structured()) return false;
+  bool stays = false;
+  if (const Json& pattern = Member(schema, "pattern"); pattern.is_string()) {
+    stays = keeps_usable && IsUsablePattern(pattern);
+    if (!stays) schema.erase("pattern");
+  }
+  for (const auto& [key, part] : schema.items()) {
+    if (key != "const" && key != "enum") stays = DropPatterns(part, keeps_usable) || stays;
+  }
+  return stays;
+}
+
+// The validator's matching takes stack for each character.
+bool HasLongText(const Json& input) {
+  constexpr std::size_t kMatchedBytesMax = 2000;
+  if (input.is_string()) return input.get_ref<const std::string&>().size() > kMatchedBytesMax;
+  return input.is_structured() && std::any_of(input.begin(), input.end(), HasLongText);
+}
+
+Result<std::shared_ptr<const valijson::Schema>> ParseInputSchema(const Json& schema) {
+  auto parsed = std::make_shared<valijson::Schema>();
+  try {
+    valijson::SchemaParser().populateSchema(NlohmannJsonAdapter(schema), *parsed);
+  } catch (const std::exception& error) {
+    return Error{ErrorCode::kInvalidArgument, error.what()};
+  }
+  return std::shared_ptr<const valijson::Schema>(std::move(parsed));
+}
+
+}  // namespace
 
 Result<InputSchema> InputSchema::Compile(const Json& schema) {
   BOOST_OUTCOME_TRY(CheckJson(schema));
@@ -22,14 +69,14 @@ Result<InputSchema> InputSchema::Compile(const Json& schema) {
   thread_local std::map<std::string, InputSchema> known;
   std::string text = DumpJson(schema);
   if (const auto found = known.find(text); found != known.end()) return found->second;
-  auto parsed = std::make_shared<valijson::Schema>();
-  try {
-    valijson::SchemaParser().populateSchema(NlohmannJsonAdapter(schema), *parsed);
-  } catch (const std::exception& error) {
-    return Error{ErrorCode::kInvalidArgument, error.what()};
-  }
   InputSchema compiled;
-  compiled.schema_ = std::move(parsed);
+  Json usable = schema;
+  const bool has_patterns = DropPatterns(usable, /*keeps_usable=*/true);
+  BOOST_OUTCOME_TRY(compiled.schema_, ParseInputSchema(usable));
+  if (has_patterns) {
+    DropPatterns(usable, /*keeps_usable=*/false);
+    BOOST_OUTCOME_TRY(compiled.without_patterns_, ParseInputSchema(usable));
+  }
   if (Member(schema, "additionalProperties") == false && !schema.contains("patternProperties")) {
     compiled.only_properties_.emplace(schema.value("properties", Json::object()));
   }
@@ -51,7 +98,8 @@ Result<void> InputSchema::Validate(const Json& input) const {
         Concat("there is no argument \"", Abbreviate(item.key(), 100), "\"; there are: ", known)};
   }
   valijson::ValidationResults results;
-  if (valijson::Validator().validate(*schema_, NlohmannJsonAdapter(input), &results)) return Ok();
+  const auto& schema = without_patterns_ && HasLongText(input) ? without_patterns_ : schema_;
+  if (valijson::Validator().validate(*schema, NlohmannJsonAdapter(input), &results)) return Ok();
   std::string message;
   for (const auto& error : results) {
     // Each enclosing level repeats that something within it failed.

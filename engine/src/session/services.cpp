@@ -8,6 +8,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "engine/src/session/plain_values.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -72,8 +73,9 @@ void TakeMasksOfShortSecrets(Json& value, const Json& masked,
 
 // Masking a name would keep the model from the files and things that bear it. And what the settings
 // hold is in the log already.
-bool IsHarmless(const EnvGet& event, const Json& value, const SessionSettings& settings) {
+bool IsHarmless(const Leg& leg, const EnvGet& event, const Json& value, const SessionSettings& settings) {
   const std::string& text = StringMember(value, "text");
+  if (leg.info().edition >= 2 && IsPlainValue(event.name, text)) return true;
   return !IsPlaceholder(text) && (IsPlainName(event.name, text) ||
                                   DumpJson(ToJson(settings)).find(text) != std::string::npos);
 }
@@ -99,7 +101,7 @@ Task<> RecallSecrets(Leg& leg, const SessionSettings& settings) {
     const EnvGet event{.name = name};
     const Result<Json> value = co_await RunService(leg, EnvGet::kName, &event);
     if (value && Member(value.value(), "is_public") != true &&
-        !IsHarmless(event, value.value(), settings))
+        !IsHarmless(leg, event, value.value(), settings))
       leg.journal().AddSecret(StringMember(value.value(), "text"));
   }
 }
@@ -115,7 +117,7 @@ Task<Result<Json>> GetVariable(kernel::Scope scope, EnvGet event) {
   const bool is_public = Member(value, "is_public") == true;
   // A path is public while it exists, which may change.
   if (StringMember(value, "text").starts_with('/')) note["masked"] = !is_public;
-  if (IsHarmless(event, value, leg.state().settings)) note["masked"] = false;
+  if (IsHarmless(leg, event, value, leg.state().settings)) note["masked"] = false;
   BOOST_OUTCOME_CO_TRY(const Json recorded,
                        co_await Remember(JournalOf(scope), scope, EnvGet::kName, request, note));
   // It goes by the record, so that a replay masks as the run did.
