@@ -15,6 +15,8 @@ constexpr std::chrono::milliseconds kWatchInterval{250};
 
 class FileWatch {
  public:
+  explicit FileWatch(ChangeFunction tell) : tell_(std::move(tell)) {}
+
   void Set(const std::string& owner, std::vector<std::string> paths) {
     paths_[owner] = std::move(paths);
     std::map<std::string, Stamp> stamps;
@@ -33,7 +35,7 @@ class FileWatch {
         {"files.watch", nullptr, true, std::bind_front(&FileWatch::AwaitChanges, this)});
     if (!changes) co_return;
     for (const Json& change : changes.value())
-      co_await host.Announce(FromJson<FileChanged>(change).value());
+      co_await tell_(host, FromJson<FileChanged>(change).value());
   }
 
  private:
@@ -60,6 +62,7 @@ class FileWatch {
     co_return ToJson(changes);
   }
 
+  ChangeFunction tell_;
   std::map<std::string, std::vector<std::string>> paths_;  // By owner.
   std::map<std::string, Stamp> stamps_;
 };
@@ -68,7 +71,17 @@ struct FileWatches {
   std::map<std::string, std::weak_ptr<FileWatch>> by_session;  // Its timer owns each.
 };
 
+Task<> RaiseFileChanged(Host& host, FileChanged change) {
+  co_await host.Announce(std::move(change));
+}
+
 }  // namespace
+
+void WatchOwnFiles(Host& host, std::vector<std::string> paths, ChangeFunction tell) {
+  const auto watch = std::make_shared<FileWatch>(std::move(tell));
+  watch->Set("", std::move(paths));
+  host.Every({}, std::bind_front(&FileWatch::Fire, watch));
+}
 
 Result<void> WatchFiles(Host& host, const std::string& owner, const Json& paths) {
   auto names = FromJson<std::vector<std::string>>(paths);
@@ -81,7 +94,7 @@ Result<void> WatchFiles(Host& host, const std::string& owner, const Json& paths)
       host.session().Shared<FileWatches>()->by_session[host.session().id];
   std::shared_ptr<FileWatch> watch = known.lock();
   if (!watch) {
-    known = watch = std::make_shared<FileWatch>();
+    known = watch = std::make_shared<FileWatch>(RaiseFileChanged);
     // A firing lasts until a change, or until a cancelled run takes it along.
     host.Every({}, std::bind_front(&FileWatch::Fire, watch));
   }

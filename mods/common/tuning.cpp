@@ -74,17 +74,14 @@ bool Tuning::Concerns(Tuned what) const {
          });
 }
 
-TuningValues::TuningValues(const Host& host) {
-  if (host.session().edition < 2) return;
-  values_ = host.session().Shared<Tuning>()->inherited;
-  for (const auto& [name, value] : host.variables()) {
-    if (TuningVariables().contains(name)) values_[name] = value.value_or("");
-  }
-}
-
 std::string TuningValues::Text(const std::string& name) const {
-  const auto found = values_.find(name);
-  return found == values_.end() ? "" : std::string(absl::StripAsciiWhitespace(found->second));
+  if (host_.session().edition < 2) return "";
+  std::optional<std::string> value = host_.variable(name);
+  if (!value) {
+    const Variables& inherited = host_.session().Shared<Tuning>()->inherited;
+    if (const auto found = inherited.find(name); found != inherited.end()) value = found->second;
+  }
+  return value ? std::string(absl::StripAsciiWhitespace(*value)) : "";
 }
 
 bool TuningValues::IsOn(const std::string& name) const {

@@ -37,10 +37,11 @@ struct Tuning {
   bool Concerns(Tuned what) const;
 };
 
-// The values in force: a mod's, or else the inherited. One that does not fit counts as none.
+// The values in force: a mod's, or else the inherited. One that does not fit counts as none. It
+// looks each up when it is asked, so `host` must outlast it.
 class TuningValues {
  public:
-  explicit TuningValues(const Host& host);
+  explicit TuningValues(const Host& host) : host_(host) {}
 
   std::string Text(const std::string& name) const;
   bool IsOn(const std::string& name) const;
@@ -48,7 +49,7 @@ class TuningValues {
   std::optional<double> Number(const std::string& name, double most) const;
 
  private:
-  Variables values_;
+  const Host& host_;
 };
 
 }  // namespace modrail::mods

@@ -1,5 +1,6 @@
 // The events on the settings and the MCP servers.
 
+#include "mods/common/names.hpp"
 #include "mods/remote/shapes.hpp"
 
 namespace modrail::mods::remote {
@@ -50,6 +51,7 @@ Json ShowRowEvent(const Passage& passage) {
 Json ShowChangeOfRow(const Passage& passage) {
   Json shown = ShowRowEvent(passage);
   shown["origin"] = {{"kind", "plugin"}, {"name", passage.fields()["origin"]}};
+  if (passage.fields()["origin"] == kCommandsMod) shown["origin"] = {{"kind", "composer"}};
   return shown;
 }
 

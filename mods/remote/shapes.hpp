@@ -25,6 +25,9 @@ struct Surroundings {
   // Tells the user something that is not recorded, once in an opening. It may be empty.
   std::function<void(const std::string&)> warn;
   bool sees_subagents = false;  // Whether their events come to this copy of the mod.
+  // These two are for a call.
+  bool is_of_plugin = false;
+  bool is_detached = false;  // It comes from a timer, or from work that has outlasted its hook.
 
   // "PROVIDER/NAME" for what a script calls a model.
   std::string ModelFor(const std::string& name) const;

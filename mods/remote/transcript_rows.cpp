@@ -22,8 +22,10 @@ struct RecordsOfCalls {
   void NoteQueue(const Record& record) {
     if (const auto* steer = record.As<SteerQueued>()) queued.push_back(*steer);
     if (const auto* sent = record.As<PromptQueued>(); sent != nullptr && sent->is_note != true)
-      queued.push_back({.text = sent->text, .origin = sent->mod});
-    if (record.As<SteerDelivered>() != nullptr && !queued.empty()) queued.pop_front();
+      queued.push_back({.text = sent->text, .origin = sent->mod, .own_turn = sent->own_turn});
+    if (const auto* gone = record.As<SteerDelivered>();
+        gone != nullptr && gone->PlaceIn(queued) != queued.end())
+      queued.erase(gone->PlaceIn(queued));
     const auto* started = record.As<RunStarted>();
     if (started == nullptr || !started->origin) return;
     const auto taken = std::ranges::find(queued, started->prompt, &SteerQueued::text);
@@ -84,7 +86,9 @@ Task<std::optional<std::string>> SenderOfNextDelivery(Host& host) {
   RecordsOfCalls& calls = all->by_session[host.session().id];
   co_await ReadNewCalls(host, calls);
   if (calls.queued.empty()) co_return std::nullopt;
-  const SteerQueued& next = calls.queued.front();
+  const auto joining =
+      std::ranges::find(calls.queued, std::optional<bool>(), &SteerQueued::own_turn);
+  const SteerQueued& next = joining == calls.queued.end() ? calls.queued.front() : *joining;
   co_return next.sender ? next.sender : next.origin;
 }
 

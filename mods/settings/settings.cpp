@@ -9,8 +9,10 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/common/compaction_point.hpp"
+#include "mods/common/names.hpp"
 #include "mods/common/row_finder.hpp"
 #include "mods/settings/attribution.hpp"
+#include "mods/settings/changes.hpp"
 #include "platform/files.hpp"
 #include "platform/json_text.hpp"
 
@@ -64,7 +66,9 @@ std::optional<std::string> WhyNoFit(const Row& row, const Json& value) {
 
 std::optional<std::string> WhyRefused(const Row& row, const ConfigSet& change) {
   if (!row.lock.empty()) return row.lock;
-  if (!row.mods.empty() && std::ranges::count(row.mods, change.origin) == 0)
+  // That mod asks for the user, who has typed /config.
+  if (!row.mods.empty() && change.origin != kCommandsMod &&
+      std::ranges::count(row.mods, change.origin) == 0)
     return "a mod may change only the options of its own plugin";
   // A resumed mod may hold the mask in the place of a secret.
   if (DumpJson(change.value).find(kSecretMask) != std::string::npos)
@@ -220,6 +224,7 @@ Mod MakeMod(Setup setup) {
             const Json attribution = Member(Merged(setup->files, std::nullopt), "attribution");
             if (setup->has_mods || attribution.is_object()) AddAttribution(on, attribution);
             on.Event<ConfigSet>(ApplyRow);
+            WatchForChanges(on, setup->watched);
           }};
 }
 

@@ -3,6 +3,7 @@
 // The mod that shows the settings to other mods, and lets them change the few that are harmless.
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,6 +34,7 @@ struct Setup {
   std::vector<File> files;  // From the lowest rank to the highest.
   std::vector<Row> rows;
   bool has_mods = false;  // From files. Without any, nobody is asked about the attribution.
+  std::map<std::string, std::string> watched;  // See WatchForChanges.
 };
 
 // Serves `settings.read`, `config.list` and `config.set`, and tells the model the `attribution`.

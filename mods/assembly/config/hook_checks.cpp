@@ -10,7 +10,7 @@
 namespace modrail::mods::config {
 
 void ReportOtherEvent(const std::string& name, const Node& groups) {
-  static const RE2 upstream("Setup|TeammateIdle|ConfigChange|DirectoryAdded");
+  static const RE2 upstream("Setup|TeammateIdle|DirectoryAdded");
   static const RE2 sounds_like_a_gate("(?i)pre.*|before.*|permission.*");
   if (RE2::FullMatch(name, upstream))
     return groups.Warn("modrail never raises this event, so its hooks never run");

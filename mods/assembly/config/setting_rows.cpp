@@ -18,6 +18,25 @@ std::string SourceForMods(const Source& source) {
   return source.layer == Layer::kUser ? "user" : source.layer == Layer::kFlag ? "flag" : "policy";
 }
 
+// None unless somebody waits for ConfigChange.
+std::map<std::string, std::string> FilesToWatch(const Loaded& loaded) {
+  const auto waits = [](const hooks::Hook& hook) { return hook.event->name == "ConfigChange"; };
+  if (!loaded.flags.outer_agent.is_null() ||
+      (!loaded.IsHookedByScript(std::string(ConfigChange::kName)) &&
+       std::ranges::none_of(loaded.hooks.hooks, waits)))
+    return {};
+  std::map<std::string, std::string> files;
+  for (const Source& source : loaded.settings) {
+    if (source.layer != Layer::kFlag)
+      files.emplace(source.file, SourceForMods(source) + "_settings");
+  }
+  if (!loaded.places.claude.empty())
+    files.emplace(loaded.places.claude / "settings.json", "user_settings");
+  files.emplace(loaded.root / ".claude" / "settings.json", "project_settings");
+  files.emplace(loaded.root / ".claude" / kLocalSettings, "local_settings");
+  return files;
+}
+
 bool HasSetting(const Json& json, const std::vector<std::string>& keys) {
   const Json* place = &json;
   for (const std::string& key : keys) place = &Member(*place, key);
@@ -138,9 +157,9 @@ std::vector<Row> OwnRows(const Loaded& loaded) {
 }  // namespace
 
 Mod SettingsMod(const Loaded& loaded) {
-  settings::Setup setup{
-      .rows = OwnRows(loaded),
-      .has_mods = !loaded.mod_files.empty() && loaded.flags.outer_agent.is_null()};
+  settings::Setup setup{.rows = OwnRows(loaded),
+                        .has_mods = !loaded.mod_files.empty() && loaded.flags.outer_agent.is_null(),
+                        .watched = FilesToWatch(loaded)};
   for (const Source& source : loaded.settings)
     setup.files.push_back({SourceForMods(source), source.file, source.json});
   for (const Plugin& plugin : loaded.plugins) {

@@ -62,6 +62,7 @@ constexpr std::array kEvents{
     InfoOf<MessageDisplay>("", Blocking::kNothing),
     InfoOf<PreModelSwitch>("to_model", Blocking::kBlocks),
     InfoOf<PostModelSwitch>("to_model", Blocking::kTellsUser),
+    InfoOf<ConfigChange>("source", Blocking::kBlocks),
 };
 
 Json WithToolNames(Json object) {

@@ -190,9 +190,10 @@ void Transcript::Note(const Record& record) {
 
 std::string Transcript::LineFor(const Record& record) {
   Progress& at = progress_;
-  if (const auto* steer = record.As<SteerDelivered>(); steer != nullptr && !at.steering.empty()) {
-    const std::string text = steer->text.value_or(at.steering.front());
-    at.steering.erase(at.steering.begin());
+  if (const auto* steer = record.As<SteerDelivered>();
+      steer != nullptr && steer->PlaceIn(at.steering) != at.steering.end()) {
+    const std::string text = steer->text.value_or(*steer->PlaceIn(at.steering));
+    at.steering.erase(steer->PlaceIn(at.steering));
     return steer->drop ? "" : Line(record, {{"role", "user"}, {"content", text}});
   }
   if (const auto* compacted = record.As<ContextCompacted>();

@@ -9,7 +9,7 @@ namespace {
 const std::map<std::string, const char*>& UnhonouredMembers() {
   static const std::map<std::string, const char*> reasons{
       {"watchPaths", "it counts only on SessionStart, CwdChanged and FileChanged"},
-      {"displayContent", "a reply is shown as it arrives"},
+      {"displayContent", "it counts only on MessageDisplay"},
       {"terminalSequence", "no hook writes control codes to the terminal"},
       {"retry", "the model reads why a call was refused, and decides by itself"},
       {"reloadSkills", "skills are read at the start, and by /reload-plugins"}};

@@ -73,8 +73,9 @@ CueReader::Before CueReader::Look(const Record& record) const {
   if (!state().run_open()) return before;
   before.phase = state().run->progress.phase;
   before.was_blocked = state().run->stop_blocks > 0;
-  if (IsAnyOf<SteerDelivered>(record) && !state().steering.empty())
-    before.steering = state().steering.front();
+  if (const auto* gone = record.As<SteerDelivered>();
+      gone != nullptr && gone->PlaceIn(state().steering) != state().steering.end())
+    before.steering = *gone->PlaceIn(state().steering);
   if (IsAnyOf<ContextCompacted>(record) && audience_.hears(SessionCompact::kName))
     before.messages = state().conversation.messages;
   return before;

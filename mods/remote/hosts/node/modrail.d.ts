@@ -437,8 +437,9 @@ declare module 'claude-code' {
     'classic.Interrupt': [Classic<{source: string; reason: string; via?: string}>, Fields];
     'classic.MessageDisplay': [
       Classic<{turn_id: string; message_id: string; delta: string; index: number; final: boolean}>,
-      Fields,
+      {displayContent?: string},
     ];
+    'classic.ConfigChange': [Classic<{source: string; file_path: string}>, Blockable];
     'classic.PreModelSwitch': [Classic<Switching>, Blockable];
     'classic.PostModelSwitch': [Classic<Switching>, {additionalContext?: string[]}];
   }
@@ -650,7 +651,10 @@ declare module 'claude-code' {
     };
     prompt: {
       compose(facts?: Partial<Composing>): Promise<{sections: Section[]}>;
-      submit(prompt: {text: string}): Promise<{text: string}>;
+      submit(prompt: {
+        text: string;
+        asUser?: boolean;
+      }): Promise<{text?: string; context?: string[]; origin?: Fields; drop?: string}>;
       read(): Promise<Draft>;
       fill(draft: {
         text: string;
