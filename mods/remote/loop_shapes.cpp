@@ -1,3 +1,4 @@
+#include "modrail/base/text.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/remote/session_values.hpp"
@@ -10,6 +11,8 @@ Json OriginOf(const Json& fields) {
   if (StringMember(fields, "origin") == PromptQueued::kFromTask)
     return {{"kind", fields["origin"]}};
   if (StringMember(fields, "origin").starts_with(kAgentSenderPrefix)) return {{"kind", "peer"}};
+  if (Member(fields, "as_user") == true)
+    return {{"kind", "plugin"}, {"name", fields["origin"]}, {"asUser", true}};
   if (fields.contains("origin")) return {{"kind", "plugin"}, {"name", fields["origin"]}};
   return {{"kind", fields.contains("is_typed") ? "composer" : "sdk"}};
 }
@@ -17,7 +20,7 @@ Json OriginOf(const Json& fields) {
 Json With(const Passage& passage, const Json& more) {
   Json shown = InCamelCase(passage.fields());
   shown.update(more);
-  for (const char* own : {"isTyped", "goesOn"}) shown.erase(own);
+  for (const char* own : {"isTyped", "goesOn", "asUser"}) shown.erase(own);
   return shown;
 }
 
@@ -31,6 +34,19 @@ Json ShowSubmitted(const Passage& passage, const Json& answer) {
   Json shown = InCamelCase(answer);
   if (shown.contains("text") && passage.surroundings().host != nullptr)
     shown["origin"] = OriginOf(passage.fields());
+  return shown;
+}
+
+// Mods know the turn of a command by these tags.
+Json ShowTurnStart(const Passage& passage) {
+  Json shown = InCamelCase(passage.fields());
+  const Json command = Extract(shown, "command");
+  if (command.is_null()) return shown;
+  const std::string& name = StringMember(command, "name");
+  const std::string& args = StringMember(command, "args");
+  shown["text"] = Concat("<command-message>", name, "</command-message>\n<command-name>/", name,
+                         "</command-name>",
+                         args.empty() ? "" : Concat("\n<command-args>", args, "</command-args>"));
   return shown;
 }
 
@@ -185,7 +201,8 @@ Shapes LoopShapes() {
       {SessionStop::kName, {.show_answer = echo, .take_answer = observed}},
       {SessionReceive::kName, {.show = ShowReceipt}},
       {TurnStart::kName,
-       {.show_answer = [](const Passage& passage,
+       {.show = ShowTurnStart,
+        .show_answer = [](const Passage& passage,
                           const Json&) { return Json{{"turnId", passage.shown()["turnId"]}}; },
         .take_answer = observed}},
       {TurnComplete::kName,

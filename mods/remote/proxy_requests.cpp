@@ -210,6 +210,8 @@ Task<Result<Json>> Proxy::CallOn(SharedVisit visit, Host host, std::string metho
   const Json arguments = method.starts_with("process.") ? args : Json();
   Surroundings surroundings = SurroundingsOf(host);
   surroundings.warn = std::bind_front(&Proxy::Warn, shared_from_this());
+  surroundings.is_of_plugin = file_.environment.contains("CLAUDE_PLUGIN_ROOT");
+  surroundings.is_detached = visit->is_later_work || !visit->cancellation;
   BOOST_OUTCOME_CO_TRY(Json value,
                        co_await CallMethod(host, std::move(surroundings), method, std::move(args)));
   NoteProgram(visit, method, arguments, value);

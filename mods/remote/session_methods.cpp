@@ -1,5 +1,7 @@
 #include <absl/strings/numbers.h>
 
+#include <re2/re2.h>
+
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/common/conversation_id.hpp"
@@ -35,15 +37,42 @@ void AdaptRecipient(Json& fields, const Surroundings&) {
   if (fields["to"].is_string()) fields["to"] = SessionOfConversation(StringMember(fields, "to"));
 }
 
+// A plugin is written for Claude Code, where it takes another name once one of these is rejected.
+void RejectReservedName(Json& fields, const Surroundings& surroundings) {
+  static const RE2 reserved(
+      "add-dir|agents|autocompact|bashes|batch|branch|btw|bug|cd|checkpoint|clear|code-review|"
+      "color|"
+      "compact|config|context|continue|copy|cost|debug|diff|doctor|effort|exit|export|fast|"
+      "feedback|"
+      "focus|fork|goal|help|hooks|ide|init|insights|keybindings|login|logout|loop|mcp|memory|model|"
+      "new|output-style|permissions|plan|plugins?|quit|recap|reload-(plugins|skills)|rename|reset|"
+      "resume|review|rewind|run|sandbox|security-review|settings|simplify|skills|stats|status|"
+      "statusline|tasks|theme|undo|upgrade|usage|verify|voice");
+  const std::string& name = StringMember(fields, "name");
+  if (surroundings.is_of_plugin && surroundings.host != nullptr && RE2::FullMatch(name, reserved))
+    throw std::invalid_argument(Concat("a plugin cannot register /", name, ", a built-in name"));
+}
+
 Task<Result<Json>> TellId(Host& host, const Surroundings&, Json) {
   BOOST_OUTCOME_CO_TRY(const std::string id, co_await host.Request(SessionId()));
   co_return Json(host.session().agent ? id : ConversationId(host, id));
 }
 
 Task<Result<Json>> SubmitPrompt(Host& host, const Surroundings& surroundings, Json asked) {
-  const Json text = asked.at("text");
-  BOOST_OUTCOME_CO_TRY(co_await host.Request(PromptQueue{.text = text}));
-  co_return Json{{"text", text}, {"origin", {{"kind", "plugin"}, {"name", surroundings.mod}}}};
+  PromptQueue prompt{.text = asked.at("text")};
+  Json shown{{"text", prompt.text}, {"origin", {{"kind", "plugin"}, {"name", surroundings.mod}}}};
+  if (host.session().edition < 2) {
+    BOOST_OUTCOME_CO_TRY(co_await host.Request(std::move(prompt)));
+    co_return shown;
+  }
+  prompt.as_user = Member(InSnakeCase(asked), "as_user") == true;
+  if (*prompt.as_user) shown["origin"]["asUser"] = true;
+  BOOST_OUTCOME_CO_TRY(const PromptSubmit::Answer fate,
+                       co_await host.SubmitPrompt(std::move(prompt), surroundings.is_detached));
+  if (fate.drop) co_return Json{{"drop", *fate.drop}};
+  shown["text"] = fate.text.value_or("");
+  if (!fate.context.empty()) shown["context"] = fate.context;
+  co_return shown;
 }
 
 Task<Result<Json>> CompactNow(Host& host, const Surroundings&, Json asked) {
@@ -314,7 +343,7 @@ MethodTable SessionMethods() {
        {{"name", "data"},
         {},
         [](Json& fields, const Surroundings&) { fields.emplace("version", 1); }}},
-      {"command.register", {.show = OnSuccess<ShowCommandName>}},
+      {"command.register", {.adapt = RejectReservedName, .show = OnSuccess<ShowCommandName>}},
       {"command.list", {.show = ShowAlone<ShowCommands>}},
       {"command.run", {.call = RunCommand}},
       {"agent.list", {.call = ListSubagents}},
