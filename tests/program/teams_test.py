@@ -200,3 +200,98 @@ class Commands(Team):
         self.leave(window)
         self.assert_told_once("completed")
         self.assert_replays()
+
+
+class MessagesOfMods(Team):
+    def test_one_that_has_ended_goes_on_but_not_for_a_note(self):
+        self.mod(
+            """let id, heard;
+            on('turn.complete', before(($, e) => e.agentId && (id = e.agentId, heard?.(e.answer))));
+            on('tool.call', {tool: 'Bash'}, async ($) => {
+              const message = {type: 'user', content: [{type: 'text', text: 'a note'}]};
+              const {deny} = await $.session.append({agentId: id, message});
+              const answer = new Promise((resolve) => (heard = resolve));
+              const {isDelivered} = await $.session.send({to: 'ann', text: 'once more'});
+              await $.session.record('seen', {is: [!!deny, isDelivered, await answer]});
+              return {result: 'sent'};
+            });"""
+        )
+        self.plans = {"task-main": [delegate("task-a", name="ann"), bash("true")]}
+        self.plans["task-a"] = [{"text": "first"}, {"text": "second"}]
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [[True, True, "second"]])
+        self.assert_told_once("completed")
+
+    def test_one_that_is_just_ending_reads_it(self):
+        self.mod(
+            """on('turn.start', before(($, e) => e.agentId || $.agent.spawn({prompt: 'task-a', name: 'ann'})));
+            on('turn.complete', before(async ($, e) => {
+              if (e.agentId) await $.session.record('seen', {is: e.answer});
+              if (e.answer === 'first') await $.session.send({to: 'ann', text: 'once more'});
+            }));"""
+        )
+        self.plans = {"task-main": [], "task-a": [{"text": "first"}, {"text": "second"}]}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), ["first", "second"])
+
+    def test_failures_are_counted_once(self):
+        self.mod("on('classic.SubagentStop', () => { throw new Error('no'); });")
+        self.plans = {"task-main": [delegate("task-a", name="ann"), send("ann")], "task-a": []}
+        ran = self.modrail(*self.words, *BYPASS, "--output-format", "json")
+        self.assertEqual(json.loads(ran.stdout)["mod_failures"], {"m": 2})
+
+    def test_a_subagents_hook_sees_and_stops_the_work_of_the_session(self):
+        self.mod(
+            """on('classic.SubagentStop', before(async ($, e) => {
+              const stop = await $.tool.call({tool: 'TaskStop', task_id: e.background_tasks[0].id});
+              await $.session.record('seen', {is: stop.result.command.endsWith('sleep 600')});
+            }));"""
+        )
+        self.plans = {"task-main": [in_background("sleep 600"), delegate("task-a")], "task-a": []}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [True])
+
+
+class Types(Team):
+    def test_a_file_puts_its_type_in_the_background(self):
+        self.write(".claude/agents/far.md", "---\ndescription: Far\nbackground: true\n---\nWork.")
+        self.plans = {"task-main": [delegate("task-a", subagent_type="far")], "task-a": []}
+        self.run_and_replay()
+        self.assertRegex(self.results()[0], "started in the background")
+        self.assert_told_once("completed")
+
+    def test_mods_hear_the_whole_name_and_that_the_call_is_waited_for(self):
+        self.mod(
+            """const seen = [];
+            on('session.start', before(($) =>
+              $.agent.register({name: 'zed', description: 'Z', prompt: 'Work.'})));
+            on('tool.call', before(($, e) => seen.push(e.run_in_background)));
+            on('agent.spawn', before(($, e) => seen.push(e.subagentType, e.background)));
+            atTheEnd(() => seen);"""
+        )
+        self.plans = {"task-main": [delegate("task-a", subagent_type="zed")], "task-a": []}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [[False, "m:zed", False]])
+
+    def test_the_model_is_named_after_a_resume(self):
+        self.plans = {"task-main": [delegate("task-a")], "task-a": [bash("touch made")]}
+        self.approve_and_resume()
+        [finished] = self.records("tool.finished")
+        self.assertEqual(finished["result"]["structured"]["resolvedModel"], "claude-sonnet-4-5")
+
+    def test_a_subagent_lists_its_siblings(self):
+        self.plans = {"task-main": [delegate("task-a", name="ann"), delegate("task-b")]}
+        self.plans |= {"task-a": [], "task-b": [call("ListAgents")]}
+        self.run_and_replay()
+        self.assertRegex(self.told_to("task-b"), r"ann \(sub-\w+\): general-purpose, completed")
+
+    def test_a_mods_subagent_that_reaches_the_limit_on_cost_fails_the_run(self):
+        self.mod(
+            "on('turn.complete', before(($, e) => e.agentId || $.agent.spawn({prompt: 'task-a'})));"
+        )
+        self.plans = {"task-main": [], "task-a": []}
+        ran = self.modrail(*self.words, "--max-budget-usd", "0.000001", status=1)
+        self.assertIn("its limit is", ran.stderr)
+        [spawned], [ended] = self.records("agent.spawned"), self.records("run.ended")
+        self.assertEqual(ended["agent_id"], spawned["agent_id"])
+        self.assert_replays()
