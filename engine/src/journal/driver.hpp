@@ -59,6 +59,8 @@ class Driver {
   // Runs work that goes by the clock, by other sessions or by this machine, as limits do. Its
   // records are inputs, so nothing but a live leg runs it.
   virtual Task<> Oversee(Task<> /*work*/) { co_return; }
+  // Whether a run's cancel leaves the host call at `key` alone, since the driver knows its fate.
+  virtual bool Spares(Key /*key*/) const { return false; }
 
   // Hindsight, for the few choices that went by timing, and that must go the same way again.
 

@@ -254,7 +254,13 @@ std::size_t Tape::FindUnplayed(const std::string& identity) const {
 
 const Record* Tape::Upcoming(std::string_view type, std::string_view key) const {
   const std::size_t index = FindUnplayed(Identity(type, key));
-  return index < cut().first ? &records_[index] : nullptr;
+  return index < (IsOfTimer(key) ? cuts_.back() : cut()).first ? &records_[index] : nullptr;
+}
+
+bool Tape::IsOfTimer(Key key) const { return firings_.contains(key.station().text()); }
+
+bool Tape::WasCancelled(const std::string& key, std::size_t asked_at) const {
+  return asked_at < last_cancel_ && FindUnplayed(Identity(kAnyResult, key)) == records_.size();
 }
 
 bool Tape::HasResult(std::string_view key) const { return Upcoming(kAnyResult, key) != nullptr; }
@@ -319,6 +325,9 @@ void Tape::Play(std::size_t index) {
   std::deque<std::size_t>& queue = unplayed_[IdentityOf(records_[index])];
   queue.erase(std::ranges::find(queue, index));
   while (cursor_ < cut().first && is_played_[cursor_]) ++cursor_;
+  if (const auto firing = firings_.find(KeyOf(records_[index]).station().text());
+      firing != firings_.end())
+    firing->second = index;
   if (!muted_) Apply(records_[index]);
 }
 
@@ -332,6 +341,7 @@ void Tape::Write(Record record, const std::string&) {
     return;
   if (!journal_.secrets().empty()) (void)EncodeRecord(record, journal_.secrets());  // To mask it.
   if (OnlyReadsState(record)) return Apply(record);                                 // See Produce.
+  WriteAheadOfCut(record);
   if (muted_ || report_.divergence || !EncodeRecord(record)) return Apply(record);
   const std::size_t index = FindUnplayed(IdentityOf(record));
   if (index >= cut().first) {
@@ -344,6 +354,17 @@ void Tape::Write(Record record, const std::string&) {
   if (report_.divergence) return Apply(record);
   ++report_.decisions;
   Play(index);
+}
+
+// A timer may get further before a cut than it did then. Its record is applied again in its turn,
+// since the cut sets the state back.
+void Tape::WriteAheadOfCut(Record& record) {
+  if (firings_.empty()) return;
+  const std::size_t index = FindUnplayed(IdentityOf(record));
+  if (index < cut().first || index == records_.size() || IsResult(record)) return;
+  if (!IsOfTimer(KeyOf(record))) return;
+  AdoptTimes(records_[index], record);
+  if (record.body == records_[index].body) kinds_[index] = Kind::kInput;
 }
 
 void Tape::CheckNothingIsMissingBefore(std::size_t index) {
@@ -422,7 +443,10 @@ Task<> Tape::Produce(const std::string& key, const EffectStarted* request, Task<
   // State is rebuilt here, so a new look at it can be answered, and its consequence shown.
   if (request != nullptr && request->kind == StateGet::kName && !HasResult(key))
     co_return co_await std::move(work);
-  if (muted_) co_return;
+  const bool is_of_timer = IsOfTimer(key);
+  if (muted_ && (!is_of_timer || cuts_.size() == 1)) co_return;
+  const std::size_t asked_at =
+      is_of_timer ? firings_.find(Key(key).station().text())->second : records_.size();
   ++activity_;
   if (request != nullptr) {
     const Record asked{.body = *request};
@@ -436,13 +460,19 @@ Task<> Tape::Produce(const std::string& key, const EffectStarted* request, Task<
   Waiter waiter{key, request};
   waiters_.push_back(&waiter);
   const absl::Cleanup leave = [&] { std::erase(waiters_, &waiter); };
-  while (!waiter.served && !waiter.cancelled) co_await changed_.Wait();
-  if (waiter.cancelled) ThrowCancelled();
+  while (!waiter.served) {
+    if (waiter.cancelled || WasCancelled(key, asked_at)) ThrowCancelled();
+    co_await changed_.Wait();
+  }
 }
 
 Task<bool> Tape::Fire(const std::string& key, Task<bool>) {
   const std::string identity = Identity(kAnyResult, key);
-  if (FindUnplayed(identity) == records_.size()) co_return false;
+  const std::size_t index = FindUnplayed(identity);
+  if (index == records_.size()) co_return false;
+  if (const auto* fired = records_[index].As<TimerFired>();
+      fired != nullptr && fired->mod != kernel::kEngine)
+    firings_[key] = index;
   ++activity_;
   Waiter waiter{key};
   waiters_.push_back(&waiter);
@@ -530,14 +560,40 @@ void Tape::Mute() {
   ReleaseAwaiting();
 }
 
+bool Tape::OpenCutToTimers() {
+  // A timer waits for one firing at a time, so its later ones are known by the first part alone.
+  const auto is_timers = [this](const Record& record) {
+    const std::string_view key = KeyOf(record).text();
+    const std::string_view timer = key.substr(0, key.find('/') + 1);
+    const auto firing = firings_.lower_bound(timer);
+    return !timer.empty() && firing != firings_.end() && firing->first.starts_with(timer);
+  };
+  const auto within = std::span(records_).first(cut().second).subspan(cursor_);
+  if (std::ranges::none_of(within, is_timers)) return false;
+  std::set<std::string_view> calls;  // Some of their records have no key.
+  for (const Record& record : records_) {
+    if (IsAnyOf<CallRequested>(record) && is_timers(record)) calls.insert(CallOf(record));
+  }
+  for (std::size_t i = cursor_; i < cut().second; ++i) {
+    if (!is_timers(records_[i]) && !calls.contains(CallOf(records_[i]))) kinds_[i] = Kind::kInput;
+  }
+  return true;
+}
+
 bool Tape::SkipCut() {
   const std::size_t end = cut().second;
+  const bool goes_on = cuts_.size() > 1 && end < records_.size();
   for (std::size_t i = cursor_; i < end; ++i) {
-    if (!is_played_[i]) Play(i);
+    if (IsAnyOf<CancelRequested>(records_[i])) last_cancel_ = i;
   }
-  cursor_ = end;
+  if (!goes_on || !OpenCutToTimers()) {
+    for (std::size_t i = cursor_; i < end; ++i) {
+      if (!is_played_[i]) Play(i);
+    }
+    cursor_ = end;
+  }
   changed_.NotifyAll();
-  if (cuts_.size() == 1 || end == records_.size()) return false;
+  if (!goes_on) return false;
   cuts_.pop_front();
   muted_ = false;
   return true;

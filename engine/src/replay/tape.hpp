@@ -17,6 +17,7 @@ namespace modrail::engine {
 // A cut is a stretch that nothing in the log explains, such as a cancel or a crash. There the
 // engine is stopped and its state is set from the records. It may have got further than it did
 // then, so what it writes just before a cut need not be on the tape.
+// A mod's timer is no part of the run that is cut, and is followed through the cut.
 class Tape final : public Driver {
  public:
   Tape(Journal& journal, const asio::any_io_executor& executor, std::vector<Record> records,
@@ -30,12 +31,13 @@ class Tape final : public Driver {
   Task<> Retrace(Task<> tool) override { return tool; }
   Task<> TakeInputs() override;
   void TakeWritesBefore(std::string_view key) override;
-  // It looks no further than the next cut.
+  // It looks no further than the next cut, but for a timer.
   const Record* Upcoming(std::string_view type, std::string_view key) const override;
   bool SharesMods(bool) const override { return first_numbered_ < records_.size(); }
   bool ExpectsSubagent() const override;
   bool ExpectsPrompt() const override;
   bool Asks(std::string_view key, bool) const override { return HasResult(key); }
+  bool Spares(Key key) const override { return IsOfTimer(key); }
   bool has_timeouts() const override { return has_timeouts_; }
   std::int64_t SeqOfCall(std::string_view key) const override;
   bool SteersBefore(Key station) const override;
@@ -82,6 +84,14 @@ class Tape final : public Driver {
   void Apply(const Record& record) { Evolve(journal_.state_for_driver(), record); }
   // Whether the effect at `key` is yet to be served.
   bool HasResult(std::string_view key) const;
+  // Whether `key` lies within a firing of a timer that a mod has set in this replay.
+  bool IsOfTimer(Key key) const;
+  // Whether a timer's effect without a result was under way at a cancel. `asked_at` is the index of
+  // the last record of its firing before it.
+  bool WasCancelled(const std::string& key, std::size_t asked_at) const;
+  void WriteAheadOfCut(Record& record);
+  // Makes inputs of all in the cut but the timers' records. Says whether there are any of those.
+  bool OpenCutToTimers();
   void Classify();
   void FindCuts();
   const Cut& cut() const { return cuts_.front(); }
@@ -105,6 +115,9 @@ class Tape final : public Driver {
   std::size_t first_numbered_ = 0;                           // The first that has a `family_seq`.
   std::optional<std::size_t> overdue_;  // One that a station has closed without.
   std::vector<Waiter*> waiters_;
+  // By the key of each firing that a mod's timer has waited for: the index of its latest record.
+  std::map<std::string, std::size_t, std::less<>> firings_;
+  std::size_t last_cancel_ = 0;  // The index of the latest that has been passed.
   int awaiting_inputs_ = 0;
   std::int64_t releases_ = 0;
   std::int64_t activity_ = 0;
