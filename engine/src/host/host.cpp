@@ -39,9 +39,10 @@ Task<T> WhilePaused(std::shared_ptr<Frame> frame, Task<T> task, std::int64_t rec
     if (frame->handler().around)
       leg.meters()[frame->handler().mod].time += leg.clock().Elapsed() - start;
   };
-  if (recorded_seq == 0) co_return co_await leg.work().Supervise(std::move(task));
+  engine::Work& work = leg.WorkAt(frame->scope().key());
+  if (recorded_seq == 0) co_return co_await work.Supervise(std::move(task));
   co_return co_await leg.recorded_order().InTurn(frame.get(), recorded_seq,
-                                                 leg.work().Supervise(std::move(task)));
+                                                 work.Supervise(std::move(task)));
 }
 
 // For a call that outlasts the stop of all others, such as the one that is its cause.

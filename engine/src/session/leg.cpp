@@ -110,6 +110,11 @@ Task<> Leg::TakeInbox() {
   if (state().run_open() && state().run->progress.cancelling) run_.Cancel();
 }
 
+Task<> Leg::StopWork() {
+  co_await work_.Stop(clock(), runner().handler_budget);
+  if (run_.is_closing()) co_await spared_work_.Stop(clock(), runner().handler_budget);
+}
+
 bool Leg::MayUse(const Tool& tool) const {
   if (wiring_.unlisted_tools.contains(tool.name)) return false;
   if (const auto needed = wiring_.FindTool(tool.needs);

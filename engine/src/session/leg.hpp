@@ -75,7 +75,9 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
 
   // Records what has arrived from outside, and acts on it.
   Task<> TakeInbox();
-  Task<> StopWork() { return work_.Stop(clock(), runner().handler_budget); }
+  Task<> StopWork();
+  // Whose a host call at `key` is. What the driver spares is stopped only at the close.
+  Work& WorkAt(Key key) { return driver().Spares(key) ? spared_work_ : work_; }
   // Whether this run, or one above it, is to be suspended before its next step.
   bool IsPreempted() const {
     return run_.is_preempted() || (parent() && parent()->leg->IsPreempted());
@@ -152,6 +154,7 @@ class Leg : public kernel::Bus, public std::enable_shared_from_this<Leg> {
   Subagents subagents_{info_.id, *journal_, given_.cancel_subagent};
   RunControl run_{executor_, *journal_};
   Work work_{executor_, jobs()};
+  Work spared_work_{executor_, jobs()};
   OpenCalls calls_;
   Approvals approvals_{executor_};
   Doubts doubts_;
