@@ -104,7 +104,7 @@ set(slow approvals_test backtest_test calls_test debug_approvals_test debug_file
   plan_mode_test processes_test prompt_editing_test prompt_loop_test questions_test rare_events_test
   reading_test requests_test responses_test restrictions_test script_reuse_test secrets_test
   session_choices_test session_events_test shell_guards_test skills_test suggest_test terminal_test
-  teams_test titles_test tuning_test web_fetch_test web_search_test worktrees_test)
+  monitor_test teams_test timer_replay_test titles_test tuning_test web_fetch_test web_search_test worktrees_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
 
