@@ -297,7 +297,7 @@ class PromptLoop {
     const auto inbox = co_await conversation_.store->ReadInbox(session().id(), state.inbox_id);
     const auto is_typed = [](const SteerQueued& each) { return !each.origin; };
     if (const SteerQueued* queued = QueuedPromptOf(state); queued != nullptr && is_stopped_)
-      PrintAside(Concat("A prompt of ", *queued->origin, " waits, and goes with your next."));
+      PrintAside(Concat("A prompt of ", *queued->origin, " waits until you have sent one."));
     if (std::ranges::any_of(state.steering, is_typed) || (inbox && !inbox.value().empty()))
       PrintAside("The model has not read your steering yet. It gets that with your next prompt.");
   }

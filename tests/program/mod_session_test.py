@@ -103,7 +103,7 @@ class Prompts(WithAModel):
         self.finish(window)
         self.assertEqual([e.get("origin") for e in self.records("run.started")], [None, "m"])
         self.assertEqual(self.told().count("again"), 1)
-        self.assertEqual(self.notes("origin"), [[e, ["terminal"]] for e in ("composer", "plugin")])
+        self.assertEqual(self.notes("origin"), [["composer", ["terminal"]]])
         [start] = self.notes("start")
         self.assertEqual((start["isInteractive"], start["surface"]), (True, "terminal"))
 
@@ -139,12 +139,11 @@ class Prompts(WithAModel):
 
     def test_prompting_without_end_is_stopped(self):
         self.mod(
-            "on('session.start', async ($, e, next) => {",
-            "  await $.command.register({name: 'spin', description: 'Spins'}); return next(e); });",
-            "on('command.run', {command: 'spin'}, async ($) => {",
-            "  await $.prompt.submit({text: '/spin'}).catch(() => {}); return {}; });",
+            "on('turn.step', () => ({answer: 'more'}));",
+            "on('session.state', {status: 'idle'}, async ($, e, next) => {",
+            "  await $.prompt.submit({text: 'spin'}).catch(() => {}); return next(e); });",
         )
-        self.assertIn("100 prompts since the user", self.run_once("/spin").stderr)
+        self.assertIn("100 prompts since the user", self.run_once().stderr)
         self.assertEqual(len(self.prompts()), 101)
 
     def test_after_ctrl_c_no_mod_starts_a_turn(self):

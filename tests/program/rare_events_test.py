@@ -72,17 +72,31 @@ print(json.dumps({'hookSpecificOutput': specific}))
         self.assertEqual(asked, ["touch a", "touch b"])
         self.assert_replays()
 
-    def test_no_answer_to_a_shown_message_is_dropped_in_silence(self):
+    def test_hooks_choose_the_text_that_is_shown(self):
         line = answering("MessageDisplay", displayContent="other", additionalContext="more")
         self.hooks(MessageDisplay="cat > given; " + line)
-        self.mod("on('classic.MessageDisplay', () => ({displayContent: 'mine', block: 'no'}));")
-        warnings = self.run_once().stderr
-        self.assertRegex(warnings, "m: .*displayContent")
-        self.assertIn("takes no block", warnings)
-        self.mod("")
-        warnings = self.run_once().stderr
-        self.assertRegex(warnings, "(?s)with displayContent.*with additionalContext")
-        self.assertEqual(self.given()["delta"], "reply 2")
+        self.mod("""on('classic.MessageDisplay', async ($, e, next) =>
+          ({displayContent: `${(await next(e)).displayContent} and mine`, block: 'no'}));""")
+        ran = self.run_once()
+        self.assertEqual((ran.stdout, self.given()["delta"]), ("other and mine\n", "reply 1"))
+        self.assertRegex(ran.stderr, "(?s)with additionalContext.*takes no block")
+        self.assertNotRegex(ran.stderr, "reply 1|displayContent")
+        self.assert_replays()
+        self.run_once()
+        self.assertIn("reply 1", self.told())
+        self.assertNotIn("and mine", self.told())
+
+    def test_a_new_settings_file_is_told_of(self):
+        self.hooks(ConfigChange="cat > given")
+        self.mod("""on('classic.ConfigChange', async ($, e, next) => {
+          const answer = await next(e); await $.fs.write('told', ''); return answer; });""")
+        change = "mkdir -p .claude; echo {} > new; mv new .claude/settings.local.json"
+        self.replies = [bash(change + "; until test -e told; do sleep 0.05; done")]
+        self.run_once()
+        path = str(self.folder / ".claude/settings.local.json")
+        given = self.given()
+        self.assertEqual((given["source"], given["file_path"]), ("local_settings", path))
+        self.assert_replays()
 
 
 class Mods(WithHooks):

@@ -26,11 +26,21 @@ bool IsYetToEnter(const SessionState& state, const std::string& key) {
           is_its(state.run->progress.prompt_key));
 }
 
+Task<bool> AwaitNews(RunControl& run) {
+  co_await run.AwaitChange();
+  co_return true;
+}
+
+// If it gives up, the prompt is still in the log, so the mod must not take it for lost.
 Task<Result<Json>> AwaitEntry(Leg& leg, std::string key) {
-  while (IsYetToEnter(leg.state(), key)) {
-    // It stays in the log, so the mod must not take it for lost and send it again.
-    if (leg.run().is_closing()) break;
-    co_await leg.run().AwaitChange();
+  // The handler that keeps the next turn from beginning may be waiting for this very call.
+  constexpr std::chrono::seconds kPatienceWithHandler{1};
+  RunControl& run = leg.run();
+  while (IsYetToEnter(leg.state(), key) && !run.is_closing()) {
+    const bool is_held_up = run.is_ending() || run.is_opening();
+    const bool has_news =
+        (co_await leg.clock().Within(kPatienceWithHandler, AwaitNews(run))).has_value();
+    if (!has_news && is_held_up && (run.is_ending() || run.is_opening())) break;
   }
   co_return ToJson(leg.awaited_prompts().at(key));
 }
