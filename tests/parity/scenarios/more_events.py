@@ -1,6 +1,6 @@
 """The events of commands, tasks and directories, and commands that mods register or wrap."""
 
-from scenario import WATCH, Scenario, answers, bash, blocks, call, hook, on
+from scenario import NO_START, WATCH, Scenario, answers, bash, blocks, call, hook, on
 
 from scenarios.mod_session import with_mod
 
@@ -36,16 +36,22 @@ SCENARIOS = [
         fields=["task_id", "task_subject", "task_description"],
     ),
     Scenario(
-        "a hook for an event that modrail lacks",
+        "a settings file changes",
         bash("true"),
         hooks={
             "PreToolUse": [hook("sleep 1; echo {} > .claude/settings.local.json; sleep 3")],
             "ConfigChange": [WATCH],
         },
         files={".claude/settings.local.json": {"env": {"A": "1"}}},
+        fields=["source", "file_path"],
+    ),
+    Scenario(
+        "a hook for an event that modrail lacks",
+        hooks={"Setup": [WATCH]},
+        flags=["--init"],
         differs={
-            "The events ConfigChange, DirectoryAdded, Setup, TeammateIdle and WorktreeRemove; "
-            "the mode `auto`": {"events": None}
+            "The events DirectoryAdded, Setup, TeammateIdle and WorktreeRemove; "
+            "the mode `auto`": NO_START
         },
     ),
     with_mod(
