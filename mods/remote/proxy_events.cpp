@@ -111,6 +111,8 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   Passage& passage = visit->passage.emplace(event, std::move(surroundings));
   if (event.name.starts_with("classic.") && event.name != PreToolUse::kName)
     passage.AddToShown(co_await ClassicFields(host));
+  if (event.name == SubagentStop::kName && IsOfGuest(host))
+    passage.AddToShown(Json{{"agent_transcript_path", SeatOf(host)->transcript.file()}});
   if (event.name == SessionAppend::kName && session_.edition >= 2)
     passage.AddToShown(co_await OriginOfRow(host, event.fields));
   if (event.name == SessionCompact::kName && session_.edition >= 2) {

@@ -125,6 +125,7 @@ Task<TurnStep::Answer> Request(Leg& leg, ModelRequested requested, ModelRequest 
   Journal& journal = leg.journal();
   const std::string key = requested.key;
   if (journal.Consult(key, requested.digest, /*safe_to_repeat=*/true).course == Course::kPerform) {
+    if (delivery.streams) leg.run().TakeAbort();
     const Result<void> performed = co_await journal.Perform(
         key, std::move(requested), PerformRequest(leg, key, std::move(request), delivery));
     if (!performed) co_return TurnStep::Refuse(performed.error().message);
