@@ -1,32 +1,13 @@
 #include "mods/system/repository.hpp"
 
-#include <absl/strings/strip.h>
-
-#include <re2/re2.h>
-
-#include "platform/process.hpp"
+#include "mods/common/ask_git.hpp"
 
 namespace modrail::mods::outer_world {
-namespace {
-
-// Empty if it fails.
-Task<std::string> AskGit(std::filesystem::path folder, std::vector<std::string> words) {
-  words.insert(words.begin(), "git");
-  const auto ran =
-      co_await RunProcess({std::move(words), std::move(folder)},
-                          {.timeout = std::chrono::seconds(10), .output_bytes_max = 65536});
-  if (!ran || ran.value().status != 0) co_return "";
-  co_return std::string(absl::StripSuffix(ran.value().output, "\n"));
-}
-
-}  // namespace
 
 Task<Result<Repository>> FindRepository(std::filesystem::path folder) {
-  static const RE2 credentials("^(https?://)[^/]*@");
   Repository repository{co_await AskGit(folder, {"rev-parse", "--show-toplevel"})};
   if (repository.root.empty()) co_return repository;
-  std::string remote = co_await AskGit(folder, {"config", "--get", "remote.origin.url"});
-  RE2::Replace(&remote, credentials, "\\1");
+  std::string remote = co_await OriginOfRepository(folder);
   if (!remote.empty()) repository.remote = std::move(remote);
   co_return repository;
 }
