@@ -3,8 +3,6 @@
 
 #include <cmath>
 
-#include <re2/re2.h>
-
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "modrail/mods/running_commands.hpp"
@@ -14,6 +12,7 @@
 #include "mods/common/standard_tools.hpp"
 #include "mods/common/tuning.hpp"
 #include "mods/workspace/background.hpp"
+#include "mods/workspace/bash_result.hpp"
 #include "mods/workspace/monitor.hpp"
 #include "mods/workspace/tools.hpp"
 
@@ -22,7 +21,6 @@ namespace {
 
 constexpr double kDefaultTimeoutMs = 120'000;
 constexpr double kTimeoutMaxMs = 600'000;
-constexpr std::size_t kErrorBytesMax = 10'000;
 constexpr const char* kBackgroundKey = "background";  // Only the first edition writes it.
 constexpr const char* kApprovedHostsKey = "hosts";
 
@@ -45,53 +43,6 @@ std::int64_t TimeoutFor(const TuningValues& values, const Json& input) {
       std::min(input.value("timeout", timeouts.usual_ms), timeouts.most_ms));
 }
 
-// For these programs the status 1 is an answer: no match, a difference, false.
-bool StatusOneIsAnAnswer(const std::string& command) {
-  static const RE2 simple(R"re(\s*(?:[ef]?grep|rg|find|diff|test|\[|git\s+(?:diff|grep))\s)re"
-                          R"re((?:[^;&|\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|>&\d)*\s*)re");
-  static const RE2 after_pipe(
-      R"re((?:[^;&\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|>&\d)*[^|]\|([^|].*))re");
-  std::string last;
-  return RE2::FullMatch(command + " ", simple) ||
-         (RE2::FullMatch(command, after_pipe, &last) && RE2::FullMatch(last + " ", simple));
-}
-
-// The last commit that git has told of, by which mods learn that one was made. Null if none.
-Json CommitIn(const std::string& command, const std::string& output) {
-  static const RE2 commits(R"(\bgit\s[^;&|\n]*\bcommit\b)");
-  static const RE2 told(R"((?m)^\[(\S+|detached HEAD)(?: \(root-commit\))? ([0-9a-f]{7,64})\] )");
-  Json commit;
-  if (!RE2::PartialMatch(command, commits)) return commit;
-  const char* kind = command.find("--amend") == std::string::npos ? "committed" : "amended";
-  re2::StringPiece rest(output);
-  for (std::string branch, sha; RE2::FindAndConsume(&rest, told, &branch, &sha);)
-    commit = {{"sha", sha}, {"kind", kind}, {"branch", branch}};
-  return commit;
-}
-
-ToolResult ResultOf(const environments::RunShell& request,
-                    const environments::ShellResult& process) {
-  Json structured{{"stdout", process.output}, {"stderr", ""}, {"interrupted", process.timed_out}};
-  if (Json commit = CommitIn(request.command, process.output); !commit.is_null())
-    structured["gitOperation"]["commit"] = std::move(commit);
-  const bool answered = process.status == 1 && StatusOneIsAnAnswer(request.command);
-  if (answered) structured["returnCodeInterpretation"] = "No match, a difference, or false";
-  if (!process.timed_out && (process.status == 0 || answered)) {
-    const std::string note = answered ? "(exit code 1, no output)" : "(no output)";
-    return ToolResult::Success(process.output.empty() ? note : process.output,
-                               std::move(structured));
-  }
-  BoundedText output(kErrorBytesMax);
-  output.Append(process.output);
-  ToolResult result = ToolResult::Failure(Concat(
-      "Exit code ", process.status, "\n",
-      process.timed_out ? Concat("Timed out after ", *request.timeout_ms, " ms, and was killed.\n")
-                        : "",
-      output.Text(request.launch.secrets)));
-  result.structured = std::move(structured);
-  return result;
-}
-
 // The workplace keeps the environment alive. An end that may be the start of a secret is kept back.
 Task<std::string> PeekAt(std::shared_ptr<Workplace> /*owner*/, environments::Environment* where,
                          environments::PeekAtShell request) {
@@ -106,8 +57,9 @@ class Shell {
         session_id_(session.id),
         workplace_(Workplace::Of(session)),
         attempts_(std::move(attempts)) {
-    if (const auto folder = FolderOfTools(options_.cache.value_or(""), session); !folder.empty())
-      local_scratch_ = folder / "scratch";
+    const auto folder = FolderOfTools(options_.cache.value_or(""), session);
+    if (!folder.empty()) local_scratch_ = folder / "scratch";
+    long_outputs_ = std::make_unique<LongOutputs>(folder.empty() ? folder : folder / "outputs");
   }
 
   std::optional<Observed> BeginRun(const TurnStart&) const {
@@ -173,7 +125,7 @@ class Shell {
     }
     if (result.directory && !TuningValues(host).IsOn("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"))
       (void)co_await host.ChangeDirectory(*result.directory);
-    if (!result.output_file) co_return WithNotes(ResultOf(request, result), result.notes);
+    if (!result.output_file) co_return co_await Conclude(request, result);
     const BackgroundCommand started{.workplace = workplace_,
                                     .where = &where,
                                     .cut_runs = cut_runs_,
@@ -194,6 +146,15 @@ class Shell {
   std::optional<Watch> WatchOf(const ToolInvocation& call) const {
     const auto found = watches_->find(call.made_under);
     return found == watches_->end() ? std::nullopt : std::optional(found->second);
+  }
+
+  Task<ToolResult> Conclude(const environments::RunShell& request,
+                            const environments::ShellResult& ended) const {
+    ToolResult result = ResultOfCommand(request, ended);
+    if (ended.longer_output)
+      co_await long_outputs_->Keep(MaskSecrets(*ended.longer_output, request.launch.secrets),
+                                   result.structured);
+    co_return WithNotes(std::move(result), ended.notes);
   }
 
   // That the call runs means that its hosts were approved, and they stay so for the session.
@@ -266,6 +227,7 @@ class Shell {
   std::shared_ptr<Workplace> workplace_;
   std::shared_ptr<Attempts> attempts_;
   std::filesystem::path local_scratch_;
+  std::unique_ptr<LongOutputs> long_outputs_;
   std::shared_ptr<CutRuns> cut_runs_ = std::make_shared<CutRuns>();
   std::shared_ptr<Watches> watches_ = std::make_shared<Watches>();
 };
