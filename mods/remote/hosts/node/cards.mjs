@@ -2,6 +2,8 @@
 // The buttons are put to the user as a question instead. Calls are counted, and not time, so that
 // a replay asks at the same place.
 
+import {matches} from './matching.mjs';
+
 const HOLDING_EVENT =
   /^(tool\.(call|check)|classic\.(PreToolUse|PermissionRequest)|prompt\.submit|agent\.spawn)$/;
 const SLEEP = /^(\S+ -c )?(\S*\/)?sleep [\d.]+s?$/;
@@ -21,14 +23,6 @@ const SIZE = {columns: 80, rows: 24};
 const offers = new WeakMap();
 /** @type {WeakSet<Handler[]>} */
 const warned = new WeakSet();
-
-/** @type {(matcher: any, value: any) => boolean} */
-function matches(matcher, value) {
-  if (Array.isArray(matcher)) return matcher.some((each) => matches(each, value));
-  if (matcher === null || typeof matcher !== 'object') return matcher === value;
-  if ('$regex' in matcher) return new RegExp(matcher.$regex, matcher.flags).test(value);
-  return Object.entries(matcher).every(([key, each]) => matches(each, value?.[key]));
-}
 
 /** @type {(node: any) => any[]} */
 const childrenOf = (node) => [node?.children ?? node?.props?.children ?? []].flat(Infinity);

@@ -3,6 +3,7 @@
 
 import {AssertionError} from 'node:assert';
 
+import {covers, matches} from './matching.mjs';
 import {flawOfAnswer, isStream} from './test-events.mjs';
 
 export const TIERS = ['prepend', 'user', 'append', 'builtin', 'core'];
@@ -24,20 +25,6 @@ const BUDGET = Object.freeze({ms: 10_000, remainingMs: 10_000});
  */
 
 class WrongAnswer extends Error {}
-
-/** @type {(pattern: string, event: string) => boolean} */
-export function covers(pattern, event) {
-  if (pattern.startsWith('!')) return !covers(pattern.slice(1), event);
-  return pattern.endsWith('*') ? event.startsWith(pattern.slice(0, -1)) : event === pattern;
-}
-
-/** @type {(matcher: any, value: any) => boolean} */
-function matches(matcher, value) {
-  if (matcher instanceof RegExp) return typeof value === 'string' && value.search(matcher) >= 0;
-  if (Array.isArray(matcher)) return matcher.some((each) => matches(each, value));
-  if (typeof matcher !== 'object' || matcher === null) return matcher === value;
-  return Object.entries(matcher).every(([key, each]) => matches(each, value?.[key]));
-}
 
 /**
  * A copy of plain data, without the members that are undefined if `isEvent`, and then frozen.

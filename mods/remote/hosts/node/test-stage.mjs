@@ -4,7 +4,8 @@ import {randomUUID} from 'node:crypto';
 import {setImmediate as nextTurn} from 'node:timers/promises';
 
 import {createNouns, serveMethod} from './nouns.mjs';
-import {answerOf, copied, covers, descend, streamOf, TIERS} from './test-chain.mjs';
+import {covers} from './matching.mjs';
+import {answerOf, copied, descend, streamOf, TIERS} from './test-chain.mjs';
 import {eventsOfCalls, isCall, isStream, newCallId, RESULTS_OF_CALLS} from './test-events.mjs';
 import {compileWasm} from './wasm.mjs';
 
