@@ -1,5 +1,7 @@
 // The mod that puts each plugin before the scripts that stand above it.
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/loaded.hpp"
 #include "mods/common/script_notes.hpp"
@@ -14,23 +16,63 @@ struct Applicant {
   bool has_other_parts = false;
 };
 
-bool HasPartsBesideMods(const Loaded& loaded, const Plugin& plugin) {
-  const auto is_its_file = [&](const auto& each) { return IsWithin(each.file, plugin.root); };
-  return std::ranges::any_of(loaded.hooks.hooks, is_its_file) ||
-         std::ranges::any_of(loaded.language_servers, is_its_file) ||
-         std::ranges::count(loaded.servers, plugin.name, &mcp::Server::plugin) != 0 ||
-         std::ranges::count(loaded.commands, plugin.name, &commands::SlashCommand::plugin) != 0 ||
-         std::ranges::any_of(loaded.agents,
-                             [&](const auto& each) { return is_its_file(each.second); });
+Json HookOfPlugin(const hooks::Hook& hook) {
+  Json shown{{"event", hook.event->name}, {"type", hook.type}};
+  for (const auto& [key, text] :
+       {std::pair("command", &hook.command), std::pair("url", &hook.url),
+        std::pair("prompt", &hook.prompt), std::pair("tool", &hook.tool)}) {
+    if (!text->empty()) shown[key] = *text;
+  }
+  return shown;
+}
+
+// Its arguments and its URL's path may hold a token.
+Json ServerOfPlugin(const mcp::Server& server) {
+  static const RE2 with_host("^(\\w+://)(?:[^/]*@)?([^/?#]*).*");
+  std::string target = server.command.arguments.empty() ? server.url : server.command.arguments[0];
+  RE2::Replace(&target, with_host, R"(\1\2)");
+  return {{"name", server.name.substr(server.name.rfind(':') + 1)},
+          {"type", server.url.empty() ? "stdio" : "http"},
+          {"target", target}};
+}
+
+// Without its modules.
+Json PartsOfPlugin(const Loaded& loaded, const Plugin& plugin) {
+  const auto own_name = [](const std::string& name) { return name.substr(name.find(':') + 1); };
+  Json parts;
+  for (const char* kind : {"hooks", "mcpServers", "lspServers", "skills", "commands", "agents",
+                           "monitors", "outputStyles", "themes", "workflows", "bin"})
+    parts[kind] = Json::array();
+  for (const hooks::Hook& hook : loaded.hooks.hooks) {
+    if (IsWithin(hook.file, plugin.root)) parts["hooks"].push_back(HookOfPlugin(hook));
+  }
+  for (const mcp::Server& server : loaded.servers) {
+    if (server.plugin == plugin.name) parts["mcpServers"].push_back(ServerOfPlugin(server));
+  }
+  for (const lsp::Server& server : loaded.language_servers) {
+    if (!IsWithin(server.file, plugin.root) || server.command.arguments.empty()) continue;
+    parts["lspServers"].push_back(
+        {{"name", server.name}, {"command", server.command.arguments[0]}});
+  }
+  for (const commands::SlashCommand& command : loaded.commands) {
+    if (command.plugin != plugin.name) continue;
+    parts[command.folder.empty() ? "commands" : "skills"].push_back(own_name(command.name));
+  }
+  for (const auto& [name, agent] : loaded.agents) {
+    if (IsWithin(agent.file, plugin.root)) parts["agents"].push_back(own_name(name));
+  }
+  return parts;
 }
 
 // A script judges those beneath it, and all judge a plugin that has no script. What managed
 // settings bring is judged only by its like.
 Applicant ApplicantOf(const Loaded& loaded, const Plugin& plugin) {
   Applicant applicant{
-      {.name = plugin.name, .tier = "user", .root = plugin.root, .provenance = plugin.id},
-      {},
-      HasPartsBesideMods(loaded, plugin)};
+      {.name = plugin.name, .tier = "user", .root = plugin.root, .provenance = plugin.id}};
+  Json& provides = applicant.event.provides = PartsOfPlugin(loaded, plugin);
+  applicant.has_other_parts =
+      !std::all_of(provides.begin(), provides.end(), std::mem_fn(&Json::empty));
+  provides["modules"] = Json::array();
   if (Member(plugin.manifest, "version").is_string())
     applicant.event.version = StringMember(plugin.manifest, "version");
   ScriptUses uses;
@@ -41,6 +83,7 @@ Applicant ApplicantOf(const Loaded& loaded, const Plugin& plugin) {
       continue;
     }
     applicant.mods.push_back(file.name);
+    provides["modules"].push_back({{"path", file.path.lexically_relative(plugin.root)}});
     applicant.event.tier = EnumName(file.tier);
     if (!loaded.script_uses.contains(file.name)) continue;
     const ScriptUses& own = loaded.script_uses.at(file.name);

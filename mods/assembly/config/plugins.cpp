@@ -22,6 +22,20 @@ std::array<Node, 2> DeclarationsOf(Loaded& loaded, const Plugin& plugin) {
           loaded.NodeOf(plugin.entry)};
 }
 
+// As in Claude Code, a text that is none of its option's `options` counts as unset.
+void DropUnlistedChoices(const Node& declarations, Json& options) {
+  for (const auto& [key, entry] : declarations["userConfig"].Members()) {
+    const Json& choices = Member(entry.json(), "options");
+    const Json chosen = Member(options, key);
+    if (!choices.is_array() || !chosen.is_string() || chosen == Member(entry.json(), "default") ||
+        std::count(choices.begin(), choices.end(), chosen) != 0)
+      continue;
+    entry.Warn(Concat("is set to none of ", DumpJson(choices), ", so it counts as unset"));
+    options.erase(key);
+    if (entry["default"]) options[key] = entry["default"].json();
+  }
+}
+
 // The manifest's defaults, under what the user chose. A project cannot choose for the user.
 Json OptionsOf(Loaded& loaded, const Plugin& plugin, const std::string& id) {
   Json options = Json::object();
@@ -36,6 +50,8 @@ Json OptionsOf(Loaded& loaded, const Plugin& plugin, const std::string& id) {
       if (source.layer != Layer::kProject && chosen.is_object()) options.update(chosen);
     }
   }
+  for (const Node& declarations : DeclarationsOf(loaded, plugin))
+    DropUnlistedChoices(declarations, options);
   return options;
 }
 
@@ -191,6 +207,10 @@ void Loaded::ForEachPluginPart(const Plugin& plugin, const std::string& key,
 }
 
 void ReadPlugins(Loaded& loaded) {
+  if (constexpr const char* kFolders = "CLAUDE_CODE_PLUGIN_DIRS";
+      !loaded.Variable(kFolders).empty())
+    loaded.problems.push_back({kFolders, "", Problem::Level::kWarning,
+                               "has no effect in modrail; pass each folder with --plugin-dir"});
   for (const std::string& directory : loaded.flags.plugin_dirs) {
     const fs::path root = RealPath(loaded.root / directory);
     if (std::error_code ignored; fs::is_directory(root, ignored)) {
