@@ -99,10 +99,81 @@ Json CategoriesInUse(const PromptSizes& sizes, const Json& lists, std::int64_t t
   return categories;
 }
 
+std::int64_t TokensOfBytes(std::size_t bytes) {
+  return (static_cast<std::int64_t>(bytes) + kBytesPerListedToken - 1) / kBytesPerListedToken;
+}
+
+// Adds up what the messages are made of.
+class MessageTally {
+ public:
+  void Add(Role role, const Block& block) {
+    if (const auto* use = std::get_if<ToolUse>(&block)) {
+      tools_by_call_[use->id] = use->name;
+      by_tool_[use->name].calls += TokensOfBytes(use->name.size() + DumpJson(use->input).size());
+    } else if (const auto* reply = std::get_if<ToolReply>(&block)) {
+      by_tool_[tools_by_call_[reply->tool_use_id]].results +=
+          TokensOfBytes(ToolResult{reply->content}.text().size());
+    } else if (const auto* text = std::get_if<Text>(&block)) {
+      std::int64_t& of_user = text->text.starts_with("<system-reminder>") ? attached_ : of_user_;
+      (role == Role::kUser ? of_user : of_assistant_) += TokensOfBytes(text->text.size());
+    }
+  }
+
+  // `whole` is what the category of the messages has.
+  Json Show(std::int64_t whole) const {
+    std::multimap<std::int64_t, Json, std::greater<>> by_weight;
+    OfTool all;
+    for (const auto& [name, each] : by_tool_) {
+      by_weight.emplace(
+          each.calls + each.results,
+          Json{{"name", name}, {"callTokens", each.calls}, {"resultTokens", each.results}});
+      all = {all.calls + each.calls, all.results + each.results};
+    }
+    const std::int64_t known = all.calls + all.results + attached_ + of_user_ + of_assistant_;
+    Json shown{{"toolCallTokens", all.calls},
+               {"toolResultTokens", all.results},
+               {"attachmentTokens", attached_},
+               {"assistantMessageTokens", of_assistant_},
+               {"userMessageTokens", of_user_},
+               {"redirectedContextTokens", 0},
+               {"unattributedTokens", std::max<std::int64_t>(whole - known, 0)},
+               {"toolCallsByType", Json::array()},
+               {"attachmentsByType", Json::array()}};
+    for (const auto& [weight, row] : by_weight) shown["toolCallsByType"].push_back(row);
+    if (attached_ > 0)
+      shown["attachmentsByType"].push_back({{"name", "reminders"}, {"tokens", attached_}});
+    return shown;
+  }
+
+ private:
+  struct OfTool {
+    std::int64_t calls = 0;
+    std::int64_t results = 0;
+  };
+
+  std::map<std::string, std::string> tools_by_call_;
+  std::map<std::string, OfTool> by_tool_;
+  std::int64_t attached_ = 0;
+  std::int64_t of_user_ = 0;
+  std::int64_t of_assistant_ = 0;
+};
+
+Json BreakdownOfMessages(const Json& messages, std::int64_t whole) {
+  MessageTally tally;
+  for (const Json& each : messages) {
+    const Message message = FromJson<Message>(each).value();
+    for (const Block& block : message.content) tally.Add(message.role, block);
+  }
+  return tally.Show(whole);
+}
+
 }  // namespace
 
 ContextBreakdown::ContextBreakdown(Host& host)
-    : host_(host), sizes_(host.Request(PromptMeasure())), commands_(host.Request(CommandList())) {
+    : host_(host),
+      sizes_(host.Request(PromptMeasure())),
+      commands_(host.Request(CommandList())),
+      messages_(host.Request(SessionMessages::kName, Json::object())) {
   for (const std::string& path : host.session().Shared<MemoryIndexes>()->paths)
     indexes_.emplace_back(path, host.Request(FsStat{.path = path}));
 }
@@ -119,6 +190,7 @@ Task<> ContextBreakdown::AddIndexesOfMemory(Json& rows) {
 Task<Result<Json>> ContextBreakdown::Show(std::int64_t tokens, std::int64_t window) {
   BOOST_OUTCOME_CO_TRY(const PromptSizes sizes, co_await std::move(sizes_));
   BOOST_OUTCOME_CO_TRY(const auto commands, co_await std::move(commands_));
+  const Result<Json> messages = co_await std::move(messages_);
   const TuningValues values(host_);
   const auto compaction = host_.session().Shared<CompactionPoint>();
   const auto percent = compaction->IsOff(values) ? std::nullopt : compaction->percent;
@@ -140,6 +212,8 @@ Task<Result<Json>> ContextBreakdown::Show(std::int64_t tokens, std::int64_t wind
                                                   TokensOfRows(shown["memoryFiles"]) +
                                                   shown["skills"]["tokens"].get<std::int64_t>());
   Json categories = CategoriesInUse(sizes, shown, total);
+  if (messages)
+    shown["messageBreakdown"] = BreakdownOfMessages(messages.value(), categories.back()["tokens"]);
   categories.push_back(
       ContextCategory("autocompact_buffer", "Autocompact buffer", "buffer", window - point));
   categories.push_back(ContextCategory("free_space", "Free space", "free",

@@ -20,6 +20,7 @@ class ContextBreakdown {
   Host& host_;
   Task<Result<PromptSizes>> sizes_;
   Task<Result<std::vector<CommandDefinition>>> commands_;
+  Task<Result<Json>> messages_;
   std::vector<std::pair<std::string, Task<Result<FileInfo>>>> indexes_;  // With their paths.
 };
 
