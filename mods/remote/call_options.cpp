@@ -15,10 +15,12 @@ const std::map<std::string_view, OptionNames>& HarmlessOptions() {
                                        "check",   "reject"};
   static const std::map<std::string_view, OptionNames> options{
       {FsWrite::kName, {"encoding", "recursive", "mkdir", "create_dirs", "atomic"}},
+      {FsRemove::kName, {"force"}},
+      {FsRename::kName, {}},
+      {FsCopy::kName, {}},
       {ProcessRun::kName, of_programs},
       {ProcessSpawn::kName, of_programs},
-      {HttpFetch::kName,
-       {"timeout", "timeout_ms", "compress", "cache", "keepalive", "credentials", "priority"}},
+      {HttpFetch::kName, {"timeout", "compress", "cache", "keepalive", "credentials", "priority"}},
       {McpCall::kName, {"timeout", "timeout_ms"}},
       {AgentRegister::kName,
        {"skills", "mcp_servers", "initial_prompt", "memory", "auto_compact_window", "color",

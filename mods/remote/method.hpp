@@ -26,7 +26,9 @@ MethodTable SessionMethods();
 MethodTable TerminalMethods();
 // Those that ask a model outside the conversation.
 MethodTable ModelMethods();
-// Those on files, programs, requests and variables.
+// Those on files.
+MethodTable FileMethods();
+// Those on programs, requests, variables and the machine.
 MethodTable SystemMethods();
 // Those on the system prompt, the settings and the MCP servers.
 MethodTable PromptMethods();

@@ -5,6 +5,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/shell.hpp"
 #include "mods/common/script_notes.hpp"
+#include "mods/common/session_modes.hpp"
 #include "mods/remote/call_options.hpp"
 #include "mods/remote/method.hpp"
 
@@ -16,9 +17,21 @@ void AdaptRef(Json& fields, const Surroundings& surroundings) {
   Json ref = Extract(fields, "ref");
   if (ref.is_string()) ref = {{"key", ref}};
   const Json& id = Member(ref, "id");
-  fields["key"] = ref.at("key").get<std::string>() +
-                  (id.is_null() ? "" : "/" + (id.is_string() ? id.get<std::string>() : id.dump()));
+  fields["key"] = ref.at("key").get<std::string>();
   fields["mod"] = ref.value("plugin", surroundings.mod);
+  if (id.is_null()) return;
+  const std::string member = id.is_string() ? id.get<std::string>() : id.dump();
+  fields["key"] = Concat(StringMember(fields, "key"), "/", member);
+  if (surroundings.host != nullptr) fields["id"] = member;
+}
+
+// Claude Code keeps facts of its own under that name, of which there is only the mode here.
+Json ShowStateOfEngine(const Surroundings& surroundings, const std::string& key, Json shown) {
+  if (key == "mode")
+    return {{"value", SessionModes::Of(surroundings.host->session())}, {"version", 1}};
+  if (Member(shown, "version") == 0 && surroundings.warn)
+    surroundings.warn(Concat("modrail has no state \"", Abbreviate(key, 100), "\" of the engine"));
+  return shown;
 }
 
 void AdaptStateSet(Json& fields, const Surroundings& surroundings) {
@@ -91,13 +104,22 @@ Task<Result<Json>> ParseShellLine(Host&, const Surroundings&, Json command) {
                  {"isKnown", line.is_known}};
 }
 
+// The host for JavaScript serves these by itself.
+constexpr std::array<std::string_view, 4> kMethodsOfJavaScript{"wasm.compile", "http.stream",
+                                                               "model.stream", "session.waitUntil"};
+
+Task<Result<Json>> ServeElsewhere(Host&, const Surroundings&, Json) {
+  throw std::invalid_argument("it is only for JavaScript");
+}
+
 MethodTable OtherMethods() {
   return {{"tool.call", {.call = CallTool}},
           {"tool.check", {.call = CheckTool}},
           {"shell.parse", {.call = ParseShellLine}},
           {"tool.register", {{}, {"is_deferred"}, AdaptTool}},
           {"state.get", {{"ref"}, {}, AdaptRef}},
-          {"state.set", {{"ref", "value"}, {}, AdaptStateSet}},
+          // All state lasts as long as the conversation.
+          {"state.set", {{"ref", "value"}, {"lasts"}, AdaptStateSet}},
           {"store.get", {{"key"}}},
           {"store.entry",
            {.parameters = {"key"},
@@ -131,8 +153,10 @@ const MethodTable& AllMethods() {
     all.merge(SessionMethods());
     all.merge(TerminalMethods());
     all.merge(ModelMethods());
+    all.merge(FileMethods());
     all.merge(SystemMethods());
     all.merge(PromptMethods());
+    for (const std::string_view name : kMethodsOfJavaScript) all[name] = {.call = ServeElsewhere};
     return all;
   }();
   return methods;
@@ -154,12 +178,6 @@ Json FieldsOf(const Method& method, const Json& arguments) {
                                                : InSnakeCase(arguments[i]));
   }
   return fields;
-}
-
-// Mods tell what went wrong with a file or a program by the last word.
-void AppendErrno(Error& error) {
-  if (error.code == ErrorCode::kNotFound) error.errno_name = "ENOENT";
-  if (error.errno_name) error.message += ": " + *error.errno_name;
 }
 
 Task<Result<Json>> Failing(Error error) { co_return error; }
@@ -212,8 +230,10 @@ Task<Result<Json>> CallEvent(Host& host, const Surroundings& surroundings, const
   if (method.show != nullptr) co_return method.show(asked, value);
   if (!value) co_return value.error();
   Json shown = ShowValue(event, value.value());
-  if (event == StateGet::kName && host.session().edition >= 2 && Member(shown, "version") > 0)
-    shown.emplace("value", nullptr);
+  if (event != StateGet::kName || host.session().edition < 2) co_return shown;
+  if (Member(shown, "version") > 0) shown.emplace("value", nullptr);
+  if (const Json& ref = Member(asked, "ref"); Member(ref, "plugin") == "engine")
+    co_return ShowStateOfEngine(surroundings, StringMember(ref, "key"), std::move(shown));
   co_return shown;
 }
 
@@ -226,6 +246,15 @@ Task<Result<Json>> RequestLeniently(Host& host, const Surroundings& surroundings
       return Failing(dropped.error());
   }
   return host.Request(event, std::move(fields));
+}
+
+void AppendErrno(Error& error) {
+  if (error.code == ErrorCode::kNotFound) error.errno_name = "ENOENT";
+  if (error.errno_name) error.message += ": " + *error.errno_name;
+}
+
+bool IsOnlyForJavaScript(std::string_view method) {
+  return std::ranges::count(kMethodsOfJavaScript, method) != 0;
 }
 
 bool IsServed(std::string_view method) {

@@ -24,7 +24,6 @@ enum class Support {
 Support SupportOf(std::string_view method);
 
 bool IsServed(std::string_view method);
-bool IsOnlyForJavaScript(std::string_view method);
 // Whether events or calls begin with it, here or in Claude Code.
 bool IsNounOfHost(std::string_view noun);
 
@@ -41,5 +40,11 @@ std::string InPlainWords(std::string message);
 
 // Scripts count in fractions too.
 std::int64_t WholeMilliseconds(const Json& number);
+
+// Whether the host for JavaScript serves it by itself, so that no other language has it.
+bool IsOnlyForJavaScript(std::string_view method);
+
+// Mods tell what went wrong with a file or a program by the message's last word.
+void AppendErrno(Error& error);
 
 }  // namespace modrail::mods::remote

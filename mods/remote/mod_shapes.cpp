@@ -47,6 +47,8 @@ Shape RegistrationShape() {
   return {[](const Passage& passage) {
             Json shown = ShowHostEvent(passage);
             shown.erase("judges");
+            // The kinds of parts that are not listed, whatever the plugin has.
+            shown["unread"] = {"monitors", "outputStyles", "themes", "workflows", "bin"};
             return shown;
           },
           nullptr,
@@ -83,7 +85,7 @@ bool Passage::IsForMod() const {
   if (surroundings_.host->session().Shared<ScriptNotes>()->refused.contains(mod)) return false;
   if (event_.name.starts_with("state.") || event_.name.starts_with("store."))
     return !StringMember(fields(), "key").starts_with(kOrderNotePrefix);
-  if (event_.name != PluginRegister::kName) return true;
+  if (event_.name != PluginRegister::kName) return Member(fields(), "withdraws") != true;
   const Json& judges = Member(fields(), "judges");
   return std::count(judges.begin(), judges.end(), mod) != 0;
 }

@@ -135,12 +135,20 @@ Task<Result<Json>> CompleteAlone(Host& host, const Surroundings& surroundings, J
   co_return shown;
 }
 
+Task<Result<Json>> CompleteAfterConversation(Host& host, const Surroundings& surroundings,
+                                             Json asked) {
+  BOOST_OUTCOME_CO_TRY(Json shown, co_await ForkConversation(host, surroundings, std::move(asked)));
+  if (Member(shown, "reason") == "nothing-to-fork")
+    co_return Error{ErrorCode::kRefused, "the model has not replied yet"};
+  co_return shown;
+}
+
 Task<Result<Json>> CompletePrompt(Host& host, const Surroundings& surroundings, Json asked) {
   if (host.session().edition < 2 || !Member(asked, "from").is_object())
     return CompleteAlone(host, surroundings, std::move(asked));
   if (!Extract(asked, "from").empty())
     throw std::invalid_argument("in modrail, from takes neither agentId nor upTo");
-  return ForkConversation(host, surroundings, std::move(asked));
+  return CompleteAfterConversation(host, surroundings, std::move(asked));
 }
 
 // The label that the reply is, or else the only one that it has as a whole word. Otherwise null.

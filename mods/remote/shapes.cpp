@@ -1,9 +1,11 @@
 #include "mods/remote/shapes.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
 
 #include "modrail/base/text.hpp"
 #include "mods/common/server_plugins.hpp"
+#include "mods/common/spelling.hpp"
 #include "mods/remote/spare_fields.hpp"
 
 namespace modrail::mods::remote {
@@ -38,7 +40,7 @@ Json OverDefaults(Json defaults, const Json& given, std::initializer_list<const 
 }
 
 Json TakeFileInfo(const Json& file) {
-  return OverDefaults(ToJson(FileInfo()), file, {"real_path"});
+  return OverDefaults(ToJson(FileInfo()), file, {"real_path", "version"});
 }
 
 Json TakeListedTool(const Json& tool) {
@@ -77,8 +79,11 @@ std::map<std::string, std::string> MembersOfInit(std::string_view event) {
   if (event == ProcessRun::kName)
     return {{"cwd", "cwd"}, {"env", "env"}, {"stdin", "input"}, {"timeoutMs", "timeoutMs"}};
   if (event != HttpFetch::kName) return {};
-  return {
-      {"method", "method"}, {"headers", "headers"}, {"body", "body"}, {"socketPath", "socketPath"}};
+  return {{"method", "method"},
+          {"headers", "headers"},
+          {"body", "body"},
+          {"socketPath", "socketPath"},
+          {"timeoutMs", "timeoutMs"}};
 }
 
 // A `..` stays, since a link before it decides where it leads.
@@ -87,6 +92,32 @@ std::string WholePath(const std::string& cwd, const std::string& path) {
   for (const std::filesystem::path& part : std::filesystem::path(cwd) / path) {
     if (!part.empty() && part != ".") whole /= part;
   }
+  return whole;
+}
+
+void ShowWholePaths(const Passage& passage, Json& shown) {
+  using Keys = std::vector<const char*>;
+  for (const char* key : shown.contains("from") ? Keys{"from", "to"} : Keys{"path"})
+    shown[key] = WholePath(passage.surroundings().cwd, StringMember(shown, key));
+}
+
+// Whether a gateway would take the start of "VENDOR/NAME" for a part of the name. One that is
+// nearly a provider's is a slip.
+bool BeginsWithVendor(const Host& host, const std::string& name) {
+  const std::string start = name.substr(0, name.find('/'));
+  const std::vector<std::string> providers = host.session().roster->Providers();
+  const std::vector<std::string_view> names(providers.begin(), providers.end());
+  return start != name && !start.empty() && !names.empty() &&
+         std::ranges::count(names, start) == 0 && !NearMiss(start, names);
+}
+
+std::string AtProviderOfSession(const Surroundings& here, const std::string& name) {
+  if (!BeginsWithVendor(*here.host, name)) return name;
+  const std::string provider = here.model.substr(0, here.model.find('/'));
+  std::string whole = Concat(provider, "/", name);
+  if (here.warn && whole != here.model)
+    here.warn(Concat("the model ", Abbreviate(name, 100), " begins with no provider, so ", provider,
+                     " is asked for it by that whole name"));
   return whole;
 }
 
@@ -112,8 +143,10 @@ Json ShowHostCall(const Passage& passage) {
     if (shown.contains(outer)) shown["init"][inner] = Member(shown, outer);
   }
   if (event == FsRead::kName) shown["as"] = Member(shown, "base64") == true ? "bytes" : "text";
-  if (event.starts_with("fs.") && event != FsAncestors::kName)
-    shown["path"] = WholePath(passage.surroundings().cwd, StringMember(shown, "path"));
+  if (event.starts_with("fs.") && event != FsAncestors::kName) ShowWholePaths(passage, shown);
+  if (event.starts_with("state.") && shown.contains("id"))
+    shown["key"] =
+        std::string(absl::StripSuffix(StringMember(shown, "key"), "/" + StringMember(shown, "id")));
   if (event == ClockSleep::kName || event == ClockAfter::kName)
     shown["ms"] = Member(shown, "durationMs");
   if (event == UiLog::kName)
@@ -233,7 +266,7 @@ bool IsSpareField(const std::string& event, const std::string& field) {
 std::string Surroundings::ModelFor(const std::string& name) const {
   const auto role = role_models->find(name);
   const std::string& meant = role == role_models->end() ? name : role->second;
-  if (host != nullptr) return host->ModelFor(meant);
+  if (host != nullptr) return AtProviderOfSession(*this, host->ModelFor(meant));
   if (meant.find('/') != std::string::npos) return meant;
   return std::ranges::none_of(name, absl::ascii_isdigit)
              ? model
@@ -241,8 +274,10 @@ std::string Surroundings::ModelFor(const std::string& name) const {
 }
 
 std::string Surroundings::NameOfModel(const std::string& whole) const {
-  const bool is_claudes = model.starts_with("anthropic/") && whole.starts_with("anthropic/claude-");
-  return host != nullptr && is_claudes ? whole.substr(whole.find('/') + 1) : whole;
+  if (host == nullptr || !model.starts_with("anthropic/") || !whole.starts_with("anthropic/"))
+    return whole;
+  const std::string own = whole.substr(whole.find('/') + 1);
+  return own.starts_with("claude-") || BeginsWithVendor(*host, own) ? own : whole;
 }
 
 Passage::Passage(JsonEvent event, Surroundings surroundings)

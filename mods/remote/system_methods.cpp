@@ -1,35 +1,26 @@
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <cstring>
 
+#include <re2/re2.h>
+
 #include "modrail/base/async.hpp"
 #include "modrail/base/text.hpp"
+#include "modrail/events/secrets.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/redirects.hpp"
 #include "mods/common/tuning.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/working_copy.hpp"
+#include "platform/variables.hpp"
 
 namespace modrail::mods::remote {
 namespace {
-
-Json ShowFileRead(const Json& asked, const Json& content) {
-  return Member(asked, "as") == "bytes" ? Json{{"base64", content}} : content;
-}
-
-void AdaptFileRead(Json& fields, const Surroundings&) {
-  if (Extract(fields, "as") == "bytes") fields["base64"] = true;
-}
-
-// No file is made of several parts here, since imports are not followed.
-Json ShowAncestors(const Json&, const Json& files) {
-  Json shown = files;
-  for (Json& file : shown) {
-    const auto path = std::filesystem::path(StringMember(file, "dir")) / StringMember(file, "name");
-    file["parts"].push_back({{"path", path}, {"content", file["content"]}});
-  }
-  return shown;
-}
 
 void AdaptRun(Json& fields, const Surroundings&) { Rename(fields, "stdin", "input"); }
 
@@ -37,6 +28,8 @@ void AdaptRun(Json& fields, const Surroundings&) { Rename(fields, "stdin", "inpu
 void AdaptFetch(Json& fields, const Surroundings&) {
   if (!Extract(fields, "auth").is_null())
     throw std::invalid_argument("modrail lends no credentials; send your own in the headers");
+  if (Member(fields, "body").contains("base64"))
+    fields["base64"] = Member(Extract(fields, "body"), "base64");
   const Json redirect = Extract(fields, "redirect");
   if (redirect.is_null() || redirect == "follow") return;
   if (redirect != "manual" && redirect != "error")
@@ -53,10 +46,10 @@ Result<Json> ShowFetched(const Json& asked, const Result<Json>& response) {
   return ShowValue(HttpFetch::kName, response.value());
 }
 
-Json ShowExit(int status) {
+Json ShowExit(int status, bool has_exited) {
   constexpr int kFirstOfSignals = 128;
   const char* signal = status > kFirstOfSignals ? sigabbrev_np(status - kFirstOfSignals) : nullptr;
-  if (signal == nullptr) return {{"code", status}, {"signal", nullptr}};
+  if (signal == nullptr || has_exited) return {{"code", status}, {"signal", nullptr}};
   return {{"code", nullptr}, {"signal", Concat("SIG", signal)}};
 }
 
@@ -66,7 +59,7 @@ Task<Result<Json>> ReadProgram(Host& host, const Surroundings&, Json id) {
   try {
     BOOST_OUTCOME_CO_TRY(const ProcessNews news, co_await std::move(reading));
     shown["pieces"] = ToJson(news.pieces);
-    if (news.exit_code) shown["result"] = ShowExit(*news.exit_code);
+    if (news.exit_code) shown["result"] = ShowExit(*news.exit_code, news.has_exited == true);
   } catch (...) {
     // A run that is cancelled ends all host calls, but the program lasts as long as the session.
     if (!IsCancellation(std::current_exception())) throw;
@@ -110,40 +103,62 @@ Task<Result<Json>> GiveHooksVariables(Host& host, const Surroundings&, Json) {
                  {"CLAUDE_PROJECT_DIR", session.root.string()}};
 }
 
-// The host for JavaScript serves these by itself.
-constexpr std::array kMethodsOfJavaScript{"wasm.compile",     "fs.remove",   "fs.rename",
-                                          "fs.copy",          "http.stream", "model.stream",
-                                          "session.waitUntil"};
+Json ProgramsOnPath(std::initializer_list<const char*> names) {
+  const std::vector<std::string> folders =
+      absl::StrSplit(ProcessVariable("PATH"), ':', absl::SkipEmpty());
+  Json found = Json::array();
+  for (const char* name : names) {
+    const auto has_it = [name](const std::string& folder) {
+      return access(Concat(folder, "/", name).c_str(), X_OK) == 0;
+    };
+    if (std::ranges::any_of(folders, has_it)) found.push_back(name);
+  }
+  return found;
+}
 
-Task<Result<Json>> LeaveToJavaScript(Host&, const Surroundings&, Json) {
-  co_return Error{ErrorCode::kInvalidArgument, "this method is only for JavaScript"};
+Task<Result<Json>> LookAtMachine() {
+  utsname names{};
+  uname(&names);
+  co_return Json{{"sysname", std::string(names.sysname)},
+                 {"release", std::string(names.release)},
+                 {"machine", std::string(names.machine)},
+                 {"packageManagers", ProgramsOnPath({"npm", "yarn", "pnpm"})},
+                 {"runtimes", ProgramsOnPath({"bun", "deno", "node"})}};
+}
+
+Task<Result<Json>> DescribeMachine(Host& host, const Surroundings&, Json) {
+  co_return co_await host.Perform({"session.machine", nullptr, true, LookAtMachine});
+}
+
+// The mark is not the log's, which a call may not write into a file.
+Task<Result<Json>> RedactText(Host& host, const Surroundings&, Json given) {
+  // Each keeps its group, and loses the rest.
+  static const std::array<RE2, 5> credentials{
+      R"(()-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?)",
+      R"(()\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|npm_|hf_|eyJ)[\w.-]{16,})",
+      R"((?i)(authorization["']?\s*[:=]\s*["']?|bearer\s+)(?:bearer\s+|basic\s+)?[^\s"']{8,})",
+      R"((?i)((?:password|passwd|secret|token|api[_-]?key)["']?\s*[:=]\s*["']?)[^\s"',&]+)",
+      R"((://)[^\s/:@]+:[^\s/@]+\b)"};
+  if (!given.is_string()) throw std::invalid_argument("it needs a text");
+  std::string text = absl::StrReplaceAll(MaskSecrets(given.get<std::string>(), host.secrets()),
+                                         {{std::string(kSecretMask), "[REDACTED]"}});
+  for (const RE2& each : credentials) RE2::GlobalReplace(&text, each, R"(\1[REDACTED])");
+  co_return Json(std::move(text));
 }
 
 }  // namespace
 
-bool IsOnlyForJavaScript(std::string_view method) {
-  return std::ranges::count(kMethodsOfJavaScript, method) != 0;
-}
-
 MethodTable SystemMethods() {
-  MethodTable methods{
-      {"fs.read",
-       {.parameters = {"path"}, .adapt = AdaptFileRead, .show = OnSuccess<ShowFileRead>}},
-      {"fs.write", {{"path", "text"}}},
-      {"fs.exists", {{"path"}}},
-      {"fs.list", {{"path"}}},
-      {"fs.stat", {{"path"}, {"resolve"}}},
-      {"fs.ancestors", {.show = OnSuccess<ShowAncestors>}},
-      {"process.run", {{"argv"}, {}, AdaptRun}},
-      {"process.read", {.call = ReadProgram}},
-      {"process.stop", {{"id"}}},
-      {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
-      {"process.hookEnv", {.call = GiveHooksVariables}},
-      {"vcs.detect", {.call = DetectWorkingCopy}},
-      {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
-      {"env.set", {{"name", "value"}, {}, WarnOfIdleVariable}}};
-  for (const char* name : kMethodsOfJavaScript) methods[name].call = LeaveToJavaScript;
-  return methods;
+  return {{"process.run", {{"argv"}, {}, AdaptRun}},
+          {"process.read", {.call = ReadProgram}},
+          {"process.stop", {{"id"}}},
+          {"http.fetch", {.parameters = {"url"}, .adapt = AdaptFetch, .show = ShowFetched}},
+          {"process.hookEnv", {.call = GiveHooksVariables}},
+          {"session.machine", {.call = DescribeMachine}},
+          {"session.redact", {.call = RedactText}},
+          {"vcs.detect", {.call = DetectWorkingCopy}},
+          {"env.get", {.parameters = {"name"}, .call = ReadVariable}},
+          {"env.set", {{"name", "value"}, {}, WarnOfIdleVariable}}};
 }
 
 }  // namespace modrail::mods::remote

@@ -1,6 +1,7 @@
 #include "mods/system/fetch.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 
@@ -14,7 +15,8 @@
 namespace modrail::mods {
 namespace {
 
-constexpr std::chrono::milliseconds kFetchTimeMax{30'000};
+constexpr std::int64_t kUsualFetchMs = 30'000;
+constexpr std::int64_t kFetchMsMax = 600'000;
 constexpr int kFetchRedirectsMax = 20;
 
 // As it is written, so two spellings of one origin count as two.
@@ -105,18 +107,20 @@ Task<Result<Fetched>> FetchForMod(const std::shared_ptr<HttpClient>& client, con
                       .method = absl::AsciiStrToUpper(fetch.method.value_or("GET")),
                       .response_bytes_max = environments::kValueBytesMax,
                       .safe_to_repeat = fetch.IsSafeToRepeat()};
+  if (fetch.base64 && !absl::Base64Unescape(*fetch.base64, &request.body))
+    co_return Error{ErrorCode::kInvalidArgument, "the body's bytes are not in base64"};
+  const std::chrono::milliseconds limit(
+      std::clamp<std::int64_t>(fetch.timeout_ms.value_or(kUsualFetchMs), 1, kFetchMsMax));
   if (fetch.socket_path) request.socket_path = cwd / *fetch.socket_path;
   if (request.method.empty() || !std::ranges::all_of(request.method, absl::ascii_isupper))
     co_return Error{ErrorCode::kInvalidArgument, "a method is one word, such as POST"};
   AddHeaders(fetch.headers.value_or(TextMap()), request);
-  auto fetched =
-      co_await Clock::System()->Within(kFetchTimeMax, FetchToTheEnd(client, std::move(request)));
+  auto fetched = co_await Clock::System()->Within(limit, FetchToTheEnd(client, std::move(request)));
   if (fetched) co_return std::move(*fetched);
   if (!fetch.IsSafeToRepeat())
-    co_return Error{ErrorCode::kOutcomeUnknown, Concat("outcome unknown: no answer came within ",
-                                                       kFetchTimeMax.count(), " ms")};
-  co_return Error{ErrorCode::kTimeout,
-                  Concat("the request took more than ", kFetchTimeMax.count(), " ms")};
+    co_return Error{ErrorCode::kOutcomeUnknown,
+                    Concat("outcome unknown: no answer came within ", limit.count(), " ms")};
+  co_return Error{ErrorCode::kTimeout, Concat("the request took more than ", limit.count(), " ms")};
 }
 
 }  // namespace modrail::mods

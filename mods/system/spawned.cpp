@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::size_t kSpawnedMax = 100;
 constexpr std::size_t kPieceBytesMax = 1024 * 1024;
-constexpr int kKilledStatus = 128 + SIGKILL;
+constexpr int kSignalsStatus = 128;
+constexpr int kKilledStatus = kSignalsStatus + SIGKILL;
 
 // How many bytes at the end are only the start of a character.
 std::size_t UnfinishedBytes(std::string_view text) {
@@ -87,6 +88,7 @@ class SpawnedPrograms::Program : public std::enable_shared_from_this<Program> {
   Task<ProcessNews> Read(const std::vector<std::string>& secrets) {
     while (true) {
       ProcessNews news{.exit_code = status_};
+      if (status_ > kSignalsStatus && process_->has_exited()) news.has_exited = true;
       for (Tap& tap : taps_) {
         if (std::string text = tap.Drain(status_.has_value(), secrets); !text.empty())
           news.pieces.push_back({tap.name, std::move(text)});

@@ -5,6 +5,7 @@
 
 #include <re2/re2.h>
 
+#include "environments/files/host_files.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
@@ -74,6 +75,21 @@ void ServeInStandIn(Registrar& on, F serve) {
 template <class... E>
 void ServeFiles(Registrar& on, const Servant& servant) {
   (ServeInStandIn<E>(on, std::bind_front(AccessFiles<E>, servant)), ...);
+}
+
+template <class E>
+Task<Result<Observed>> ChangeFilesHere(const Servant& servant, const E& event,
+                                       const fs::path& cwd) {
+  auto change = [event, folder = servant.workplace->DirectoryHere(cwd),
+                 logs = std::vector<fs::path>(servant.log_files.begin(), servant.log_files.end())] {
+    return environments::Access(event, folder, logs);
+  };
+  co_return co_await RunBlocking(std::move(change));
+}
+
+template <class... E>
+void ServeChangesHere(Registrar& on, const Servant& servant) {
+  (ServeInStandIn<E>(on, std::bind_front(ChangeFilesHere<E>, servant)), ...);
 }
 
 Task<Result<ProcessResult>> RunThere(const Servant& servant, Command command,
@@ -193,6 +209,7 @@ void Register(Registrar& on, const Json& given) {
   const Servant servant{
       Workplace::Of(session), session.id, {session.log_files.begin(), session.log_files.end()}};
   ServeFiles<FsRead, FsWrite, FsExists, FsStat, FsList, FsAncestors>(on, servant);
+  ServeChangesHere<FsRemove, FsRename, FsCopy>(on, servant);
   const Variables env = options.env.value_or(Variables());
   // A mod detaches a program on purpose, as a helper for all sessions or for work after this one.
   const SessionProcesses processes = SessionProcesses::Register(on, /*outlive_it=*/true);
