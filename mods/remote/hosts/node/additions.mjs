@@ -1,6 +1,8 @@
-// Two fields of Claude Code's that the bus lacks, made from the events that it has.
+// What Claude Code has and the bus lacks, made from the events that it has.
 
-import {frozen} from './frame.mjs';
+import {awaitedWork, frozen} from './frame.mjs';
+
+const LONGEST_WAIT_MS = 30_000;
 
 /** @typedef {(host: any, e: any, next: any) => any} Hook */
 
@@ -21,6 +23,16 @@ export const placeOwnTool = async (_, e, next) =>
  * @returns {Hook}
  */
 export const withPrevious = (hook) => async (host, e, next) => {
-  const {value: previous, version} = await host.state.get({plugin: e.plugin, key: e.key});
+  const {value: previous, version} = await host.state.get({plugin: e.plugin, key: e.key, id: e.id});
   return hook(host, version > 0 ? frozen({...e, previous}) : e, next);
 };
+
+/** @type {(...args: Parameters<Hook>) => Promise<unknown>} The first hook on session.end, for `$.session.waitUntil`. */
+export async function awaitWork(host, e, next) {
+  const mayWait = awaitedWork.length > 0 && e.reason !== 'clear';
+  if (mayWait && (await host.session.surfaces()).length === 0) {
+    const limit = host.clock.sleep(LONGEST_WAIT_MS).catch(() => {});
+    await Promise.race([Promise.all(awaitedWork), limit]);
+  }
+  return next(e);
+}

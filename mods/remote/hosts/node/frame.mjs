@@ -3,6 +3,7 @@
 import {AsyncLocalStorage} from 'node:async_hooks';
 
 import {elements} from './globals.mjs';
+import {covers} from './matching.mjs';
 import {request} from './peer.mjs';
 import {programStream, stepStream, wholeStream} from './streams.mjs';
 import {compileWasm} from './wasm.mjs';
@@ -23,6 +24,9 @@ export const running = new AsyncLocalStorage();
 export const timers = new Map();
 let timerCount = 0;
 
+/** @type {Promise<unknown>[]} What `$.session.waitUntil` was given. */
+export const awaitedWork = [];
+
 /** @type {import('./nouns.mjs').Methods} Those of the nouns that the mod has added. */
 export const ownMethods = new Map();
 
@@ -30,12 +34,6 @@ export const ownMethods = new Map();
 export function frozen(value) {
   if (value && typeof value === 'object') Object.values(Object.freeze(value)).forEach(frozen);
   return value;
-}
-
-/** @type {(pattern: string, event: string) => boolean} */
-function covers(pattern, event) {
-  if (pattern.startsWith('!')) return !covers(pattern.slice(1), event);
-  return pattern.endsWith('*') ? event.startsWith(pattern.slice(0, -1)) : event === pattern;
 }
 
 /** @type {<T>(promise: Promise<T>, signal: AbortSignal) => Promise<T>} */
@@ -171,8 +169,9 @@ export class Frame {
       const [url, init, options] = args;
       return wholeStream(this.#call('http.fetch', [url, {...init, signal: options?.signal}]), options);
     }
-    // A run waits for its mods' calls anyway.
-    if (method === 'session.waitUntil') return void Promise.resolve(args[0]).catch(warn);
+    if (method === 'session.waitUntil') {
+      return void awaitedWork.push(Promise.resolve(args[0]).catch(warn));
+    }
     if (method === 'clock.after' || method === 'clock.every') {
       return this.#setTimer(method, args[0], args[1]);
     }
@@ -188,7 +187,7 @@ export class Frame {
   #callOwn(method, args) {
     return this.#call(method, args).catch((error) =>
       error.code === 'invalid_argument' && args.length <= 1
-        ? ownMethods.get(method)?.(args[0] ?? {})
+        ? ownMethods.get(method)?.(args[0] ?? {}, {signal: this.controller.signal})
         : Promise.reject(error),
     );
   }
@@ -233,15 +232,19 @@ export class Frame {
     /** @type {(e: object, more?: object) => unknown} */
     const goOn = (e, more) => {
       const stream = ++this.#nexts;
-      if (event !== 'turn.step') return (this.beneath = ask(e, more));
-      if (!this.streams) return stepStream(ask(e, more));
+      // However often a catch asks, nothing beneath runs twice.
+      const asked = (/** @type {object | undefined} */ how) =>
+        (this.beneath = (error && this.beneath) || ask(e, how));
+      if (event !== 'turn.step') return asked(more);
+      if (!this.streams) return stepStream(asked(more));
       const read = (/** @type {object} */ how) => this.ask('read', {stream, ...how});
-      return stepStream(ask(e, {...more, stream}), read);
+      return stepStream(asked({...more, stream}), read);
     };
     const next = (/** @type {object} */ e) => goOn(e);
     const to = (/** @type {object} */ e, /** @type {string} */ tier) => goOn(e, {to: `${tier}`});
     const is = (/** @type {string} */ pattern) => covers(pattern, event);
-    Object.assign(next, {event, origin, is, to, error, called: false});
+    const failure = error && {...error, budget: budgetMs};
+    Object.assign(next, {event, origin, is, to, error: failure, called: false});
     return Object.defineProperties(next, {
       signal: {get: () => this.controller.signal},
       trace: {get: () => trace},

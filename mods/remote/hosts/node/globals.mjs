@@ -194,6 +194,29 @@ function supplyMaps() {
   }
 }
 
+function supplyIteratorType() {
+  const prototype = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
+  const Iterator = Object.assign(function Iterator() {}, {prototype});
+  supply(Iterator, {
+    *from(/** @type {any} */ source) {
+      yield* source[Symbol.iterator] ? source : {[Symbol.iterator]: () => source};
+    },
+  });
+  supply(globalThis, {Iterator});
+}
+
+function supplyAddresses() {
+  /** @type {(text: string, base?: string) => URL | null} */
+  const parse = (text, base) => {
+    try {
+      return new URL(text, base);
+    } catch {
+      return null;
+    }
+  };
+  supply(URL, {parse, canParse: (/** @type {[string]} */ ...args) => parse(...args) !== null});
+}
+
 export function addGlobals() {
   supply(globalThis, {h, Fragment: element('Fragment'), crypto: webcrypto});
   supplyLists();
@@ -201,6 +224,8 @@ export function addGlobals() {
   supplyMaps();
   supplySets();
   supplyIterators();
+  supplyIteratorType();
+  supplyAddresses();
   supplyTexts();
   supplyPromises();
 }

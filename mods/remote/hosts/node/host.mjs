@@ -2,13 +2,18 @@
 
 import {basename} from 'node:path';
 
-import {deferredTools, mayDeferTools, placeOwnTool, withPrevious} from './additions.mjs';
+import {awaitWork, deferredTools, mayDeferTools, placeOwnTool, withPrevious} from './additions.mjs';
 import {Bundle} from './bundle.mjs';
 import {CardWatch, mayHoldForCard} from './cards.mjs';
-import {frozen, ownMethods, running, timers} from './frame.mjs';
+import {isGenerator, withLateCatch} from './catching.mjs';
+import {inClaudesOrder, maySeeOrder} from './event-order.mjs';
+import {awaitedWork, frozen, ownMethods, running, timers} from './frame.mjs';
+import {addLateHook, eventsOfLateHooks, failAgain, passOn} from './late-hooks.mjs';
+import {covers, matches} from './matching.mjs';
 import {createNouns, serveMethod} from './nouns.mjs';
 import {keepsNoAnswer, OpeningFrame} from './opening.mjs';
 import {forgetRequests, notify, serve} from './peer.mjs';
+import {ProgramRelay} from './program-relay.mjs';
 import {noteReadings, readings, seedRandom} from './readings.mjs';
 import {Reuse} from './reuse.mjs';
 
@@ -19,15 +24,13 @@ const MAY_READ_TRANSCRIPT = /transcript|child_process|\brequire\((?!")|\bimport\
 const MAY_ITERATE = /\bfor await\b|\basyncIterator\b|\.next\(|\bfromAsync\b/;
 const MAY_READ_TRACE = /\bnext\w*\??\.trace\b/;
 
-// A stream has been shown by then, and any failure refuses an event that carries secrets.
-const NO_LATE_CATCH = /^(turn\.step|tool\.output|env\.get)$/;
-
 /** @typedef {(host: any, e: any, next: any) => any} Hook */
-/** @typedef {{event: string, matcher: unknown, hook: Hook, recover?: Hook, mayPass?: boolean, traces?: boolean}} Handler */
+/** @typedef {{event: string, matcher: unknown, hook: Hook, recover?: Hook, mayPass?: boolean, traces?: boolean, lateMatcher?: unknown, relay?: ProgramRelay}} Handler */
 
 const newOpening = (name = '', root = '', passes = false) => ({
   plugin: Object.freeze({name, root}),
   handlers: /** @type {Handler[]} */ ([]),
+  registrations: new Map(),
   passes,
   isOver: false,
   isPlain: false,
@@ -38,7 +41,7 @@ const serveOwnMethod = /** @type {Hook} */ (serveMethod.bind(null, ownMethods));
 let opening = newOpening();
 /** @type {Map<number, OpeningFrame>} */
 const frames = new Map();
-/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean, readsPrevious: boolean, defersTools: boolean} | undefined} */
+/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean, readsPrevious: boolean, defersTools: boolean, seesOrder: boolean} | undefined} */
 let loaded;
 
 /** @type {(matcher: unknown) => unknown} */
@@ -56,17 +59,36 @@ const encoded = (matcher) =>
  * @param {any[]} rest A matcher, if there is one, and the hook.
  */
 function on(handlers, event, ...rest) {
-  if (Object.isFrozen(handlers)) throw new Error('hooks can be added only while the mod registers');
   const hook = rest.pop();
   if (typeof hook !== 'function') throw new TypeError(`on("${event}") needs a function`);
-  const handler = {event, matcher: encoded(rest[0]), hook};
+  const given = {event, matcher: encoded(rest[0]), hook};
+  const frame = /** @type {OpeningFrame | undefined} */ (running.getStore());
+  const isLate = Object.isFrozen(handlers);
+  if (isLate && (!frame?.mayAddHooks || frame.ended)) {
+    throw new Error('hooks can be added only while the mod registers, or within session.start');
+  }
+  const handler = isLate ? addLateHook(handlers, given) : add(handlers, given);
+  return {catch: (/** @type {Hook} */ recover) => void Object.assign(handler, {recover})};
+}
+
+/**
+ * Also adds the host's own hooks that it needs.
+ * @param {Handler[]} handlers
+ * @param {Handler} handler
+ */
+function add(handlers, handler) {
   handlers.push(handler);
-  if (event === 'engine.create') {
-    handler.hook = createNouns.bind(null, ownMethods, hook);
+  if (handler.event === 'engine.create') {
+    handler.hook = createNouns.bind(null, ownMethods, handler.hook);
     if (!handlers.some((each) => each.hook === serveOwnMethod))
       on(handlers, 'method.run', serveOwnMethod);
   }
-  return {catch: (/** @type {Hook} */ recover) => void Object.assign(handler, {recover})};
+  if (isGenerator(handler.hook) && covers(`${handler.event}`, 'process.spawn')) {
+    handler.relay = new ProgramRelay(`${opening.plugin.name}:${handlers.length}`);
+    on(handlers, 'process.read', handler.relay.read);
+    on(handlers, 'process.stop', handler.relay.stop);
+  }
+  return handler;
 }
 
 /**
@@ -128,6 +150,7 @@ async function load(file, loan) {
     traces: MAY_READ_TRACE.test(bundle.text),
     readsPrevious: /\bprevious\b/.test(bundle.text),
     defersTools: mayDeferTools(bundle.text),
+    seesOrder: maySeeOrder(bundle.text),
   };
 }
 
@@ -144,7 +167,13 @@ async function initialize({name, root, file, options, seed, readings: recorded =
   const module = await loaded.bundle.instantiate();
   const register = module.register ?? module.default?.register ?? module.default ?? module;
   if (typeof register !== 'function') throw `${basename(file)} exports no function called register`;
+  const source = loaded.bundle.text;
+  if (/\bsession\.waitUntil\b/.test(source)) on(handlers, 'session.end', awaitWork);
   await register(on.bind(null, handlers), frozen(options));
+  for (const event of eventsOfLateHooks(source, register, handlers)) {
+    const recover = source.includes(').catch(') ? failAgain : undefined;
+    handlers.push({event, matcher: {}, hook: passOn, recover});
+  }
   if (loaded.defersTools) on(handlers, 'tool.describe', {tool: /^mcp__/}, placeOwnTool);
   return {
     readsTranscript: loan && loaded.readsTranscript,
@@ -164,6 +193,7 @@ function release() {
   timers.clear();
   ownMethods.clear();
   deferredTools.clear();
+  awaitedWork.length = 0;
   return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
 }
 
@@ -177,49 +207,38 @@ function namesTrace(hook) {
   return name !== undefined && taken.test(`${hook}`);
 }
 
+/** @typedef {{frame: number, handler: number, isPlain?: boolean} & Parameters<OpeningFrame['next']>[0]} Handling */
+
 /**
- * The engine asks a catch about a failure before `next`. After it, the catch is asked here, where
- * what `next` gave is still at hand.
+ * The handler's hook or its catch, within whatever makes it fit the bus.
  * @param {Handler} handler
  * @param {OpeningFrame} frame
- * @param {any} host
- * @param {unknown} e
- * @param {any} next
+ * @param {Handling} params
  */
-async function withLateCatch({event, hook, recover}, frame, host, e, next) {
-  try {
-    return await hook(host, e, next);
-  } catch (failure) {
-    const {beneath} = frame;
-    if (!beneath) throw failure;
-    await beneath;
-    const message = failure instanceof Error ? failure.message : String(failure);
-    const again = Object.defineProperties(() => beneath, {
-      ...Object.getOwnPropertyDescriptors(next),
-      called: {value: true},
-      error: {value: {kind: 'throw', message}},
-    });
-    const answer = await recover?.(host, e, again);
-    if (answer === undefined) throw failure;
-    host.ui.log(`its hook on ${event} failed, and was caught: ${describe(failure)}`, {
-      severity: 'warning',
-    });
-    return answer;
+function hookFor(handler, frame, {event, error, isPlain}) {
+  const chosen = (error && handler.recover) || handler.hook;
+  if (isPlain) return chosen;
+  if (event === 'process.spawn' && handler.relay && isGenerator(chosen)) {
+    return handler.relay.starting(chosen);
   }
+  const hook = error || frame.mayPass ? chosen : withLateCatch(handler, event, frame, describe);
+  return event === 'state.set' && loaded?.readsPrevious ? withPrevious(hook) : hook;
 }
 
-/** @param {{frame: number, handler: number, isPlain?: boolean} & Parameters<OpeningFrame['next']>[0]} params */
+/** @param {Handling} params */
 function handle(params) {
   const frame = new OpeningFrame(params.frame, false, opening);
-  const handler = opening.handlers[params.handler];
+  let handler = opening.handlers[params.handler];
+  if (handler.lateMatcher && !matches(handler.lateMatcher, params.e)) {
+    handler = {event: handler.event, matcher: {}, hook: passOn};
+  }
   opening.isPlain = params.isPlain === true;
-  const chosen = (params.error && handler.recover) || handler.hook;
+  frame.mayAddHooks = params.event === 'session.start';
   if (loaded && !params.isPlain) {
+    if (loaded.seesOrder) params.e = inClaudesOrder(params.event, params.e);
     frame.traces = loaded.traces || (handler.traces ??= namesTrace(handler.hook));
-    frame.streams =
-      params.event === 'turn.step' &&
-      loaded.iterates &&
-      chosen.constructor.name === 'AsyncGeneratorFunction';
+    const chosen = (params.error && handler.recover) || handler.hook;
+    frame.streams = params.event === 'turn.step' && loaded.iterates && isGenerator(chosen);
   }
   if (!params.isPlain && mayHoldForCard(params.event, opening.handlers)) {
     const signal = () => frame.controller.signal;
@@ -228,10 +247,7 @@ function handle(params) {
   if (opening.passes && !params.error && params.event !== 'turn.step') {
     frame.mayPass = handler.mayPass ??= keepsNoAnswer(handler.hook);
   }
-  const catchesLate =
-    handler.recover && !params.error && !params.isPlain && !NO_LATE_CATCH.test(params.event);
-  let hook = catchesLate && !frame.mayPass ? withLateCatch.bind(null, handler, frame) : chosen;
-  if (handler.event === 'state.set' && loaded?.readsPrevious && !params.isPlain) hook = withPrevious(hook);
+  const hook = hookFor(handler, frame, params);
   return within(frame, () =>
     answerOf(
       frame.take(hook(frame.host(opening.plugin), frozen(params.e), frame.next(params))),

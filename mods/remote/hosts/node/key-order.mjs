@@ -99,7 +99,7 @@ const ignore = () => undefined;
 /** @type {(call: Call, method: string, args: any[]) => Promise<unknown>} */
 async function read(call, method, args) {
   const answer = await call(method, args);
-  const isBare = method === 'store.get';
+  const isBare = method === 'store.get' && !args[1]?.isVersioned;
   const value = isBare ? answer : answer?.value;
   if (ordersIn(value).length === 0) return answer;
   const getter = method === 'state.get' ? method : 'store.entry';

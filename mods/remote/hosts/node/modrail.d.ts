@@ -17,7 +17,7 @@ declare module 'claude-code' {
     <N extends CallEvent>(event: N, rules: Rules, hook: Hook<N>): Registration<N>;
   }
   export interface Registration<N extends keyof Events> {
-    /** Runs in the place of a hook that failed before `next`. Returning nothing lets the event go on. */
+    /** Runs in the place of a hook that has failed. Returning nothing lets the event go on. */
     catch(
       recover: (
         ...given: Parameters<Hook<N>>
@@ -45,10 +45,17 @@ declare module 'claude-code' {
   type Returned<N extends keyof Events> =
     | Answer<N>
     | PromiseLike<Answer<N>>
-    | (N extends 'turn.step' ? AsyncGenerator<Chunk, unknown> : never);
+    | (N extends 'turn.step' ? AsyncGenerator<Chunk, unknown> : never)
+    | (N extends 'process.spawn' ? AsyncGenerator<Piece, unknown> : never);
 
   export interface Next<N extends keyof Events> {
-    (e: Input<N>): N extends 'turn.step' ? Stream : Promise<Answer<N>>;
+    (
+      e: Input<N>,
+    ): N extends 'turn.step'
+      ? Stream
+      : N extends 'process.spawn'
+        ? Flow<Piece, Answer<N>> & Promise<Answer<N>> // The first for a generator.
+        : Promise<Answer<N>>;
     readonly event: string;
     /** For a mod that managed settings bring. */
     to(e: Input<N>, tier: Tier): N extends 'turn.step' ? Stream : Promise<Answer<N>>;
@@ -67,14 +74,14 @@ declare module 'claude-code' {
     readonly budget: {ms: number; remainingMs: number};
     readonly signal: AbortSignal;
     /** In a catch, why the hook failed. */
-    readonly error?: {kind: 'throw' | 'timeout'; message: string};
+    readonly error?: {kind: 'throw' | 'timeout'; message: string; budget: number};
     readonly called: boolean;
     is(pattern: string, e?: unknown): boolean;
   }
 
   export type Tier = 'prepend' | 'user' | 'append' | 'builtin' | 'core';
   export type Completion =
-    | {isAnswered: true; text: string; usage: Usage}
+    | {isAnswered: true; text: string; usage: Usage; isSchemaApplied?: boolean}
     | {
         isAnswered: false;
         reason: 'api-error' | 'empty-reply' | 'aborted' | 'nothing-to-fork';
@@ -84,6 +91,31 @@ declare module 'claude-code' {
         usage?: Usage;
       };
   type Exit = {code: number | null; signal: string | null};
+  type Piece = {stream: 'stdout' | 'stderr'; text: string};
+  type Flow<Part, Result> = AsyncGenerator<Part, Result> & {result: Promise<Result>};
+  type Registered = {dispose(): Promise<void>};
+  type Fetched = {status: number; ok: boolean; headers: Texts; text: string};
+  interface FetchOptions {
+    method?: string;
+    headers?: Texts;
+    body?: string | {base64: string};
+    socketPath?: string;
+    redirect?: 'follow' | 'manual' | 'error';
+    timeoutMs?: number;
+  }
+  type Words = string | {text: string}[];
+  interface Question {
+    prompt: Words | {role: 'user' | 'assistant'; content: Words}[];
+    model?: string;
+    system?: Words;
+    maxTokens?: number;
+    effort?: string;
+    timeoutMs?: number;
+    /** The model is asked to keep to it, and is not held to it. */
+    schema?: Fields;
+    /** Makes it a `fork`. */
+    from?: Record<string, never>;
+  }
 
   type AgentTask = {
     prompt: string;
@@ -120,6 +152,17 @@ declare module 'claude-code' {
     percentage: number;
     isAutoCompactEnabled: boolean;
     autoCompactThreshold?: number;
+    messageBreakdown?: {
+      toolCallTokens: number;
+      toolResultTokens: number;
+      attachmentTokens: number;
+      assistantMessageTokens: number;
+      userMessageTokens: number;
+      redirectedContextTokens: number;
+      unattributedTokens: number;
+      toolCallsByType: {name: string; callTokens: number; resultTokens: number}[];
+      attachmentsByType: {name: string; tokens: number}[];
+    };
   }
   export interface Gauges {
     startedAt: number;
@@ -169,6 +212,10 @@ declare module 'claude-code' {
     ref?: number;
     deny?: string;
     context?: string[];
+    /** Blocks of text and images, which the model reads in the place of `result`. */
+    content?: Fields[];
+    /** Ends the turn once the reply's calls have their results. */
+    isEnd?: boolean;
   }
   export interface Verdict {
     decision: 'allow' | 'ask' | 'deny' | 'defer';
@@ -280,6 +327,8 @@ declare module 'claude-code' {
         version?: string;
         provenance: string;
         uses: {events: string[]; calls: string[]};
+        provides: Record<string, Loose[]>;
+        unread: string[];
       },
       {allow?: true; refuse?: string},
     ];
@@ -527,6 +576,7 @@ declare module 'claude-code' {
     mtimeMs: number;
     isLink: boolean;
     realPath?: string;
+    version?: number;
   }
   export interface StateRef {
     plugin?: string;
@@ -575,7 +625,7 @@ declare module 'claude-code' {
         inputSchema?: Fields;
         isReadOnly?: boolean;
         isDeferred?: boolean;
-      }): Promise<{tool: string}>;
+      }): Promise<{tool: string} & Registered>;
     };
     agent: {
       list(): Promise<
@@ -609,7 +659,7 @@ declare module 'claude-code' {
         maxTurns?: number;
         isolation?: 'worktree';
         background?: boolean;
-      }): Promise<{agent: string}>;
+      }): Promise<{agent: string} & Registered>;
       /** Resolves once the subagent has started. Its `turn.complete` has its answer. */
       spawn(request: AgentTask): Promise<{agentId?: string; model?: string; deny?: string}>;
     };
@@ -626,7 +676,7 @@ declare module 'claude-code' {
         aliases?: string[];
         /** Typed during a turn, it does not wait for the turn's end. */
         immediate?: boolean;
-      }): Promise<{command: string}>;
+      }): Promise<{command: string} & Registered>;
       run(call: {command: string; args?: string}): Promise<CommandAnswer>;
     };
     settings: {
@@ -662,14 +712,9 @@ declare module 'claude-code' {
       }): Promise<Draft & {isFilled: boolean; refusal?: string}>;
     };
     model: {
-      complete(request: {
-        prompt: string;
-        model?: string;
-        system?: string;
-        maxTokens?: number;
-        effort?: string;
-        timeoutMs?: number;
-      }): Promise<Completion>;
+      complete(request: Question): Promise<Completion>;
+      /** The text comes as one piece. */
+      stream(request: Question): Flow<{text: string}, Completion>;
       /** One reply to the conversation and the prompt, which does not join it. */
       fork(request: {prompt: string; effort?: string; timeoutMs?: number}): Promise<Completion>;
       classify(
@@ -711,19 +756,33 @@ declare module 'claude-code' {
       repo(): Promise<{root: string; remote: string | null; name: string | null} | null>;
       version(): Promise<{version: string; base: string}>;
       info(): Promise<{transcriptPath: string; platform: string}>;
+      machine(): Promise<{
+        sysname: string;
+        release: string;
+        machine: string;
+        packageManagers: string[];
+        runtimes: string[];
+      }>;
+      redact(text: string): Promise<string>;
+      /** Outside the prompt loop, the session's end waits up to 30 s for it. */
       waitUntil(work: PromiseLike<unknown>): void;
       cd(directory: string): Promise<void>;
       record(name: string, data: unknown, options?: {version?: number}): Promise<void>;
     };
     state: {
       get(ref: StateRef | string): Promise<Versioned>;
-      set(ref: StateRef | string, value: unknown, options?: IfVersion): Promise<Change>;
+      set(
+        ref: StateRef | string,
+        value: unknown,
+        options?: IfVersion & {lasts?: 'transcript'},
+      ): Promise<Change>;
     };
     store: {
       get(key: string): Promise<Loose>;
+      get(key: string, options: {isVersioned: true}): Promise<Versioned>;
       entry(key: string): Promise<Versioned>;
       set(key: string, value: unknown, options?: IfVersion): Promise<Change>;
-      delete(key: string, options?: IfVersion): Promise<Change>;
+      delete(key: string, options?: IfVersion): Promise<Change & {isDeleted?: boolean}>;
       keys(): Promise<string[]>;
     };
     fs: {
@@ -732,10 +791,14 @@ declare module 'claude-code' {
         path: string,
         options: Where & {as: 'bytes'; offset?: number; length?: number},
       ): Promise<{base64: string}>;
-      write(path: string, text: string, options?: Where): Promise<void>;
-      write(path: string, bytes: {base64: string}): Promise<void>;
-      /** Removes a file or an empty folder. */
+      write(path: string, data: string | {base64: string}, options?: Where): Promise<void>;
+      write(
+        path: string,
+        data: string | {base64: string},
+        options: Where & {ifVersion: number},
+      ): Promise<Change>;
       remove(path: string): Promise<void>;
+      remove(path: string, options: IfVersion): Promise<{isDeleted: boolean; version: number}>;
       rename(from: string, to: string): Promise<void>;
       copy(from: string, to: string): Promise<void>;
       exists(path: string, options?: Where): Promise<boolean>;
@@ -755,9 +818,7 @@ declare module 'claude-code' {
         cwd?: string;
         env?: Texts;
         input?: string;
-      }): AsyncGenerator<{stream: 'stdout' | 'stderr'; text: string}, Exit> & {
-        result: Promise<Exit>;
-      };
+      }): Flow<Piece, Exit>;
       hookEnv(): Promise<Texts>;
       run(
         argv: readonly string[],
@@ -777,16 +838,9 @@ declare module 'claude-code' {
       }>;
     };
     http: {
-      fetch(
-        url: string,
-        options?: {
-          method?: string;
-          headers?: Texts;
-          body?: string;
-          socketPath?: string;
-          redirect?: 'follow' | 'manual' | 'error';
-        },
-      ): Promise<{status: number; ok: boolean; headers: Texts; text: string}>;
+      fetch(url: string, options?: FetchOptions): Promise<Fetched>;
+      /** The body comes as one piece. */
+      stream(url: string, options?: FetchOptions): Flow<{text: string}, Fetched>;
     };
     clock: {
       now(): Promise<number>;

@@ -8,7 +8,7 @@ const CORE = (
 // The host's events have these, so a method of such a name could never be called.
 const OF_EVENTS = 'classic engine method skill attribution vcs context'.split(' ');
 
-/** @typedef {Map<string, (input: unknown) => unknown>} Methods By "NOUN.VERB". */
+/** @typedef {Map<string, (input: unknown, call: object) => any>} Methods By "NOUN.VERB". */
 
 /**
  * `$` as an object that can be spread, with the host's nouns and those of `methods`.
@@ -60,13 +60,15 @@ export async function createNouns(own, hook, host, e, next) {
  * @param {Methods} own
  * @param {unknown} _
  * @param {{method: string, input: unknown}} e
- * @param {(e: object) => unknown} next
+ * @param {((e: object) => unknown) & {signal?: AbortSignal}} next
  */
 export async function serveMethod(own, _, e, next) {
   const method = own.get(e.method);
   if (!method) return next(e);
   try {
-    return {value: await method(e.input)};
+    const value = await method(e.input, {signal: next.signal});
+    if (!value?.[Symbol.asyncIterator]) return {value};
+    return {deny: `$.${e.method} gives a stream, which a mod's method cannot in modrail`};
   } catch (error) {
     return {deny: error instanceof Error ? error.message : String(error)};
   }

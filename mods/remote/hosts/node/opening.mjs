@@ -3,10 +3,12 @@
 import {executionAsyncResource} from 'node:async_hooks';
 
 import {deferredTools} from './additions.mjs';
-import {derivations} from './derived.mjs';
-import {Frame} from './frame.mjs';
+import {Frame, running} from './frame.mjs';
 import {orderKeepers} from './key-order.mjs';
-import {mayNameTranscript, withOwnTranscript} from './transcript-path.mjs';
+import {storeMethods} from './store.mjs';
+import {listProjects, listsProjects, mayNameTranscript, withOwnTranscript} from './transcript-path.mjs';
+
+const REGISTERS = /^(tool|command|agent)\.register$/;
 
 // Has the engine call `next` and take its answer, which spares a round trip.
 const PASS = Object.freeze({$next: {}});
@@ -23,6 +25,7 @@ export function keepsNoAnswer(hook) {
 
 export class OpeningFrame extends Frame {
   mayPass = false;
+  mayAddHooks = false;
   /** @type {import('./cards.mjs').CardWatch | undefined} */
   cards;
   /** @type {unknown} */
@@ -32,7 +35,7 @@ export class OpeningFrame extends Frame {
   /**
    * @param {number} id
    * @param {boolean} ofTimer
-   * @param {{isOver: boolean, isPlain: boolean, held?: {answer: Promise<unknown>, send: () => void}}} opening
+   * @param {{isOver: boolean, isPlain: boolean, registrations: Map<string, unknown>, held?: {answer: Promise<unknown>, send: () => void}}} opening
    */
   constructor(id, ofTimer, opening) {
     super(id, ofTimer);
@@ -66,9 +69,9 @@ export class OpeningFrame extends Frame {
    */
   #serve(method, args) {
     const call = this.#serveAsItIs.bind(this);
-    const serve = (/** @type {any[]} */ given) =>
-      derivations.get(method)?.(call, given) ?? call(method, given);
-    return mayNameTranscript(method, args) ? withOwnTranscript(call, args).then(serve) : serve(args);
+    if (listsProjects(method, args)) return listProjects(call, args);
+    if (!mayNameTranscript(method, args)) return call(method, args);
+    return withOwnTranscript(call, args).then((given) => call(method, given));
   }
 
   /**
@@ -76,7 +79,7 @@ export class OpeningFrame extends Frame {
    * @param {any[]} args
    */
   #serveAsItIs(method, args) {
-    if (method === 'tool.register') return this.#register(args);
+    if (REGISTERS.test(method)) return this.#register(method, args);
     const call = this.#callEngine.bind(this);
     return orderKeepers.get(method)?.(call, method, args) ?? call(method, args);
   }
@@ -87,27 +90,31 @@ export class OpeningFrame extends Frame {
    * @returns {Promise<any>}
    */
   #callEngine(method, args) {
-    if (this.#opening.isOver) return new Promise(() => {});
     this.#opening.held?.send();
-    return method === 'store.get' ? this.#stored(args) : super.ask('call', {method, args});
+    const call = (/** @type {string} */ name, /** @type {unknown[]} */ given) =>
+      this.#opening.isOver ? new Promise(() => {}) : super.ask('call', {method: name, args: given});
+    return storeMethods.get(method)?.(call, args) ?? call(method, args);
   }
 
   /**
-   * Only the keys tell a null that was stored from a value that was removed.
-   * @param {unknown[]} args
+   * Its answer's `dispose` takes it back, unless the name has been registered again since.
+   * @param {string} method
+   * @param {any[]} args
    */
-  async #stored(args) {
-    const {value, version} = await this.#callEngine('store.entry', args);
-    if ((value ?? null) !== null) return value;
-    const keys = version > 0 ? await this.#callEngine('store.keys', []) : [];
-    return keys.includes(args[0]) ? null : undefined;
-  }
-
-  /** @param {any[]} args */
-  async #register(args) {
-    const registered = await this.#callEngine('tool.register', args);
-    deferredTools[args[0].isDeferred === true ? 'add' : 'delete'](registered.tool);
-    return registered;
+  async #register(method, args) {
+    const registered = await this.#callEngine(method, args);
+    const {name, isDeferred} = args[0];
+    if (registered.tool) deferredTools[isDeferred === true ? 'add' : 'delete'](registered.tool);
+    const place = `${method} ${name}`;
+    const {registrations} = this.#opening;
+    registrations.set(place, registered);
+    const dispose = async () => {
+      if (registrations.get(place) !== registered) return;
+      registrations.delete(place);
+      const frame = /** @type {OpeningFrame} */ (running.getStore() ?? this);
+      await frame.#callEngine(method, [{name, description: '', withdraws: true}]);
+    };
+    return Object.defineProperty(registered, 'dispose', {value: dispose});
   }
 
   /**

@@ -19,15 +19,35 @@ export function stepStream(result, read) {
 }
 
 /**
+ * The generator, with a `result` that settles when it has been read to its end.
+ * @param {AsyncGenerator<unknown, unknown>} flow
+ */
+export function withResult(flow) {
+  /** @type {any} */
+  let end;
+  const result = new Promise((resolve, reject) => (end = {resolve, reject}));
+  result.catch(() => {});
+  const stream = (async function* () {
+    try {
+      const value = yield* flow;
+      if (value !== undefined) end.resolve(value);
+      return value;
+    } catch (error) {
+      end.reject(error);
+      throw error;
+    } finally {
+      end.reject(new Error('the stream was closed before the program ended'));
+    }
+  })();
+  return Object.assign(stream, {result});
+}
+
+/**
  * The program starts when its output is first asked for, and is killed if the loop is left.
  * @param {Ask} call
  * @param {object} request
  */
 export function programStream(call, request) {
-  /** @type {any} */
-  let end;
-  const result = new Promise((resolve, reject) => (end = {resolve, reject}));
-  result.catch(() => {});
   /** @type {any} */
   let id;
   /** @type {any} */
@@ -36,24 +56,19 @@ export function programStream(call, request) {
   /** @type {Promise<unknown> | undefined} */
   let stopping;
   const stop = () => call('process.stop', [id]).catch(() => {});
-  const stream = (async function* () {
+  async function* output() {
+    id = await call('process.spawn', [request]);
     try {
-      id = await call('process.spawn', [request]);
       while (!news?.result && !isLeft) {
         news = await call('process.read', [id]).catch((error) => (isLeft ? {} : Promise.reject(error)));
         if (!isLeft) yield* news.pieces;
       }
-      if (isLeft) return undefined;
-      end.resolve(news.result);
-      return news.result;
-    } catch (error) {
-      end.reject(error);
-      throw error;
+      return isLeft ? undefined : news.result;
     } finally {
-      end.reject(new Error('the stream was closed before the program ended'));
-      if (id && !news?.result) await (stopping ?? stop());
+      if (!news?.result) await (stopping ?? stop());
     }
-  })();
+  }
+  const stream = withResult(output());
   // A generator would first wait for the read that is under way, which a silent program never ends.
   const leave = stream.return.bind(stream);
   const returnAtOnce = (/** @type {any} */ value) => {
@@ -61,7 +76,7 @@ export function programStream(call, request) {
     if (id && !news?.result) stopping ??= stop();
     return leave(value);
   };
-  return Object.assign(stream, {result, return: returnAtOnce});
+  return Object.assign(stream, {return: returnAtOnce});
 }
 
 /**

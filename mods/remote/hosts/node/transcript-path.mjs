@@ -38,3 +38,19 @@ export async function withOwnTranscript(call, args) {
       : word,
   );
 }
+
+/** @type {(method: string, args: any[]) => boolean} */
+export const listsProjects = (method, [path]) =>
+  method === 'fs.list' &&
+  (`${path}`.endsWith('/.claude/projects') || path === `${process.env.CLAUDE_CONFIG_DIR}/projects`);
+
+/** @type {(call: Call, args: any[]) => Promise<unknown[]>} The session's own is always among them. */
+export async function listProjects(call, args) {
+  const name = (await call('session.root', [])).replace(/[^a-zA-Z0-9]/g, '-');
+  /** @type {{name: string}[]} */
+  const entries = await call('fs.list', args).catch((error) =>
+    error.code === 'ENOENT' ? [] : Promise.reject(error),
+  );
+  if (entries.some((entry) => entry.name === name)) return entries;
+  return [...entries, {name, kind: 'dir', size: 0, mtimeMs: 0, isLink: false}];
+}
