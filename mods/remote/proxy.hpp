@@ -113,6 +113,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   void Dismiss(const SharedVisit& visit);
   Json TakeAnswer(Visit& visit, Json answer) const;
 
+  SharedVisit VisitFor(const Json& message);
   void Listen(Json message);
   void Warn(const std::string& text);
   bool IsHeardByHook(const std::string& method) const;
@@ -159,6 +160,7 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   std::int64_t frames_ = 0;
   std::map<std::int64_t, SharedVisit> visits_;
   std::deque<std::int64_t> finished_;  // Those that are kept for work that a handler left running.
+  std::set<std::int64_t> given_up_;    // Those whose handlers may make no more calls.
   // By id, the spawned programs that are still read, and the frames that must be kept for that.
   std::map<Json, SharedVisit> programs_;
   std::deque<Memory> memories_;

@@ -201,6 +201,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
     co_await AwaitEnd(*visit);
   } catch (...) {
     visit->was_given_up = true;
+    given_up_.insert(visit->frame);
     for (const auto& job : std::vector(visit->calls)) job->Cancel();
     visit->connection->Send(
         {{"method", "cancel"}, {"params", {{"frame", visit->frame}, {"suspended", false}}}});
@@ -211,6 +212,7 @@ Task<Json> Proxy::Conduct(SharedVisit visit, const char* method, Json params) {
   Dismiss(visit);
   if (visit->abandoned()) {
     visit->was_given_up = true;
+    given_up_.insert(visit->frame);
     visit->connection->Send(
         {{"method", "cancel"}, {"params", {{"frame", visit->frame}, {"suspended", true}}}});
     co_await Abandon();

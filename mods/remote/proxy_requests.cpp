@@ -51,6 +51,12 @@ bool IsQuickCall(const Json& message) {
          RE2::FullMatch(StringMember(Member(message, "params"), "method"), quick);
 }
 
+// In a call's path, or in the words of its program.
+bool NamesFile(const Json& arguments, const std::filesystem::path& file) {
+  return arguments.is_array() && !arguments.empty() &&
+         DumpJson(arguments[0]).find(file.native()) != std::string::npos;
+}
+
 bool OnlyWaits(const Json& message) {
   const std::string& method = StringMember(Member(message, "params"), "method");
   return method == "clock.sleep" || method == "process.read";
@@ -108,19 +114,35 @@ std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
   return ResponseOf(session_.edition < 2 ? Json::object() : *value);
 }
 
+// A `$` whose frame is forgotten acts for the session, unless its handler was given up on.
+Proxy::SharedVisit Proxy::VisitFor(const Json& message) {
+  constexpr std::int64_t kOfNoHandler = 0;
+  const Json& frame = Member(Member(message, "params"), "frame");
+  if (!frame.is_number_integer()) return nullptr;
+  if (const auto found = visits_.find(frame); found != visits_.end()) return found->second;
+  if (session_.edition < 2 || !session_host_ || message["method"] != "call" || frame < 1 ||
+      frame > frames_ || given_up_.contains(frame))
+    return nullptr;
+  SharedVisit& lasting = visits_[kOfNoHandler];
+  if (!lasting || lasting->connection != connection_) {
+    lasting = std::make_shared<Visit>(executor_, session_host_);
+    lasting->connection = connection_;
+    BeginLaterWork(*lasting);
+  }
+  return lasting;
+}
+
 void Proxy::Listen(Json message) {
   const Json id = Member(message, "id");
   if (auto response = AnswerAtOnce(message))
     return SendResponse(*connection_, id, std::move(*response));
   const bool is_next = message["method"] == "next";
-  const Json& frame = Member(message["params"], "frame");
-  const auto found = frame.is_number_integer() ? visits_.find(frame) : visits_.end();
-  if (found == visits_.end())
+  const SharedVisit visit = VisitFor(message);
+  if (!visit)
     return SendResponse(
         *connection_, id,
         ResponseOf(
             Error{ErrorCode::kRefused, "its handler ended long ago; use a timer for later work"}));
-  const SharedVisit visit = found->second;
   if (visit->is_halted()) return;
   // Work that its handler has left running is not over yet.
   if (std::erase(finished_, visit->frame) != 0) finished_.push_back(visit->frame);
@@ -205,8 +227,12 @@ Task<Result<Json>> Proxy::ServeCall(SharedVisit visit, Json params) {
 }
 
 Task<Result<Json>> Proxy::CallOn(SharedVisit visit, Host host, std::string method, Json args) {
-  if (method.starts_with("fs.") || method == "process.run" || method == "process.spawn")
+  if (method.starts_with("fs.") || method == "process.run" || method == "process.spawn") {
+    // The script may have kept the path since long before the last event that gave it.
+    if (session_.edition >= 2 && NamesFile(args, SeatOf(*visit->host)->transcript.file()))
+      (void)co_await ClassicFields(*visit->host);
     co_await UpdateTranscript(*visit->host);
+  }
   const Json arguments = method.starts_with("process.") ? args : Json();
   Surroundings surroundings = SurroundingsOf(host);
   surroundings.warn = std::bind_front(&Proxy::Warn, shared_from_this());

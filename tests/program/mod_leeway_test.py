@@ -93,7 +93,7 @@ class Calls(WithAModel):
 
     def test_a_condition_on_a_file_is_not_passed_over(self):
         self.write("a", "kept")
-        self.assertIn("rejected", self.values("$.fs.remove('a', {ifVersion: 1})")[0])
+        self.assertIs(self.values("$.fs.remove('a', {ifVersion: 1})")[0]["isDeleted"], False)
         self.assertTrue(self.exists("a"))
 
     def test_a_question_from_the_conversation_has_it(self):

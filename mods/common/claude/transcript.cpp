@@ -32,6 +32,7 @@ Json AssistantMessage(const Reply& reply, const std::string& fallback_id) {
     }
   }
   return {{"role", "assistant"},
+          {"type", "message"},
           {"id", reply.id.value_or(fallback_id)},
           {"model", reply.model.value_or("")},
           {"content", std::move(content)},
@@ -148,7 +149,9 @@ std::string Transcript::Line(const Record& record, Json message, Json more) {
                {"sessionId", session_.agent ? session_.agent->root_id : session_.id},
                {"timestamp", FormatTime(record.time_ms)},
                {"cwd", progress_.cwd},
+               {"userType", "external"},
                {"isSidechain", session_.agent.has_value()}});
+  if (message["role"] == "user") more["promptId"] = progress_.prompt_id;
   if (session_.agent) more["agentId"] = session_.id;
   more["message"] = std::move(message);
   return DumpJson(more) + "\n";
