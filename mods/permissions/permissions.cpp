@@ -6,6 +6,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
+#include "mods/common/put_off_questions.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
@@ -179,6 +180,9 @@ class Guard {
 
   Task<PermissionRequest::Answer> Request(Host& host, const PermissionRequest& request,
                                           Next<PermissionRequest> next) {
+    using Stage = PutOffQuestions::Stage;
+    const std::optional<Stage> stage = PutOffQuestions::StageOf(host, request.tool_use_id);
+    if (stage == Stage::kPerson) co_return co_await AskPerson(host, request);
     PermissionRequest::Answer answer = co_await next(request);
     // A hook that allows everything has answered no question, and read no plan.
     const bool is_for_person = IsForPerson(host, request);
@@ -196,7 +200,9 @@ class Guard {
       }
     }
     if (answer.allow || answer.halt) co_return answer;
-    co_return co_await AskPerson(host, request);
+    if (!stage) co_return co_await AskPerson(host, request);
+    PutOffQuestions::Set(host.session(), request.tool_use_id, Stage::kUnsettled);
+    co_return answer;
   }
 
  private:

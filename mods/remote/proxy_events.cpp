@@ -8,6 +8,7 @@
 #include "mods/common/claude/unhonoured.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/file_watch.hpp"
+#include "mods/common/put_off_questions.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/proxy_visit.hpp"
@@ -92,6 +93,10 @@ Task<> Proxy::UpdateTranscript(Host& host) {
 // Its sections are written for the agent there, and tell it such things as to delegate all work.
 bool Proxy::Hears(const Host& host, const JsonEvent& event, const Selection& selection) {
   if (later_work_->HasSubmitted(event, file_.name)) return false;
+  if (event.name == PermissionRequest::kName && is_shared() &&
+      PutOffQuestions::StageOf(host, StringMember(event.fields, "tool_use_id")) ==
+          PutOffQuestions::Stage::kPerson)
+    return false;
   if (!IsOfGuest(host)) return !WaitsForTurnsEnd(event, selection);
   if (event.name == TurnComplete::kName) ended_guests_.insert(host.session().id);
   if (event.name == PromptCompose::kName || event.name == PromptSectionText::kName ||

@@ -24,7 +24,9 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
   if (proxy->selections().empty())
     on.Declare({.description = "its register function", .flaw = "adds no handler"});
   for (std::size_t index = 0; const Selection& selection : proxy->selections()) {
-    const auto handle = std::bind_front(&Proxy::Handle, proxy, index++);
+    const auto handle = std::bind_front(
+        proxy->GoesBeforePerson(selection) ? &Proxy::HandleApproval : &Proxy::Handle, proxy,
+        index++);
     on.Declare(selection.AsListener());
     selection.Publish(on.session());
     if (selection.pattern().empty()) continue;

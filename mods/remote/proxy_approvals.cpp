@@ -1,0 +1,33 @@
+// A script's hook on PermissionRequest. Mods call `next` to learn whether another hook has decided,
+// and then decide for themselves or ask someone far away.
+
+#include <absl/cleanup/cleanup.h>
+
+#include "mods/common/put_off_questions.hpp"
+#include "mods/remote/proxy.hpp"
+
+namespace modrail::mods::remote {
+
+bool Proxy::GoesBeforePerson(const Selection& selection) const {
+  return selection.pattern() == PermissionRequest::kName && is_shared() && session_.edition >= 2;
+}
+
+Task<Json> Proxy::HandleApproval(std::size_t index, Host& host, const JsonEvent& event,
+                                 Next<JsonEvent> next) {
+  using Stage = PutOffQuestions::Stage;
+  const std::string call = StringMember(event.fields, "tool_use_id");
+  // The outermost such hook sees to the second pass.
+  if (PutOffQuestions::StageOf(host, call)) co_return co_await Handle(index, host, event, next);
+  PutOffQuestions::Set(host.session(), call, Stage::kHooks);
+  const absl::Cleanup forget = [session = host.session(), call] {
+    PutOffQuestions::Set(session, call, std::nullopt);
+  };
+  Json answer = co_await Handle(index, host, event, next);
+  if (answer.contains("allow") || answer.contains("halt") ||
+      PutOffQuestions::StageOf(host, call) != Stage::kUnsettled)
+    co_return answer;
+  PutOffQuestions::Set(host.session(), call, Stage::kPerson);
+  co_return co_await next(event);
+}
+
+}  // namespace modrail::mods::remote
