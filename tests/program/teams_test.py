@@ -224,7 +224,8 @@ class MessagesOfMods(Team):
 
     def test_one_that_is_just_ending_reads_it(self):
         self.mod(
-            """on('turn.start', before(($, e) => e.agentId || $.agent.spawn({prompt: 'task-a', name: 'ann'})));
+            """on('turn.start', before(($, e) => e.agentId ||
+              $.agent.spawn({prompt: 'task-a', name: 'ann'})));
             on('turn.complete', before(async ($, e) => {
               if (e.agentId) await $.session.record('seen', {is: e.answer});
               if (e.answer === 'first') await $.session.send({to: 'ann', text: 'once more'});
