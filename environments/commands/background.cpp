@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "modrail/base/clock.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
 #include "platform/orphan_guard.hpp"
-#include "modrail/base/clock.hpp"
 
 namespace modrail::environments {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t kBackgroundCommandsMax = 64;
 constexpr std::size_t kOutputFileBytesMax = 4 * 1024 * 1024;
 constexpr std::size_t kKeptBytes = kOutputFileBytesMax / 4;  // Of its start and end together.
 
-constexpr std::size_t kUnreadBytesMax = 16 * 1024;
+constexpr std::size_t kWatchedBytesMax = 16 * 1024;
 // Lines that follow each other so closely are read together. It also lets the last ones arrive.
 constexpr std::chrono::milliseconds kGatheringTime{200};
 
@@ -56,7 +56,7 @@ struct ShellProgress {
 
   void Print(std::string_view bytes) {
     unread += bytes;
-    Forget(unread.size() - std::min(unread.size(), kUnreadBytesMax));
+    Forget(unread.size() - std::min(unread.size(), kWatchedBytesMax));
     Announce();
   }
 
@@ -71,7 +71,7 @@ struct ShellProgress {
   }
 
   std::optional<Result<int>> status;
-  std::string unread;  // Of its standard output, if it is watched.
+  std::string unread;                // Of its standard output, if it is watched.
   std::int64_t offset = 0;           // At which that begins.
   std::weak_ptr<Condition> changed;  // Those who wait own it.
 };
@@ -97,7 +97,6 @@ Task<> ReapWhenEnded(std::shared_ptr<Process> process, std::shared_ptr<ShellProg
   progress->Settle(status);
 }
 
-
 Task<bool> AwaitProgress(std::shared_ptr<ShellProgress> progress, bool takes_lines) {
   const auto executor = co_await asio::this_coro::executor;
   std::shared_ptr<Condition> changed = progress->changed.lock();
@@ -116,7 +115,8 @@ Task<Result<int>> AwaitShellEnding(std::shared_ptr<ShellProgress> progress) {
 
 Task<Result<ShellLines>> AwaitShellLines(std::shared_ptr<ShellProgress> progress, ReadShell asked) {
   if (!progress) co_return ForgottenCommand();
-  progress->Forget(static_cast<std::size_t>(std::max<std::int64_t>(asked.offset - progress->offset, 0)));
+  progress->Forget(
+      static_cast<std::size_t>(std::max<std::int64_t>(asked.offset - progress->offset, 0)));
   const auto clock = Clock::System();
   (void)co_await clock->Within(std::chrono::milliseconds(asked.wait_ms),
                                AwaitProgress(progress, /*takes_lines=*/true));
@@ -204,7 +204,8 @@ Result<fs::path> BackgroundCommands::Start(const asio::any_io_executor& executor
                    Job::Start(executor, ReapWhenEnded(std::move(process), running->progress))};
   if (watched)
     running->jobs.push_back(Job::Start(
-        executor, CopyOutput(std::move(secrets), std::move(watched->near), output, running->progress)));
+        executor,
+        CopyOutput(std::move(secrets), std::move(watched->near), output, running->progress)));
   return commands_.emplace_back(std::move(running))->output;
 }
 
