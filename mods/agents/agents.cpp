@@ -219,6 +219,10 @@ Mod Agents(std::vector<AgentDefinition> definitions) {
               for (AgentDefinition& type : agents::TypesThatLook()) on.Agent(std::move(type));
               agents::RegisterWorktrees(on);
               on.Event<AgentSpawn>(agents::CheckDirectory);
+              // A mod may list the tools at the session's start, before the types are settled.
+              Tool first = agents::AgentTool({});
+              first.gives_way = true;
+              on.Tool(std::move(first));
             }
             const auto listed = std::make_shared<std::optional<agents::Types>>();
             on.Event<SessionOpen>(std::bind_front(agents::Offer<SessionOpen>, listed));

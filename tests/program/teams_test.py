@@ -274,6 +274,17 @@ class Types(Team):
         self.run_and_replay()
         self.assertEqual(self.seen(), [[False, "m:zed", False]])
 
+    def test_a_mod_finds_the_tool_at_the_start_and_models_by_claudes_names(self):
+        self.mod(
+            """let tools;
+            on('session.start', before(async ($) => (tools = await $.tool.list())));
+            atTheEnd(async ($) =>
+              [tools.some((x) => x.name === 'Agent'), (await $.agent.list())[0].model]);"""
+        )
+        self.plans = {"task-main": [delegate("task-a")], "task-a": []}
+        self.run_and_replay()
+        self.assertEqual(self.seen(), [[True, "claude-sonnet-4-5"]])
+
     def test_the_model_is_named_after_a_resume(self):
         self.plans = {"task-main": [delegate("task-a")], "task-a": [bash("touch made")]}
         self.approve_and_resume()
