@@ -105,9 +105,13 @@ Shape ValueShape() {
 Json ShowAgents(const Json& agents, const std::string& cwd) {
   Json shown = Json::array();
   for (const Json& each : agents) {
-    if (each.contains("description"))
-      shown.push_back(
-          ShowAgent(FromJson<AgentInfo>(each).value(), cwd, StringMember(agents[0], "id")));
+    if (!each.contains("description")) continue;
+    AgentInfo agent = FromJson<AgentInfo>(each).value();
+    // In a session at Anthropic, mods know Claude's models by their own names.
+    if (StringMember(agents[0], "model").starts_with("anthropic/") &&
+        agent.model.starts_with("anthropic/claude-"))
+      agent.model.erase(0, agent.model.find('/') + 1);
+    shown.push_back(ShowAgent(agent, cwd, StringMember(agents[0], "id")));
   }
   return shown;
 }
