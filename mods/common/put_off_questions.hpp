@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "modrail/mod.hpp"
 
@@ -31,10 +32,25 @@ class PutOffQuestions {
                   std::optional<Stage> stage) {
     auto& stages = session.Shared<PutOffQuestions>()->stages_;
     stages.erase({session.id, tool_use_id});
+    session.Shared<PutOffQuestions>()->updates_.erase({session.id, tool_use_id});
     if (stage) stages[{session.id, tool_use_id}] = *stage;
   }
 
+  // Begins a second pass that asks nobody, and only brings the rules what a script has granted.
+  static void Grant(const SessionInfo& session, const std::string& tool_use_id,
+                    std::vector<Json> updates) {
+    Set(session, tool_use_id, Stage::kPerson);
+    session.Shared<PutOffQuestions>()->updates_[{session.id, tool_use_id}] = std::move(updates);
+  }
+
+  static std::vector<Json> GrantedWith(const SessionInfo& session, const std::string& tool_use_id) {
+    const auto& updates = session.Shared<PutOffQuestions>()->updates_;
+    const auto found = updates.find({session.id, tool_use_id});
+    return found == updates.end() ? std::vector<Json>() : found->second;
+  }
+
  private:
+  std::map<std::pair<std::string, std::string>, std::vector<Json>> updates_;
   std::map<std::pair<std::string, std::string>, Stage> stages_;
 };
 

@@ -182,7 +182,7 @@ class Guard {
                                           Next<PermissionRequest> next) {
     using Stage = PutOffQuestions::Stage;
     const std::optional<Stage> stage = PutOffQuestions::StageOf(host, request.tool_use_id);
-    if (stage == Stage::kPerson) co_return co_await AskPerson(host, request);
+    if (stage == Stage::kPerson) co_return co_await EndSecondPass(host, request);
     PermissionRequest::Answer answer = co_await next(request);
     // A hook that allows everything has answered no question, and read no plan.
     const bool is_for_person = IsForPerson(host, request);
@@ -276,6 +276,13 @@ class Guard {
     }
     PublishMode(host.session());
     if (!updates.empty()) (co_await host.SetState(kUpdatesKey, updates_)).value();
+  }
+
+  Task<PermissionRequest::Answer> EndSecondPass(Host& host, const PermissionRequest& request) {
+    const auto granted = PutOffQuestions::GrantedWith(host.session(), request.tool_use_id);
+    if (granted.empty()) co_return co_await AskPerson(host, request);
+    co_await Update(host, granted);
+    co_return PermissionRequest::Allow();
   }
 
   Task<PermissionRequest::Answer> AskPerson(Host& host, const PermissionRequest& request) {

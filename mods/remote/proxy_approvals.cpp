@@ -23,6 +23,11 @@ Task<Json> Proxy::HandleApproval(std::size_t index, Host& host, const JsonEvent&
     PutOffQuestions::Set(session, call, std::nullopt);
   };
   Json answer = co_await Handle(index, host, event, next);
+  if (const Json updates = Member(answer, "updated_permissions");
+      Member(answer, "allow") == true && updates.is_array() && !updates.empty()) {
+    PutOffQuestions::Grant(host.session(), call, updates.get<Json::array_t>());
+    (void)co_await next(event);
+  }
   if (answer.contains("allow") || answer.contains("halt") ||
       PutOffQuestions::StageOf(host, call) != Stage::kUnsettled)
     co_return answer;

@@ -14,13 +14,11 @@ PIXEL = (
 class SpareFields(WithAModel):
     def runs_despite(self, event, answer):
         self.mod(f"on('{event}', async ($, e, next) => ({answer}));")
-        self.replies = [{"tool_calls": [bash("touch ran")]}]
-        self.errors = self.run_once_denying().stderr
+        self.replies = [bash("touch ran")]
+        self.errors = self.modrail("run", "go", "--on-ask", "deny", *self.flags).stderr
+        self.assertIn("tool_result", self.told())
         self.assert_replays()
         return self.exists("ran")
-
-    def run_once_denying(self):
-        return self.modrail("run", "go", "--on-ask", "deny", *self.flags)
 
     def test_a_verdict_holds_and_the_field_is_named(self):
         self.assertTrue(self.runs_despite("tool.check", "{decision: 'allow', decider: 'host'}"))
@@ -40,6 +38,22 @@ class SpareFields(WithAModel):
         self.assertFalse(self.runs_despite("classic.PreToolUse", "{...e, allow: true}"))
 
 
+class Approvals(WithAModel):
+    def test_what_a_script_allows_for_the_session_is_not_asked_again(self):
+        self.mod(
+            """on('classic.PermissionRequest', async ($, e) => {
+              await note($, 'asked', e.tool_input.command);
+              return {decision: {behavior: 'allow', updatedPermissions: e.permission_suggestions}};
+            });"""
+        )
+        self.flags[self.flags.index("bypassPermissions")] = "default"
+        self.replies = [bash("touch a"), bash("touch a"), bash("touch b")]
+        self.run_once()
+        self.assertEqual(self.notes("asked"), ["touch a", "touch b"])
+        self.assertTrue(self.exists("b"))
+        self.assert_replays()
+
+
 class Images(WithAModel):
     def assert_sees_image(self, answer):
         source = json.dumps({"type": "base64", "media_type": "image/png", "data": PIXEL})
@@ -52,7 +66,7 @@ class Images(WithAModel):
             });""",
             f"on('tool.run', () => ({answer}));",
         )
-        self.replies = [{"tool_calls": [call("mcp__m__look")]}]
+        self.replies = [call("mcp__m__look")]
         self.run_once()
         self.assertIn(PIXEL, self.told())
         self.assertIn("shot", self.told())

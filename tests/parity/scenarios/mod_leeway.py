@@ -20,6 +20,15 @@ SCENARIOS = [
         "  ({...await next(e), own: 1, context: [marked('after')]}));",
         replies=bash("touch made"),
     ),
+    with_mod(
+        "what it allows for the session is not asked again",
+        "on('classic.PermissionRequest', async ($, e) => {",
+        "  await note($, 'asked', ++count);",
+        "  const rules = [{toolName: 'Bash', ruleContent: 'python3 -V'}];",
+        "  const update = {type: 'addRules', behavior: 'allow', destination: 'session', rules};",
+        "  return {decision: {behavior: 'allow', updatedPermissions: [update]}}; });",
+        replies=bash("python3 -V", "python3 -V"),
+    ),
     at_the_end(
         "it finds the transcript by the session's folder and id",
         "const folder = (await $.session.root()).replace(/[^a-zA-Z0-9]/g, '-');",
