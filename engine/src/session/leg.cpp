@@ -117,8 +117,9 @@ Task<> Leg::StopWork() {
 
 bool Leg::MayUse(const Tool& tool) const {
   if (wiring_.unlisted_tools.contains(tool.name)) return false;
+  // A parent that is not replayed has no tools.
   if (const auto needed = wiring_.FindTool(tool.needs);
-      !tool.needs.empty() && (!needed || !needed->tool.needs.empty() || !MayUse(needed->tool)))
+      needed && (!needed->tool.needs.empty() || !MayUse(needed->tool)))
     return false;
   if (!parent() || tool.for_every_agent) return true;
   const AgentSpawned& spawned = parent()->spawned;
