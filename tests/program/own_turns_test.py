@@ -103,6 +103,21 @@ class OwnTurns(WithAModel):
         self.assertEqual(self.records("handler.failed"), [])
         self.assert_replays()
 
+    def test_prompts_that_nobody_awaits_replay(self):
+        self.replies = [bash("true")]
+        self.mod(
+            "on('tool.call', {}, async ($, e, next) => {",
+            "  const done = await next(e); void $.prompt.submit({text: 'joins'}); return done; });",
+            "on('turn.complete', async ($, e, next) => {",
+            "  const done = await next(e);",
+            "  if (++turns === 1) void $.prompt.submit({text: 'follows'});",
+            "  return done; });",
+        )
+        self.run_once()
+        self.assertIn("joins", self.told(1))
+        self.assertIn("follows", self.told(2))
+        self.assert_replays()
+
     def test_a_markdown_command_gets_a_turn_that_names_it(self):
         self.write(".claude/commands/greet.md", "Greet $ARGUMENTS.")
         self.replies = [WAIT]

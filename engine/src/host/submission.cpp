@@ -60,18 +60,22 @@ Task<Result<PromptSubmit::Answer>> SubmitForMod(
   if (const auto call = CommandIn(goes_up ? leg.root() : leg, prompt.text))
     co_return Error{ErrorCode::kInvalidArgument,
                     Concat("the prompt would run /", call->name, "; use command.run for that")};
-  // Whether a handler has ended by now depends on timing.
-  BOOST_OUTCOME_CO_TRY(const Json was_detached,
-                       co_await Remember(leg.journal(), scope.Extended("/caller"), "prompt.caller",
-                                         nullptr, is_detached));
-  if (goes_up || was_detached == true || !IsAwaitedByTurn(scope)) prompt.own_turn = true;
+  // Whether a handler has ended by now depends on timing, so that leaves a record. One that has not
+  // may be about to, and its prompt must be queued before that, with no wait for a record.
+  const kernel::Scope caller = scope.Extended("/caller");
+  const bool was_detached = leg.driver().Asks(caller.key(), is_detached);
+  if (was_detached) {
+    BOOST_OUTCOME_CO_TRY(
+        co_await Remember(leg.journal(), caller, "prompt.detached", nullptr, true));
+  }
+  if (goes_up || was_detached || !IsAwaitedByTurn(scope)) prompt.own_turn = true;
   PromptSubmit::Answer& fate = leg.awaited_prompts()[scope.key()];
   fate = {.text = prompt.text};
   const absl::Cleanup forget = [&] { leg.awaited_prompts().erase(scope.key()); };
   if (const Result<std::any> raised = co_await raise(std::move(prompt)); !raised)
     co_return raised.error();
   const bool has_no_turns = !leg.info().is_recorded && leg.info().performs_effects;
-  if (was_detached != true || leg.parent() || has_no_turns) co_return fate;
+  if (!was_detached || leg.parent() || has_no_turns) co_return fate;
   const auto wait = [&] { return AwaitEntry(leg, scope.key()); };
   BOOST_OUTCOME_CO_TRY(const Json entry,
                        co_await PerformEffect(leg.journal(), scope.Extended("/entry"),
