@@ -241,8 +241,8 @@ class OwnTools(WithScript):
             await $.tool.register({name: 't', description: 'T', inputSchema: {properties}});
             return next(e);
           });
-          on('tool.call', {tool: 'mcp__own__t'}, () => ({result: 'served'}));""")
+          on('tool.call', {tool: 'mcp__own__t'}, async ($, e) =>
+            (await see($, e.name ?? e.body.length), {result: 'served'}));""")
         inputs = [{"name": "é", "tag": "y"}, {"body": "a" * 200_000}, {"body": "1"}]
         self.play(*[call("mcp__own__t", **each) for each in inputs], flags=flags)
-        self.assertEqual(self.results()[:2], ["served"] * 2)
-        self.assertIn("Invalid input", self.results()[2])
+        self.assertEqual(self.seen(), ["é", 200_000])
