@@ -42,8 +42,8 @@ TEST(HookEvents, AreExactlyTheClassicEventsOfTheTableAndTheirAnswersFit) {
         AnswerOf(*event, Interpret(hook, {.exit_code = 2, .out = out}, ToJson(fields)));
     EXPECT_EQ(Failure(FromJson<typename E::Answer>(answer, Strictness::kStrict)), "ok") << E::kName;
   });
-  EXPECT_EQ(count, 30);
-  EXPECT_EQ(mods::HookEvents().size(), 30);
+  EXPECT_EQ(count, 32);
+  EXPECT_EQ(mods::HookEvents().size(), 32);
 }
 
 TEST(HookMatcher, IsEverythingAListOrAnUnanchoredRegex) {

@@ -304,7 +304,8 @@ bool Tape::ExpectsPrompt() const {
     const auto* queued = records_[i].As<PromptQueued>();
     if (queued == nullptr || queued->is_note == true) continue;
     const Key::Kind kind = Key(queued->key).kind();
-    is_queued = is_queued || kind == Key::Kind::kTimer || kind == Key::Kind::kSubagent;
+    is_queued = is_queued || queued->own_turn == true || kind == Key::Kind::kTimer ||
+                kind == Key::Kind::kSubagent;
   }
   return false;
 }
