@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "modrail/base/text.hpp"
 #include "modrail/mods/shell.hpp"
 #include "mods/common/claude/mcp.hpp"
 #include "mods/remote/record_content.hpp"
@@ -130,15 +129,6 @@ void KeepRefusal(const Json& reason, Json& answer) {
   answer.emplace("deny", reason);
 }
 
-// What an answer may have beside its result: blocks for the model, and the end of the turn.
-void TakeAdditions(const Passage& passage, Json& answer, Json& outcome) {
-  if (!outcome.contains("result")) return;
-  if (Member(answer, "content").is_array())
-    outcome["result"]["content"] = ToJson(ContentOfApiBlocks(Extract(answer, "content")));
-  if (Extract(answer, "isEnd") == true)
-    outcome["halt"] = Concat("the mod ", passage.surroundings().mod, " has ended the turn");
-}
-
 Json TakeOutcome(const Passage& passage, Json answer) {
   const Json ref = Extract(answer, "ref");
   Json outcome = Json::object();
@@ -158,8 +148,9 @@ Json TakeOutcome(const Passage& passage, Json answer) {
     if (answer.contains("text")) ReplaceText(result, answer["text"]);
     outcome["result"] = ToJson(result);
   }
-  if (passage.event().name == ToolRun::kName && passage.surroundings().host != nullptr)
-    TakeAdditions(passage, answer, outcome);
+  if (passage.event().name == ToolRun::kName && passage.surroundings().host != nullptr &&
+      outcome.contains("result") && Member(answer, "content").is_array())
+    outcome["result"]["content"] = ToJson(ContentOfApiBlocks(Extract(answer, "content")));
   for (const char* key : {"result", "text", "isError", "isReadOnly"}) answer.erase(key);
   outcome.update(answer);
   return outcome;

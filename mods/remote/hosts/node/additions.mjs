@@ -36,3 +36,23 @@ export async function awaitWork(host, e, next) {
   }
   return next(e);
 }
+
+/** @type {Set<string | undefined>} The agents whose turn a tool's answer has ended. */
+export const endedAgents = new Set();
+
+/**
+ * Takes `isEnd` out of what a hook on tool.run answers.
+ * @param {Hook} hook
+ * @returns {Hook}
+ */
+export const notingEnd = (hook) => async (host, e, next) => {
+  const answer = await hook(host, e, next);
+  if (answer?.isEnd === undefined) return answer;
+  const {isEnd, ...rest} = answer;
+  if (isEnd === true && next.origin.plugin === 'engine') endedAgents.add(e.agentId);
+  return rest;
+};
+
+/** @type {Hook} The first hook on turn.step. An empty reply ends a turn. */
+export const endTurn = (_, e, next) =>
+  !e.purpose && endedAgents.delete(e.agentId) && e.index > 0 ? {answer: ''} : next(e);

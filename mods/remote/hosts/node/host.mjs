@@ -2,7 +2,16 @@
 
 import {basename} from 'node:path';
 
-import {awaitWork, deferredTools, mayDeferTools, placeOwnTool, withPrevious} from './additions.mjs';
+import {
+  awaitWork,
+  deferredTools,
+  endedAgents,
+  endTurn,
+  mayDeferTools,
+  notingEnd,
+  placeOwnTool,
+  withPrevious,
+} from './additions.mjs';
 import {Bundle} from './bundle.mjs';
 import {CardWatch, mayHoldForCard} from './cards.mjs';
 import {isGenerator, withLateCatch} from './catching.mjs';
@@ -41,7 +50,7 @@ const serveOwnMethod = /** @type {Hook} */ (serveMethod.bind(null, ownMethods));
 let opening = newOpening();
 /** @type {Map<number, OpeningFrame>} */
 const frames = new Map();
-/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean, readsPrevious: boolean, defersTools: boolean, seesOrder: boolean} | undefined} */
+/** @type {{bundle: Bundle, reuse?: Reuse, readsTranscript: boolean, iterates: boolean, traces: boolean, readsPrevious: boolean, defersTools: boolean, seesOrder: boolean, endsTurns: boolean} | undefined} */
 let loaded;
 
 /** @type {(matcher: unknown) => unknown} */
@@ -151,6 +160,7 @@ async function load(file, loan) {
     readsPrevious: /\bprevious\b/.test(bundle.text),
     defersTools: mayDeferTools(bundle.text),
     seesOrder: maySeeOrder(bundle.text),
+    endsTurns: /\bisEnd\b/.test(bundle.text) && bundle.text.includes('tool.run'),
   };
 }
 
@@ -169,6 +179,7 @@ async function initialize({name, root, file, options, seed, readings: recorded =
   if (typeof register !== 'function') throw `${basename(file)} exports no function called register`;
   const source = loaded.bundle.text;
   if (/\bsession\.waitUntil\b/.test(source)) on(handlers, 'session.end', awaitWork);
+  if (loaded.endsTurns) on(handlers, 'turn.step', endTurn);
   await register(on.bind(null, handlers), frozen(options));
   for (const event of eventsOfLateHooks(source, register, handlers)) {
     const recover = source.includes(').catch(') ? failAgain : undefined;
@@ -193,6 +204,7 @@ function release() {
   timers.clear();
   ownMethods.clear();
   deferredTools.clear();
+  endedAgents.clear();
   awaitedWork.length = 0;
   return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
 }
@@ -222,6 +234,7 @@ function hookFor(handler, frame, {event, error, isPlain}) {
     return handler.relay.starting(chosen);
   }
   const hook = error || frame.mayPass ? chosen : withLateCatch(handler, event, frame, describe);
+  if (event === 'tool.run' && loaded?.endsTurns && !frame.mayPass) return notingEnd(hook);
   return event === 'state.set' && loaded?.readsPrevious ? withPrevious(hook) : hook;
 }
 
