@@ -69,6 +69,9 @@ class Witness {
   // Only now, since what the hooks after a tool change is the call's doing too.
   Task<ToolOutcome> After(Host& host, const ToolCall& call, Next<ToolCall> next) {
     ToolOutcome outcome = co_await next(call);
+    // These may make a worktree by a call of their own, which a replay does not repeat.
+    if (call.tool == "Agent" || call.tool == "SendMessage" || call.tool == "EnterWorktree")
+      has_written_ = true;
     if (under_way_.contains(call.tool_use_id)) co_await End(host, call.tool_use_id);
     co_return outcome;
   }
