@@ -51,6 +51,14 @@ class Copies:
         self.assertEqual(texts, ["./plain\n"])
         self.assertNotIn("hush", self.records("session.configured", self.session)[0]["system"])
 
+    def test_nor_is_its_copy_in_a_worktree(self):
+        for name in ("ruled", "denied", "plain"):
+            self.seed(f".claude/worktrees/w/{name}", "")
+        rules = {"deny": [f"Read(/{self.folder}/ruled)"]}
+        sandbox = {"filesystem": {"denyRead": ["./denied"]}}
+        texts = self.sh("find . -type f", settings={"permissions": rules, "sandbox": sandbox})
+        self.assertEqual(texts, ["./.claude/worktrees/w/plain\n"])
+
     def test_it_has_no_privilege_no_network_and_none_of_this_machines_files(self):
         self.write(self.home / "file", "hush")
         texts = self.sh(

@@ -1,5 +1,6 @@
 """Subagents in git worktrees, and registrations that must not end a mod's start."""
 
+import re
 import subprocess
 
 from mod_session_test import WithAModel
@@ -16,7 +17,7 @@ def delegate(**more):
     return call("Agent", prompt="work", description="Works", **more)
 
 
-class Worktrees(WithAModel):
+class InRepository(WithAModel):
     def git(self, *words):
         words = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", *words]
         return subprocess.check_output(words, cwd=self.folder, env=self.environment, text=True)
@@ -28,6 +29,8 @@ class Worktrees(WithAModel):
     def worktrees(self):
         return list(self.folder.glob(".claude/worktrees/*"))
 
+
+class Worktrees(InRepository):
     def test_work_stays_there_and_the_parent_is_told(self):
         self.commit()
         self.replies = [delegate(isolation="worktree"), bash("touch new")]
@@ -65,14 +68,37 @@ class Worktrees(WithAModel):
         self.assertNotIn("worktree-", self.git("branch"))
         self.assert_replays()
 
-    def test_a_deny_rule_covers_the_copy_unless_it_names_the_whole_path(self):
+    def test_none_stays_after_the_refusal_of_a_mods_subagent(self):
+        self.commit()
+        refusal = "on('agent.spawn', async ($, e, next) => (await next(e), {deny: 'no'}));"
+        self.flags += [
+            "--mod",
+            str(self.write("first.js", f"export const register = (on) => {{{refusal}}};")),
+        ]
+        self.mod(
+            """on('prompt.submit', async ($, e, next) => {
+              await $.agent.register({name: 'loner', description: 'd', prompt: 'p', isolation: 'worktree'});
+              await $.agent.spawn({subagentType: 'm:loner', prompt: 'work'}).catch(() => {});
+              return next(e);
+            });"""
+        )
+        self.flags += ["--mod", "mod/m.js"]
+        self.run_once()
+        self.assertIn(b"git worktree add", self.stored_bytes())
+        self.assertEqual((self.worktrees(), self.records("agent.spawned")), ([], []))
+        self.assertNotIn("worktree-", self.git("branch"))
+        self.assert_replays()
+
+    def test_a_deny_rule_covers_the_copy_whatever_its_anchor(self):
         self.commit()
         rules = ["Edit(/prod/**)", f"Edit(/{self.folder}/source/**)"]
         self.write(".claude/settings.json", {"permissions": {"deny": rules}})
-        writes = [call("Write", file_path=f"{each}/a", content="") for each in ("prod", "source")]
+        writes = [
+            call("Write", file_path=f"{each}/a", content="") for each in ("prod", "source", "free")
+        ]
         self.replies = [delegate(isolation="worktree"), *writes]
         self.run_once()
-        self.assertEqual([each.parent.name for each in self.worktrees()[0].glob("*/a")], ["source"])
+        self.assertEqual([each.parent.name for each in self.worktrees()[0].glob("*/a")], ["free"])
         self.assert_replays()
 
     def test_no_subagent_starts_without_a_commit_or_against_a_rule(self):
@@ -83,6 +109,66 @@ class Worktrees(WithAModel):
             self.assertEqual(self.told().count("none could be made"), count)
             self.commit()
         self.assertEqual((self.worktrees(), self.records("agent.spawned")), ([], []))
+
+
+class MainAgent(InRepository):
+    def offered(self):
+        self.run_once()
+        return [
+            e["name"] for e in self.server.requests[-1].body["tools"] if "Worktree" in e["name"]
+        ]
+
+    def approve(self, waiting, **more):
+        self.modrail("approve", "s", re.search(r"approve s (\w+)", waiting.stderr)[1])
+        return self.modrail("resume", "s", **more)
+
+    def test_the_tools_are_offered_only_in_a_repository(self):
+        self.assertEqual(self.offered(), [])
+        self.commit()
+        self.assertEqual(self.offered(), ["EnterWorktree", "ExitWorktree"])
+        self.assert_replays()
+
+    def test_the_stay_outlasts_the_process_and_work_is_not_lost(self):
+        self.commit()
+        self.replies = [call("EnterWorktree", name="a/b")]
+        self.run_once()
+        self.replies = [
+            call("Write", file_path="new", content=""),
+            call("Write", file_path=str(self.folder / "astray"), content=""),
+            call("ExitWorktree", action="remove"),
+            call("ExitWorktree", action="keep"),
+            bash("touch back"),
+        ]
+        self.run_once()
+        names = [".claude/worktrees/a+b/new", "astray", "back"]
+        self.assertEqual([self.exists(each) for each in names], [True, False, True])
+        self.assertIn("it may hold work", self.told())
+        self.assert_replays()
+
+    def test_making_one_and_discarding_work_wait_for_approval(self):
+        self.commit()
+        self.flags[-1] = "acceptEdits"
+        self.replies = [
+            call("EnterWorktree"),
+            call("Write", file_path="new", content=""),
+            call("ExitWorktree", action="remove", discard_changes=True),
+        ]
+        waiting = self.run_once(status=3)
+        self.assertEqual(self.worktrees(), [])
+        waiting = self.approve(waiting, status=3)
+        self.assertTrue((self.worktrees()[0] / "new").exists())
+        self.approve(waiting)
+        self.assertEqual(self.worktrees(), [])
+        self.assert_replays()
+
+    def test_a_bad_name_or_path_enters_none(self):
+        self.commit()
+        self.write("plain/a", "")
+        wrong = [{"name": each} for each in ("../x", ".git", "a b", "a;b", "a" * 65)]
+        wrong += [{"path": "plain"}, {"path": "."}, {"name": "a", "path": "plain"}]
+        self.replies = [call("EnterWorktree", **each) for each in wrong]
+        self.run_once()
+        self.assertEqual((self.told().count("No worktree was entered"), self.worktrees()), (8, []))
 
 
 class Registrations(WithAModel):
