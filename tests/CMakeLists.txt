@@ -112,7 +112,7 @@ set_tests_properties(${slow} PROPERTIES LABELS long)
 # One suite in each kind of environment, and what is particular to each.
 modrail_python_tests(Environments environments local_test)
 set(slow sandbox_test.Conforms network_test sandbox_test.Files sandbox_test.Processes sandbox_test.Approvals sandbox_test.OrdinaryWork
-  sandbox_test.ProjectInTmp pitfalls_test container_test ssh_test kubernetes_test)
+  sandbox_test.ProjectInTmp pitfalls_test isolation_test worktrees_test container_test ssh_test kubernetes_test)
 modrail_python_tests(Environments environments ${slow})
 list(TRANSFORM slow PREPEND Environments.)
 set_tests_properties(${slow} PROPERTIES LABELS long TIMEOUT 600)

@@ -49,10 +49,7 @@ SCENARIOS = [
         "a hook for an event that modrail lacks",
         hooks={"Setup": [WATCH]},
         flags=["--init"],
-        differs={
-            "The events DirectoryAdded, Setup, TeammateIdle and WorktreeRemove; "
-            "the mode `auto`": NO_START
-        },
+        differs={"The events DirectoryAdded, Setup and TeammateIdle; the mode `auto`": NO_START},
     ),
     with_mod(
         "it adds a field to a classic event",
