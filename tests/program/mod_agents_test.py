@@ -250,9 +250,8 @@ class AtTheTop(Family):
     def test_only_a_hook_that_asks_for_them_gets_a_subagents_measures(self):
         self.mod(
             """const seen = [];
-            on('session.measure', before(() => seen.push('top')));
-            on('session.measure', {agentId: /./}, before(() => seen.push('within')));
-            atTheEnd(() => seen);"""
+            on('session.measure', before(($) => $.session.record('seen', {is: [...seen, 'top']})));
+            on('session.measure', {agentId: /./}, before(() => seen.push('within')));"""
         )
         self.plans = {"task-main": [delegate("task-a")], "task-a": []}
         self.run_and_replay()
