@@ -139,6 +139,13 @@ class Conformance:
         self.assertEqual(texts[1], "went\n")
         until(lambda: not sleeping(987))
 
+    def test_a_monitor_watches_there_to_the_commands_end(self):
+        watch = call("Monitor", command="cat made; echo hidden >&2; exit 3")
+        self.act(bash("echo here >made"), watch, *[{"text": "ok"}] * 2)
+        told = "".join(each["text"] for each in self.records("prompt.queued", self.session))
+        self.assertIn("<event>here</event>", told)
+        self.assertIn("exit code 3", told)
+
     def test_a_cancel_ends_the_command_and_what_it_started(self):
         script = self.script(bash(f"setsid {sleeper(986)} & {sleeper(985)}"))
         run = self.start("run", "go", "--session", "s", *script, *self.flags())
