@@ -12,8 +12,11 @@ class BashTool : public WorkspaceRig {
 
 TEST_F(BashTool, InterleavesBothStreamsAndHasNoInput) {
   const ToolResult result = Call("Bash", {{"command", "echo a; echo b >&2; cat; echo \"c$#\""}});
-  EXPECT_EQ(result.structured,
-            (Json{{"stdout", "a\nb\nc0\n"}, {"stderr", ""}, {"interrupted", false}}));
+  EXPECT_EQ(result.structured, (Json{{"stdout", "a\nb\nc0"},
+                                     {"stderr", ""},
+                                     {"interrupted", false},
+                                     {"isImage", false},
+                                     {"noOutputExpected", false}}));
 }
 
 TEST_F(BashTool, AFailureNamesItsStatusUnlessThatIsAnAnswer) {

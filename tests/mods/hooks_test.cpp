@@ -80,17 +80,20 @@ TEST_F(ClassicHooks, GetEachEventInClaudeCodesForm) {
   EXPECT_EQ(post["prompt_id"], events["UserPromptSubmit"]["prompt_id"]);
   for (const char* varying : {"prompt_id", "transcript_path", "duration_ms"})
     EXPECT_EQ(post.erase(varying), 1);
-  EXPECT_EQ(
-      post,
-      (Json{{"hook_event_name", "PostToolUse"},
-            {"session_id", "s1"},
-            {"cwd", scratch.path()},
-            {"permission_mode", "acceptEdits"},
-            {"model", "model"},
-            {"tool_name", "Bash"},
-            {"tool_use_id", "a"},
-            {"tool_input", {{"command", "echo hi"}}},
-            {"tool_response", {{"stdout", "hi\n"}, {"stderr", ""}, {"interrupted", false}}}}));
+  EXPECT_EQ(post, (Json{{"hook_event_name", "PostToolUse"},
+                        {"session_id", "s1"},
+                        {"cwd", scratch.path()},
+                        {"permission_mode", "acceptEdits"},
+                        {"model", "model"},
+                        {"tool_name", "Bash"},
+                        {"tool_use_id", "a"},
+                        {"tool_input", {{"command", "echo hi"}}},
+                        {"tool_response",
+                         {{"stdout", "hi"},
+                          {"stderr", ""},
+                          {"interrupted", false},
+                          {"isImage", false},
+                          {"noOutputExpected", false}}}}));
   EXPECT_EQ(events["SessionStart"]["source"], "startup");
   EXPECT_EQ(events["UserPromptSubmit"]["prompt"], "first");
   EXPECT_EQ(events["PostToolUseFailure"]["error"], "Exit code 1\n");
@@ -277,7 +280,7 @@ TEST_F(ClassicHooks, TheTranscriptIsUpToDateAndOnlyGrows) {
   const std::vector<Json> lines = Lines("copy");
   EXPECT_EQ(lines[0]["message"], (Json{{"role", "user"}, {"content", "go"}}));
   EXPECT_EQ(lines[1]["message"]["content"][0]["input"]["command"], "echo hi");
-  EXPECT_EQ(lines[2]["toolUseResult"]["stdout"], "hi\n");
+  EXPECT_EQ(lines[2]["toolUseResult"]["stdout"], "hi");
   EXPECT_EQ(lines[4]["parentUuid"], lines[3]["uuid"]);
   const std::string whole = scratch.Read("copy");
   std::ofstream(file) << "something else";

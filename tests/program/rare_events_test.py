@@ -144,7 +144,7 @@ class Mods(WithHooks):
         self.replies = [bash("echo hello")]
         self.run_once()
         self.run_once("/compact")
-        self.assertEqual(self.notes("rows")[0][1]["toolUses"][0]["result"]["stdout"], "hello\n")
+        self.assertEqual(self.notes("rows")[0][1]["toolUses"][0]["result"]["stdout"], "hello")
         self.assert_replays()
 
     def test_a_skill_begins_with_its_folder(self):

@@ -146,12 +146,6 @@ SCENARIOS = [
     result_of(
         "the result of Bash",
         bash("echo hello"),
-        differs={
-            "Fields of `tool_response`": {
-                "PostToolUse: tool_response.isImage": None,
-                "PostToolUse: tool_response.noOutputExpected": None,
-            }
-        },
     ),
     result_of("the result of Read", read("a.txt"), files={"a.txt": "a\n"}),
     result_of(
@@ -180,18 +174,12 @@ SCENARIOS = [
         [call("Grep", pattern="a")],
         files={"a.txt": "a\n"},
         flags=["--allowedTools", "Grep"],
-        differs={"Fields of `tool_response`": {"PostToolUse: tool_response.totalFiles": None}},
     ),
     result_of(
         "the result of Glob",
         [call("Glob", pattern="*.txt")],
         files={"a.txt": "a\n"},
         flags=["--allowedTools", "Glob"],
-        differs={
-            "Fields of `tool_response`": {
-                "PostToolUse: tool_response.countIsComplete": None,
-            }
-        },
     ),
     Scenario(
         "matchers",
@@ -358,7 +346,6 @@ SCENARIOS = [
         allow=["Bash"],
         hooks=watching("PostToolUse"),
         fields=["tool_response.stdout", "tool_response.stderr"],
-        differs={"Fields of `tool_response`": {"PostToolUse: tool_response.stdout": "out\nerr\n"}},
     ),
     Scenario(
         "a hook's directory after cd leaves the project",
