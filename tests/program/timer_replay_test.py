@@ -32,6 +32,10 @@ class Cancelled(Family):
 
     def test_one_that_counts(self):
         self.cancel_and_go_on("await $.state.set('ticks', ++ticks);")
+        # A replay that diverges before the cancel still comes to an end.
+        mod = self.folder / "mod/m.js"
+        mod.write_text(mod.read_text().replace("++ticks", "--ticks"))
+        self.assertIn("diverges", self.modrail("replay", "s", status=1).stdout)
 
     def test_one_that_has_effects(self):
         self.cancel_and_go_on("await $.clock.now(); await $.fs.write('ticks', `${++ticks}`);")

@@ -72,6 +72,7 @@ class Player {
 
   Task<> End() {
     if (is_playing_) (void)co_await PassCut(/*is_last=*/true);
+    tape_.Stop();  // After a divergence it may have a stretch left, which nobody will play.
     co_await DropDetached(leg_);
   }
 

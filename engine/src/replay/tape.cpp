@@ -561,6 +561,13 @@ void Tape::Mute() {
   ReleaseAwaiting();
 }
 
+void Tape::Stop() {
+  cuts_.erase(cuts_.begin(), cuts_.end() - 1);
+  Mute();
+  for (Waiter* waiter : waiters_) waiter->cancelled = true;
+  changed_.NotifyAll();
+}
+
 bool Tape::OpenCutToTimers() {
   // A timer waits for one firing at a time, so its later ones are known by the first part alone.
   const auto is_timers = [this](const Record& record) {

@@ -64,6 +64,8 @@ class Tape final : public Driver {
   void Mute();
   // Moves on to the record after the cut. Says whether there is one.
   bool SkipCut();
+  // Ignores the engine for good, and cancels what still waits for a result.
+  void Stop();
   // Those that lie behind.
   std::span<const Record> played() const { return std::span(records_).first(cursor_); }
   const std::vector<Record>& records() const { return records_; }
