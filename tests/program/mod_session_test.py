@@ -304,9 +304,8 @@ class Commands(WithAModel):
         self.run_once()
         sources = {each["name"]: each["source"] for each in self.notes("list")[0]}
         expected = {"greet": "user", "tidy": "user"}
-        expected |= dict.fromkeys(
-            ["clear", "compact", "context", "effort", "model", "rename"], "builtin"
-        )
+        builtin = "clear compact config context effort goal model rename usage"
+        expected |= dict.fromkeys(builtin.split(), "builtin")
         self.assertEqual(sources, expected)
         self.assertRegex(self.notes("unknown")[0], "rejected: there is no command /nope")
         self.assertRegex(self.told(), "Greet Ann.*Tidy up")
@@ -360,7 +359,7 @@ class TheConversation(WithAModel):
                 await note($, 'list', $.agent.list());
                 await note($, 'read', $.session.messages({agentId}));
                 await note($, 'none', $.session.messages({agentId: 'nobody'}));
-                await note($, 'sent', $.session.send({to: {agentId}, text: 'too late'}));"""
+                await note($, 'sent', $.session.send({to: {agentId}, text: 'go on'}));"""
             )
         )
         self.run_once()
@@ -370,7 +369,7 @@ class TheConversation(WithAModel):
         self.assertNotIn("Bash", [each["name"] for each in self.server.requests[1].body["tools"]])
         self.assertEqual(self.notes("read")[0][-1]["text"], "reply 2")
         self.assertIn("deny", self.notes("none")[0])
-        self.assertFalse(self.notes("sent")[0]["isDelivered"])
+        self.assertTrue(self.notes("sent")[0]["isDelivered"])
         self.assert_replays()
 
     def test_the_mod_that_started_a_subagent_hears_of_its_end(self):

@@ -145,7 +145,7 @@ class Completion(InWindow):
             "        return await next(event)\n",
         )
         window = self.converse(flags=["--mod", mod])
-        for start, whole in [("/he", "/help"), ("/de", "/deploy"), ("/g", "/greet")]:
+        for start, whole in [("/he", "/help"), ("/de", "/deploy"), ("/gr", "/greet")]:
             window.type(f"\x15{start}\t")
             window.expect_last(f"> {whole}")
         window.type("\x15/c\t")
