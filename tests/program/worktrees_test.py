@@ -77,7 +77,8 @@ class Worktrees(InRepository):
         ]
         self.mod(
             """on('prompt.submit', async ($, e, next) => {
-              await $.agent.register({name: 'loner', description: 'd', prompt: 'p', isolation: 'worktree'});
+              const type = {name: 'loner', description: 'd', prompt: 'p', isolation: 'worktree'};
+              await $.agent.register(type);
               await $.agent.spawn({subagentType: 'm:loner', prompt: 'work'}).catch(() => {});
               return next(e);
             });"""
