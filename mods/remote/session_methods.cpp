@@ -227,7 +227,7 @@ Task<Result<Json>> RunCommand(Host& host, const Surroundings&, Json asked) {
 Task<Result<Json>> ListSubagents(Host& host, const Surroundings& surroundings, Json) {
   BOOST_OUTCOME_CO_TRY(const auto agents, co_await host.ListAgents());
   if (host.session().edition < 2) co_return InCamelCase(ToJson(agents));
-  co_return ShowAgents(ToJson(agents), surroundings.cwd);
+  co_return ShowAgents(ToJson(agents), surroundings);
 }
 
 void WarnOfAgent(const Surroundings& surroundings, const Json& fields, const std::string& what) {

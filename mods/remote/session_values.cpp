@@ -66,7 +66,7 @@ Json TakeVersion(const Json& shown) { return StringMember(shown, "version"); }
 Json TakeNothing(const Json&) { return Json::object(); }
 
 Json ShowAgentsThere(const Passage& passage, const Json& agents) {
-  return ShowAgents(agents, passage.surroundings().cwd);
+  return ShowAgents(agents, passage.surroundings());
 }
 
 Json ShowRegistered(const Passage& passage, const Json&) {
@@ -102,16 +102,13 @@ Shape ValueShape() {
 }  // namespace
 
 // Only a subagent has a description.
-Json ShowAgents(const Json& agents, const std::string& cwd) {
+Json ShowAgents(const Json& agents, const Surroundings& surroundings) {
   Json shown = Json::array();
   for (const Json& each : agents) {
     if (!each.contains("description")) continue;
     AgentInfo agent = FromJson<AgentInfo>(each).value();
-    // In a session at Anthropic, mods know Claude's models by their own names.
-    if (StringMember(agents[0], "model").starts_with("anthropic/") &&
-        agent.model.starts_with("anthropic/claude-"))
-      agent.model.erase(0, agent.model.find('/') + 1);
-    shown.push_back(ShowAgent(agent, cwd, StringMember(agents[0], "id")));
+    agent.model = surroundings.NameOfModel(agent.model);
+    shown.push_back(ShowAgent(agent, surroundings.cwd, StringMember(agents[0], "id")));
   }
   return shown;
 }

@@ -6,7 +6,7 @@
 
 namespace modrail::mods::remote {
 
-Json ShowAgents(const Json& agents, const std::string& cwd);
+Json ShowAgents(const Json& agents, const Surroundings& surroundings);
 Json ShowAgentBounds(const Json& bounds);
 Json ShowCommands(const Json& commands);
 Json ShowRepository(const Json& repository);

@@ -256,7 +256,7 @@ std::function<snapshots::Site(const SessionInfo&)> SiteFinder(const Loaded& load
     const bool is_here = workplace->is_local() || workplace->kind == environments::kSandbox;
     snapshots::Site site{is_here ? workplace->here : workplace->environment,
                          workplace->environment,
-                         workplace->layout,
+                         workplace->environment->Describe(),
                          {},
                          denied};
     if (is_here) site.hidden.assign(hidden.begin(), hidden.end());
