@@ -15,6 +15,7 @@ constexpr const char* kToldKey = "told";  // Why a snapshot was last missing, as
 struct Shared {
   std::optional<snapshots::Recorder> recorder;
   std::optional<std::string> lacks_files;  // Why they could not be fetched.
+  bool has_written = false;  // A replay misses the calls within tools, so see HasWritten.
 };
 
 class Witness {
@@ -62,16 +63,13 @@ class Witness {
     if (is_taken && names_file)
       workplace_->originals.try_emplace(Workplace::KeyOf(host, run.tool_use_id));
     under_way_[run.tool_use_id] = std::move(call);
-    has_written_ = true;
+    shared_->has_written = true;
     co_return co_await next(run);
   }
 
   // Only now, since what the hooks after a tool change is the call's doing too.
   Task<ToolOutcome> After(Host& host, const ToolCall& call, Next<ToolCall> next) {
     ToolOutcome outcome = co_await next(call);
-    // These may make a worktree by a call of their own, which a replay does not repeat.
-    if (call.tool == "Agent" || call.tool == "SendMessage" || call.tool == "EnterWorktree")
-      has_written_ = true;
     if (under_way_.contains(call.tool_use_id)) co_await End(host, call.tool_use_id);
     co_return outcome;
   }
@@ -80,7 +78,7 @@ class Witness {
   template <class E>
   Task<typename E::Answer> AroundHooks(const std::string& name, Host& host, const E& event,
                                        Next<E> next) {
-    if (!has_written_) co_return co_await next(event);
+    if (!co_await HasWritten(host)) co_return co_await next(event);
     co_await Take(host, name, {name}, /*is_after=*/false);
     under_way_[name] = {name};
     typename E::Answer answer = co_await next(event);
@@ -112,19 +110,30 @@ class Witness {
     std::optional<std::string> file;
   };
 
-  Task<Result<Json>> Begin(const Host& host) const {
-    const SessionInfo& session = host.session();
+  Task<bool> HasWritten(Host& host) const {
+    const auto look = [this]() -> Task<Result<Json>> { co_return Json(shared_->has_written); };
+    const Result<Json> noted = co_await host.Perform({"snapshots.due", nullptr, true, look});
+    co_return noted&& noted.value() == true;
+  }
+
+  // It makes none if there is no folder for the stores.
+  void MakeRecorder(const SessionInfo& session) const {
+    if (shared_->recorder || session.agent) return;
     const auto stores =
         snapshots::FolderOfStores(session.log_files, session.log_name, setup_.state);
-    if (stores.empty()) co_return Json::array();
+    if (stores.empty()) return;
     snapshots::Site site = setup_.site_of(session);
     snapshots::Place place{site.layout.root, site.layout.kind, session.fingerprint,
                            snapshots::StoreOf(session.principal), setup_.bucket};
-    snapshots::Recorder& recorder =
-        shared_->recorder.emplace(std::move(site), std::move(place), stores);
-    if (!setup_.bucket) co_return Json::array();
+    shared_->recorder.emplace(std::move(site), std::move(place), stores);
+  }
+
+  Task<Result<Json>> Begin(const Host& host) {
+    MakeRecorder(host.session());
+    has_begun_ = true;
+    if (!shared_->recorder || !setup_.bucket) co_return Json::array();
     try {
-      co_return Json(co_await recorder.CatchUp(host.secrets()));
+      co_return Json(co_await shared_->recorder->CatchUp(host.secrets()));
     } catch (const ResultError& error) {
       co_return Error{error.code(), error.what()};
     }
@@ -136,13 +145,21 @@ class Witness {
     workplace_->originals.erase(Workplace::KeyOf(host, id));
   }
 
+  // A mod that is nearer to the user may call a tool before the opening has come here.
+  Task<Shot> TakeNow(const Host& host, Call call, bool is_after) const {
+    if (setup_.bucket && !has_begun_ && !host.session().agent)
+      co_return Shot{.missing = "a mod called a tool before the session's files were fetched"};
+    MakeRecorder(host.session());
+    if (!shared_->recorder)
+      co_return Shot{.missing = "there is no folder for them; set HOME or XDG_STATE_HOME"};
+    co_return co_await shared_->recorder->Take(
+        {call.file, setup_.hooked.contains(call.tool), is_after, host.secrets()});
+  }
+
   // Says whether there is a snapshot.
   Task<bool> Take(Host& host, const std::string& id, Call call, bool is_after) const {
     const auto take = [&]() -> Task<Result<Json>> {
-      Shot shot{.missing = "there is no folder for them; set HOME or XDG_STATE_HOME"};
-      if (shared_->recorder)
-        shot = co_await shared_->recorder->Take(
-            {call.file, setup_.hooked.contains(call.tool), is_after, host.secrets()});
+      Shot shot = co_await TakeNow(host, call, is_after);
       shot.call = id;
       shot.tool = call.tool;
       if (is_after) shot.is_after = true;
@@ -165,7 +182,7 @@ class Witness {
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<Workplace> workplace_;
   std::map<std::string, Call> under_way_;  // By id.
-  bool has_written_ = false;
+  bool has_begun_ = false;
   Json notes_;
 };
 
