@@ -2,6 +2,9 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include <set>
 
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
@@ -60,6 +63,19 @@ Task<Result<ProcessOutput>> StatusIn(Host& host, const std::string& folder) {
                   {"status", "--porcelain", "--ignored", "--untracked-files=normal",
                    "--ignore-submodules=none"},
                   Deed::kLooks);
+}
+
+// The branch of a worktree that somebody has removed stays behind, and may hold work.
+Task<Result<std::string>> FreeBranchFor(Host& host, std::string name) {
+  const std::string usual = "worktree-" + name;
+  const ProgramWords question{"for-each-ref", "--format=%(refname:lstrip=2)",
+                              Concat("refs/heads/", usual, "*")};
+  BOOST_OUTCOME_CO_TRY(const ProcessOutput list,
+                       co_await RunGitIn(host, host.cwd().native(), question, Deed::kLooks));
+  const std::set<std::string> taken = absl::StrSplit(list.out, '\n');
+  std::string branch = usual;
+  for (int count = 2; taken.contains(branch); ++count) branch = Concat(usual, "-", count);
+  co_return branch;
 }
 
 // Git reads a file that is as young as its index, and takes one that the sandbox hides for changed.
@@ -134,9 +150,9 @@ Task<Result<std::optional<Worktree>>> WorktreeFromHooks(Host& host, std::string 
 }
 
 Task<Result<Worktree>> AddWorktree(Host& host, std::string name) {
-  Worktree worktree{PlaceOfWorktree(host, name).native(), "worktree-" + name};
   BOOST_OUTCOME_CO_TRY(const ProcessOutput head, co_await CommitIn(host, host.cwd().native()));
-  worktree.base = head.out;
+  BOOST_OUTCOME_CO_TRY(std::string branch, co_await FreeBranchFor(host, name));
+  Worktree worktree{PlaceOfWorktree(host, name).native(), std::move(branch), head.out};
   const std::string quoted = absl::StrReplaceAll(worktree.path, {{"'", R"('\'')"}});
   const Json input{{"command", Concat("git worktree add -q -b ", worktree.branch, " '", quoted,
                                       "' ", worktree.base)}};

@@ -8,6 +8,7 @@
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/agents/git_worktree.hpp"
+#include "mods/agents/worktree_fence.hpp"
 #include "mods/common/session_modes.hpp"
 #include "mods/common/standard_tools.hpp"
 #include "mods/common/workplace.hpp"
@@ -49,25 +50,27 @@ Result<std::string> NameOfWorktree(const Host& host, const ToolInvocation& call)
   return name;
 }
 
+// The state has those that this session has made and not removed.
+std::string KeyOfOwnWorktree(const std::string& path) {
+  return "own-worktree/" + ShortDigest({path});
+}
+
 Task<Result<WorktreeVisit>> VisitByPath(Host& host, std::string path) {
+  std::optional<Worktree> own = co_await NotedWorktree(host, KeyOfOwnWorktree(path));
+  if (own && co_await IsFolderThere(host, path))
+    co_return WorktreeVisit{.worktree = std::move(*own), .is_own = true};
   BOOST_OUTCOME_CO_TRY(Worktree listed, co_await ListedWorktree(host, std::move(path)));
   co_return WorktreeVisit{std::move(listed)};
 }
 
 Task<Result<WorktreeVisit>> VisitByName(Host& host, std::string name) {
   BOOST_OUTCOME_CO_TRY(std::optional<Worktree> worktree, co_await WorktreeFromHooks(host, name));
-  const std::string key = "own-worktree/" + name;
+  if (worktree) co_return WorktreeVisit{.worktree = std::move(*worktree), .is_own = true};
   const std::string usual = PlaceOfWorktree(host, name);
-  if (!worktree && co_await IsFolderThere(host, usual)) {
-    worktree = co_await NotedWorktree(host, key);
-    if (!worktree) co_return co_await VisitByPath(host, usual);
-  }
-  if (!worktree) {
-    BOOST_OUTCOME_CO_TRY(Worktree added, co_await AddWorktree(host, name));
-    BOOST_OUTCOME_CO_TRY(co_await host.SetState(key, ToJson(added)));
-    worktree = std::move(added);
-  }
-  co_return WorktreeVisit{.worktree = std::move(*worktree), .is_own = true};
+  if (co_await IsFolderThere(host, usual)) co_return co_await VisitByPath(host, usual);
+  BOOST_OUTCOME_CO_TRY(Worktree added, co_await AddWorktree(host, name));
+  BOOST_OUTCOME_CO_TRY(co_await host.SetState(KeyOfOwnWorktree(usual), ToJson(added)));
+  co_return WorktreeVisit{.worktree = std::move(added), .is_own = true};
 }
 
 Task<Result<WorktreeVisit>> BeginVisit(Host& host, const ToolInvocation& call) {
@@ -83,6 +86,7 @@ Task<Result<WorktreeVisit>> BeginVisit(Host& host, const ToolInvocation& call) {
   visit.came_from = present ? present->came_from : host.cwd().native();
   BOOST_OUTCOME_CO_TRY(co_await host.ChangeDirectory(visit.worktree.path));
   BOOST_OUTCOME_CO_TRY(co_await host.SetState(kVisitKey, ToJson(visit)));
+  BOOST_OUTCOME_CO_TRY(co_await FenceIn(host, visit.worktree.path));
   co_return visit;
 }
 
@@ -126,9 +130,11 @@ Task<ToolResult> RunExitWorktree(Host& host, const ToolInvocation& call) {
     if (!removed)
       co_return ToolResult::Failure("The worktree was not removed, and you are still in it: " +
                                     removed.error().message);
+    (co_await host.SetState(KeyOfOwnWorktree(visit->worktree.path), Json())).value();
   }
   (co_await host.ChangeDirectory(visit->came_from)).value();
   (co_await host.SetState(kVisitKey, Json())).value();
+  (co_await FenceIn(host, "")).value();
   Json fields{{"action", StringMember(call.input, "action")}, {"originalCwd", visit->came_from}};
   if (removes) fields["removed"] = true;
   co_return ResultOnWorktree(
@@ -164,21 +170,6 @@ Task<ToolCheck::Answer> CheckWorktreeTool(Host& host, const ToolCheck& call, Nex
   co_return beneath;
 }
 
-// A model goes on using the whole paths that it has learned before.
-Task<ToolCheck::Answer> KeepEditsInWorktree(Host& host, const ToolCheck& call,
-                                            Next<ToolCheck> next) {
-  const std::filesystem::path root = Workplace::Of(host.session())->RootFor(host.session());
-  const std::string& path = PathOfCall(call.input);
-  if (!call.requested_by && host.cwd() != root && IsWithin(path, root) &&
-      !IsWithin(path, host.cwd())) {
-    const std::optional<WorktreeVisit> visit = co_await PresentVisit(host);
-    if (visit && !IsWithin(path, visit->worktree.path))
-      co_return ToolCheck::Deny(Concat("you work in the worktree ", visit->worktree.path,
-                                       "; change the file's copy there"));
-  }
-  co_return co_await next(call);
-}
-
 void AddWorktreeTool(Registrar& on, Tool tool) {
   tool.read_only = tool.delegates = tool.runs_alone = tool.only_asks_host = true;
   AddStandardTool(on, std::move(tool));
@@ -209,7 +200,6 @@ void RegisterWorktreeTools(Registrar& on) {
                       IfStandard<ToolOffer>(OfferInRepository));
   on.Event<ToolCheck>({{"tool", {kEnterWorktreeTool, kExitWorktreeTool}}},
                       IfStandard<ToolCheck>(CheckWorktreeTool));
-  on.Event<ToolCheck>({{"tool", {"Write", "Edit", "NotebookEdit"}}}, KeepEditsInWorktree);
 }
 
 }  // namespace modrail::mods::agents

@@ -5,6 +5,7 @@
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/agents/git_worktree.hpp"
+#include "mods/agents/worktree_fence.hpp"
 #include "mods/agents/worktree_tools.hpp"
 
 namespace modrail::mods::agents {
@@ -81,7 +82,13 @@ Task<Observed> EnterWorktree(const std::shared_ptr<Stay>& stay, Host& host,
   stay->worktree = co_await NotedWorktree(host, KeyOfWorktree(host.session().id));
   if (stay->worktree && !host.cwd().native().starts_with(stay->worktree->path))
     (co_await host.ChangeDirectory(stay->worktree->path)).value();
-  co_return co_await next(event);
+  const Observed answer = co_await next(event);
+  if (stay->worktree) {
+    (co_await FenceIn(host, stay->worktree->path)).value();
+  } else {
+    co_await ReviewFence(host);
+  }
+  co_return answer;
 }
 
 Task<Briefing> TellOfWorktree(const std::shared_ptr<Stay>& stay, Host&, const SubagentStart& event,
@@ -91,6 +98,19 @@ Task<Briefing> TellOfWorktree(const std::shared_ptr<Stay>& stay, Host&, const Su
     briefing.context.push_back(Concat("You work in a git worktree of your own, ",
                                       stay->worktree->InWords(), ". Change files only there."));
   co_return briefing;
+}
+
+// One that goes on may have been given another worktree, of which its parent knows nothing.
+Task<ToolOutcome> TellWhereItGoesOn(Host& host, const ToolCall& call, Next<ToolCall> next) {
+  ToolOutcome outcome = co_await next(call);
+  const std::string id =
+      outcome.ok() ? StringMember(outcome.result->structured, "resumedAgentId") : "";
+  if (id.empty()) co_return outcome;
+  const std::optional<Worktree> worktree = co_await NotedWorktree(host, KeyOfWorktree(id));
+  if (worktree)
+    outcome.context.push_back(
+        Concat("The subagent ", id, " goes on in the git worktree ", worktree->InWords(), "."));
+  co_return outcome;
 }
 
 Task<TurnComplete::Answer> NoteEndOfStay(const std::shared_ptr<Stay>& stay, Host&,
@@ -120,6 +140,8 @@ void RegisterWorktrees(Registrar& on) {
   const auto housed = std::make_shared<NewlyHoused>();
   on.Event<AgentSpawn>(std::bind_front(SpawnInWorktree, housed));
   on.Event<AgentWithdraw>(std::bind_front(TakeWorktreeBack, housed));
+  on.Event<ToolCall>({{"tool", "SendMessage"}}, TellWhereItGoesOn);
+  RegisterFence(on);
   if (!on.session().agent) return RegisterWorktreeTools(on);
   const auto stay = std::make_shared<Stay>();
   on.Event<SessionOpen>(std::bind_front(EnterWorktree, stay));
