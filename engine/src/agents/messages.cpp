@@ -32,8 +32,11 @@ struct Letter {
   }
 };
 
+// No subagent passes for the agent at the top, whatever it is called.
 std::string NameOfSpeaker(const Leg& leg) {
-  return leg.parent() ? leg.parent()->spawned.name.value_or(leg.info().id) : kTopAgent;
+  if (!leg.parent()) return kTopAgent;
+  const std::optional<std::string>& name = leg.parent()->spawned.name;
+  return name && *name != kTopAgent ? *name : leg.info().id;
 }
 
 // It is a prompt there, and not an entry of the inbox, since it may have to begin a run.
@@ -145,8 +148,9 @@ Task<Result<Posting>> PostForMod(Leg& leg, Letter letter, bool is_note) {
 Task<Result<Json>> PostMessage(kernel::Scope scope, SessionSend event, std::string text) {
   Leg& leg = Leg::Of(scope);
   const bool is_from_model = event.is_from_model == true;
-  const Letter letter{event.to, std::move(text),
-                      is_from_model ? Concat(kAgentSenderPrefix, NameOfSpeaker(leg)) : event.origin};
+  const Letter letter{
+      event.to, std::move(text),
+      is_from_model ? Concat(kAgentSenderPrefix, NameOfSpeaker(leg)) : event.origin};
   BOOST_OUTCOME_CO_TRY(const Posting made,
                        co_await (is_from_model ? PostForModel(scope, letter)
                                                : PostForMod(leg, letter, event.is_note == true)));
@@ -178,8 +182,8 @@ Task<Result<Json>> SendToAnother(kernel::Scope scope, SessionSend event) {
   if (!posting.ended) co_return ToJson(Delivery{posting.is_delivered, posting.reason});
   const Continuation continuation{posting.ended->id, posting.next_run.value_or(0)};
   const Asker asker = event.is_from_model == true ? Asker::kModel : Asker::kStartingMod;
-  const Result<void> continued =
-      co_await ContinueAgent(scope.Extended("/resume"), RequestToGoOn(posting, text), asker, continuation);
+  const Result<void> continued = co_await ContinueAgent(
+      scope.Extended("/resume"), RequestToGoOn(posting, text), asker, continuation);
   if (!continued)
     co_return ToJson(
         Delivery{false, "it has ended, and cannot go on: " + continued.error().message});
