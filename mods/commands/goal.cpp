@@ -6,11 +6,13 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/commands/session_commands.hpp"
+#include "mods/common/names.hpp"
 
 namespace modrail::mods::commands {
 namespace {
 
 constexpr const char* kGoalKey = "goal";
+constexpr std::string_view kGoalPrompt = "Work until this goal is reached: ";
 constexpr const char* kGoalQuestion =
     "Call no tool. Judge by this conversation alone whether the goal below has been reached. Begin "
     "your answer with MET, with UNMET, or with IMPOSSIBLE if no more work can reach it. Then give "
@@ -24,19 +26,39 @@ Task<std::string> ReadGoal(Host& host) {
 
 Task<CommandRun::Answer> ServeGoal(Host& host, const CommandRun& event) {
   const std::string given(absl::StripAsciiWhitespace(event.args));
-  if (given.empty() || given == "clear") {
+  static const RE2 dropping("(?i)clear|stop|off|reset|none|cancel");
+  if (given.empty() || RE2::FullMatch(given, dropping)) {
     const std::string goal = co_await ReadGoal(host);
     if (goal.empty()) co_return ForTheUser("There is no goal. Set one with /goal CONDITION.");
     if (given.empty()) co_return ForTheUser("The goal is: " + goal);
     (co_await host.SetState(kGoalKey, nullptr)).value();
     co_return ForTheUser("The goal is dropped: " + goal);
   }
-  (co_await host.Request(
-       PromptQueue{.text = "Work until this goal is reached: " + given, .own_turn = true}))
+  (co_await host.Request(PromptQueue{.text = Concat(kGoalPrompt, given), .own_turn = true}))
       .value();
-  (co_await host.SetState(kGoalKey, given)).value();
   co_return ForTheUser("The goal is: " + given);
 }
+
+// The model reads the goal at each stop, so it is what the guards of prompts have let through.
+class GoalEntry {
+ public:
+  Task<PromptSubmit::Answer> NoteSender(Host&, const PromptSubmit& event, Next<PromptSubmit> next) {
+    is_of_goal_ = event.origin == kCommandsMod;
+    return next(event);
+  }
+
+  Task<Observed> Keep(Host& host, const TurnStart& event, Next<TurnStart> next) {
+    if (std::exchange(is_of_goal_, false)) {
+      const std::size_t place = event.text.find(kGoalPrompt);
+      const std::size_t start = place == std::string::npos ? 0 : place + kGoalPrompt.size();
+      (co_await host.SetState(kGoalKey, event.text.substr(start))).value();
+    }
+    co_return co_await next(event);
+  }
+
+ private:
+  bool is_of_goal_ = false;
+};
 
 // Gives what keeps the model at work, unless it may stop.
 Task<std::optional<std::string>> JudgeGoal(Host& host, std::string goal) {
@@ -73,6 +95,9 @@ void RegisterGoal(Registrar& on) {
   on.BuiltinCommand({"goal", "Keep the model at work until a condition holds", "[CONDITION|clear]"},
                     ServeGoal);
   on.ForgetStateAtClear(kGoalKey);
+  const auto entry = std::make_shared<GoalEntry>();
+  on.Event<PromptSubmit>(std::bind_front(&GoalEntry::NoteSender, entry));
+  on.Event<TurnStart>(std::bind_front(&GoalEntry::Keep, entry));
   on.Event<Stop>(HoldToGoal);
 }
 

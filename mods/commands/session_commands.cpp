@@ -111,13 +111,15 @@ Task<CommandRun::Answer> ServeConfig(Host& host, const CommandRun& event) {
     co_return ForTheUser(std::move(text));
   }
   const std::size_t sign = change.find('=');
-  const auto row = std::ranges::find(rows, change.substr(0, sign), &ConfigRow::key);
+  const std::string key(absl::StripAsciiWhitespace(change.substr(0, sign)));
+  const auto row = std::ranges::find(rows, key, &ConfigRow::key);
   if (sign == std::string::npos || row == rows.end())
     co_return ForTheUser("Give it as /config KEY=VALUE, with a key that /config lists.", 1);
   // The change is asked for in this mod's name, which may touch the options of any plugin.
   if (event.origin && row->provider != "engine")
     co_return ForTheUser("A mod changes the options of its plugin with config.set.", 1);
-  co_return co_await SetRow(host, *row, change.substr(sign + 1));
+  const std::string value(absl::StripAsciiWhitespace(change.substr(sign + 1)));
+  co_return co_await SetRow(host, *row, value);
 }
 
 }  // namespace
