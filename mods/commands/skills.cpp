@@ -125,6 +125,28 @@ class Skills : public std::enable_shared_from_this<Skills> {
     co_return answer;
   }
 
+  // Nothing if the model may load no skill.
+  std::optional<Tool> MakeTool(const SessionInfo& session) {
+    const auto& all = catalogue_->all();
+    if (std::ranges::none_of(all, [](auto* each) { return each->is_for_model && !each->refusal; }))
+      return std::nullopt;
+    Json schema = ParseSchema(R"json({"type": "object", "required": ["skill"], "properties": {
+          "skill": {"type": "string", "description": "Its name."},
+          "args": {"type": "string", "description": "Its arguments, if it takes any."}}})json")
+                      .value();
+    if (std::ranges::any_of(all, [&](auto* each) { return IsOutOfReach(session, *each); }))
+      schema["properties"]["file"] = {
+          {"type", "string"}, {"description", "A path in the skill's folder, to read that file."}};
+    return Tool{.name = "Skill",
+                .description = kSkillDescription +
+                               (reworded_ ? "\n" + *reworded_ : catalogue_->Listing(listed_)),
+                .input_schema = std::move(schema),
+                .read_only = true,
+                .run = std::bind_front(&Skills::Load, shared_from_this()),
+                .normalize = std::bind_front(&Skills::Normalize, shared_from_this()),
+                .delegates = true};
+  }
+
  private:
   Result<const SlashCommand*> ForModel(const std::string& name) const {
     BOOST_OUTCOME_TRY(const SlashCommand* skill, catalogue_->Find(name));
@@ -137,25 +159,8 @@ class Skills : public std::enable_shared_from_this<Skills> {
   }
 
   void Offer(Host& host) {
-    const auto& all = catalogue_->all();
-    if (std::ranges::none_of(all, [](auto* each) { return each->is_for_model && !each->refusal; }))
-      return;
-    Json schema = ParseSchema(R"json({"type": "object", "required": ["skill"], "properties": {
-          "skill": {"type": "string", "description": "Its name."},
-          "args": {"type": "string", "description": "Its arguments, if it takes any."}}})json")
-                      .value();
-    if (std::ranges::any_of(all, [&](auto* each) { return IsOutOfReach(host.session(), *each); }))
-      schema["properties"]["file"] = {
-          {"type", "string"}, {"description", "A path in the skill's folder, to read that file."}};
-    host.SetTools({{.name = "Skill",
-                    .description = kSkillDescription +
-                                   (reworded_ ? "\n" + *reworded_ : catalogue_->Listing(listed_)),
-                    .input_schema = std::move(schema),
-                    .read_only = true,
-                    .run = std::bind_front(&Skills::Load, shared_from_this()),
-                    .normalize = std::bind_front(&Skills::Normalize, shared_from_this()),
-                    .delegates = true}})
-        .value();
+    if (std::optional<Tool> tool = MakeTool(host.session()))
+      host.SetTools({std::move(*tool)}).value();
   }
 
   // So that a rule holds under whichever name the skill is asked for.
@@ -254,6 +259,11 @@ void RegisterSkills(Registrar& on, std::shared_ptr<const Setup> setup,
                     std::shared_ptr<Catalogue> catalogue) {
   const bool has_any = !setup->commands.empty();
   const auto skills = std::make_shared<Skills>(std::move(setup), std::move(catalogue));
+  // A mod may list the tools at the session's start, before Open has settled this one.
+  if (std::optional<Tool> first = skills->MakeTool(on.session())) {
+    first->gives_way = true;
+    on.Tool(std::move(*first));
+  }
   on.Event<SessionOpen>(std::bind_front(&Skills::Open, skills));
   on.Event<PostToolBatch>(std::bind_front(&Skills::AfterBatch, skills));
   if (has_any) on.Event<TurnStart>(std::bind_front(&Skills::RewordListing, skills));
