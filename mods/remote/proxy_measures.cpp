@@ -34,12 +34,17 @@ Task<Observed> Proxy::HoldMeasure(Host&, const SessionMeasure& event, Next<Sessi
 
 Task<TurnComplete::Answer> Proxy::TellOfMeasure(Host& host, const TurnComplete& event,
                                                 Next<TurnComplete> next) {
+  // As an effect, since a process that takes up the turn's end after a crash has heard no measure.
+  const Json heard = held_measure_ ? ToJson(*held_measure_) : Json::object();
+  held_measure_.reset();
+  const auto tell = [&heard]() -> Task<Result<Json>> { co_return heard; };
+  const Result<Json> kept = co_await host.Perform({"measure.held", nullptr, true, tell});
+  const Json held = kept ? kept.value() : heard;
   TurnComplete::Answer answer = co_await next(event);
-  const std::optional<SessionMeasure> held = std::exchange(held_measure_, std::nullopt);
-  if (!held) co_return answer;
-  Json shown = ShowGauges(ToJson(held->gauges));
-  shown["changed"] = *held->changed;
-  Json beneath{{"changed", *held->changed}};
+  if (held.empty()) co_return answer;
+  Json shown = ShowGauges(held.at("gauges"));
+  shown["changed"] = held.at("changed");
+  Json beneath{{"changed", held.at("changed")}};
   co_await Announce(std::string(SessionMeasure::kName), std::move(shown), std::move(beneath), host);
   co_return answer;
 }

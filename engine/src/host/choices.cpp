@@ -77,7 +77,9 @@ Task<Result<void>> ChooseModel(kernel::Scope scope, std::string name) {
   if (!model)
     co_return Error{ErrorCode::kNotFound, Concat("there is no model \"", Abbreviate(name, 100),
                                                  "\"; give it as PROVIDER/NAME")};
-  if (*model == StateOf(scope).settings.model) co_return Ok();
+  // After a crash the model may be in force, while the hooks are yet to hear of that.
+  const bool has_begun = StateOf(scope).effects.contains(scope.Extended("/check").key());
+  if (*model == StateOf(scope).settings.model && !has_begun) co_return Ok();
   co_return co_await SwitchModelAt(std::move(scope), *model, std::move(name));
 }
 

@@ -289,7 +289,7 @@ Served Serve(const Scope& scope, const UiToast& event) {
   return WritesOnce(scope, NoticeLogged{scope.key(), event.origin, Severity::kInfo, event.text});
 }
 
-// There is no status line, so it is kept for whoever reads the log.
+// Whoever follows the log may show it.
 Served Serve(const Scope& scope, const UiStatus& event) {
   return WritesOnce(scope, NoticeLogged{scope.key(), event.origin, Severity::kDebug,
                                         Concat(NoticeLogged::kStatusMark, event.text)});
