@@ -22,17 +22,27 @@ Task<Json> Proxy::HandleApproval(std::size_t index, Host& host, const JsonEvent&
   const absl::Cleanup forget = [session = host.session(), call] {
     PutOffQuestions::Set(session, call, std::nullopt);
   };
-  Json answer = co_await Handle(index, host, event, next);
+  Json answer = Json::object();
+  std::exception_ptr failure;
+  try {
+    answer = co_await Handle(index, host, event, next);
+  } catch (...) {
+    // What the last `next` has given stands, so the question must not end with the hook.
+    failure = std::current_exception();
+    if (IsCancellation(failure) || selections_[index].catches() ||
+        PutOffQuestions::StageOf(host, call) != Stage::kUnsettled)
+      throw;
+  }
   if (const Json updates = Member(answer, "updated_permissions");
       Member(answer, "allow") == true && updates.is_array() && !updates.empty()) {
     PutOffQuestions::Grant(host.session(), call, updates.get<Json::array_t>());
     (void)co_await next(event);
   }
-  if (answer.contains("allow") || answer.contains("halt") ||
-      PutOffQuestions::StageOf(host, call) != Stage::kUnsettled)
-    co_return answer;
+  if (answer.contains("allow") || answer.contains("halt")) co_return answer;
   PutOffQuestions::Set(host.session(), call, Stage::kPerson);
-  co_return co_await next(event);
+  answer = co_await next(event);
+  if (failure) std::rethrow_exception(failure);
+  co_return answer;
 }
 
 }  // namespace modrail::mods::remote
