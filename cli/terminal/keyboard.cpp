@@ -195,7 +195,8 @@ void Keyboard::Show(const Reader& reader) {
   if (&reader != &readers_.back()) return;
   if (request.is_aside && editor.size() == 0) return screen_->SetInput(std::nullopt);
   screen_->SetInput(InputLine{request.prompt, AsShown(editor.BeforeCursor(kShownCharactersMax)),
-                              AsShown(editor.AfterCursor(kShownCharactersMax)), !request.is_aside});
+                              AsShown(editor.AfterCursor(kShownCharactersMax)),
+                              !request.keeps_status});
 }
 
 Task<> Keyboard::DropEarlierInput() {

@@ -28,6 +28,7 @@ struct LineRequest {
   std::function<bool(const Editor&)> joins_lines;
   std::function<void(Editor&)> complete;  // For Tab.
   bool is_question = false;
+  bool keeps_status = false;  // The screen's lines of status stay above it.
 };
 
 struct TypedLine {

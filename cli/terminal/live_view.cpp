@@ -69,10 +69,12 @@ void LiveView::OnRecord(const Record& record) {
     EndLine();
     streamed_.clear();
   }
+  if (record.As<SessionOpened>() != nullptr) statuses_.Forget();
   ShowProgress(timeline_, record, "");
 }
 
 void LiveView::ShowProgress(Timeline& timeline, const Record& record, const std::string& prefix) {
+  statuses_.Note(record);
   if (const auto status_line = status_line_.lock()) status_line->Note(record);
   const auto* failed = record.As<ModelFailed>();
   if (failed != nullptr && !failed->error.retryable) return;  // The run's end will say it.
@@ -92,9 +94,14 @@ void LiveView::ShowLine(const std::string& label, const std::string& text) {
 std::shared_ptr<void> LiveView::ShowStatus(const asio::any_io_executor& executor,
                                            std::string hint) {
   if (format_ != OutputFormat::kText || !CanRedraw()) return nullptr;
-  auto status_line = StatusLine::Start(executor, std::move(hint), commands_);
+  auto status_line = StatusLine::Start(executor, std::move(hint), commands_, statuses_);
   status_line_ = status_line;
   return status_line;
+}
+
+std::shared_ptr<void> LiveView::ShowStatusesOfMods(const asio::any_io_executor& executor) {
+  if (format_ != OutputFormat::kText || !CanRedraw()) return nullptr;
+  return statuses_.ShowAlone(Screen::Take(executor));
 }
 
 void LiveView::OnText(const TextDelta& delta) {

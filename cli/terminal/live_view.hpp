@@ -27,6 +27,8 @@ class LiveView {
   // A status line for as long as the result is kept, if the format is text and stderr can redraw.
   [[nodiscard]] std::shared_ptr<void> ShowStatus(const asio::any_io_executor& executor,
                                                  std::string hint);
+  // The same for the statuses of the mods alone, between runs.
+  [[nodiscard]] std::shared_ptr<void> ShowStatusesOfMods(const asio::any_io_executor& executor);
   // Ends the line of text in progress, so that something else can be printed.
   void EndLine();
 
@@ -39,6 +41,7 @@ class LiveView {
   OutputFormat format_;
   bool outputs_are_one_;
   std::shared_ptr<mods::RunningCommands> commands_;
+  ModStatuses statuses_;
   std::weak_ptr<StatusLine> status_line_;
   Timeline timeline_;
   std::map<std::string, Timeline> agent_timelines_;

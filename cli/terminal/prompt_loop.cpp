@@ -4,6 +4,7 @@
 #include <absl/strings/str_join.h>
 
 #include <deque>
+#include <set>
 
 #include "cli/terminal/completion.hpp"
 #include "cli/terminal/keyboard.hpp"
@@ -21,6 +22,7 @@ constexpr std::size_t kCommandCharactersMax = 200;
 // Between two typed lines. A mod may change an option each time that it starts.
 constexpr int kUnaskedReloadsMax = 2;
 constexpr std::chrono::milliseconds kSteeringRetryDelay{20};
+constexpr int kActsOnPromptMax = 100;
 
 void PrintAside(std::string_view text) {
   PrintDiagnostic(Styled(Style::kDim, Printable(text)) + "\n");
@@ -38,6 +40,12 @@ bool WaitsForSomeoneElse(const RunResult& result) {
   return result.status == RunStatus::kSuspended &&
          std::ranges::count(std::array{kApprovalNeeded, kPreempted, kMaxTurns, kMaxCost, kMaxTime},
                             result.error->code) > 0;
+}
+
+bool TellsOfDrop(const StoredRecord& stored) {
+  const Result<Record> record = DecodeRecord(stored);
+  const HandlerActed* acted = record ? record.value().As<HandlerActed>() : nullptr;
+  return acted != nullptr && acted->event == PromptSubmit::kName && acted->action == "answered";
 }
 
 // Cancels the others once one has ended, and waits for all.
@@ -111,9 +119,14 @@ class PromptLoop {
   }
 
   LineRequest RequestFor(std::string_view prompt, bool is_aside) const {
-    return {Styled(Style::kCyan, prompt), is_aside, JoinsPastedLines, [this](Editor& editor) {
-              Complete(editor, ListSlashCommands(conversation_), session().state().cwd);
-            }};
+    const auto complete = [this](Editor& editor) {
+      Complete(editor, ListSlashCommands(conversation_), session().state().cwd);
+    };
+    return {.prompt = Styled(Style::kCyan, prompt),
+            .is_aside = is_aside,
+            .joins_lines = JoinsPastedLines,
+            .complete = complete,
+            .keeps_status = true};
   }
 
   // Says whether the line is worth anything, and keeps it in the history if so.
@@ -133,10 +146,11 @@ class PromptLoop {
   void TakeCommandsOfMods() {
     for (std::string& line : std::exchange(conversation_.desk.commands(), {})) {
       if (line != Desk::kOptionChanged) {
+        asked_by_mods_.insert(line);
         waiting_.push_back(std::move(line));
       } else if (unasked_reloads_ < kUnaskedReloadsMax && !HasWorkInBackground()) {
         ++unasked_reloads_;
-        waiting_.emplace_back("/reload-plugins");
+        asked_by_mods_.insert(waiting_.emplace_back("/reload-plugins"));
       } else {
         PrintAside("An option has changed. /reload-plugins applies it, and ends background work.");
       }
@@ -162,6 +176,7 @@ class PromptLoop {
   // A mod's prompt or command, or a mod that is saved, ends the wait. What is being typed stays in
   // the editor.
   Task<std::optional<TypedLine>> ReadWhileIdle(std::optional<bool>& is_prompted) {
+    const auto statuses = conversation_.view.ShowStatusesOfMods(executor_);
     std::optional<TypedLine> typed;
     std::vector<Task<>> waits;
     waits.push_back(
@@ -199,16 +214,31 @@ class PromptLoop {
     idleness_ = {};
     try {
       if (auto call = SlashCallIn(line)) {
+        const bool is_typed = asked_by_mods_.erase(line) == 0;
         BOOST_OUTCOME_CO_TRY(const bool is_done,
-                             co_await PerformSlashCommand(access_, std::move(*call)));
+                             co_await PerformSlashCommand(access_, std::move(*call), is_typed));
         if (is_done) co_return Ok();
       }
-      auto run = session().state().run_open() ? conversation_.Resume(std::move(line))
-                                              : session().Run(std::move(line));
-      co_return co_await Attend(std::move(run), /*steers=*/true);
+      if (session().state().run_open())
+        co_return co_await Attend(conversation_.Resume(std::move(line)), /*steers=*/true);
+      BOOST_OUTCOME_CO_TRY(co_await Attend(session().Run(line), /*steers=*/true));
+      if (co_await WasPromptDroppedByMod() && waiting_.empty() && editor_.size() == 0)
+        editor_.Insert(line);
+      co_return Ok();
     } catch (const ResultError& error) {
       co_return Error{error.code(), error.what()};
     }
+  }
+
+  // Its sender will want to change it. One that a hook of the settings has blocked stays away, as
+  // in Claude Code.
+  Task<bool> WasPromptDroppedByMod() const {
+    const std::optional<RunState>& run = session().state().run;
+    if (!run || run->status != RunStatus::kBlocked || run->progress.started) co_return false;
+    const RecordQuery query{
+        run->progress.seq, kActsOnPromptMax, {std::string(HandlerActed::kType)}};
+    const auto found = co_await conversation_.store->Read(session().id(), query);
+    co_return found&& std::ranges::any_of(found.value(), TellsOfDrop);
   }
 
   // Says whether the line is a command that does not wait for the run's end, and starts it if so.
@@ -310,7 +340,8 @@ class PromptLoop {
   Condition changed_;
   std::deque<std::string> steering_;  // Typed, and not yet in the session's inbox.
   int unasked_reloads_ = 0;
-  std::deque<std::string> waiting_;  // For the run's end.
+  std::deque<std::string> waiting_;      // For the run's end.
+  std::set<std::string> asked_by_mods_;  // Among those.
   Clock::Alarm idleness_;
   bool is_stopped_ = false;  // By the person, so no mod starts a turn until they go on.
 };

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include <boost/asio/post.hpp>
+#include <boost/asio/use_awaitable.hpp>
 #include <re2/re2.h>
 
 #include "cli/inner_command.hpp"
@@ -185,6 +187,19 @@ constexpr std::array kOwnCommands{
     OwnCommand{"reload-plugins", "", "Read the settings, plugins and mods again", ReloadPlugins},
     OwnCommand{"exit", "", "Leave, as Ctrl-D does", LeaveLoop, false}};
 
+// Claude Code has these too, and they take no way through the session, which would tell the mods.
+constexpr std::array<std::string_view, 4> kToldCommands{"cost", "usage", "reload-plugins", "exit"};
+
+Task<bool> TellMods(Session& session, SlashCall call) {
+  constexpr std::chrono::seconds kPatience{5};
+  const auto hears = [](const Listener& each) { return each.pattern == CommandRun::kName; };
+  if (std::ranges::none_of(session.Listeners(), hears)) co_return false;
+  session.Interject(std::move(call));
+  co_await asio::post(co_await asio::this_coro::executor, asio::use_awaitable);
+  co_await session.AwaitLeftovers(kPatience);
+  co_return true;
+}
+
 // Those that the session runs as prompts. One that is refused is among them, and says why.
 std::vector<CommandDefinition> CommandsOfSession(const Conversation& conversation) {
   std::vector<CommandDefinition> commands = conversation.session->Commands();
@@ -243,13 +258,15 @@ std::vector<CommandDefinition> ListSlashCommands(const Conversation& conversatio
   return all;
 }
 
-Task<Result<bool>> PerformSlashCommand(LoopAccess& loop, SlashCall call) {
+Task<Result<bool>> PerformSlashCommand(LoopAccess& loop, SlashCall call, bool is_typed) {
   const std::vector<CommandDefinition> of_session = CommandsOfSession(loop.conversation);
   const auto* own = std::ranges::find(kOwnCommands, call.name, &OwnCommand::name);
   if (own != kOwnCommands.end() && IsInForce(*own, of_session)) {
     if (*own->hint == '\0' && !call.args.empty())
       co_return Error{ErrorCode::kInvalidArgument,
                       Concat("/", call.name, " takes nothing after it")};
+    if (is_typed && std::ranges::count(kToldCommands, call.name) != 0)
+      co_await loop.conversation.interrupts.Guard(TellMods(*loop.conversation.session, call));
     BOOST_OUTCOME_CO_TRY(co_await own->perform(loop, std::move(call.args)));
     co_return boost::outcome_v2::success(true);
   }

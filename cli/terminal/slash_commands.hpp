@@ -18,7 +18,7 @@ std::optional<SlashCall> SlashCallIn(const std::string& line);
 std::vector<CommandDefinition> ListSlashCommands(const Conversation& conversation);
 
 // Carries out one of the program's commands. It gives false for one that is the session's to run as
-// a prompt, and fails for one that nobody knows.
-Task<Result<bool>> PerformSlashCommand(LoopAccess& loop, SlashCall call);
+// a prompt, and fails for one that nobody knows. Unless it `is_typed`, a mod has asked for it.
+Task<Result<bool>> PerformSlashCommand(LoopAccess& loop, SlashCall call, bool is_typed);
 
 }  // namespace modrail::cli

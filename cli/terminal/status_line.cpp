@@ -17,7 +17,6 @@
 namespace modrail::cli {
 namespace {
 
-constexpr std::size_t kStatusBytesMax = 200;
 constexpr std::chrono::milliseconds kSpinnerStep{100};
 constexpr std::size_t kStepsBetweenPeeks = 3;
 constexpr std::size_t kTailLinesMax = 5;
@@ -48,18 +47,21 @@ std::vector<std::string> TailOf(std::string output) {
 
 std::shared_ptr<StatusLine> StatusLine::Start(const asio::any_io_executor& executor,
                                               std::string hint,
-                                              std::shared_ptr<mods::RunningCommands> commands) {
-  auto status = std::make_shared<StatusLine>(executor, std::move(hint), std::move(commands));
+                                              std::shared_ptr<mods::RunningCommands> commands,
+                                              const ModStatuses& statuses) {
+  auto status =
+      std::make_shared<StatusLine>(executor, std::move(hint), std::move(commands), statuses);
   status->Tick();
   return status;
 }
 
 StatusLine::StatusLine(const asio::any_io_executor& executor, std::string hint,
-                       std::shared_ptr<mods::RunningCommands> commands)
+                       std::shared_ptr<mods::RunningCommands> commands, const ModStatuses& statuses)
     : executor_(executor),
       screen_(Screen::Take(executor)),
       hint_(std::move(hint)),
-      commands_(std::move(commands)) {}
+      commands_(std::move(commands)),
+      statuses_(statuses) {}
 
 StatusLine::~StatusLine() {
   if (peeking_) peeking_->Cancel();
@@ -78,11 +80,6 @@ void StatusLine::Note(const Record& record) {
   } else if (record.As<ToolFinished>() != nullptr) {
     activity_ = "Working";
     tail_.clear();
-  } else if (const auto* notice = record.As<NoticeLogged>();
-             notice != nullptr && notice->severity == Severity::kDebug &&
-             notice->text.starts_with(NoticeLogged::kStatusMark)) {
-    statuses_[notice->mod] =
-        OneLine(notice->text.substr(NoticeLogged::kStatusMark.size()), kStatusBytesMax);
   }
 }
 
@@ -120,10 +117,7 @@ void StatusLine::Tick() {
     lines.push_back(Styled(Style::kDim, FirstRow("  │ " + line, columns)));
   lines.push_back(Concat(Styled(Style::kCyan, kSpinner.at(ticks_++ % kSpinner.size())), " ",
                          Styled(Style::kDim, FirstRow(Summary(), columns - 2))));
-  for (const auto& [mod, text] : statuses_) {
-    if (!text.empty())
-      lines.push_back(Styled(Style::kDim, FirstRow(Concat("  ", mod, ": ", text), columns)));
-  }
+  std::ranges::move(statuses_.Lines(), std::back_inserter(lines));
   screen_->SetStatus(std::move(lines));
   alarm_ = Clock::System()->After(executor_, kSpinnerStep, [this] { Tick(); });
 }

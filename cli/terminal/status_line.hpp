@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 
+#include "cli/terminal/mod_statuses.hpp"
 #include "cli/terminal/screen.hpp"
 #include "modrail/base/clock.hpp"
 #include "modrail/mods/running_commands.hpp"
@@ -15,12 +15,13 @@ namespace modrail::cli {
 // It shows from Start until it is dropped.
 class StatusLine : public std::enable_shared_from_this<StatusLine> {
  public:
-  // `hint` tells of the keys. `commands` may be null.
+  // `hint` tells of the keys. `commands` may be null. `statuses` must outlive it.
   static std::shared_ptr<StatusLine> Start(const asio::any_io_executor& executor, std::string hint,
-                                           std::shared_ptr<mods::RunningCommands> commands);
+                                           std::shared_ptr<mods::RunningCommands> commands,
+                                           const ModStatuses& statuses);
 
   StatusLine(const asio::any_io_executor& executor, std::string hint,
-             std::shared_ptr<mods::RunningCommands> commands);
+             std::shared_ptr<mods::RunningCommands> commands, const ModStatuses& statuses);
   StatusLine(const StatusLine&) = delete;
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine();
@@ -38,6 +39,7 @@ class StatusLine : public std::enable_shared_from_this<StatusLine> {
   std::shared_ptr<Screen> screen_;
   std::string hint_;
   std::shared_ptr<mods::RunningCommands> commands_;
+  const ModStatuses& statuses_;
   Duration start_ = Clock::System()->Elapsed();
   Clock::Alarm alarm_;
   std::size_t ticks_ = 0;
@@ -46,7 +48,6 @@ class StatusLine : public std::enable_shared_from_this<StatusLine> {
   std::int64_t streamed_bytes_ = 0;  // Of replies that are not counted yet.
   std::shared_ptr<Job> peeking_;
   std::vector<std::string> tail_;
-  std::map<std::string, std::string> statuses_;  // By mod.
 };
 
 }  // namespace modrail::cli

@@ -1,5 +1,7 @@
 #include "engine/src/run/interjections.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "engine/src/journal/effects.hpp"
 #include "engine/src/loop/commands.hpp"
 #include "modrail/base/text.hpp"
@@ -11,7 +13,10 @@ namespace {
 Task<> RunCommandAtOnce(kernel::Scope scope, CommandRun event) {
   Journal& journal = JournalOf(scope);
   event.command = CommandMeantBy(Leg::Of(scope), event.command);
-  const auto [answer, trace] = co_await kernel::Ask(scope, event, UnservedCommand(event));
+  // Any other is served by whoever has interjected it.
+  const bool is_of_mod = KindOfCommand(Leg::Of(scope), event.command) == CommandKind::kOfMod;
+  const CommandRun::Answer bottom = is_of_mod ? UnservedCommand(event) : CommandRun::Answer();
+  const auto [answer, trace] = co_await kernel::Ask(scope, event, bottom);
   // As an effect, so that in a replay its notes go with the same message.
   (void)co_await Remember(journal, scope.Extended("/answered"), CommandRun::kName, nullptr, true);
   const std::string mod = AnsweredBy(trace);
@@ -24,6 +29,10 @@ Task<> RunCommandAtOnce(kernel::Scope scope, CommandRun event) {
 }
 
 Task<> RaiseInterjection(kernel::Scope scope, Json given) {
+  const bool is_counted = StringMember(given, "event") == CommandRun::kName;
+  const absl::Cleanup end = [&leg = Leg::Of(scope), is_counted] {
+    if (is_counted) --leg.leftovers().open;
+  };
   const Result<Json> recorded = co_await Remember(JournalOf(scope), scope.Extended("/event"),
                                                   "interjection", nullptr, std::move(given));
   if (!recorded) co_return;
@@ -71,6 +80,8 @@ void Interject(Leg& leg, std::string_view event, Json fields) {
   if (leg.run().is_closing() || !leg.HasHandlers(event) ||
       (state.run_open() && state.run->progress.cancelling))
     return;
+  // So that whoever is about to close the session for it can wait until the mods have heard.
+  if (event == CommandRun::kName) ++leg.leftovers().open;
   leg.interjections().waiting.push_back({{"event", event}, {"fields", std::move(fields)}});
   TakeInterjections(leg);
 }
