@@ -103,7 +103,7 @@ set(slow approvals_test backtest_test calls_test debug_approvals_test debug_file
   mod_session_test mod_settings_test mod_shapes_test mod_streams_test mod_tests_test mod_values_test
   plan_mode_test processes_test prompt_editing_test prompt_loop_test questions_test rare_events_test
   reading_test requests_test responses_test restrictions_test script_reuse_test secrets_test
-  session_choices_test session_commands_test own_turns_test
+  session_choices_test session_commands_test session_messages_test own_turns_test
   session_events_test shell_guards_test skills_test suggest_test terminal_test
   monitor_test teams_test timer_replay_test titles_test tuning_test web_fetch_test web_search_test worktrees_test)
 list(TRANSFORM slow PREPEND Program.)

@@ -361,7 +361,11 @@ void Apply(SessionState& state, const InboxIgnored& ignored) { state.inbox_id = 
 void Apply(SessionState& state, const SteerQueued& queued) {
   state.inbox_id = queued.inbox_id;
   state.steering.push_back(queued);
-  state.unattended_prompts.reset();
+  if (!queued.sender) return state.unattended_prompts.reset();
+  if (state.run_open() || state.agent) return;
+  // A message that comes between runs waits as a mod's prompt does, but has no key.
+  state.steering.back().origin = queued.sender;
+  state.unattended_prompts = state.unattended_prompts.value_or(0) + 1;
 }
 
 void BeginAnotherTurn(RunState& run) {

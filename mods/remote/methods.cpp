@@ -186,6 +186,8 @@ Task<Result<Json>> Failing(Error error) { co_return error; }
 Task<Result<Json>> CallOtherMethod(Host& host, const Surroundings& surroundings, std::string method,
                                    const Json& arguments) {
   MethodCall call{.input = arguments.empty() ? Json::object() : arguments[0]};
+  if (method == kCopyMethod && !host.session().Shared<ScriptNotes>()->IsHooked(method))
+    co_return co_await CopyToClipboard(host, StringMember(call.input, "text"));
   if (auto value = ValueWithoutScreen(method)) {
     call.input = InputOfCallOnScreen(surroundings, method, arguments);
     call.otherwise.emplace().value = std::move(*value);
@@ -274,7 +276,7 @@ bool IsNounOfHost(std::string_view noun) {
 }
 
 Support SupportOf(std::string_view method) {
-  if (IsServed(method)) return Support::kServed;
+  if (IsServed(method) || method == kCopyMethod) return Support::kServed;
   if (ValueWithoutScreen(method)) return Support::kNeedsScreen;
   return IsNounOfHost(method.substr(0, method.find('.'))) ? Support::kMissing : Support::kOfMod;
 }

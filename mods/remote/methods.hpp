@@ -35,6 +35,10 @@ Json InputOfCallOnScreen(const Surroundings& surroundings, const std::string& me
 // What a method that needs a screen gives, and nothing for any other.
 std::optional<Json> ValueWithoutScreen(std::string_view method);
 
+// The one call on a screen that the prompt loop serves, unless a mod has a hook on it.
+inline constexpr std::string_view kCopyMethod = "ui.copy";
+Task<Result<Json>> CopyToClipboard(Host& host, std::string text);
+
 // `message`, with what the JSON library has said in it put into words for a mod's author.
 std::string InPlainWords(std::string message);
 

@@ -109,6 +109,7 @@ std::optional<Json> Proxy::AnswerAtOnce(const Json& message) {
         {"error",
          {{"code", kNoSuchMethod}, {"message", "the methods are next, call, read and yield"}}}};
   const std::string& called = StringMember(params, "method");
+  if (called == kCopyMethod && session_.edition >= 2) return std::nullopt;
   const auto value = ValueWithoutScreen(called);
   if (!value || (IsHeardByHook(called) && HasFrame(Member(params, "frame")))) return std::nullopt;
   return ResponseOf(session_.edition < 2 ? Json::object() : *value);

@@ -152,8 +152,10 @@ Json ShowHostCall(const Passage& passage) {
   if (event == UiLog::kName)
     shown["to"] = Member(shown, "severity") == "debug" ? "debug" : "transcript";
   if (event == McpConnect::kName) shown["provider"] = ShowProvider(ProviderOfServer(passage));
-  if (event == SessionSend::kName && Extract(shown, "isFromModel") == true)
-    shown["origin"] = {{"kind", "model"}};
+  if (event == SessionSend::kName) {
+    shown["origin"] = {{"kind", "plugin"}, {"name", Member(passage.fields(), "origin")}};
+    if (Extract(shown, "isFromModel") == true) shown["origin"] = {{"kind", "model"}};
+  }
   if (event == StateGet::kName) shown["plugin"] = Member(shown, "mod");
   if (event == StateSet::kName) shown["plugin"] = Member(passage.fields(), "origin");
   return shown;

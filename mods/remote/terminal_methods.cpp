@@ -1,6 +1,10 @@
 // Outside the prompt loop these give what they give in Claude Code without a screen.
 
+#include <absl/strings/escaping.h>
+
+#include "modrail/base/text.hpp"
 #include "mods/remote/method.hpp"
+#include "mods/remote/methods.hpp"
 
 namespace modrail::mods::remote {
 namespace {
@@ -42,6 +46,25 @@ Task<Result<Json>> NotifyUser(Host& host, const Surroundings&, Json asked) {
 }
 
 }  // namespace
+
+// Where the desktop has no program for it, as over SSH, the terminal is asked.
+Task<Result<Json>> CopyToClipboard(Host& host, std::string text) {
+  // These programs stay behind to serve the text, and must not hold the output open.
+  static constexpr const char* kScript = R"(exec >/dev/null 2>&1
+    [ "$WAYLAND_DISPLAY" ] && command -v wl-copy && exec wl-copy
+    [ "$DISPLAY" ] && command -v xclip && exec xclip -selection clipboard
+    [ "$DISPLAY" ] && exec xsel --clipboard --input)";
+  const Json refusal = *ValueWithoutScreen(kCopyMethod);
+  const auto surfaces = co_await host.Request(SessionSurfaces());
+  if (!surfaces || surfaces.value().empty()) co_return refusal;
+  ProcessRun program{.argv = {"/bin/sh", "-c", kScript}, .input = text};
+  const auto ran = co_await host.Request(std::move(program));
+  if (!ran || ran.value().exit_code != 0) {
+    FsWrite code{.path = "/dev/tty", .text = Concat("\x1b]52;c;", absl::Base64Escape(text), "\a")};
+    if (!co_await host.Request(std::move(code))) co_return refusal;
+  }
+  co_return Json{{"isCopied", true}};
+}
 
 MethodTable TerminalMethods() {
   return {{"prompt.read", {.call = ReadDraft}},

@@ -2,6 +2,7 @@
 
 #include "engine/src/agents/agents.hpp"
 #include "engine/src/journal/effects.hpp"
+#include "engine/src/journal/inbox.hpp"
 #include "engine/src/loop/commands.hpp"
 #include "modrail/base/codec.hpp"
 #include "modrail/base/text.hpp"
@@ -128,6 +129,20 @@ Task<Result<Posting>> PostForModel(kernel::Scope scope, Letter letter) {
                      : letter.Refused("has ended, and only its parent can have it go on");
 }
 
+// For a session without an open run. Only one that is open before a person watches its inbox then.
+Task<Result<Posting>> PostToIdleSession(Leg& leg, std::string id, Letter letter) {
+  const SessionFilter filter{.id = id};
+  BOOST_OUTCOME_CO_TRY(const auto entries, co_await leg.store().List(filter));
+  BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(leg.store(), id));
+  if (entries.empty() || !entries.front().locked || !state.settings.surface || state.agent)
+    co_return letter.Refused("has no open run that could read it, and waits at no prompt");
+  if (state.unattended_prompts >= kQueuedPromptsMax)
+    co_return letter.Refused("has had too many prompts from mods since its user last sent one");
+  const Json entry = ToJson(SteerEntry{letter.text, letter.sender});
+  BOOST_OUTCOME_CO_TRY(co_await leg.store().Post(id, std::string(SteerEntry::kKind), entry));
+  co_return Posting();
+}
+
 // Another principal's session is spoken of as one that does not exist.
 Task<Result<Posting>> PostForMod(Leg& leg, Letter letter, bool is_note) {
   if (!is_note) {
@@ -142,7 +157,9 @@ Task<Result<Posting>> PostForMod(Leg& leg, Letter letter, bool is_note) {
                       Concat("there is no agent or session \"", Abbreviate(letter.to, 140), "\"")};
   const Result<bool> is_taken = co_await PutInInbox(leg, id, letter);
   if (!is_taken) co_return Posting{false, is_taken.error().message};
-  co_return is_taken.value() ? Posting() : letter.Refused("has no open run that could read it");
+  if (is_taken.value()) co_return Posting();
+  if (is_note) co_return letter.Refused("has no open run that could read it");
+  co_return co_await PostToIdleSession(leg, id, std::move(letter));
 }
 
 Task<Result<Json>> PostMessage(kernel::Scope scope, SessionSend event, std::string text) {

@@ -256,8 +256,7 @@ Task<Result<void>> SteerRun(EventStore& store, std::string session_id, std::stri
                             std::optional<std::string> sender) {
   BOOST_OUTCOME_CO_TRY(CheckPrompt(text));
   BOOST_OUTCOME_CO_TRY(co_await LoadOpenRun(store, session_id));
-  Json entry = ToJson(engine::SteerEntry{std::move(text)});
-  if (sender) entry["sender"] = *sender;
+  const Json entry = ToJson(engine::SteerEntry{std::move(text), std::move(sender)});
   BOOST_OUTCOME_CO_TRY(
       co_await store.Post(session_id, std::string(engine::SteerEntry::kKind), entry));
   co_return co_await WakeItsTask(store, session_id);

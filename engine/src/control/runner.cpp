@@ -35,12 +35,33 @@ Task<> CancelOpenRun(std::shared_ptr<engine::Leg> leg) {
     (void)co_await engine::RunLeg(leg, {.cancels = true});
 }
 
-Task<bool> AwaitPromptOn(std::shared_ptr<engine::Leg> leg) {
+Task<> TakeMessagesBetweenRuns(std::shared_ptr<engine::Leg> leg) {
+  if (leg->run().is_closing() || leg->run().is_running() || leg->state().run_open()) co_return;
+  co_await leg->TakeInbox();
+  if (QueuedPromptOf(leg->state()) != nullptr) leg->run().Announce();
+}
+
+Task<> AwaitTurnOfQueuedPrompt(std::shared_ptr<engine::Leg> leg) {
   engine::RunControl& run = leg->run();
   while (!run.is_closing() && (run.is_running() || run.is_held() || leg->state().run_open() ||
                                QueuedPromptOf(leg->state()) == nullptr))
     co_await run.AwaitChange();
-  co_return !run.is_closing();
+}
+
+// Meanwhile it watches the inbox, since another session's message may be that prompt.
+Task<bool> AwaitPromptOn(std::shared_ptr<engine::Leg> leg) {
+  const std::function<Task<>()> on_round = [leg] { return TakeMessagesBetweenRuns(leg); };
+  const auto watcher = Job::Start(leg->executor(), leg->driver().WatchInputs(on_round));
+  const auto waiter = Job::Start(leg->executor(), AwaitTurnOfQueuedPrompt(leg), [watcher] {
+    if (!watcher->done()) watcher->Cancel();
+  });
+  std::vector<std::shared_ptr<Job>> jobs{waiter, watcher};
+  try {
+    co_await Job::Join(std::move(jobs));
+  } catch (...) {
+    if (waiter->exception() || !IsCancellation(std::current_exception())) throw;
+  }
+  co_return !leg->run().is_closing();
 }
 
 Task<> AwaitQuietOn(std::shared_ptr<engine::Leg> leg) { co_await leg->run().AwaitRelease(); }

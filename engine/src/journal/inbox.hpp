@@ -29,7 +29,8 @@ struct RunEntry {
 struct SteerEntry {
   static constexpr std::string_view kKind = "steer";
   std::string text;
-  MODRAIL_FIELDS(SteerEntry, text)
+  std::optional<std::string> sender;  // The mod or the agent whose text it is.
+  MODRAIL_FIELDS(SteerEntry, text, sender)
 };
 
 // The one record that `entry` becomes, if it is the next for `state`.

@@ -12,8 +12,6 @@
 namespace modrail::engine {
 namespace {
 
-constexpr int kQueuedPromptsMax = 100;
-
 std::vector<CommandDefinition> BuiltinCommands(const Leg& leg) {
   std::vector<CommandDefinition> all{
       {"clear", "Empty the conversation", {}, "builtin"},

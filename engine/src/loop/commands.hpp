@@ -6,6 +6,9 @@
 
 namespace modrail::engine {
 
+// How many prompts mods may send for one run, or before the user sends one again.
+inline constexpr int kQueuedPromptsMax = 100;
+
 enum class CommandKind {
   kUnknown,
   kOfMod,     // A handler of command.run serves it.

@@ -142,29 +142,6 @@ Task<> StartTurn(kernel::Scope scope, TurnStart start, std::vector<std::string> 
   co_await kernel::Ask(scope, std::move(start));
 }
 
-Task<> SubmitPrompt(Leg& leg) {
-  const kernel::Scope scope = leg.RunStation("prompt");
-  co_await TellOfActivity(scope, {"busy"});
-  std::optional<PromptAccepted> accepted = PromptAccepted();
-  if (const auto& agent = leg.state().agent) {
-    accepted->context =
-        (co_await kernel::Ask(scope, SubagentStart{leg.info().id, agent->type})).answer.context;
-    co_await Attach(scope, accepted->context);
-  } else {
-    accepted = co_await AdmitPrompt(scope);
-  }
-  if (!accepted) co_return;
-  if (leg.state().conversation.messages.empty())
-    co_await AddContextBlocks(scope, accepted->context);
-  const std::string& prompt = leg.state().run->prompt;
-  if (leg.HasHandlers(TurnStart::kName))
-    co_await StartTurn(
-        scope, {leg.TurnId(), accepted->text.value_or(prompt), PromptCommandIn(leg, prompt)},
-        accepted->context);
-  co_await CloseStation(leg, std::move(*accepted));
-  if (!leg.awaited_prompts().empty()) leg.run().Announce();
-}
-
 // The answer has a text only if that is not the queued one.
 Task<PromptSubmit::Answer> JudgeSteering(kernel::Scope scope, SteerQueued queued,
                                          bool begins_turn) {
@@ -179,10 +156,49 @@ Task<PromptSubmit::Answer> JudgeSteering(kernel::Scope scope, SteerQueued queued
   submit.is_typed = IsTyped(leg, submit.origin);
   if (queued.own_turn == true) submit.command = PromptCommandIn(leg, submit.text);
   if (!begins_turn) submit.turn_id = leg.TurnId();
-  PromptSubmit::Answer answer =
-      co_await JudgePrompt(scope, std::move(submit), "delivery", queued.key);
+  const char* door = leg.state().run->progress.phase == Phase::kPrompt ? "prompt" : "delivery";
+  PromptSubmit::Answer answer = co_await JudgePrompt(scope, std::move(submit), door, queued.key);
   if (queued.sender && !answer.drop && !answer.text) answer.text = received.text;
   co_return answer;
+}
+
+// Whether another session's message has begun the run. Such a text is never a command.
+bool BeginsWithMessage(const RunState& run) { return run.origin && !run.progress.prompt_key; }
+
+// Gives nothing if the run has come to its end by that.
+Task<std::optional<PromptAccepted>> AdmitMessage(kernel::Scope scope) {
+  Leg& leg = Leg::Of(scope);
+  const SteerQueued message{.text = leg.state().run->prompt, .sender = leg.state().run->origin};
+  auto answer = co_await JudgeSteering(scope, message, /*begins_turn=*/true);
+  if (!answer.drop) co_return PromptAccepted{std::move(answer.text), std::move(answer.context)};
+  co_await EndBlocked(leg, std::move(*answer.drop));
+  co_return std::nullopt;
+}
+
+Task<> SubmitPrompt(Leg& leg) {
+  const kernel::Scope scope = leg.RunStation("prompt");
+  co_await TellOfActivity(scope, {"busy"});
+  std::optional<PromptAccepted> accepted = PromptAccepted();
+  if (const auto& agent = leg.state().agent) {
+    accepted->context =
+        (co_await kernel::Ask(scope, SubagentStart{leg.info().id, agent->type})).answer.context;
+    co_await Attach(scope, accepted->context);
+  } else if (BeginsWithMessage(*leg.state().run)) {
+    accepted = co_await AdmitMessage(scope);
+  } else {
+    accepted = co_await AdmitPrompt(scope);
+  }
+  if (!accepted) co_return;
+  if (leg.state().conversation.messages.empty())
+    co_await AddContextBlocks(scope, accepted->context);
+  const std::string& prompt = leg.state().run->prompt;
+  if (leg.HasHandlers(TurnStart::kName)) {
+    TurnStart start{leg.TurnId(), accepted->text.value_or(prompt)};
+    if (!BeginsWithMessage(*leg.state().run)) start.command = PromptCommandIn(leg, prompt);
+    co_await StartTurn(scope, std::move(start), accepted->context);
+  }
+  co_await CloseStation(leg, std::move(*accepted));
+  if (!leg.awaited_prompts().empty()) leg.run().Announce();
 }
 
 // The place of the queued text that is delivered next. Those for turns of their own come last.

@@ -881,6 +881,7 @@ declare module 'claude-code' {
         options?: string[] | {options?: string[]; header?: string; multiSelect?: boolean},
       ): Promise<string>;
       notify(text: string, options?: {title?: string}): Promise<{isSent: boolean; reason?: string}>;
+      copy(what: {text: string}): Promise<{isCopied: boolean; reason?: string}>;
     };
   }
   export type EngineInterface = Host;
