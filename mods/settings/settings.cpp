@@ -11,6 +11,7 @@
 #include "mods/common/compaction_point.hpp"
 #include "mods/common/names.hpp"
 #include "mods/common/row_finder.hpp"
+#include "mods/common/secret_options.hpp"
 #include "mods/settings/attribution.hpp"
 #include "mods/settings/changes.hpp"
 #include "platform/files.hpp"
@@ -139,11 +140,15 @@ class Settings {
     co_return Merged(setup_->files, event.source);
   }
 
-  Task<Result<std::vector<ConfigRow>>> List(const ConfigList&, const fs::path&) const {
+  Task<Result<std::vector<ConfigRow>>> List(const ConfigList& event, const fs::path&) const {
     std::vector<ConfigRow> rows;
     for (const Row& row : setup_->rows) {
       rows.push_back(row.shown);
       rows.back().is_locked = !row.lock.empty();
+      // What /config lists goes to the screen and to the log.
+      if (event.origin == kCommandsMod && !row.keys.empty() &&
+          MayBeSecretOption(row.keys.back(), row.shown.value))
+        rows.back().value = std::string(kSecretMask);
     }
     co_return rows;
   }

@@ -2,6 +2,7 @@
 
 #include "modrail/base/text.hpp"
 #include "mods/assembly/config/mod_checks.hpp"
+#include "mods/common/secret_options.hpp"
 
 namespace modrail::mods::config {
 namespace {
@@ -33,7 +34,7 @@ std::vector<std::string> OptionsToRecord(const Plugin& plugin) {
     const Json& own = Member(Member(plugin.manifest, "userConfig"), key);
     const Json& listed = Member(Member(plugin.entry.json, "userConfig"), key);
     if ((own.is_object() || listed.is_object()) && Member(own, "sensitive") != true &&
-        Member(listed, "sensitive") != true)
+        Member(listed, "sensitive") != true && !MayBeSecretOption(key, value))
       keys.push_back(key);
   }
   return keys;

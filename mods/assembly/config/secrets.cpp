@@ -48,6 +48,7 @@ std::vector<std::string> config::SecretsOf(const Loaded& loaded) {
   add(ProcessVariable("MODRAIL_LOG"));
   add({{"env", loaded.env}});
   add(loaded.mod_options);
+  for (const Plugin& plugin : loaded.plugins) add(plugin.option_values);
   for (const mcp::Server& server : loaded.servers) {
     add({{"url", server.url},
          {"headers", server.headers},

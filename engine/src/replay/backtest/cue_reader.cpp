@@ -68,6 +68,26 @@ void CueReader::EmitAppend(const Record& at, const char* door, Role role,
   Emit<SessionAppend>(at, [&] { return event; }, {event.content}, door);
 }
 
+EarlierTurns CueReader::TurnsBefore() const {
+  return state().run->progress.earlier_turns.value_or(EarlierTurns());
+}
+
+std::string CueReader::TurnId() const {
+  const std::int64_t earlier = TurnsBefore().count;
+  return Concat(session_id_, ":", state().runs, earlier > 0 ? Concat(".", earlier + 1) : "");
+}
+
+TurnComplete CueReader::EndOfTurn(const RunEnded& ended) const {
+  const RunState& run = *state().run;
+  const EarlierTurns earlier = TurnsBefore();
+  return TurnComplete{TurnId(),
+                      run.text,
+                      ended.status,
+                      ended.error,
+                      run.duration_ms - earlier.duration_ms,
+                      earlier.count > 0 ? run.usage.Beyond(earlier.usage) : run.usage};
+}
+
 CueReader::Before CueReader::Look(const Record& record) const {
   Before before;
   if (!state().run_open()) return before;
@@ -76,6 +96,8 @@ CueReader::Before CueReader::Look(const Record& record) const {
   if (const auto* gone = record.As<SteerDelivered>();
       gone != nullptr && gone->PlaceIn(state().steering) != state().steering.end())
     before.steering = *gone->PlaceIn(state().steering);
+  if (before.steering && before.steering->own_turn == true && !record.As<SteerDelivered>()->drop)
+    before.turn = EndOfTurn({RunStatus::kCompleted});
   if (IsAnyOf<ContextCompacted>(record) && audience_.hears(SessionCompact::kName))
     before.messages = state().conversation.messages;
   return before;
@@ -122,11 +144,7 @@ void CueReader::NoteStation(const Record& record, const Before& before) {
     if (!state().agent) Emit<SessionEnd>(record, [&] { return SessionEnd{closed->reason}; });
     Emit<SessionClose>(record, [&] { return SessionClose{closed->reason}; });
   }
-  if (const auto& steering = before.steering) {
-    return Emit<PromptSubmit>(
-        record, [&] { return PromptSubmit{.text = steering->text, .origin = steering->origin}; },
-        {}, steering->text);
-  }
+  if (before.steering) return NoteSteering(record, before);
   if (before.phase == Phase::kDone ||
       (state().run_open() && state().run->progress.phase == before.phase))
     return;
@@ -136,6 +154,20 @@ void CueReader::NoteStation(const Record& record, const Before& before) {
   if (before.phase == Phase::kCompact || before.phase == Phase::kCompacted)
     NoteCompaction(record, before);
   if (const auto* ended = record.As<RunEnded>()) NoteEnding(record, *ended);
+}
+
+void CueReader::NoteSteering(const Record& record, const Before& before) {
+  const SteerQueued& queued = *before.steering;
+  if (const auto& turn = before.turn) {
+    Emit<Stop>(record, [&] { return Stop{before.was_blocked, turn->answer}; }, {}, turn->answer);
+    Emit<TurnComplete>(record, [&] { return *turn; }, {}, turn->answer);
+  }
+  Emit<PromptSubmit>(
+      record, [&] { return PromptSubmit{.text = queued.text, .origin = queued.origin}; }, {},
+      queued.text);
+  if (!before.turn) return;
+  const std::string text = record.As<SteerDelivered>()->text.value_or(queued.text);
+  Emit<TurnStart>(record, [&] { return TurnStart{TurnId(), text}; }, {}, text);
 }
 
 void CueReader::NotePrompt(const Record& record) {
@@ -157,8 +189,7 @@ void CueReader::NotePrompt(const Record& record) {
   const std::string& text = accepted->text ? *accepted->text : run.prompt;
   if (!state().agent)
     EmitAppend(record, "prompt", Role::kUser, [&] { return std::vector<Block>{Text{text}}; });
-  Emit<TurnStart>(
-      record, [&] { return TurnStart{Concat(session_id_, ":", state().runs), text}; }, {}, text);
+  Emit<TurnStart>(record, [&] { return TurnStart{TurnId(), text}; }, {}, text);
 }
 
 void CueReader::NoteStep(const Record& record, const StepFinished& step) {
@@ -169,9 +200,9 @@ void CueReader::NoteStep(const Record& record, const StepFinished& step) {
                  [&] {
                    return TurnStep{.model = now.settings.model,
                                    .effort = now.settings.effort,
-                                   .index = now.run->steps - 1,
+                                   .index = now.run->steps - TurnsBefore().steps - 1,
                                    .message_count = std::ssize(now.conversation.messages) - 1,
-                                   .turn_id = Concat(session_id_, ":", now.runs)};
+                                   .turn_id = TurnId()};
                  },
                  {reply});
   EmitAppend(record, "response", Role::kAssistant, [&] { return reply.content; });
@@ -206,17 +237,7 @@ void CueReader::NoteEnding(const Record& record, const RunEnded& ended) {
   if (ended.status == RunStatus::kFailed && ended.error && !is_limit)
     Emit<StopFailure>(record, [&] { return StopFailure{ended.error->code, ended.error->message}; });
   if (!run.progress.started) return;
-  Emit<TurnComplete>(
-      record,
-      [&] {
-        return TurnComplete{Concat(session_id_, ":", state().runs),
-                            run.text,
-                            ended.status,
-                            ended.error,
-                            run.duration_ms,
-                            run.usage};
-      },
-      {}, run.text);
+  Emit<TurnComplete>(record, [&] { return EndOfTurn(ended); }, {}, run.text);
 }
 
 void CueReader::NoteCompaction(const Record& record, const Before& before) {

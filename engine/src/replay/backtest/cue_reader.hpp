@@ -27,11 +27,15 @@ class CueReader {
     Phase phase = Phase::kDone;
     bool was_blocked = false;
     std::optional<SteerQueued> steering;
-    std::vector<Message> messages;  // Only before a compaction that is listened to.
+    std::optional<TurnComplete> turn;  // If `steering` is to have a turn of its own after it.
+    std::vector<Message> messages;     // Only before a compaction that is listened to.
   };
 
   const SessionState& state() const { return tracker_.state(); }
   Before Look(const Record& record) const;
+  EarlierTurns TurnsBefore() const;
+  std::string TurnId() const;
+  TurnComplete EndOfTurn(const RunEnded& ended) const;
   template <class E>
   void Emit(const Record& at, const std::function<E()>& make, typename E::Answer answer = {},
             std::string subject = {});
@@ -42,6 +46,7 @@ class CueReader {
   void NoteOpening(const Record& record, const SessionOpened& opened);
   void NoteStation(const Record& record, const Before& before);
   void NotePrompt(const Record& record);
+  void NoteSteering(const Record& record, const Before& before);
   void NoteStep(const Record& record, const StepFinished& step);
   void NoteStop(const Record& record, const Before& before);
   void NoteEnding(const Record& record, const RunEnded& ended);
