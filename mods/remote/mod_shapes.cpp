@@ -83,6 +83,10 @@ bool Passage::IsForMod() const {
   if (surroundings_.host == nullptr) return true;
   const std::string& mod = surroundings_.mod;
   if (surroundings_.host->session().Shared<ScriptNotes>()->refused.contains(mod)) return false;
+  // The built-in mods keep such things as approvals there, which a careless hook would break.
+  if (event_.name.starts_with("state.") && surroundings_.host->session().roster->TierOf(
+                                               StringMember(fields(), "origin")) == Tier::kBuiltin)
+    return false;
   if (event_.name.starts_with("state.") || event_.name.starts_with("store."))
     return !StringMember(fields(), "key").starts_with(kOrderNotePrefix);
   if (event_.name != PluginRegister::kName) return Member(fields(), "withdraws") != true;

@@ -3,6 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
+#include <re2/re2.h>
+
 #include "modrail/base/text.hpp"
 #include "mods/common/server_plugins.hpp"
 #include "mods/common/spelling.hpp"
@@ -102,12 +104,14 @@ void ShowWholePaths(const Passage& passage, Json& shown) {
 }
 
 // Whether a gateway would take the start of "VENDOR/NAME" for a part of the name. One that is
-// nearly a provider's is a slip.
+// nearly a provider's is a slip. What is meant for a model on this machine must not leave it.
 bool BeginsWithVendor(const Host& host, const std::string& name) {
+  static const RE2 local(
+      "(?i)local.*|ollama.*|lm[-_]?studio|llama[-_.]?cpp|llamafile|(hosted_)?vllm|mlx");
   const std::string start = name.substr(0, name.find('/'));
   const std::vector<std::string> providers = host.session().roster->Providers();
   const std::vector<std::string_view> names(providers.begin(), providers.end());
-  return start != name && !start.empty() && !names.empty() &&
+  return start != name && !start.empty() && !names.empty() && !RE2::FullMatch(start, local) &&
          std::ranges::count(names, start) == 0 && !NearMiss(start, names);
 }
 
