@@ -28,36 +28,52 @@ Json ShowAncestors(const Json&, const Json& files) {
 // The calls of one method are all made before it first waits, so that each has its place at once.
 struct FileChange {
   // Calls that change nothing, by which the hooks on fs.read and fs.write judge this one too.
-  std::vector<Task<Result<Json>>> trials;
+  std::vector<Task<Result<Json>>> reads;
+  std::vector<Task<Result<Json>>> writes;
+  bool is_hooked = false;  // Whether any hook hears the change itself.
   std::optional<Task<Result<Json>>> change;
   std::optional<Task<Result<Json>>> look;  // For the version afterwards, if it has a condition.
 
   void TryRead(Host& host, const Json& path) {
     if (!host.HasHandlers(FsRead::kName)) return;
-    trials.push_back(host.Request(FsRead::kName, {{"path", path}, {"length", 0}}));
+    reads.push_back(host.Request(FsRead::kName, {{"path", path}, {"length", 0}}));
   }
 
   void TryWrite(Host& host, const Json& path) {
     if (!host.HasHandlers(FsWrite::kName)) return;
     const Json fields{{"path", path}, {"text", ""}, {"if_version", kImpossibleVersion}};
-    trials.push_back(host.Request(FsWrite::kName, fields));
+    writes.push_back(host.Request(FsWrite::kName, fields));
   }
 
   void Ask(Host& host, const Surroundings& surroundings, std::string_view event, Json fields) {
     Json place{{"path", Member(fields, "path")}};
     if (fields.contains("in_environment")) place["in_environment"] = fields["in_environment"];
     const bool has_condition = !Member(fields, "if_version").is_null();
+    is_hooked = host.HasHandlers(event);
     change.emplace(RequestLeniently(host, surroundings, std::string(event), std::move(fields)));
     if (has_condition) look.emplace(host.Request(FsStat::kName, std::move(place)));
   }
 };
 
-// With a condition it gives the version, and under `word` whether the change was made.
-Task<Result<Json>> CarryOut(FileChange steps, const char* word, bool names_errno) {
-  for (Task<Result<Json>>& trial : steps.trials) {
+// No file is at the version of a trial, so one that succeeds was answered by a hook, as in a dry
+// run.
+Task<Result<void>> PassTrials(FileChange& steps) {
+  for (Task<Result<Json>>& trial : steps.reads) {
     const Result<Json> tried = co_await std::move(trial);
     if (!tried && tried.error().code == ErrorCode::kRefused) co_return tried.error();
   }
+  for (Task<Result<Json>>& trial : steps.writes) {
+    const Result<Json> tried = co_await std::move(trial);
+    if (!tried && tried.error().code == ErrorCode::kRefused) co_return tried.error();
+    if (tried && !steps.is_hooked)
+      co_return Error{ErrorCode::kRefused, "a hook on fs.write keeps writes from that file"};
+  }
+  co_return Ok();
+}
+
+// With a condition it gives the version, and under `word` whether the change was made.
+Task<Result<Json>> CarryOut(FileChange steps, const char* word, bool names_errno) {
+  BOOST_OUTCOME_CO_TRY(co_await PassTrials(steps));
   Result<Json> changed = co_await std::move(*steps.change);
   if (!changed && (!steps.look || changed.error().code != ErrorCode::kConflict)) {
     if (names_errno) AppendErrno(changed.error());

@@ -134,7 +134,7 @@ Task<Result<Json>> DescribeMachine(Host& host, const Surroundings&, Json) {
 Task<Result<Json>> RedactText(Host& host, const Surroundings&, Json given) {
   // Each keeps its group, and loses the rest.
   static const std::array<RE2, 5> credentials{
-      R"(()-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?)",
+      R"((?s)()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$))",
       R"(()\b(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|npm_|hf_|eyJ)[\w.-]{16,})",
       R"((?i)(authorization["']?\s*[:=]\s*["']?|bearer\s+)(?:bearer\s+|basic\s+)?[^\s"']{8,})",
       R"((?i)((?:password|passwd|secret|token|api[_-]?key)["']?\s*[:=]\s*["']?)[^\s"',&]+)",
