@@ -305,6 +305,10 @@ void RegisterBash(Registrar& on, Options options, const std::shared_ptr<Attempts
   tool.reattaches = attempts->reattaches();
   if (workplace->containment)
     AddSandboxInputs(*workplace->containment, tool.input_schema["properties"]);
+  // Mods and hooks that were written for Claude Code pass it whether or not there is a sandbox.
+  if (!workplace->containment && on.session().edition >= 2)
+    tool.input_schema["properties"][rules::kLeaveSandboxKey] = {
+        {"type", "boolean"}, {"description", "Does nothing here."}};
   on.Tool(tool);
   if (on.session().edition >= 2) AddStandardTool(on, MonitorTool(shell->watches()));
   on.Event<TurnStart>(std::bind_front(&Shell::BeginRun, shell));

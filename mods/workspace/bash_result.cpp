@@ -53,13 +53,26 @@ bool IsSilentByNature(const std::string& command) {
   });
 }
 
+// Output is often cut short, as by `head`. Each kind of image tells where it ends.
+bool IsWholeImage(std::string_view bytes) {
+  constexpr std::size_t kRiffHeaderBytes = 8;
+  const std::string_view type = environments::ImageType(bytes);
+  if (type == "image/png") return bytes.ends_with("IEND\xAE\x42\x60\x82");
+  if (type == "image/jpeg") return bytes.ends_with("\xFF\xD9");
+  if (type == "image/gif") return bytes.ends_with(std::string_view("\0;", 2));
+  std::size_t size = 0;
+  for (std::size_t at = kRiffHeaderBytes; at-- > kRiffHeaderBytes / 2;)
+    size = size << 8U | static_cast<unsigned char>(bytes[at]);
+  return bytes.size() >= kRiffHeaderBytes + size;
+}
+
 // If the whole output is one, as a `data:` URL. A provider would refuse one that is broken.
 std::optional<Image> ImageInOutput(const std::string& output) {
   static const RE2 as_url(R"(data:image/[a-z]+;base64,([A-Za-z0-9+/=\s]+))");
   std::string encoded;
   std::string bytes;
   if (!RE2::FullMatch(output, as_url, &encoded) || !absl::Base64Unescape(encoded, &bytes) ||
-      !environments::SizeOfImage(bytes))
+      !environments::SizeOfImage(bytes) || !IsWholeImage(bytes))
     return std::nullopt;
   return Image{std::string(environments::ImageType(bytes)), absl::Base64Escape(bytes)};
 }
