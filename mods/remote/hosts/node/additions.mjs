@@ -29,7 +29,7 @@ export const withPrevious = (hook) => async (host, e, next) => {
 
 /** @type {(...args: Parameters<Hook>) => Promise<unknown>} The first hook on session.end, for `$.session.waitUntil`. */
 export async function awaitWork(host, e, next) {
-  const mayWait = awaitedWork.length > 0 && e.reason !== 'clear';
+  const mayWait = awaitedWork.size > 0 && e.reason !== 'clear';
   if (mayWait && (await host.session.surfaces()).length === 0) {
     const limit = host.clock.sleep(LONGEST_WAIT_MS).catch(() => {});
     await Promise.race([Promise.all(awaitedWork), limit]);

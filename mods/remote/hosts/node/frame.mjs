@@ -24,8 +24,8 @@ export const running = new AsyncLocalStorage();
 export const timers = new Map();
 let timerCount = 0;
 
-/** @type {Promise<unknown>[]} What `$.session.waitUntil` was given. */
-export const awaitedWork = [];
+/** @type {Set<Promise<unknown>>} What `$.session.waitUntil` was given, until it has settled. */
+export const awaitedWork = new Set();
 
 /** @type {import('./nouns.mjs').Methods} Those of the nouns that the mod has added. */
 export const ownMethods = new Map();
@@ -170,7 +170,9 @@ export class Frame {
       return wholeStream(this.#call('http.fetch', [url, {...init, signal: options?.signal}]), options);
     }
     if (method === 'session.waitUntil') {
-      return void awaitedWork.push(Promise.resolve(args[0]).catch(warn));
+      const work = Promise.resolve(args[0]).catch(warn);
+      awaitedWork.add(work);
+      return void work.finally(() => awaitedWork.delete(work));
     }
     if (method === 'clock.after' || method === 'clock.every') {
       return this.#setTimer(method, args[0], args[1]);

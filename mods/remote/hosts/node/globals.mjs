@@ -60,7 +60,8 @@ function supplyLists() {
       toSorted: (list, order) => list.slice().sort(order),
       toReversed: (list) => list.slice().reverse(),
       with(list, index, value) {
-        const place = index < 0 ? list.length + index : index;
+        const whole = Math.trunc(index) || 0;
+        const place = whole < 0 ? list.length + whole : whole;
         if (!(place >= 0 && place < list.length)) throw new RangeError(`Invalid index: ${index}`);
         return Object.assign(list.slice(), {[place]: value});
       },
@@ -77,7 +78,8 @@ function supplyLists() {
     /** @type {(items: any, map?: (item: unknown, index: number) => unknown) => Promise<unknown[]>} */
     fromAsync: async (items, map = (item) => item) => {
       const list = [];
-      for await (const item of items) list.push(await map(item, list.length));
+      const source = items[Symbol.asyncIterator] || items[Symbol.iterator] ? items : Array.from(items);
+      for await (const item of source) list.push(await map(item, list.length));
       return list;
     },
   });
@@ -106,39 +108,51 @@ function supplySets() {
   });
 }
 
+/** @typedef {(item: any, index: number) => any} Visitor */
+
+/** @type {(iterator: Iterable<unknown>, f: Visitor) => Generator<unknown>} */
+function* flatMap(iterator, f) {
+  let index = 0;
+  for (const item of iterator) yield* f(item, index++);
+}
+
+/** @type {(iterator: Iterable<unknown>, f: Visitor) => Generator<unknown>} */
+const filter = (iterator, f) => flatMap(iterator, (item, index) => (f(item, index) ? [item] : []));
+
+/** @type {(iterator: Iterable<unknown>, count: number) => Generator<unknown>} */
+function* take(iterator, count) {
+  let taken = 0;
+  for (const item of count > 0 ? iterator : []) {
+    yield item;
+    if (++taken >= count) return;
+  }
+}
+
+/** @type {(iterator: Iterable<unknown>, f: Visitor) => unknown[]} It reads no further. */
+const first = (iterator, f) => [...take(filter(iterator, f), 1)];
+
 function supplyIterators() {
-  const names = ['map', 'filter'];
   const prototype = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
-  /** @type {(iterator: any, start: number, end: number) => Generator<unknown>} */
-  const part = function* (iterator, start, end) {
-    let index = 0;
-    for (const item of end > 0 ? iterator : []) {
-      if (index++ >= start) yield item;
-      if (index >= end) return;
-    }
-  };
-  for (const name of names) {
-    supplyMethods(prototype, {
-      *[name](iterator, f) {
-        let index = 0;
-        for (const item of iterator) yield* /** @type {any} */ ([item])[name](() => f(item, index++));
-      },
-    });
-  }
-  for (const name of ['forEach', 'reduce', 'some', 'every', 'find']) {
-    supplyMethods(prototype, {
-      [name]: (iterator, ...args) => /** @type {any} */ ([...iterator])[name](...args),
-    });
-  }
   supplyMethods(prototype, {
-    *flatMap(iterator, f) {
-      let index = 0;
-      for (const item of iterator) yield* f(item, index++);
-    },
+    flatMap,
+    filter,
+    take,
+    map: (iterator, f) => flatMap(iterator, (item, index) => [f(item, index)]),
+    drop: (iterator, count) => filter(iterator, (_, index) => index >= count),
+    find: (iterator, f) => first(iterator, f)[0],
+    some: (iterator, f) => first(iterator, f).length > 0,
+    every: (iterator, f) => first(iterator, (item, index) => !f(item, index)).length === 0,
+    forEach: (iterator, f) => void first(iterator, (item, index) => void f(item, index)),
+    reduce: (iterator, ...args) => /** @type {any} */ ([...iterator]).reduce(...args),
     toArray: (iterator) => [...iterator],
-    take: (iterator, count) => part(iterator, 0, count),
-    drop: (iterator, count) => part(iterator, count, Infinity),
   });
+  const Iterator = Object.assign(function Iterator() {}, {prototype});
+  supply(Iterator, {
+    *from(/** @type {any} */ source) {
+      yield* source[Symbol.iterator] ? source : {[Symbol.iterator]: () => source};
+    },
+  });
+  supply(globalThis, {Iterator});
 }
 
 function supplyTexts() {
@@ -194,17 +208,6 @@ function supplyMaps() {
   }
 }
 
-function supplyIteratorType() {
-  const prototype = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
-  const Iterator = Object.assign(function Iterator() {}, {prototype});
-  supply(Iterator, {
-    *from(/** @type {any} */ source) {
-      yield* source[Symbol.iterator] ? source : {[Symbol.iterator]: () => source};
-    },
-  });
-  supply(globalThis, {Iterator});
-}
-
 function supplyAddresses() {
   /** @type {(text: string, base?: string) => URL | null} */
   const parse = (text, base) => {
@@ -224,7 +227,6 @@ export function addGlobals() {
   supplyMaps();
   supplySets();
   supplyIterators();
-  supplyIteratorType();
   supplyAddresses();
   supplyTexts();
   supplyPromises();

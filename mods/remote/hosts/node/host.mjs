@@ -205,7 +205,7 @@ function release() {
   ownMethods.clear();
   deferredTools.clear();
   endedAgents.clear();
-  awaitedWork.length = 0;
+  awaitedWork.clear();
   return loaded?.reuse?.leave() === true && !loaded.bundle.isWornOut;
 }
 

@@ -3,7 +3,9 @@
 /** @typedef {(method: string, args: any[]) => Promise<any>} Call */
 
 const TAKES_PATHS = /^(fs\.(read|stat|exists|copy)|process\.(run|spawn))$/;
-const ENDING = String.raw`/projects/[^/]+/([^/\s"']+)\.jsonl`;
+// People have folders called projects too. In Claude Code's, each name is made from an absolute path.
+const FOLDER = String.raw`(?:(?<=\.claude|CLAUDE_CONFIG_DIR\}?)/projects/|/projects/(?=-))[^/]+`;
+const ENDING = String.raw`${FOLDER}/([^/\s"']+)\.jsonl`;
 const HAS_ENDING = new RegExp(ENDING);
 // In a command line, a space before a slash, a tilde or a variable ends the word before the path.
 const PATH = new RegExp(
@@ -24,6 +26,16 @@ function withWords([first, ...rest], change) {
   return [Array.isArray(first) ? first.map(change) : change(first), ...rest];
 }
 
+/**
+ * Within a command line, and outside its quotes, the path must stay one word.
+ * @param {string} path
+ * @param {string} before What the word has in front of it.
+ */
+function quotedAfter(before, path) {
+  const isBare = /\s/.test(before) && !/["']/.test(before.replace(/\\.|'[^']*'|"[^"]*"/g, ''));
+  return isBare && /[^\w/.-]/.test(path) ? `'${path.replaceAll("'", `'\\''`)}'` : path;
+}
+
 /** @type {(method: string, args: any[]) => boolean} */
 export const mayNameTranscript = (method, [first]) =>
   TAKES_PATHS.test(method) && HAS_ENDING.test(`${first?.argv ?? first}`);
@@ -32,11 +44,10 @@ export const mayNameTranscript = (method, [first]) =>
 export async function withOwnTranscript(call, args) {
   const session = sessionOf(await call('session.id', []));
   const {transcriptPath} = await call('session.info', []);
-  return withWords(args, (word) =>
-    typeof word === 'string'
-      ? word.replace(PATH, (path, id) => (sessionOf(id) === session ? transcriptPath : path))
-      : word,
-  );
+  /** @type {(path: string, id: string, place: number, word: string) => string} */
+  const own = (path, id, place, word) =>
+    sessionOf(id) === session ? quotedAfter(word.slice(0, place), transcriptPath) : path;
+  return withWords(args, (word) => (typeof word === 'string' ? word.replace(PATH, own) : word));
 }
 
 /** @type {(method: string, args: any[]) => boolean} */
