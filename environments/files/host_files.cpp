@@ -35,17 +35,23 @@ std::int64_t VersionOf(const struct stat& status) {
   return std::stoll(digest.substr(0, kDigits), nullptr, 16) + 1;
 }
 
+// That of what a link leads to, since a write changes that. 0 stands for no file.
+std::int64_t VersionAt(const fs::path& path) {
+  struct stat status{};
+  const bool is_there = stat(path.c_str(), &status) == 0 || lstat(path.c_str(), &status) == 0;
+  return is_there ? VersionOf(status) : 0;
+}
+
 // Calls that ask for a version take turns, also between processes, for as long as the result lives.
 Result<Descriptor> HoldAtVersion(const fs::path& path, std::optional<std::int64_t> wanted) {
   if (!wanted) return Descriptor();
-  Descriptor folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  Descriptor folder(open(RealPath(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   for (int tries = 0; folder.get() >= 0 && flock(folder.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (errno != EWOULDBLOCK || tries == kLockTriesMax)
       return SystemError("cannot lock the folder of " + path.string(), errno);
     std::this_thread::sleep_for(kLockPause);
   }
-  struct stat status{};
-  if ((lstat(path.c_str(), &status) == 0 ? VersionOf(status) : 0) != *wanted)
+  if (VersionAt(path) != *wanted)
     return Error{ErrorCode::kConflict, Concat(path.string(), " is not at the version ", *wanted)};
   return folder;
 }
@@ -89,9 +95,9 @@ Result<FileInfo> Describe(const fs::path& path, bool follows_links) {
   if (lstat(path.c_str(), &status) != 0)
     return SystemError("cannot look at " + path.string(), errno);
   FileInfo info{.name = path.filename(), .is_link = S_ISLNK(status.st_mode)};
+  // A link that leads nowhere is there all the same: a guard must not take it for a free name.
+  const bool is_followed = follows_links && stat(path.c_str(), &status) == 0;
   if (follows_links) info.version = VersionOf(status);
-  if (follows_links && stat(path.c_str(), &status) != 0)
-    return SystemError("cannot follow " + path.string(), errno);
   if (S_ISDIR(status.st_mode)) info.kind = FileKind::kDir;
   if (S_ISREG(status.st_mode)) {
     info.kind = FileKind::kFile;
@@ -99,7 +105,7 @@ Result<FileInfo> Describe(const fs::path& path, bool follows_links) {
   }
   if (follows_links || info.kind == FileKind::kFile)
     info.mtime_ms = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
-  if (follows_links) info.real_path = RealPath(path);
+  if (is_followed) info.real_path = RealPath(path);
   return info;
 }
 
@@ -130,7 +136,7 @@ Result<Observed> Access(const FsWrite& write, const fs::path& cwd, ForbiddenFile
   const std::string& content = write.base64 ? bytes : write.text;
   if (content.size() > kValueBytesMax) return TooLarge("the text");
   BOOST_OUTCOME_TRY(const fs::path path, Resolve(cwd, write.path));
-  if (std::error_code missing; fs::is_character_file(path, missing))
+  if (std::error_code missing; !write.if_version && fs::is_character_file(path, missing))
     return WriteToDevice(path, content);
   // As when it was read before the run was resumed.
   if (write.text.find(kSecretMask) != std::string::npos) {

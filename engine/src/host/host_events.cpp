@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 
+#include <cstdlib>
 #include <random>
 
 #include "engine/src/agents/agents.hpp"
@@ -58,11 +59,23 @@ Served Serve(const Scope& scope, const E& event) {
   return CallService(scope, E::kName, &event, ToJson(event), safe);
 }
 
+// By this a mod's program tells a terminal from a headless run, as it would under Claude Code.
+template <class E>
+void AddEntrypointTo(E& event, Leg& leg) {
+  constexpr const char* kEntrypoint = "CLAUDE_CODE_ENTRYPOINT";
+  if (leg.info().edition < 2 || std::getenv(kEntrypoint) != nullptr ||
+      std::ranges::count(event.unset, std::string(kEntrypoint)) != 0)
+    return;
+  if (!event.env) event.env.emplace();
+  event.env->emplace(kEntrypoint, leg.root().state().settings.surface ? "cli" : "sdk-cli");
+}
+
 // The variables that mods have set follow from the records, and are no part of the request.
 template <class E>
 Served StartProgram(Scope scope, E event) {
   Json request = ToJson(event);
   AddVariablesTo(event, JournalOf(scope));
+  AddEntrypointTo(event, Leg::Of(scope));
   co_return co_await CallService(scope, E::kName, &event, std::move(request),
                                  event.IsSafeToRepeat());
 }
