@@ -245,6 +245,10 @@ bool Selection::Selects(const Host& host, const JsonEvent& event, const Json& e)
   return true;
 }
 
+bool Selection::Admits(const std::string& field, const std::string& text) const {
+  return !matcher_.contains(field) || CompileTest(matcher_[field]).value()(Json(text));
+}
+
 void Selection::Publish(const SessionInfo& session) const {
   if (pattern_ != "*" && !pattern_.empty())
     session.Shared<ScriptNotes>()->patterns.insert(method_.empty() ? pattern_ : method_);

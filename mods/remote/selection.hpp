@@ -33,6 +33,9 @@ class Selection {
   // `e` is the event as a script sees it.
   bool Selects(const Host& host, const JsonEvent& event, const Json& e) const;
 
+  // Whether the matcher, if it asks anything of this field, takes that text for it.
+  bool Admits(const std::string& field, const std::string& text) const;
+
   // Lets the session's other mods know what it waits for.
   void Publish(const SessionInfo& session) const;
 

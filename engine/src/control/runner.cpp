@@ -132,6 +132,9 @@ std::vector<CommandDefinition> Session::Commands() const {
   std::vector<CommandDefinition> commands;
   commands.reserve(leg_->wiring().commands.size());
   for (const auto& [name, command] : leg_->wiring().commands) commands.push_back(command);
+  for (const auto& [name, command] : leg_->wiring().builtin_commands) {
+    if (!leg_->wiring().commands.contains(name)) commands.push_back(command->definition);
+  }
   return commands;
 }
 
