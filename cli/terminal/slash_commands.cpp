@@ -188,7 +188,8 @@ constexpr std::array kOwnCommands{
     OwnCommand{"exit", "", "Leave, as Ctrl-D does", LeaveLoop, false}};
 
 // Claude Code has these too, and they take no way through the session, which would tell the mods.
-constexpr std::array<std::string_view, 4> kToldCommands{"cost", "usage", "reload-plugins", "exit"};
+constexpr std::array<std::string_view, 6> kToldCommands{"cost",           "exit",   "help",
+                                                        "reload-plugins", "rewind", "usage"};
 
 Task<bool> TellMods(Session& session, SlashCall call) {
   constexpr std::chrono::seconds kPatience{5};
@@ -203,6 +204,10 @@ Task<bool> TellMods(Session& session, SlashCall call) {
 // Those that the session runs as prompts. One that is refused is among them, and says why.
 std::vector<CommandDefinition> CommandsOfSession(const Conversation& conversation) {
   std::vector<CommandDefinition> commands = conversation.session->Commands();
+  const auto is_built_in = [](const CommandDefinition& each) { return each.source == "builtin"; };
+  std::vector<CommandDefinition> built_in;
+  std::ranges::copy_if(commands, std::back_inserter(built_in), is_built_in);
+  std::erase_if(commands, is_built_in);
   std::string last_file;
   for (const mods::ActiveEntry& entry : conversation.equipment.configuration.Active()) {
     if (entry.file == last_file && entry.kind == "takes")
@@ -218,6 +223,12 @@ std::vector<CommandDefinition> CommandsOfSession(const Conversation& conversatio
     last_file = entry.file;
     commands.push_back(
         {name, "From " + (file.native().starts_with("..") ? entry.file : file.native())});
+  }
+  // They give way to all others, and to the loop's own.
+  for (CommandDefinition& each : built_in) {
+    if (std::ranges::count(kOwnCommands, each.name, &OwnCommand::name) == 0 &&
+        std::ranges::count(commands, each.name, &CommandDefinition::name) == 0)
+      commands.push_back(std::move(each));
   }
   return commands;
 }

@@ -43,7 +43,7 @@ Task<CommandRun::Answer> ServeGoal(Host& host, const CommandRun& event) {
 class GoalEntry {
  public:
   Task<PromptSubmit::Answer> NoteSender(Host&, const PromptSubmit& event, Next<PromptSubmit> next) {
-    is_of_goal_ = event.origin == kCommandsMod;
+    is_of_goal_ = event.origin == kCommandsMod && event.text.find(kGoalPrompt) != std::string::npos;
     return next(event);
   }
 

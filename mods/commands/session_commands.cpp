@@ -4,6 +4,7 @@
 #include <absl/strings/str_format.h>
 
 #include "modrail/base/text.hpp"
+#include "mods/common/session_modes.hpp"
 
 namespace modrail::mods::commands {
 namespace {
@@ -13,6 +14,15 @@ constexpr const char* kModelWasSet = "Set model to ";
 constexpr const char* kEffortWasSet = "Set effort level to ";
 
 constexpr const char* kEffortVariableName = "CLAUDE_CODE_EFFORT_LEVEL";
+
+constexpr const char* kRecapQuestion =
+    "Call no tool. The user has been away. Tell them in two or three plain sentences what this "
+    "conversation is about, where the work stands, and what comes next.";
+constexpr const char* kInitPrompt =
+    "Look through this project, and write down in CLAUDE.md what an agent that is new to it needs: "
+    "how to build, test and check it, how its parts fit together, and the conventions that no "
+    "single file shows. Keep it short, and say only what you have seen. If CLAUDE.md or AGENTS.md "
+    "exists, improve that file instead.";
 
 std::string ArgumentsOf(const CommandRun& event) {
   return std::string(absl::StripAsciiWhitespace(event.args));
@@ -83,6 +93,26 @@ Task<CommandRun::Answer> ServeUsage(Host& host, const CommandRun&) {
                               " written to it"));
 }
 
+Task<CommandRun::Answer> ServeStatus(Host& host, const CommandRun&) {
+  co_return ForTheUser(Concat("Session: ", host.session().id, "\nDirectory: ", host.cwd().string(),
+                              "\nModel: ", host.model(),
+                              "\nEffort: ", host.facts().effort.value_or("auto"),
+                              "\nPermission mode: ", SessionModes::Of(host.session(), "default")));
+}
+
+Task<CommandRun::Answer> ServeRecap(Host& host, const CommandRun&) {
+  const Result<Reply> reply = co_await host.Request(ModelFork{.prompt = kRecapQuestion});
+  if (!reply) co_return ForTheUser("There is no recap: " + reply.error().message, 1);
+  co_return ForTheUser(TextOf(reply.value().content));
+}
+
+Task<CommandRun::Answer> ServeInit(Host& host, const CommandRun& event) {
+  const std::string advice = ArgumentsOf(event);
+  const std::string text = Concat(kInitPrompt, advice.empty() ? "" : "\n\n", advice);
+  (co_await host.Request(PromptQueue{.text = text, .own_turn = true})).value();
+  co_return ForTheUser("The model is asked to write the project's instructions.");
+}
+
 std::string RowInWords(const std::string& key, const Json& value) {
   return Concat(key, "=", value.is_string() ? value.get<std::string>() : DumpJson(value));
 }
@@ -133,7 +163,11 @@ void RegisterSessionCommands(Registrar& on) {
                     ServeConfig);
   on.BuiltinCommand({"context", "Show what fills the context"}, ServeContext);
   on.BuiltinCommand({"effort", "Show the effort, or go on with another", "[LEVEL]"}, ServeEffort);
+  on.BuiltinCommand({"init", "Have the model write the project's instructions", "[ADVICE]"},
+                    ServeInit);
   on.BuiltinCommand({"model", "Show the model, or go on with another", "[NAME]"}, ServeModel);
+  on.BuiltinCommand({"recap", "Sum up where the work stands"}, ServeRecap);
+  on.BuiltinCommand({"status", "Show the session, its directory, model and mode"}, ServeStatus);
   on.BuiltinCommand({.name = "usage",
                      .description = "Add up the session's tokens and cost",
                      .aliases = std::vector<std::string>{"cost"}},

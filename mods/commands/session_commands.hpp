@@ -1,7 +1,7 @@
 #pragma once
 
-// The commands that show or change the session itself: /config, /context, /effort, /model and
-// /usage.
+// The commands that show or change the session itself: /config, /context, /effort, /init, /model,
+// /recap, /status and /usage.
 
 #include "modrail/mod.hpp"
 

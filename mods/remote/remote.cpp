@@ -1,4 +1,8 @@
+#include <absl/strings/str_join.h>
+
+#include "modrail/base/text.hpp"
 #include "modrail/engine/unseen_work.hpp"
+#include "mods/remote/claudes_commands.hpp"
 #include "mods/remote/proxy.hpp"
 
 namespace modrail::mods::remote {
@@ -8,6 +12,16 @@ namespace {
 struct SharedProxies {
   std::map<std::string, std::weak_ptr<Proxy>> by_mod;
 };
+
+// Any other mod than a plugin's may be about to register such a name as its own.
+HandlerNote NoteForCheck(const ModFile& file, const Selection& selection) {
+  HandlerNote note = selection.note();
+  const std::vector<std::string> lacking = LackingCommandsOf(selection);
+  if (!note.warning && !lacking.empty() && file.environment.contains("CLAUDE_PLUGIN_ROOT"))
+    note.warning = Concat("runs, but nothing is beneath it: modrail has no /",
+                          absl::StrJoin(lacking, " or /"));
+  return note;
+}
 
 void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr<void>& owner,
                       bool fails_closed, Registrar& on, const Json&) {
@@ -29,6 +43,7 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
         index++);
     on.Declare(selection.AsListener());
     selection.Publish(on.session());
+    for (const std::string& name : LackingCommandsOf(selection)) StandInForCommand(on, name);
     if (selection.pattern().empty()) continue;
     auto registration = on.Pattern(selection.pattern(), selection.BusMatcher(), handle);
     if (selection.catches()) registration.Catch(handle);
@@ -55,7 +70,7 @@ Task<Result<RegisterFunction>> Load(ModFile file, SessionInfo session, Json opti
   const std::shared_ptr<void> owner(nullptr, [proxy](void*) { proxy->Close(); });
   BOOST_OUTCOME_CO_TRY(co_await proxy->Start());
   for (const Selection& selection : proxy->selections()) {
-    if (file.on_handler) file.on_handler(selection.note());
+    if (file.on_handler) file.on_handler(NoteForCheck(file, selection));
   }
   if (unseen)
     unseen->waits.emplace_back([weak = std::weak_ptr(proxy)] { return Proxy::AwaitRest(weak); });

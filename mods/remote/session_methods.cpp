@@ -1,12 +1,11 @@
 #include <absl/strings/numbers.h>
 
-#include <re2/re2.h>
-
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "mods/common/conversation_id.hpp"
 #include "mods/common/workplace.hpp"
 #include "mods/remote/breakdown.hpp"
+#include "mods/remote/claudes_commands.hpp"
 #include "mods/remote/method.hpp"
 #include "mods/remote/methods.hpp"
 #include "mods/remote/session_values.hpp"
@@ -39,17 +38,8 @@ void AdaptRecipient(Json& fields, const Surroundings&) {
 
 // A plugin is written for Claude Code, where it takes another name once one of these is rejected.
 void RejectReservedName(Json& fields, const Surroundings& surroundings) {
-  static const RE2 reserved(
-      "add-dir|agents|autocompact|bashes|batch|branch|btw|bug|cd|checkpoint|clear|code-review|"
-      "color|"
-      "compact|config|context|continue|copy|cost|debug|diff|doctor|effort|exit|export|fast|"
-      "feedback|"
-      "focus|fork|goal|help|hooks|ide|init|insights|keybindings|login|logout|loop|mcp|memory|model|"
-      "new|output-style|permissions|plan|plugins?|quit|recap|reload-(plugins|skills)|rename|reset|"
-      "resume|review|rewind|run|sandbox|security-review|settings|simplify|skills|stats|status|"
-      "statusline|tasks|theme|undo|upgrade|usage|verify|voice");
   const std::string& name = StringMember(fields, "name");
-  if (surroundings.is_of_plugin && surroundings.host != nullptr && RE2::FullMatch(name, reserved))
+  if (surroundings.is_of_plugin && surroundings.host != nullptr && IsClaudesCommand(name))
     throw std::invalid_argument(Concat("a plugin cannot register /", name, ", a built-in name"));
 }
 
