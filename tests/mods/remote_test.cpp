@@ -282,7 +282,7 @@ TEST_F(Remote, AScriptCompactsSpawnsAndAnswersHostCalls) {
       return next(e);
     });)",
       R"({"host": {"http.fetch": {"text": "page"}, "ui.ask": "y"}, "model": [{"tool_calls": [{"name": "Read"}]}, {"text": "aside"}, {"text": "bye"}],
-        "expect": {"told": ["summary of plugin", "ok"], "notices": ["refused,ENOENT,ENOENT,invalid_argument stubbed completed look as judge aside page y"]}})"));
+        "expect": {"told": ["summary of plugin", "ok"], "notices": ["refused,ENOENT,ENOENT,invalid_argument stubbed completed look as m:judge aside page y"]}})"));
 }
 
 TEST_F(Remote, AScenarioSaysWhatDoesNotHold) {
