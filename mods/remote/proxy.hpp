@@ -47,8 +47,9 @@ class Proxy : public std::enable_shared_from_this<Proxy> {
   static Task<> AwaitRest(std::weak_ptr<Proxy> proxy);
   // The process's handler at `index`, or its catch.
   Task<Json> Handle(std::size_t index, Host& host, const JsonEvent& event, Next<JsonEvent> next);
-  // Whether that handler's `next` stops short of the person. This then takes the place of Handle.
-  bool GoesBeforePerson(const Selection& selection) const;
+  // If so, HandleApproval takes the place of Handle. It applies the permissions that are granted,
+  // and in JavaScript it has `next` stop short of the person.
+  bool IsOnApprovals(const Selection& selection) const;
   Task<Json> HandleApproval(std::size_t index, Host& host, const JsonEvent& event,
                             Next<JsonEvent> next);
 

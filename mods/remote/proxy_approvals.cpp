@@ -8,8 +8,8 @@
 
 namespace modrail::mods::remote {
 
-bool Proxy::GoesBeforePerson(const Selection& selection) const {
-  return selection.pattern() == PermissionRequest::kName && is_shared() && session_.edition >= 2;
+bool Proxy::IsOnApprovals(const Selection& selection) const {
+  return selection.pattern() == PermissionRequest::kName && session_.edition >= 2;
 }
 
 Task<Json> Proxy::HandleApproval(std::size_t index, Host& host, const JsonEvent& event,
@@ -18,7 +18,7 @@ Task<Json> Proxy::HandleApproval(std::size_t index, Host& host, const JsonEvent&
   const std::string call = StringMember(event.fields, "tool_use_id");
   // The outermost such hook sees to the second pass.
   if (PutOffQuestions::StageOf(host, call)) co_return co_await Handle(index, host, event, next);
-  PutOffQuestions::Set(host.session(), call, Stage::kHooks);
+  if (is_shared()) PutOffQuestions::Set(host.session(), call, Stage::kHooks);
   const absl::Cleanup forget = [session = host.session(), call] {
     PutOffQuestions::Set(session, call, std::nullopt);
   };
@@ -38,7 +38,7 @@ Task<Json> Proxy::HandleApproval(std::size_t index, Host& host, const JsonEvent&
     PutOffQuestions::Grant(host.session(), call, updates.get<Json::array_t>());
     (void)co_await next(event);
   }
-  if (answer.contains("allow") || answer.contains("halt")) co_return answer;
+  if (answer.contains("allow") || answer.contains("halt") || !is_shared()) co_return answer;
   PutOffQuestions::Set(host.session(), call, Stage::kPerson);
   answer = co_await next(event);
   if (failure) std::rethrow_exception(failure);

@@ -39,8 +39,7 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
     on.Declare({.description = "its register function", .flaw = "adds no handler"});
   for (std::size_t index = 0; const Selection& selection : proxy->selections()) {
     const auto handle = std::bind_front(
-        proxy->GoesBeforePerson(selection) ? &Proxy::HandleApproval : &Proxy::Handle, proxy,
-        index++);
+        proxy->IsOnApprovals(selection) ? &Proxy::HandleApproval : &Proxy::Handle, proxy, index++);
     on.Declare(selection.AsListener());
     selection.Publish(on.session());
     for (const std::string& name : LackingCommandsOf(selection)) StandInForCommand(on, name);
