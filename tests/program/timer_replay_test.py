@@ -1,4 +1,4 @@
-"""A replay follows a script's timer through the cancel of a turn."""
+"""A replay of a script's timers and unawaited work, around the cancel of a turn."""
 
 from mod_agents_test import BYPASS, HELD, Family
 from project import bash, until
@@ -17,6 +17,9 @@ class Cancelled(Family):
             })));
             on('turn.complete', before(($) => $.clock.sleep(50)));""".replace("WORK", work)
         )
+        self.cancel_a_turn()
+
+    def cancel_a_turn(self, afterwards=lambda: None):
         self.plans = {"task-main": [bash(HELD)]}
         window = self.open(*self.words[2:7], *self.words[11:], *BYPASS)
         window.expect_last(">")
@@ -24,6 +27,7 @@ class Cancelled(Family):
         until(lambda: self.exists("began"))
         window.type("\x03")
         until(lambda: self.records("run.ended"))
+        afterwards()
         window.expect_last(">")
         window.enter("again", "task-main is done")
         window.expect_last(">")
@@ -44,3 +48,15 @@ class Cancelled(Family):
         self.cancel_and_go_on(
             "await $.clock.sleep(20); await $.session.record('tick', {at: ++ticks});"
         )
+
+    def test_work_that_a_hook_on_the_turns_end_leaves_running(self):
+        self.mod(
+            """const report = async ($) => {
+              await $.process.run(['sh', '-c', 'until [ -e now ]; do sleep 0.01; done']);
+              await $.process.run(['touch', 'reported']);
+            };
+            on('turn.complete', before(($, e) => {
+              if (e.reason === 'aborted') report($).catch(() => {});
+            }));"""
+        )
+        self.cancel_a_turn(lambda: self.write("now", "") and until(lambda: self.exists("reported")))

@@ -164,6 +164,12 @@ bool MayBeUnawaited(const Record& opening, Key key) {
   return opened != nullptr && (opened->random_seed || opened->root_opening) && key.handler();
 }
 
+bool LiesInRun(Key key, std::int64_t run) {
+  std::string ending = Key::OfEnding(run, 0);
+  ending.pop_back();  // Whatever its step.
+  return key.text().starts_with(Key::OfRun(run) + "/") || key.text().starts_with(ending);
+}
+
 bool InOneLane(const Record& left, const Record& right) {
   return (!CallOf(left).empty() && CallOf(left) == CallOf(right)) ||
          (!KeyOf(left).empty() && KeyOf(left).station() == KeyOf(right).station());
@@ -540,7 +546,19 @@ bool Tape::ServeOutOfOrder() {
   return first < cut().first && TryToServe(first);
 }
 
+bool Tape::PassWorkOfCutRun() {
+  if (Due() == nullptr || kinds_[cursor_] == Kind::kInput) return false;
+  const auto run = std::ranges::find_if(
+      cut_runs_, [this](std::int64_t each) { return LiesInRun(KeyOf(*Due()), each); });
+  if (run == cut_runs_.end()) return false;
+  for (std::size_t i = cursor_; i < records_.size(); ++i) {
+    if (LiesInRun(KeyOf(records_[i]), *run)) kinds_[i] = Kind::kInput;
+  }
+  return true;
+}
+
 void Tape::GiveUpWaiting() {
+  if (PassWorkOfCutRun()) return;
   // The mod may have had a timeout of its own on it.
   const auto waiter = std::ranges::find_if(waiters_, [this](const Waiter* each) {
     return !each->cancelled && FindUnplayed(Identity(kAnyResult, each->key)) == records_.size();
@@ -602,6 +620,7 @@ bool Tape::SkipCut() {
   }
   changed_.NotifyAll();
   if (!goes_on) return false;
+  if (IsAnyOf<RunEnded>(records_[end - 1])) cut_runs_.push_back(journal_.state().runs);
   cuts_.pop_front();
   muted_ = false;
   return true;

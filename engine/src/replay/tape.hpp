@@ -94,6 +94,9 @@ class Tape final : public Driver {
   void WriteAheadOfCut(Record& record);
   // Makes inputs of all in the cut but the timers' records. Says whether there are any of those.
   bool OpenCutToTimers();
+  // A hook that ran in a cut was given no results, so the work that it left running may be missing.
+  // If what is due is such work, this makes inputs of the run's records, and says so.
+  bool PassWorkOfCutRun();
   void Classify();
   void FindCuts();
   const Cut& cut() const { return cuts_.front(); }
@@ -119,7 +122,8 @@ class Tape final : public Driver {
   std::vector<Waiter*> waiters_;
   // By the key of each firing that a mod's timer has waited for: the index of its latest record.
   std::map<std::string, std::size_t, std::less<>> firings_;
-  std::size_t last_cancel_ = 0;  // The index of the latest that has been passed.
+  std::size_t last_cancel_ = 0;         // The index of the latest that has been passed.
+  std::vector<std::int64_t> cut_runs_;  // Those that have ended in a cut.
   int awaiting_inputs_ = 0;
   std::int64_t releases_ = 0;
   std::int64_t activity_ = 0;
