@@ -7,6 +7,8 @@
 #include "mods/agents/git_worktree.hpp"
 #include "mods/agents/worktree_fence.hpp"
 #include "mods/agents/worktree_tools.hpp"
+#include "mods/common/workplace.hpp"
+#include "platform/files.hpp"
 
 namespace modrail::mods::agents {
 namespace {
@@ -77,6 +79,14 @@ Task<Observed> TakeWorktreeBack(const std::shared_ptr<NewlyHoused>& housed, Host
   co_return co_await next(event);
 }
 
+// Its parent may have removed the one that they shared, and a write would make a mere folder of it.
+Task<> LeaveRemovedWorktree(Host& host) {
+  if (!IsWithin(host.cwd(), PlaceOfWorktree(host, ""))) co_return;
+  if (co_await IsFolderThere(host, host.cwd().native())) co_return;
+  const std::filesystem::path root = Workplace::Of(host.session())->RootFor(host.session());
+  (co_await host.ChangeDirectory(root)).value();
+}
+
 Task<Observed> EnterWorktree(const std::shared_ptr<Stay>& stay, Host& host,
                              const SessionOpen& event, Next<SessionOpen> next) {
   stay->worktree = co_await NotedWorktree(host, KeyOfWorktree(host.session().id));
@@ -86,6 +96,7 @@ Task<Observed> EnterWorktree(const std::shared_ptr<Stay>& stay, Host& host,
   if (stay->worktree) {
     (co_await FenceIn(host, stay->worktree->path)).value();
   } else {
+    co_await LeaveRemovedWorktree(host);
     co_await ReviewFence(host);
   }
   co_return answer;

@@ -151,6 +151,14 @@ class InTheSandbox(WithCopies, Sandboxed):
             [text] = self.act(opens("r", *names), settings=settings)
             self.assertEqual((text.count("pem refused"), text.count("one\n")), (3, 3), settings)
 
+    def test_instructions_import_no_copy_of_a_hidden_file(self):
+        self.make_repository()
+        self.add_worktree("trees/v")
+        self.write("CLAUDE.md", "@trees/v/keys/a.pem @trees/v/open.py")
+        self.act(settings={"sandbox": {"filesystem": {"denyRead": ["keys"]}}})
+        self.assertIn(b"import sys", self.stored_bytes())
+        self.assertNotIn(b"SECRET", self.stored_bytes())
+
     def test_a_new_one_is_guarded_as_the_project_is_and_git_commits_there(self):
         guarded = ["deps.lock", "prod/a", "guard.sh", ".claude/settings.json", "lib/.envrc", ".git"]
         for name in guarded[:-1]:

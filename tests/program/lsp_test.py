@@ -72,6 +72,17 @@ class Queries(WithServer):
         self.assertIn("the rules keep", hover)
         self.assertNotIn(b"hunter2", self.stored_bytes())
 
+    def test_a_denied_files_copy_in_a_worktree_is_kept_back_too(self):
+        self.write("a_secret.toy", "total hunter2")
+        self.write("b.toy", "total")
+        git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+        for words in ("init -q", "add -A", "commit -qm first", "worktree add -q trees/v"):
+            subprocess.run(git + words.split(), cwd=self.folder, env=self.environment, check=True)
+        rule = f"Read(/{self.folder}/a_secret.toy)"
+        [found] = self.work(self.toy(), lsp("findReferences", "b.toy"), deny=[rule])
+        self.assertIn("trees/v/b.toy", found)
+        self.assertNotIn(b"hunter2", self.stored_bytes())
+
     def test_bad_input_is_explained_and_starts_nothing_needlessly(self):
         results = self.work(self.toy(), lsp("hover", "a.txt"), lsp("hover", "none.toy"))
         self.assertIn("No language server", results[0])

@@ -86,16 +86,30 @@ class Messages(Team):
         self.assertEqual(len(self.records("agent.finished")), 2)
         self.assertFalse(self.exists("made"))
 
-    def test_one_whose_worktree_was_removed_gets_another(self):
+    def go_on_in_another_worktree(self, work, *between):
         git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
         for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "first"]):
             subprocess.run([*git, *words], cwd=self.folder, env=self.environment, check=True)
         start = delegate("task-a", name="ann", isolation="worktree")
-        self.plans = {"task-main": [start, send("ann")]}
-        self.plans["task-a"] = [{"text": "first"}, bash("touch made")]
+        self.plans = {"task-main": [start, *between, send("ann")]}
+        self.plans["task-a"] = [bash(work), {"text": "first"}, bash("touch made")]
         self.run_and_replay()
         self.assertEqual(len(list(self.folder.glob(".claude/worktrees/*/made"))), 1)
         self.assertFalse(self.exists("made"))
+        self.assertIn("goes on in the git worktree", self.told_to("task-main"))
+
+    def test_one_whose_worktree_was_unused_gets_another(self):
+        self.go_on_in_another_worktree("true")
+
+    def test_so_does_one_whose_branch_is_left(self):
+        self.go_on_in_another_worktree(
+            "touch a", bash("git worktree remove -f .claude/worktrees/*")
+        )
+
+    def test_a_subagent_cannot_sign_as_the_top(self):
+        self.plans = {"task-main": [delegate("task-a", name="main")], "task-a": [send("main")]}
+        self.run_and_replay()
+        self.assertRegex(self.records("prompt.queued")[0]["text"], 'from="sub-')
 
     def test_a_subagent_writes_to_the_top_and_cannot_pass_for_the_user(self):
         self.plans = {"task-main": [delegate("task-a", name="ann")]}

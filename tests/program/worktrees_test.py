@@ -102,6 +102,16 @@ class Worktrees(InRepository):
         self.assertEqual([each.parent.name for each in self.worktrees()[0].glob("*/a")], ["free"])
         self.assert_replays()
 
+    def test_it_edits_only_its_copy(self):
+        self.commit()
+        writes = [call("Write", file_path=str(e), content="") for e in (self.folder / "a", "b")]
+        self.replies = [delegate(isolation="worktree"), *writes]
+        self.run_once()
+        self.assertFalse(self.exists("a"))
+        self.assertTrue((self.worktrees()[0] / "b").exists())
+        self.assert_replays()
+        self.assert_replays(self.records("agent.spawned")[0]["agent_id"])
+
     def test_no_subagent_starts_without_a_commit_or_against_a_rule(self):
         self.write(".claude/settings.json", {"permissions": {"deny": ["Bash(git worktree *)"]}})
         for count in (1, 2):
@@ -146,6 +156,44 @@ class MainAgent(InRepository):
         self.assertIn("it may hold work", self.told())
         self.assert_replays()
 
+    def test_neither_a_cd_nor_a_subagent_edits_the_project_until_it_has_left(self):
+        self.commit()
+        a, b, c = (call("Write", file_path=str(self.folder / e), content="") for e in "abc")
+        self.replies = [call("EnterWorktree"), delegate(), a, {"text": "refused"}]
+        self.replies += [bash("cd ../../.."), b, call("ExitWorktree", action="keep"), c]
+        self.run_once()
+        self.assertEqual([self.exists(each) for each in "abc"], [False, False, True])
+        self.assert_replays()
+
+    def test_a_subagent_does_not_go_on_in_one_that_was_removed(self):
+        self.commit()
+        self.replies = [call("EnterWorktree"), delegate(name="ann"), {"text": "first"}]
+        self.replies.append(call("ExitWorktree", action="remove"))
+        self.run_once()
+        # The two agents share these replies, and it must not matter who takes which.
+        self.replies = [call("SendMessage", to="ann", message="more")]
+        self.replies += [call("Write", file_path=each, content="") for each in "abcd"]
+        self.run_once()
+        self.assertEqual([self.exists(each) for each in "abcd"], [True] * 4)
+        self.assert_replays()
+
+    def test_it_removes_only_what_it_has_made_and_no_older_branch(self):
+        self.commit()
+        self.git("branch", "worktree-w")
+        enter = call("EnterWorktree", name="w")
+        discard = call("ExitWorktree", action="remove", discard_changes=True)
+        self.replies = [enter, call("ExitWorktree", action="keep")]
+        self.replies += [call("EnterWorktree", path=".claude/worktrees/w"), discard]
+        self.run_once()
+        self.assertIn("on the branch worktree-w-2", self.told())
+        self.assertEqual(self.worktrees(), [])
+        self.git("worktree", "add", "-q", ".claude/worktrees/w", "worktree-w")
+        self.replies = [enter, discard]
+        self.run_once()
+        self.assertIn("this session did not make it", self.told())
+        self.assertEqual(len(self.worktrees()), 1)
+        self.assert_replays()
+
     def test_making_one_and_discarding_work_wait_for_approval(self):
         self.commit()
         self.flags[-1] = "acceptEdits"
@@ -170,6 +218,37 @@ class MainAgent(InRepository):
         self.replies = [call("EnterWorktree", **each) for each in wrong]
         self.run_once()
         self.assertEqual((self.told().count("No worktree was entered"), self.worktrees()), (8, []))
+
+
+class Copies(InRepository):
+    """The worktree `trees/v` is known only to git."""
+
+    def setUp(self):
+        super().setUp()
+        self.write("secret.md", "<secret>")
+        self.write("plain.md", "<plain>")
+        self.git("init", "-q")
+        self.git("add", "-A")
+        self.commit()
+        self.git("worktree", "add", "-q", "trees/v")
+
+    def test_instructions_import_no_copy_of_what_is_denied(self):
+        self.write("CLAUDE.md", "@trees/v/secret.md @trees/v/plain.md")
+        denied = {"permissions": {"deny": ["Read(/secret.md)"]}}
+        self.write(".claude/settings.json", denied)
+        self.run_once()
+        self.assertIn(b"<plain>", self.stored_bytes())
+        self.assertNotIn(b"<secret>", self.stored_bytes())
+
+    def test_a_hooks_condition_covers_the_copy(self):
+        hook = {"type": "command", "command": "exit 2", "if": "Edit(/secret.md)"}
+        self.write(".claude/settings.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+        for name in ("secret.md", "plain.md"):
+            (self.folder / "trees/v" / name).unlink()
+            self.replies.append(call("Write", file_path=f"trees/v/{name}", content=""))
+        self.run_once()
+        self.assertEqual([e.name for e in self.folder.glob("trees/v/*.md")], ["plain.md"])
+        self.assert_replays()
 
 
 class Registrations(WithAModel):
