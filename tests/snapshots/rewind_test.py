@@ -321,6 +321,26 @@ class Reach(History):
         self.assertEqual(self.files(), before)
         self.assert_replays()
 
+    def test_so_it_is_if_only_a_call_within_a_tool_has_written(self):
+        hook = command_hook("Stop", "", "touch report")
+        skill = {"tool_calls": [{"name": "Skill", "input": {"skill": "maker"}}]}
+        self.write(self.home / ".claude/skills/maker/SKILL.md", "!`touch made`")
+        for session, reply in enumerate([skill, self.subagent(bash("touch made"))]):
+            self.agent(reply, flags=hook, session=f"s{session}")
+            self.assertIn("report", self.changed(session=f"s{session}"))
+            self.assert_replays(f"s{session}")
+            (self.folder / "report").unlink()
+
+    def test_a_mods_call_before_the_opening_has_its_snapshots(self):
+        mod = """export const register = (on) => on('session.start', async ($, e, next) => {
+          await $.tool.call({tool: 'Bash', command: 'touch early'});
+          return next(e);
+        });"""
+        ran = self.agent(flags=["--mod", str(self.write(self.scratch / "m.js", mod))])
+        self.assertNotIn("No snapshot", ran.stdout + ran.stderr)
+        self.assertEqual(self.changed(), {"early": "added"})
+        self.assert_replays()
+
     def test_a_project_that_the_agent_removed_comes_back_and_its_git_is_missed(self):
         self.write("notes", "mine\n")
         self.commit_all()
