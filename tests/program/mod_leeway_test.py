@@ -100,6 +100,18 @@ class Calls(WithAModel):
         )
         self.assertEqual(values, [True, False, "1\n", "1\n", "1\n"])
 
+    def test_a_listing_leads_to_the_transcript_which_has_the_title(self):
+        names, title = self.values(
+            "files.map((each) => [each.name, each.kind, each.size > 0])",
+            "$.fs.read(`${folder}/${files[0].name}`).then((all) => all.trim().split('\\n').pop())",
+            before="""await $.command.run({command: 'rename', args: 'Cats'});
+              const all = `${await $.env.get('HOME')}/.claude/projects`;
+              const folder = `${all}/${(await $.fs.list(all))[0].name}`;
+              const files = await $.fs.list(folder);""",
+        )
+        self.assertEqual(names, [["s.jsonl", "file", True]])
+        self.assertEqual(title, '{"customTitle":"Cats","sessionId":"s","type":"custom-title"}')
+
     def test_paths_stay_text(self):
         self.write("-r $(touch made)", "kept")
         self.values("$.fs.rename('-r $(touch made)', '-new/a *')", "$.fs.copy('absent', 'no/b')")

@@ -135,7 +135,7 @@ Task<Result<Posting>> PostToIdleSession(Leg& leg, std::string id, Letter letter)
   BOOST_OUTCOME_CO_TRY(const auto entries, co_await leg.store().List(filter));
   BOOST_OUTCOME_CO_TRY(const SessionState state, co_await LoadSession(leg.store(), id));
   if (entries.empty() || !entries.front().locked || !state.settings.surface || state.agent)
-    co_return letter.Refused("has no open run that could read it, and waits at no prompt");
+    co_return letter.Refused("is not running, and waits at no prompt");
   if (state.unattended_prompts >= kQueuedPromptsMax)
     co_return letter.Refused("has had too many prompts from mods since its user last sent one");
   const Json entry = ToJson(SteerEntry{letter.text, letter.sender});

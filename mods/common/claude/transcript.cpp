@@ -221,6 +221,11 @@ std::string Transcript::LineFor(const Record& record) {
   if (const auto* denied = record.As<CallDenied>(); denied != nullptr && !denied->requested_by) {
     return ResultLine(record, denied->tool_use_id, {.deny = denied->reason});
   }
+  if (const auto* recorded = record.As<ModRecorded>(); recorded != nullptr && recorded->title()) {
+    const Json line{
+        {"type", "custom-title"}, {"customTitle", *recorded->title()}, {"sessionId", session_.id}};
+    return DumpJson(line) + "\n";
+  }
   if (const auto* blocked = record.As<StopBlocked>()) {
     std::string text = "Stop hook feedback:";
     for (const std::string& each : blocked->context) text += "\n" + each;

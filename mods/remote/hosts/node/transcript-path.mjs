@@ -50,18 +50,36 @@ export async function withOwnTranscript(call, args) {
   return withWords(args, (word) => (typeof word === 'string' ? word.replace(PATH, own) : word));
 }
 
-/** @type {(method: string, args: any[]) => boolean} */
+/** @type {(path: string) => boolean} */
+const holdsProjects = (path) =>
+  path.endsWith('/.claude/projects') || path === `${process.env.CLAUDE_CONFIG_DIR}/projects`;
+
+/** @type {(path: string) => string} */
+const parentOf = (path) => path.slice(0, path.lastIndexOf('/'));
+
+/** @type {(method: string, args: any[]) => boolean} Either all of them, or the sessions of one. */
 export const listsProjects = (method, [path]) =>
-  method === 'fs.list' &&
-  (`${path}`.endsWith('/.claude/projects') || path === `${process.env.CLAUDE_CONFIG_DIR}/projects`);
+  method === 'fs.list' && [`${path}`, parentOf(`${path}`)].some(holdsProjects);
+
+/** @type {(call: Call, path: string) => Promise<{name: string} | undefined>} */
+async function ownEntryIn(call, path) {
+  const project = (await call('session.root', [])).replace(/[^a-zA-Z0-9]/g, '-');
+  const folder = {name: project, kind: 'dir', size: 0, mtimeMs: 0, isLink: false};
+  if (holdsProjects(path)) return folder;
+  if (!path.endsWith(`/${project}`)) return undefined;
+  const {transcriptPath} = await call('session.info', []);
+  const file = await call('fs.stat', [transcriptPath]).catch(() => undefined);
+  const name = `${await call('session.id', [])}.jsonl`;
+  return file && {...folder, name, kind: 'file', size: file.size, mtimeMs: file.mtimeMs};
+}
 
 /** @type {(call: Call, args: any[]) => Promise<unknown[]>} The session's own is always among them. */
 export async function listProjects(call, args) {
-  const name = (await call('session.root', [])).replace(/[^a-zA-Z0-9]/g, '-');
+  const own = await ownEntryIn(call, `${args[0]}`);
+  if (!own) return call('fs.list', args);
   /** @type {{name: string}[]} */
   const entries = await call('fs.list', args).catch((error) =>
     error.code === 'ENOENT' ? [] : Promise.reject(error),
   );
-  if (entries.some((entry) => entry.name === name)) return entries;
-  return [...entries, {name, kind: 'dir', size: 0, mtimeMs: 0, isLink: false}];
+  return entries.some((entry) => entry.name === own.name) ? entries : [...entries, own];
 }
