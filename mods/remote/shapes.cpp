@@ -259,6 +259,14 @@ Json WithoutNulls(Json object) {
   return object;
 }
 
+void WarnOfSpareField(const Passage& passage, const std::string& field, const char* where) {
+  if (!passage.surroundings().warn) return;
+  const Json as_written = InCamelCase(Json{{field, true}});
+  passage.surroundings().warn(Concat(passage.name(), " takes no \"",
+                                     Abbreviate(as_written.begin().key(), 100), "\" ", where,
+                                     " in modrail, so it is ignored"));
+}
+
 // Were the hook to fail for such a field, its other changes would be lost too. A host call is not
 // made without a part of what was asked.
 bool IsSpareField(const std::string& event, const std::string& field) {
@@ -310,10 +318,7 @@ JsonEvent Passage::Onward(const Json& e) const {
   const Json rest = InSnakeCase(changes);
   for (const auto& [key, value] : rest.items()) {
     if (!value.is_null() && surroundings_.host != nullptr && IsSpareField(event_.name, key)) {
-      const Json as_written = InCamelCase(Json{{key, true}});
-      if (surroundings_.warn)
-        surroundings_.warn(Concat(event_.name, " takes no \"", as_written.begin().key(),
-                                  "\" from next in modrail, so it is ignored"));
+      WarnOfSpareField(*this, key, "from next");
       continue;
     }
     if (!value.is_null()) onward.fields[key] = value;
@@ -338,8 +343,12 @@ Json Passage::TakeAnswer(const Json& answer) const {
   try {
     if (!answer.is_object()) throw std::invalid_argument("it is no object");
     const auto take = ShapeOf(event_.name).take_answer;
-    return WithoutSpareFields(*this, take != nullptr ? take(*this, WithoutNulls(answer))
-                                                     : InSnakeCase(WithoutNulls(answer)));
+    Json taken =
+        take != nullptr ? take(*this, WithoutNulls(answer)) : InSnakeCase(WithoutNulls(answer));
+    if (surroundings_.host == nullptr) return taken;
+    for (const std::string& field : DropSpareFields(event_.name, shown_, taken))
+      WarnOfSpareField(*this, field, "in an answer");
+    return taken;
   } catch (const std::exception& error) {
     throw std::invalid_argument(Concat("answered in the wrong shape: ", error.what()));
   }

@@ -1,8 +1,12 @@
 #include "mods/remote/spare_fields.hpp"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
 #include <re2/re2.h>
 
-#include "modrail/base/text.hpp"
+#include "modrail/mod.hpp"
+#include "mods/common/members.hpp"
 #include "mods/common/spelling.hpp"
 
 namespace modrail::mods::remote {
@@ -14,13 +18,16 @@ bool AnswerRefuses(const Json& taken) {
          Member(taken, "decision") == "deny" || Member(taken, "allow") == false;
 }
 
-std::string AsWritten(const std::string& field) {
-  return InCamelCase(Json{{field, true}}).begin().key();
+std::string InNoCase(const std::string& name) {
+  return absl::AsciiStrToLower(absl::StrReplaceAll(name, {{"_", ""}}));
 }
 
 // A script often answers with a copy of its event.
-bool IsOfEvent(const Passage& passage, const std::string& field) {
-  return passage.shown().contains(field) || passage.shown().contains(AsWritten(field));
+bool IsOfEvent(const Json& shown, const std::string& field) {
+  for (const auto& member : shown.items()) {
+    if (InNoCase(member.key()) == InNoCase(field)) return true;
+  }
+  return false;
 }
 
 bool SoundsLikeObjection(const std::string& field, const Json& value) {
@@ -36,27 +43,20 @@ bool SoundsLikeObjection(const std::string& field, const Json& value) {
 
 // With `tool` it is a copy of a call, whose arguments would let the model answer for the guard.
 // Without it, they must not excuse a field of the guard's that has the same name.
-bool MayBeObjection(const Passage& passage, const std::string& field, const Json& value) {
+bool MayBeObjection(const Json& shown, const std::string& field, const Json& value) {
   if (field == "tool") return true;
-  const bool is_copied = !passage.shown().contains("tool") && IsOfEvent(passage, field);
+  const bool is_copied = !shown.contains("tool") && IsOfEvent(shown, field);
   return !is_copied && SoundsLikeObjection(field, value);
-}
-
-void WarnOfSpareField(const Passage& passage, const std::string& field) {
-  if (IsOfEvent(passage, field) || !passage.surroundings().warn) return;
-  passage.surroundings().warn(Concat(passage.name(), " takes no \"",
-                                     Abbreviate(AsWritten(field), 100),
-                                     "\" in an answer in modrail, so it is ignored"));
 }
 
 }  // namespace
 
-Json WithoutSpareFields(const Passage& passage, Json answer) {
-  if (passage.surroundings().host == nullptr || !answer.is_object()) return answer;
-  const EventDescription& event =
-      *std::ranges::find(DescribeEvents(), passage.event().name, &EventDescription::name);
-  if (event.of_the_host) return answer;
-  if (!event.gate) {
+std::vector<std::string> DropSpareFields(const std::string& event, const Json& shown,
+                                         Json& answer) {
+  const EventDescription& described =
+      *std::ranges::find(DescribeEvents(), event, &EventDescription::name);
+  if (described.of_the_host || !answer.is_object()) return {};
+  if (!described.gate) {
     // A changed prompt always takes effect at once.
     for (const char* key : {"breakPromptCache", "break_prompt_cache"}) answer.erase(key);
   }
@@ -64,14 +64,14 @@ Json WithoutSpareFields(const Passage& passage, Json answer) {
   std::vector<std::string> spare;
   bool may_object = false;
   for (const auto& [field, value] : answer.items()) {
-    if (std::ranges::count(event.answer_field_names, field) != 0) continue;
+    if (std::ranges::count(described.answer_field_names, field) != 0) continue;
     taken.erase(field);
-    spare.push_back(field);
-    may_object = may_object || (event.gate && MayBeObjection(passage, field, value));
+    if (!IsOfEvent(shown, field)) spare.push_back(field);
+    may_object = may_object || (described.gate && MayBeObjection(shown, field, value));
   }
-  if (taken.empty() || (may_object && !AnswerRefuses(taken))) return answer;
-  for (const std::string& field : spare) WarnOfSpareField(passage, field);
-  return taken;
+  if (taken.empty() || (may_object && !AnswerRefuses(taken))) return {};
+  answer = std::move(taken);
+  return spare;
 }
 
 }  // namespace modrail::mods::remote

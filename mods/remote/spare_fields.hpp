@@ -1,11 +1,15 @@
 #pragma once
 
-#include "mods/remote/shapes.hpp"
+#include <string>
+#include <vector>
+
+#include "modrail/base/json.hpp"
 
 namespace modrail::mods::remote {
 
-// A script's answer, in the bus's form, without the fields that its event does not take. They stay,
-// and so fail the hook, if they are all that it has, or if one may be a guard's misspelt objection.
-Json WithoutSpareFields(const Passage& passage, Json answer);
+// Takes out of a script's `answer` the fields that `event` does not take, and gives those that are
+// no copy from `shown`, which is the event as the script saw it. They stay, and so fail the hook,
+// if there is no other field or if one may be a guard's objection.
+std::vector<std::string> DropSpareFields(const std::string& event, const Json& shown, Json& answer);
 
 }  // namespace modrail::mods::remote
