@@ -40,6 +40,12 @@ class Records(WithMod):
         self.assertIs(self.seen()[0]["isImage"], False)
         self.assertEqual(self.results(), [url + "\n"])
 
+    def test_so_does_an_image_that_is_cut_short(self):
+        head = b"GIF89a" + struct.pack("<HH", 300, 200) + b"and no end"
+        url = "data:image/gif;base64," + base64.b64encode(head).decode()
+        self.play(bash(f"echo '{url}'"), flags=ANY_COMMAND)
+        self.assertEqual(self.results(), [url + "\n"])
+
     def test_a_long_output_is_kept_masked_until_the_session_closes(self):
         key = self.environment["ANTHROPIC_API_KEY"] = "sk-ant-made-up-0123456789"
         self.write("long", "a\n" * 30000 + key + "\nb" * 30000)
@@ -140,6 +146,7 @@ class Models(WithMod):
     def test_a_gateways_name_goes_to_the_sessions_provider_but_a_slip_does_not(self):
         ran = self.run_mod("""
           await $.model.complete({model: 'vendor/large', prompt: 'a'});
+          await $.model.complete({model: 'ollama/small', prompt: 'for this machine alone'});
           await see(await $.model.complete({model: 'antropic/large', prompt: 'a'}));""")
         self.assertEqual(self.models(), ["claude-sonnet-4-5", "vendor/large"])
         self.assertIn("the model vendor/large begins with no provider", ran.stderr)

@@ -106,6 +106,11 @@ class Variables(WithScript):
             "DATABASE": "https://me:words@example.invalid/data",
             "MNEMONIC": "one two three four five six seven",
             "REMARK": "log in with a8Xk2Qp7Lm as ever",
+            "BLOG_APP": "qW3e rT5y uI7o pA9s dF1g hJ2k",
+            "COLD_WORDS": "ripple lunar orbit velvet canyon maple",
+            "PHONE_URL": "https://example.invalid/qzXKPWMvhtrBNLDs/",
+            "NTFY_URL": "https://example.invalid/my-house",
+            "BOT_URL": "https://example.invalid/837465928374655/send",
         }
         self.environment |= plain | secret
         body = f"for (const name of {[*plain, *secret]}) await see(await $.env.get(name));"
