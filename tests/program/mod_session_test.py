@@ -304,7 +304,7 @@ class Commands(WithAModel):
         self.run_once()
         sources = {each["name"]: each["source"] for each in self.notes("list")[0]}
         expected = {"greet": "user", "tidy": "user"}
-        builtin = "clear compact config context effort goal model rename usage"
+        builtin = "clear compact config context effort goal init model recap rename status usage"
         expected |= dict.fromkeys(builtin.split(), "builtin")
         self.assertEqual(sources, expected)
         self.assertRegex(self.notes("unknown")[0], "rejected: there is no command /nope")
