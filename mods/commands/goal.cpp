@@ -34,6 +34,7 @@ Task<CommandRun::Answer> ServeGoal(Host& host, const CommandRun& event) {
     (co_await host.SetState(kGoalKey, nullptr)).value();
     co_return ForTheUser("The goal is dropped: " + goal);
   }
+  if (IsFromAfar(host, event)) co_return NoPromptFromAfar(event);
   (co_await host.Request(PromptQueue{.text = Concat(kGoalPrompt, given), .own_turn = true}))
       .value();
   co_return ForTheUser("The goal is: " + given);

@@ -28,11 +28,6 @@ std::string ArgumentsOf(const CommandRun& event) {
   return std::string(absl::StripAsciiWhitespace(event.args));
 }
 
-// A principal's prompts come from afar, and it is the operator who pays for the model.
-bool IsFromAfar(const Host& host, const CommandRun& event) {
-  return !event.origin && !event.is_typed && !host.session().principal.empty();
-}
-
 CommandRun::Answer LeftToOperator(std::string_view what) {
   return ForTheUser(Concat("The ", what, " of this session is the operator's to choose."), 1);
 }
@@ -107,6 +102,7 @@ Task<CommandRun::Answer> ServeRecap(Host& host, const CommandRun&) {
 }
 
 Task<CommandRun::Answer> ServeInit(Host& host, const CommandRun& event) {
+  if (IsFromAfar(host, event)) co_return NoPromptFromAfar(event);
   const std::string advice = ArgumentsOf(event);
   const std::string text = Concat(kInitPrompt, advice.empty() ? "" : "\n\n", advice);
   (co_await host.Request(PromptQueue{.text = text, .own_turn = true})).value();
@@ -156,6 +152,14 @@ Task<CommandRun::Answer> ServeConfig(Host& host, const CommandRun& event) {
 
 CommandRun::Answer ForTheUser(std::string text, std::optional<int> exit_code) {
   return {.text = std::move(text), .is_text_display_only = true, .exit_code = exit_code};
+}
+
+bool IsFromAfar(const Host& host, const CommandRun& event) {
+  return !event.origin && !event.is_typed && !host.session().principal.empty();
+}
+
+CommandRun::Answer NoPromptFromAfar(const CommandRun& event) {
+  return ForTheUser(Concat("/", event.command, " is not for a principal. Send a plain prompt."), 1);
 }
 
 void RegisterSessionCommands(Registrar& on) {
