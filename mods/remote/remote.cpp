@@ -34,6 +34,10 @@ void RegisterHandlers(const std::shared_ptr<Proxy>& proxy, const std::shared_ptr
   if (!on.session().agent && proxy->HoldsMeasures()) {
     on.Event<SessionMeasure>(std::bind_front(&Proxy::HoldMeasure, proxy));
     on.Event<TurnComplete>(std::bind_front(&Proxy::TellOfMeasure, proxy));
+    // A backtest raises only what is listened to.
+    if (!on.session().is_recorded)
+      on.Declare({.pattern = std::string(TurnComplete::kName),
+                  .description = "turn.complete, for session.measure"});
   }
   if (proxy->selections().empty())
     on.Declare({.description = "its register function", .flaw = "adds no handler"});

@@ -1,5 +1,7 @@
 """When a script's prompt enters, how the model reads it, and what the script is told."""
 
+import json
+
 from mod_session_test import WithAModel, after_first_turn
 from project import bash, until
 
@@ -127,6 +129,57 @@ class OwnTurns(WithAModel):
         self.assertNotIn("Greet Ann.", self.told(1))
         self.assertIn("Greet Ann.", self.told(2))
         self.assert_replays()
+
+    def test_a_backtest_has_each_turn_of_a_run(self):
+        self.mod(after_first_turn("await $.prompt.submit({text: 'more'});"))
+        self.run_once()
+        candidate = """export const register = (on) => {
+          const seen = [];
+          on('turn.*', ($, e, next) => (seen.push([e.turnId, e.index ?? '']), next(e)));
+          on('session.end', async ($, e, next) => {
+            require('node:fs').writeFileSync(PATH, seen.join(' '));
+            return next(e);
+          });
+        };""".replace("PATH", json.dumps(str(self.folder / "seen")))
+        self.modrail("backtest", "--mod", str(self.write("c.js", candidate)), status=None)
+        self.assertEqual(
+            (self.folder / "seen").read_text(), "s:1, s:1,0 s:1, s:1.2, s:1.2,0 s:1.2,"
+        )
+
+
+class Edges(WithAModel):
+    def test_a_measure_is_told_again_after_a_kill(self):
+        self.mod("""on('session.measure', async ($, e, next) => {
+          const stall = 'test -e at || { touch at; until test -e killed; do sleep 0.05; done; }';
+          await $.process.run(['sh', '-c', stall], {readOnly: true});
+          await note($, 'measure', e.context.tokens);
+          return next(e);
+        });""")
+        running = self.start("run", "go", *self.flags)
+        until(lambda: self.exists("at"))
+        running.kill()
+        running.wait()
+        self.write("killed", "")
+        self.modrail("resume", "s", "--trust")
+        self.assertEqual(self.notes("measure"), [90_000])
+        self.assert_replays()
+
+    def test_a_backtest_reaches_a_hook_on_the_measure(self):
+        self.run_once()
+        write = f"require('node:fs').writeFileSync({json.dumps(str(self.folder / 'seen'))}, '')"
+        code = f"""export const register = (on) =>
+          on('session.measure', ($, e, next) => ({write}, next(e)));"""
+        self.modrail("backtest", "--mod", str(self.write("c.js", code)), status=None)
+        self.assertTrue(self.exists("seen"))
+
+    def test_skill_is_among_the_tools_at_the_start(self):
+        self.write(".claude/skills/tidy/SKILL.md", "---\ndescription: Tidies\n---\nTidy up.")
+        self.mod(
+            "on('session.start', async ($, e, next) =>",
+            "(await note($, 'tools', $.tool.list()), next(e)));",
+        )
+        self.run_once()
+        self.assertIn("Skill", [each["name"] for each in self.notes("tools")[0]])
 
 
 class Forks(WithAModel):
