@@ -28,6 +28,8 @@ class Door(Site):
             ended = api.reaches(api.submit(prompt=prompt))
             self.assertEqual(ended["status"], "failed")
             self.assertIn("the operator's to choose", ended["result"])
+        for prompt in ("/goal anything", "/init"):
+            self.assertIn("not for a principal", api.reaches(api.submit(prompt=prompt))["result"])
 
     def test_the_openapi_file_has_the_routes_and_only_health_is_open(self):
         source = (ROOT / "server/api.cpp").read_text()
