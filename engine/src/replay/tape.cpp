@@ -557,8 +557,21 @@ bool Tape::PassWorkOfCutRun() {
   return true;
 }
 
+bool Tape::PassTimersAtClosing() {
+  const auto is_closing = [](const Record& each) {
+    return KeyOf(each).kind() == Key::Kind::kClosing;
+  };
+  if (Due() == nullptr || kinds_[cursor_] == Kind::kInput ||
+      KeyOf(*Due()).kind() != Key::Kind::kTimer || std::ranges::none_of(played(), is_closing))
+    return false;
+  for (std::size_t i = cursor_; i < records_.size(); ++i) {
+    if (KeyOf(records_[i]).kind() == Key::Kind::kTimer) kinds_[i] = Kind::kInput;
+  }
+  return true;
+}
+
 void Tape::GiveUpWaiting() {
-  if (PassWorkOfCutRun()) return;
+  if (PassWorkOfCutRun() || PassTimersAtClosing()) return;
   // The mod may have had a timeout of its own on it.
   const auto waiter = std::ranges::find_if(waiters_, [this](const Waiter* each) {
     return !each->cancelled && FindUnplayed(Identity(kAnyResult, each->key)) == records_.size();
@@ -610,7 +623,11 @@ bool Tape::SkipCut() {
   const std::size_t end = cut().second;
   const bool goes_on = cuts_.size() > 1 && end < records_.size();
   for (std::size_t i = cursor_; i < end; ++i) {
-    if (IsAnyOf<CancelRequested>(records_[i])) last_cancel_ = i;
+    if (!IsAnyOf<CancelRequested>(records_[i])) continue;
+    // Timers may get a little further before it takes hold.
+    last_cancel_ = i + 1;
+    while (last_cancel_ < end && KeyOf(records_[last_cancel_]).kind() == Key::Kind::kTimer)
+      ++last_cancel_;
   }
   if (!goes_on || !OpenCutToTimers()) {
     for (std::size_t i = cursor_; i < end; ++i) {

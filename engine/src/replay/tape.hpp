@@ -97,6 +97,8 @@ class Tape final : public Driver {
   // A hook that ran in a cut was given no results, so the work that it left running may be missing.
   // If what is due is such work, this makes inputs of the run's records, and says so.
   bool PassWorkOfCutRun();
+  // The same for the timers, which the closing may have stopped sooner than it did then.
+  bool PassTimersAtClosing();
   void Classify();
   void FindCuts();
   const Cut& cut() const { return cuts_.front(); }
@@ -122,7 +124,7 @@ class Tape final : public Driver {
   std::vector<Waiter*> waiters_;
   // By the key of each firing that a mod's timer has waited for: the index of its latest record.
   std::map<std::string, std::size_t, std::less<>> firings_;
-  std::size_t last_cancel_ = 0;         // The index of the latest that has been passed.
+  std::size_t last_cancel_ = 0;         // The index by which the latest had taken hold.
   std::vector<std::int64_t> cut_runs_;  // Those that have ended in a cut.
   int awaiting_inputs_ = 0;
   std::int64_t releases_ = 0;
