@@ -99,7 +99,8 @@ set(slow approvals_test backtest_test calls_test debug_approvals_test debug_file
   debug_rules_test documents_test failed_guards_test hook_install_test hook_resident_test http_test
   import_property_test import_times_test instructions_test lacks_test lsp_test mcp_conformance_test
   mcp_features_test mcp_hold_test mcp_login_test mcp_test mentions_test mod_agents_test
-  mod_breakdown_test mod_calls_test mod_cards_test mod_host_test mod_interface_test mod_leanings_test mod_prompt_test mod_records_test
+  mod_breakdown_test mod_calls_test mod_cards_test mod_host_test mod_interface_test
+  mod_leanings_test mod_leeway_test mod_prompt_test mod_records_test
   mod_session_test mod_settings_test mod_shapes_test mod_streams_test mod_tests_test mod_values_test
   plan_mode_test processes_test prompt_editing_test prompt_loop_test questions_test rare_events_test
   reading_test requests_test responses_test restrictions_test script_reuse_test secrets_test
