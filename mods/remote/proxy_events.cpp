@@ -26,6 +26,15 @@ Tier TierOfOrigin(const Host& host) {
                                                                           : Tier::kUser;
 }
 
+// In Claude Code these events are the engine's, and mods tell the model's subagents by that.
+Json OriginOfEvent(const Host& host, std::string_view event) {
+  const bool is_engines_work = event == AgentSpawn::kName || event == AgentOffer::kName ||
+                               event == SkillPrompt::kName || event == AttributionText::kName;
+  if (is_engines_work && TierOfOrigin(host) == Tier::kBuiltin)
+    return {{"plugin", "engine"}, {"tier", "core"}};
+  return {{"plugin", host.origin()}, {"tier", ToJson(TierOfOrigin(host))}};
+}
+
 // Only its own event takes that member.
 Json WithoutDisplay(const JsonEvent& event, Json answer) {
   if (event.name == MessageDisplay::kName && answer.is_object()) answer.erase("displayContent");
@@ -130,7 +139,7 @@ Task<Json> Proxy::Handle(std::size_t index, Host& host, const JsonEvent& event,
   Json params{{"handler", index},
               {"event", passage.name()},
               {"e", passage.shown()},
-              {"origin", {{"plugin", host.origin()}, {"tier", ToJson(TierOfOrigin(host))}}},
+              {"origin", OriginOfEvent(host, event.name)},
               {"budgetMs", session_.handler_budget.count()}};
   if (session_.edition < 2) params["isPlain"] = true;
   if (const auto& failure = next.failure())

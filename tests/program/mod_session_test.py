@@ -415,6 +415,14 @@ class TheConversation(WithAModel):
         self.assertIn("answered with reloadSkills, which does nothing", self.run_once().stderr)
         self.assert_replays()
 
+    def test_the_models_subagent_has_the_engine_as_its_origin(self):
+        self.replies = [call("Agent", prompt="look", description="Looks", run_in_background=False)]
+        self.mod(
+            "on('agent.spawn', async ($, e, next) => (await note($, 'by', next.origin), next(e)));"
+        )
+        self.run_once()
+        self.assertEqual(self.notes("by"), [{"plugin": "engine", "tier": "core"}])
+
     def test_a_message_steers_a_subagent_at_work(self):
         wait = bash("touch began; until [ -e now ]; do sleep 0.01; done")
         self.replies = [call("Agent", prompt="look", description="Looks"), wait]
