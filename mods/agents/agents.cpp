@@ -3,6 +3,7 @@
 #include "modrail/base/text.hpp"
 #include "modrail/mods/builtin.hpp"
 #include "mods/agents/worktrees.hpp"
+#include "mods/common/model_aliases.hpp"
 
 namespace modrail::mods {
 namespace agents {
@@ -16,12 +17,9 @@ constexpr const char* kAgentDescription =
     "gives back its final answer. It sees nothing of this conversation, so say all that it needs. "
     "Several calls in one reply run at the same time: keep them off each other's files.\n\nTypes:";
 
-// In a session at Anthropic, mods know Claude's models by their own names.
 ToolResult WithModel(const Host& host, const std::string& model, ToolResult result) {
   if (host.session().edition < 2 || !result.structured.is_object()) return result;
-  const bool is_claudes =
-      host.model().starts_with("anthropic/") && model.starts_with("anthropic/claude-");
-  result.structured["resolvedModel"] = is_claudes ? model.substr(model.find('/') + 1) : model;
+  result.structured["resolvedModel"] = ModelNameForMods(host, host.model(), model);
   return result;
 }
 

@@ -3,11 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
-#include <re2/re2.h>
-
 #include "modrail/base/text.hpp"
 #include "mods/common/server_plugins.hpp"
-#include "mods/common/spelling.hpp"
 #include "mods/remote/spare_fields.hpp"
 
 namespace modrail::mods::remote {
@@ -101,18 +98,6 @@ void ShowWholePaths(const Passage& passage, Json& shown) {
   using Keys = std::vector<const char*>;
   for (const char* key : shown.contains("from") ? Keys{"from", "to"} : Keys{"path"})
     shown[key] = WholePath(passage.surroundings().cwd, StringMember(shown, key));
-}
-
-// Whether a gateway would take the start of "VENDOR/NAME" for a part of the name. One that is
-// nearly a provider's is a slip. What is meant for a model on this machine must not leave it.
-bool BeginsWithVendor(const Host& host, const std::string& name) {
-  static const RE2 local(
-      "(?i)local.*|ollama.*|lm[-_]?studio|llama[-_.]?cpp|llamafile|(hosted_)?vllm|mlx");
-  const std::string start = name.substr(0, name.find('/'));
-  const std::vector<std::string> providers = host.session().roster->Providers();
-  const std::vector<std::string_view> names(providers.begin(), providers.end());
-  return start != name && !start.empty() && !names.empty() && !RE2::FullMatch(start, local) &&
-         std::ranges::count(names, start) == 0 && !NearMiss(start, names);
 }
 
 std::string AtProviderOfSession(const Surroundings& here, const std::string& name) {
@@ -288,10 +273,7 @@ std::string Surroundings::ModelFor(const std::string& name) const {
 }
 
 std::string Surroundings::NameOfModel(const std::string& whole) const {
-  if (host == nullptr || !model.starts_with("anthropic/") || !whole.starts_with("anthropic/"))
-    return whole;
-  const std::string own = whole.substr(whole.find('/') + 1);
-  return own.starts_with("claude-") || BeginsWithVendor(*host, own) ? own : whole;
+  return host == nullptr ? whole : ModelNameForMods(*host, model, whole);
 }
 
 Passage::Passage(JsonEvent event, Surroundings surroundings)

@@ -31,8 +31,7 @@ struct Surroundings {
 
   // "PROVIDER/NAME" for what a script calls a model.
   std::string ModelFor(const std::string& name) const;
-  // What a script calls "PROVIDER/NAME". In a session at Anthropic, Claude's and a gateway's
-  // have their own names.
+  // What a script calls "PROVIDER/NAME".
   std::string NameOfModel(const std::string& whole) const;
 };
 
