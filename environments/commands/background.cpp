@@ -102,7 +102,7 @@ Task<bool> AwaitProgress(std::shared_ptr<ShellProgress> progress, bool takes_lin
   std::shared_ptr<Condition> changed = progress->changed.lock();
   if (!changed) changed = std::make_shared<Condition>(executor);
   progress->changed = changed;
-  while (!progress->status && !(takes_lines && progress->unread.find('\n') != std::string::npos))
+  while (!progress->status && (!takes_lines || progress->unread.find('\n') == std::string::npos))
     co_await changed->Wait();
   co_return true;
 }

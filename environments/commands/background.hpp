@@ -7,8 +7,8 @@
 #include <memory>
 #include <optional>
 
-#include "platform/process.hpp"
 #include "environments/protocol.hpp"
+#include "platform/process.hpp"
 
 namespace modrail::environments {
 

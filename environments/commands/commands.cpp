@@ -162,7 +162,8 @@ Result<ShellResult> Commands::StartInBackground(const asio::any_io_executor& exe
             : std::optional(BackgroundFolder(request.scratch, request.launch.session)));
   }
   BOOST_OUTCOME_TRY(const auto file, session.background->Start(executor, command, session.secrets,
-                                                               *LeftoversOf(request.launch), request.is_watched == true));
+                                                               *LeftoversOf(request.launch),
+                                                               request.is_watched == true));
   return ShellResult{.output_file = file};
 }
 

@@ -28,11 +28,12 @@ Task<Result<Json>> Dispatcher::Call(Json request) {
 
 Dispatcher::Dispatcher(asio::any_io_executor executor, std::optional<std::filesystem::path> folder)
     : executor_(std::move(executor)) {
-  AddMethods<Hello, Dismiss, RunShell, PeekAtShell, AwaitShell, ReadShell, KillShell, RunProgram, EndProcesses,
-             FindProcesses, StartPiped, ReadPiped, WritePiped, KillPiped, UseFiles, LookAtPaths,
-             LookWithinReach, ListTree, ReadTree, WriteTree, ScanFiles, ReadContents, RestoreFiles,
-             CopyPaths, AccessFiles<FsRead>, AccessFiles<FsWrite>, AccessFiles<FsExists>,
-             AccessFiles<FsStat>, AccessFiles<FsList>, AccessFiles<FsAncestors>>();
+  AddMethods<Hello, Dismiss, RunShell, PeekAtShell, AwaitShell, ReadShell, KillShell, RunProgram,
+             EndProcesses, FindProcesses, StartPiped, ReadPiped, WritePiped, KillPiped, UseFiles,
+             LookAtPaths, LookWithinReach, ListTree, ReadTree, WriteTree, ScanFiles, ReadContents,
+             RestoreFiles, CopyPaths, AccessFiles<FsRead>, AccessFiles<FsWrite>,
+             AccessFiles<FsExists>, AccessFiles<FsStat>, AccessFiles<FsList>,
+             AccessFiles<FsAncestors>>();
   if (folder) once_.emplace(*folder / "requests");
 }
 

@@ -117,7 +117,8 @@ Result<void> SetEffort(const std::string& effort, const Dialect& dialect, Json& 
     body["thinking"] = {{"type", "adaptive"}};
     // That level came with 4.7, and a mod that routes steps gives one effort to all models.
     static const RE2 of_4_6(R"(claude-[a-z]+-4[-.]6(\D|$))");
-    const bool is_lacking = effort == "xhigh" && RE2::PartialMatch(StringMember(body, "model"), of_4_6);
+    const bool is_lacking =
+        effort == "xhigh" && RE2::PartialMatch(StringMember(body, "model"), of_4_6);
     body["output_config"] = {{"effort", is_lacking ? "high" : effort}};
     return Ok();
   }

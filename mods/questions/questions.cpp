@@ -50,8 +50,9 @@ Task<ToolResult> TellAnswers(Host&, const ToolInvocation& call) {
     const std::string& answer = StringMember(answers, question);
     const std::string& notes = StringMember(Member(annotations, question), "notes");
     // Mods look for the answers in this form.
-    paragraphs.push_back(answer.empty() ? Concat("The user gave no answer to: ", question)
-                                        : Concat("The user answers: \"", question, "\"=\"", answer, "\""));
+    paragraphs.push_back(answer.empty()
+                             ? Concat("The user gave no answer to: ", question)
+                             : Concat("The user answers: \"", question, "\"=\"", answer, "\""));
     if (!notes.empty()) paragraphs.back() += "\nAnd notes: " + notes;
   }
   Json facts{{"questions", call.input["questions"]},

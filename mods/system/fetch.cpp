@@ -32,7 +32,8 @@ std::string WithEscapes(const std::string& url) {
   std::string escaped = url.substr(0, WrittenOrigin(url).size());
   for (const char c : url.substr(escaped.size())) {
     const auto byte = static_cast<unsigned char>(c);
-    const bool is_plain = byte < 0x80 && std::string_view(" \"<>").find(c) == std::string_view::npos;
+    const bool is_plain =
+        byte < 0x80 && std::string_view(" \"<>").find(c) == std::string_view::npos;
     escaped += is_plain ? std::string(1, c) : absl::StrFormat("%%%02X", byte);
   }
   return escaped;
@@ -40,7 +41,8 @@ std::string WithEscapes(const std::string& url) {
 
 void AddHeaders(const TextMap& headers, HttpRequest& request) {
   // Some servers refuse these without a length, which libcurl gives only with a body.
-  bool needs_length = request.body.empty() && (request.method == "PUT" || request.method == "PATCH");
+  bool needs_length =
+      request.body.empty() && (request.method == "PUT" || request.method == "PATCH");
   for (const auto& header : headers) {
     request.headers.emplace_back(header);
     if (absl::EqualsIgnoreCase(header.first, "accept-encoding")) request.decompresses = true;

@@ -120,11 +120,13 @@ Command CommandOf(const E& event, const Variables& env, const fs::path& cwd) {
 Command FoundOnItsPath(Command command) {
   const auto folders = command.environment.find("PATH");
   std::string& program = command.arguments.front();
-  if (folders == command.environment.end() || program.find('/') != std::string::npos) return command;
+  if (folders == command.environment.end() || program.find('/') != std::string::npos)
+    return command;
   const std::vector<std::string> all = absl::StrSplit(folders->second, ':', absl::SkipEmpty());
   for (const std::string& folder : all) {
     const fs::path file = command.directory / folder / program;
-    if (std::error_code missing; fs::is_regular_file(file, missing) && access(file.c_str(), X_OK) == 0) {
+    if (std::error_code missing;
+        fs::is_regular_file(file, missing) && access(file.c_str(), X_OK) == 0) {
       program = file;
       break;
     }
@@ -136,13 +138,13 @@ void ServeSpawning(Registrar& on, const Servant& servant, const Variables& env,
                    std::shared_ptr<Leftovers> leftovers) {
   const auto programs = std::make_shared<SpawnedPrograms>(std::move(leftovers));
   on.Keep(std::shared_ptr<void>(nullptr, [programs](void*) { programs->Close(); }));
-  on.Serve<ProcessSpawn>(
-      [programs, servant, env](const ProcessSpawn& spawn,
-                               const fs::path& cwd) -> Task<Result<std::string>> {
-        if (spawn.argv.empty()) co_return Error{ErrorCode::kInvalidArgument, "argv is empty"};
-        co_return co_await programs->Start(
-            FoundOnItsPath(CommandOf(spawn, env, servant.workplace->DirectoryHere(cwd))), spawn.input);
-      });
+  on.Serve<ProcessSpawn>([programs, servant, env](
+                             const ProcessSpawn& spawn,
+                             const fs::path& cwd) -> Task<Result<std::string>> {
+    if (spawn.argv.empty()) co_return Error{ErrorCode::kInvalidArgument, "argv is empty"};
+    co_return co_await programs->Start(
+        FoundOnItsPath(CommandOf(spawn, env, servant.workplace->DirectoryHere(cwd))), spawn.input);
+  });
   on.Event<ProcessSpawn>(
       [programs](Host& host, const ProcessSpawn& spawn, Next<ProcessSpawn> next) {
         programs->SetSecrets(host.secrets());

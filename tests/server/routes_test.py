@@ -179,7 +179,7 @@ class OnSqlite(Site):
         self.assertRegex(api.refusal("POST", route, {"allow": True}), "^400")
         api.ok("POST", route, answer)
         self.assertEqual(api.reaches(task)["status"], "completed")
-        self.assertIn(r'=\"B\"', json.dumps(api.ok("GET", "/v1/sessions/s/records")))
+        self.assertIn(r"=\"B\"", json.dumps(api.ok("GET", "/v1/sessions/s/records")))
         self.assertEqual(api.refusal("POST", route, answer), "409 already_decided")
 
     def test_an_approval_that_is_overdue_is_denied_without_anyone_asking(self):

@@ -264,10 +264,10 @@ Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request)
   co_return SpawnedAgent{spawned.agent_id, spawned.model};
 }
 
-Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request, Asker asker, Continuation continuation) {
+Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request, Asker asker,
+                                 Continuation continuation) {
   request.background = true;
-  BOOST_OUTCOME_CO_TRY(Gap gap,
-                       co_await SpawnOnce(scope, std::move(request), asker, continuation));
+  BOOST_OUTCOME_CO_TRY(Gap gap, co_await SpawnOnce(scope, std::move(request), asker, continuation));
   Leg::Of(scope).subagents().ForgetCost(continuation.agent_id);
   SetToWork(scope, std::move(gap));
   co_return Ok();
@@ -335,7 +335,8 @@ Task<Result<RunResult>> RunAgent(kernel::Scope scope, AgentRequest request) {
   const AgentSpawned spawned = agents.at(scope.key()).spawned;
   if (spawned.background == true) {
     SetToWork(scope, std::move(gap));
-    co_return RunResult{.session_id = spawned.agent_id, .status = RunStatus::kRunning, .model = spawned.model};
+    co_return RunResult{
+        .session_id = spawned.agent_id, .status = RunStatus::kRunning, .model = spawned.model};
   }
   if (!agents.at(scope.key()).result) {
     const auto at_work = leg.subagents().Enter(spawned.agent_id);

@@ -15,7 +15,8 @@ Task<Result<SpawnedAgent>> StartAgent(kernel::Scope scope, AgentRequest request)
 // Waits for that job, and suspends the run if the subagent was suspended.
 Task<Result<RunResult>> AwaitAgent(kernel::Scope scope, std::string agent_id);
 // Has one that has ended go on with the request's prompt, in the background.
-Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request, Asker asker, Continuation continuation);
+Task<Result<void>> ContinueAgent(kernel::Scope scope, AgentRequest request, Asker asker,
+                                 Continuation continuation);
 // See Host::StopAgent.
 Task<Result<void>> StopAgent(kernel::Scope scope, std::string agent);
 // Whether the leg's run is being ended by a cancel or a limit, which no replay follows.

@@ -20,7 +20,7 @@ Error NoSuchType(const Wiring& wiring, const std::string& type) {
     if (!definition.description.empty()) types += (types.empty() ? "" : ", ") + name;
   }
   return {ErrorCode::kNotFound, Concat("there is no type of agent called \"", Abbreviate(type, 100),
-                      "\"; the types are: ", types.empty() ? "none" : types)};
+                                       "\"; the types are: ", types.empty() ? "none" : types)};
 }
 
 // Each part comes from the first that has it: the definition, the role it names, the role

@@ -70,6 +70,7 @@ Task<Result<Json>> StopWorkNow(Leg& leg, std::string id) {
   if (found == leg.followed().end())
     co_return Error{ErrorCode::kNotFound,
                     Concat("no task \"", Abbreviate(id, 140), "\" is under way")};
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list changes meanwhile.
   const std::shared_ptr<FollowedWork> followed = *found;
   const std::shared_ptr<Leg> owner = followed->leg.lock();
   followed->is_stopping = true;

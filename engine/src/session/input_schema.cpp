@@ -17,7 +17,7 @@ namespace {
 
 bool IsUsablePattern(const std::string& pattern) {
   try {
-    const std::regex compiled(pattern);
+    [[maybe_unused]] const std::regex compiled(pattern);
   } catch (const std::regex_error&) {
     return false;
   }

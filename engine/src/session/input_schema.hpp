@@ -22,7 +22,7 @@ class InputSchema {
  private:
   std::shared_ptr<const valijson::Schema> schema_;
   std::shared_ptr<const valijson::Schema> without_patterns_;  // If it has any.
-  std::optional<Json> only_properties_;  // If the schema allows no others.
+  std::optional<Json> only_properties_;                       // If the schema allows no others.
 };
 
 }  // namespace modrail::engine

@@ -5,10 +5,10 @@
 #include <re2/re2.h>
 
 #include "engine/src/journal/effects.hpp"
+#include "engine/src/session/plain_values.hpp"
 #include "modrail/base/digest.hpp"
 #include "modrail/base/text.hpp"
 #include "modrail/events/secrets.hpp"
-#include "engine/src/session/plain_values.hpp"
 
 namespace modrail::engine {
 namespace {
@@ -73,7 +73,8 @@ void TakeMasksOfShortSecrets(Json& value, const Json& masked,
 
 // Masking a name would keep the model from the files and things that bear it. And what the settings
 // hold is in the log already.
-bool IsHarmless(const Leg& leg, const EnvGet& event, const Json& value, const SessionSettings& settings) {
+bool IsHarmless(const Leg& leg, const EnvGet& event, const Json& value,
+                const SessionSettings& settings) {
   const std::string& text = StringMember(value, "text");
   if (leg.info().edition >= 2 && IsPlainValue(event.name, text)) return true;
   return !IsPlaceholder(text) && (IsPlainName(event.name, text) ||
