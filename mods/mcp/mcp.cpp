@@ -119,8 +119,14 @@ class Connections {
   Task<> Assemble(Host& host, const std::string&, PromptParts& parts) const {
     std::vector<std::string> texts;
     co_await Tell(host, Json::array(), texts);
-    if (host.session().edition >= 2 && !texts.empty()) texts = {absl::StrJoin(texts, "\n\n")};
-    for (std::string& text : texts) parts.sections.push_back({"mcp_instructions", std::move(text)});
+    for (std::string& text : texts) {
+      // Claude Code sends them with a message, so that is where mods look for them.
+      if (host.session().edition >= 2 && host.HasHandlers(PromptAttachment::kName)) {
+        const PromptAttachment attachment{text, "mcp", std::string(PromptAssemble::kName)};
+        text = (co_await host.Announce(attachment)).text.value_or("");
+      }
+      if (!text.empty()) parts.sections.push_back({"mcp_instructions", std::move(text)});
+    }
   }
 
   Task<McpConnect::Answer> Connect(Host& host, const McpConnect& event, Next<McpConnect> next) {
@@ -350,17 +356,24 @@ class Connections {
 
   // Adds the instructions that are not among those `told` to `texts`.
   Task<> Tell(Host& host, Json told, std::vector<std::string>& texts) const {
-    const std::size_t before = texts.size();
+    const bool has_headings = host.session().edition >= 2;
+    std::vector<std::string> news;
     for (std::size_t i = 0; i < connections_.size(); ++i) {
-      std::string text = Concat("The MCP server ", connections_[i]->server().name,
-                                " says this about its tools:\n\n", lists_[i].instructions);
+      std::string text = has_headings
+                             ? Concat("## ", labels_[i], "\n", lists_[i].instructions)
+                             : Concat("The MCP server ", connections_[i]->server().name,
+                                      " says this about its tools:\n\n", lists_[i].instructions);
       const std::string digest = ShortDigest({text});
       if (lists_[i].instructions.empty() || std::count(told.begin(), told.end(), digest) != 0)
         continue;
       told.push_back(digest);
-      texts.push_back(std::move(text));
+      news.push_back(std::move(text));
     }
-    if (texts.size() > before) (co_await host.SetState(kToldKey, std::move(told))).value();
+    if (news.empty()) co_return;
+    if (has_headings)
+      news = {"What MCP servers say about their tools:\n\n" + absl::StrJoin(news, "\n\n")};
+    texts.insert(texts.end(), news.begin(), news.end());
+    (co_await host.SetState(kToldKey, std::move(told))).value();
   }
 
   void NameTools(Host& host, std::string_view event) {
