@@ -3,6 +3,7 @@
 #include <set>
 
 #include "modrail/base/text.hpp"
+#include "mods/remote/attachment_types.hpp"
 #include "mods/remote/shapes.hpp"
 
 namespace modrail::mods::remote {
@@ -89,20 +90,6 @@ Shape TextShape(Json (*show)(const Passage&)) {
 
 Json ShowSection(const Passage& passage) {
   return {{"name", passage.fields()["name"]}, {"text", Member(passage.fields(), "text")}};
-}
-
-// Claude Code's name for the nearest kind of text.
-std::string TypeOfAttachment(const std::string& author, const std::string& event) {
-  static const std::map<std::string_view, const char*> types{
-      {"engine", "context_sections"},     {"builtin-instructions", "nested_memory"},
-      {"builtin-lsp", "diagnostics"},     {"mcp", "mcp_instructions_delta"},
-      {"memory", "relevant_memories"},    {"builtin-plan-mode", "plan_mode"},
-      {"builtin-todos", "todo_reminder"}, {"plans", "todo_reminder"},
-      {"workspace", "environment"}};
-  if (types.contains(author)) return types.at(author);
-  if (author != "commands") return "hook_additional_context";
-  if (event == PromptSubmit::kName) return "file";
-  return event == SessionStart::kName ? "invoked_skills" : "skill_listing";
 }
 
 Json ShowAttachment(const Passage& passage) {

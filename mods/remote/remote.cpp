@@ -2,6 +2,7 @@
 
 #include "modrail/base/text.hpp"
 #include "modrail/engine/unseen_work.hpp"
+#include "mods/remote/attachment_types.hpp"
 #include "mods/remote/claudes_commands.hpp"
 #include "mods/remote/proxy.hpp"
 
@@ -13,6 +14,13 @@ struct SharedProxies {
   std::map<std::string, std::weak_ptr<Proxy>> by_mod;
 };
 
+bool AwaitsLackingAttachment(const Selection& selection) {
+  return selection.pattern() == PromptAttachment::kName &&
+         std::ranges::none_of(TypesOfAttachments(), [&](const std::string& type) {
+           return selection.Admits("type", type);
+         });
+}
+
 // Any other mod than a plugin's may be about to register such a name as its own.
 HandlerNote NoteForCheck(const ModFile& file, const Selection& selection) {
   HandlerNote note = selection.note();
@@ -20,6 +28,8 @@ HandlerNote NoteForCheck(const ModFile& file, const Selection& selection) {
   if (!note.warning && !lacking.empty() && file.environment.contains("CLAUDE_PLUGIN_ROOT"))
     note.warning = Concat("runs, but nothing is beneath it: modrail has no /",
                           absl::StrJoin(lacking, " or /"));
+  if (!note.warning && AwaitsLackingAttachment(selection))
+    note.warning = "never runs, since modrail has no attachment of that type";
   return note;
 }
 

@@ -116,6 +116,13 @@ class Lacks(Project):
             "sounds.py line 2: $.audio.play does nothing",
         )
 
+    def test_a_type_of_attachment_is_named_only_if_it_never_comes(self):
+        for kind, is_named in (("queued_command", True), ("skill_listing", False)):
+            hook = f"on('prompt.attachment', {{type: '{kind}'}}, () => ({{text: null}}))"
+            mod = self.write("m.ts", f"export const register = (on) => {hook};")
+            said = self.modrail("check", "--mod", mod).stdout
+            self.assertEqual("no attachment of that type" in said, is_named, said)
+
     def test_python_has_no_webassembly(self):
         self.write("m.py", "def register(on, _):\n  on('*', lambda h, e, n: h.wasm.compile('a'))")
         self.assert_warns(["--mod", "m.py"], "m.py line 2: $.wasm.compile is only for JavaScript")
