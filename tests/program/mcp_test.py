@@ -148,7 +148,7 @@ class Instructions(WithServers):
         entries = {name: self.stdio(instructions=f"Of {name}.") for name in ("kept", "unwanted")}
         mod = """export const register = (on) =>
           on('prompt.attachment', {type: 'mcp_instructions_delta'}, ($, e) => ({text: e.text
-            .split(/\\n(?=## )/).filter((part) => !part.startsWith('## unwanted')).join('\\n')}));"""
+            .split(/\\n(?=## )/).filter((it) => !it.startsWith('## unwanted')).join('\\n')}));"""
         servers = self.write("servers.json", {"mcpServers": entries})
         self.play(flags=["--mcp-config", servers, "--mod", self.write("slim.ts", mod)])
         system = self.records("session.configured")[-1]["system"]
