@@ -126,7 +126,8 @@ class Player {
     }
     if (!IsAnyOf<SessionClosed>(due) && KeyOf(due).kind() != Key::Kind::kClosing) return false;
     const auto closed = std::ranges::find_if(tape_.records(), IsAnyOf<SessionClosed>);
-    Start(ignore(CloseLeg(leg_, closed->As<SessionClosed>()->reason)));
+    const auto linger = [tape = &tape_] { return tape->AwaitWorkAtClosing(); };
+    Start(ignore(CloseLeg(leg_, closed->As<SessionClosed>()->reason, linger)));
     return true;
   }
 

@@ -336,6 +336,7 @@ void Tape::Play(std::size_t index) {
       firing != firings_.end())
     firing->second = index;
   if (!muted_) Apply(records_[index]);
+  if (closing_waits_) changed_.NotifyAll();
 }
 
 void Tape::Write(Record record, const std::string&) {
@@ -393,6 +394,8 @@ void Tape::CheckNothingIsMissingBefore(std::size_t index) {
 // It is forgiven if it may be one of the last things that happened before the cut.
 void Tape::WriteUnknown(const Record& record) {
   ++activity_;
+  // While the closing waits for some work, other work may get further than it did then.
+  if (closing_waits_ && MayBeUnawaited(records_[0], KeyOf(record))) return;
   const Record* first = nullptr;
   for (std::size_t i = cursor_; i < cut().first; ++i) {
     if (is_played_[i] || kinds_[i] == Kind::kInput || OnlyReadsState(records_[i])) continue;
@@ -570,8 +573,26 @@ bool Tape::PassTimersAtClosing() {
   return true;
 }
 
+bool Tape::HasUnawaitedWorkLeft() const {
+  for (std::size_t i = cursor_; i < cut().first; ++i) {
+    if (!is_played_[i] && kinds_[i] != Kind::kInput &&
+        MayBeUnawaited(records_[0], KeyOf(records_[i])))
+      return true;
+  }
+  return false;
+}
+
+Task<> Tape::AwaitWorkAtClosing() {
+  closing_waits_ = true;
+  const absl::Cleanup leave = [this] { closing_waits_ = false; };
+  while (closing_waits_ && !muted_ && !report_.divergence && HasUnawaitedWorkLeft())
+    co_await changed_.Wait();
+}
+
 void Tape::GiveUpWaiting() {
   if (PassWorkOfCutRun() || PassTimersAtClosing()) return;
+  // What is due may be a consequence of the work's being stopped.
+  if (std::exchange(closing_waits_, false)) return changed_.NotifyAll();
   // The mod may have had a timeout of its own on it.
   const auto waiter = std::ranges::find_if(waiters_, [this](const Waiter* each) {
     return !each->cancelled && FindUnplayed(Identity(kAnyResult, each->key)) == records_.size();

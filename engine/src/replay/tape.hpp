@@ -51,8 +51,11 @@ class Tape final : public Driver {
   bool ReleaseAwaiting();
   // Serves a result although something before it has not happened. Says whether it could.
   bool ServeOutOfOrder();
-  // When nothing moves: cancels an effect that has no result, or else reports the record that is
-  // due.
+  // Returns once the work that scripts have left running has got as far as it did before the
+  // closing stopped it, or nothing moves any more.
+  Task<> AwaitWorkAtClosing();
+  // When nothing moves: lets the closing go on, cancels an effect that has no result, or else
+  // reports the record that is due.
   void GiveUpWaiting();
 
   // The record that is due; null at a cut or at the end.
@@ -99,6 +102,7 @@ class Tape final : public Driver {
   bool PassWorkOfCutRun();
   // The same for the timers, which the closing may have stopped sooner than it did then.
   bool PassTimersAtClosing();
+  bool HasUnawaitedWorkLeft() const;
   void Classify();
   void FindCuts();
   const Cut& cut() const { return cuts_.front(); }
@@ -131,6 +135,7 @@ class Tape final : public Driver {
   std::int64_t activity_ = 0;
   int reads_ = 0;  // Of the store, in progress.
   bool has_timeouts_ = false;
+  bool closing_waits_ = false;
   bool muted_ = false;
   Condition changed_;
   ReplayReport& report_;

@@ -348,7 +348,8 @@ Task<Result<std::shared_ptr<Leg>>> OpenLeg(std::shared_ptr<const RunnerOptions> 
   co_return opened.error();
 }
 
-Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason) {
+Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason,
+                            std::function<Task<>()> linger) {
   if (!leg->run().BeginClosing()) {
     co_await leg->run().AwaitClosed();
     co_return Ok();
@@ -358,6 +359,7 @@ Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason) {
   try {
     co_await leg->run().AwaitIdle();
     if (!leg->journal().failure()) co_await RaiseClosingStations(*leg, reason);
+    if (linger) co_await linger();
   } catch (const boost::system::system_error&) {
     reason = "interrupted";
   }

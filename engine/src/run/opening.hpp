@@ -20,8 +20,9 @@ Task<Result<void>> RegisterMods(Leg& leg, SessionOpened& opened);
 Task<> RaiseOpeningStations(Leg& leg, SessionOpened opened);
 
 // Closing again only waits for the first. A cancellation cuts SessionEnd short, and is not thrown
-// on.
-Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason);
+// on. `linger`, if given, is awaited after the last event, before the work that is left is stopped.
+Task<Result<void>> CloseLeg(std::shared_ptr<Leg> leg, std::string reason,
+                            std::function<Task<>()> linger = nullptr);
 
 // RunLeg, and then it closes the session whatever came of it.
 Task<Result<RunResult>> RunAndClose(std::shared_ptr<Leg> leg, RunOrder order);
