@@ -127,8 +127,9 @@ class Tools(WithProvider):
         self.ask(*self.mcp([tool(f"t{number:03}") for number in range(131)]))
         self.assertEqual([len(offered(each)) for each in self.server.requests], [128])
         self.assertIn("Write", offered(self.last))
+        first_left_out = min({f"mcp__m__t{n:03}" for n in range(131)} - set(offered(self.last)))
         for told in (self.ran.stderr, json.dumps(self.last.body["messages"])):
-            self.assertIn("mcp__m__t130", told)
+            self.assertIn(first_left_out, told)
         self.assert_replays()
 
     def test_those_that_are_refused_all_the_same_are_withdrawn(self):
