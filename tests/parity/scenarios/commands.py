@@ -132,9 +132,10 @@ SCENARIOS = [
     ),
     Scenario("a command that does not exist", prompts=["/missing «text»"]),
     Scenario("a prompt that starts with a path", prompts=["/usr/bin/env is «what»"]),
+    Scenario("a built-in command", prompts=["/cost"]),
     Scenario(
-        "a built-in command",
-        prompts=["/cost"],
+        "a built-in command that modrail lacks",
+        prompts=["/resume"],
         differs={"Slash commands": {"model requests": 1}},
     ),
     command(
