@@ -145,15 +145,15 @@ class Instructions(WithServers):
         self.assert_replays()
 
     def test_a_mod_finds_them_under_their_servers_headings_and_leaves_one_out(self):
-        entries = {name: self.stdio(instructions=f"Of {name}.") for name in ("kept", "unwanted")}
+        entries = dict.fromkeys(("kept", "unwanted"), self.stdio(instructions="Pay once."))
         mod = """export const register = (on) =>
           on('prompt.attachment', {type: 'mcp_instructions_delta'}, ($, e) => ({text: e.text
             .split(/\\n(?=## )/).filter((it) => !it.startsWith('## unwanted')).join('\\n')}));"""
         servers = self.write("servers.json", {"mcpServers": entries})
         self.play(flags=["--mcp-config", servers, "--mod", self.write("slim.ts", mod)])
         system = self.records("session.configured")[-1]["system"]
-        self.assertIn("## kept\nOf kept.", system)
-        self.assertNotIn("Of unwanted.", system + json.dumps(self.records("prompt.accepted")))
+        self.assertIn("## kept\nPay once.", system)
+        self.assertNotIn("## unwanted", system + json.dumps(self.records("prompt.accepted")))
         self.assert_replays()
 
 
