@@ -96,18 +96,19 @@ file(GLOB program_tests CONFIGURE_DEPENDS program/*_test.py)
 list(TRANSFORM program_tests REPLACE ".*/(.*)\\.py" "\\1")
 modrail_python_tests(Program program ${program_tests})
 set(slow approvals_test backtest_test calls_test closing_replay_test debug_approvals_test
-  debug_files_test debug_rules_test documents_test failed_guards_test hook_install_test
-  hook_resident_test http_test import_property_test import_times_test instructions_test lacks_test
-  lsp_test mcp_conformance_test mcp_features_test mcp_hold_test mcp_login_test mcp_test
-  mentions_test mod_agents_test mod_breakdown_test mod_calls_test mod_cards_test mod_host_test
-  mod_interface_test mod_leanings_test mod_leeway_test mod_prompt_test mod_records_test
-  mod_session_test mod_settings_test mod_shapes_test mod_streams_test mod_tests_test mod_values_test
-  mods_at_the_prompt_test monitor_test own_calls_test own_turns_test plan_mode_test processes_test
-  prompt_editing_test prompt_loop_test questions_test rare_events_test reading_test requests_test
-  responses_test restrictions_test script_reuse_test secrets_test session_choices_test
-  session_commands_test session_events_test session_messages_test shell_guards_test skills_test
-  suggest_test teams_test terminal_test timer_replay_test titles_test tuning_test web_fetch_test
-  web_search_test worktrees_test)
+  debug_files_test debug_rules_test documents_test failed_guards_test file_changes_test
+  hook_install_test hook_resident_test http_test ids_test import_codex_test import_property_test
+  import_times_test instructions_test lacks_test lsp_test mcp_conformance_test mcp_features_test
+  mcp_hold_test mcp_login_test mcp_test mentions_test mod_agents_test mod_breakdown_test
+  mod_calls_test mod_cards_test mod_host_test mod_interface_test mod_leanings_test mod_leeway_test
+  mod_prompt_test mod_records_test mod_session_test mod_settings_test mod_shapes_test
+  mod_streams_test mod_tests_test mod_values_test mods_at_the_prompt_test monitor_test
+  own_calls_test own_turns_test plan_mode_test processes_test prompt_editing_test prompt_loop_test
+  questions_test rare_events_test reading_test requests_test responses_test restrictions_test
+  rules_test script_reuse_test secrets_test session_choices_test session_commands_test
+  session_events_test session_messages_test shell_guards_test skills_test suggest_test teams_test
+  terminal_test timer_replay_test titles_test tuning_test web_fetch_test web_search_test
+  worktrees_test)
 list(TRANSFORM slow PREPEND Program.)
 set_tests_properties(${slow} PROPERTIES LABELS long)
 
